@@ -1,0 +1,30 @@
+"""Decisor: classifiers stored as JSON, with exact labels or an honest "undecided"."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from decisor.classifier import Classifier
+    from decisor.client import AsyncClient, Client
+    from decisor.errors import DecisorError
+    from decisor.learning import fit, from_sklearn
+
+__version__ = "0.1.0"
+__all__ = ["AsyncClient", "Classifier", "Client", "DecisorError", "fit", "from_sklearn"]
+
+# Exports load on first use, so that the command line and the client start without numpy.
+_HOMES = {
+    "AsyncClient": "client",
+    "Classifier": "classifier",
+    "Client": "client",
+    "DecisorError": "errors",
+    "fit": "learning",
+    "from_sklearn": "learning",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'decisor' has no attribute {name!r}")
+    export = globals()[name] = getattr(import_module(f"decisor.{_HOMES[name]}"), name)
+    return export
