@@ -1,0 +1,1 @@
+"""Decisor beside its peers, in one run. See docs/benchmarks.md."""
