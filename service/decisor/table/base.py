@@ -2,23 +2,24 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
+from decisor.errors import Fault, InvalidError, excerpt
+from decisor.table import matching
+from decisor.table.cells import (
+    GAP,
+    GAP_WORDS,
+    UNKNOWN,
+    Cell,
+    Coded,
+    Floats,
+    Indices,
+    integers_if_plain,
+    lookup,
+    spelling,
+    tidy,
+)
 
-from decisor.errors import Fault
-
-Floats: TypeAlias = NDArray[np.float64]
-Indices: TypeAlias = NDArray[np.intp]
-Cell: TypeAlias = str | int | float | bool
-
-
-class Coded(NamedTuple):
-    """A column as its distinct cells, and each row's index into them: -1 where it is empty."""
-
-    levels: list[Cell]
-    codes: Indices
+__all__ = ["Cell", "Coded", "Floats", "Indices", "Table"]
 
 
 class Table(ABC):
@@ -28,6 +29,7 @@ class Table(ABC):
     width: int
     names: Sequence[str] | None = None  # None for rows, arrays and files with no header
     is_text: bool = False  # cells were typed into a file, so "1" may mean 1 and "NA" a gap
+    is_file: bool = False  # a file or a data frame: its columns have an order as well as names
     notes: Sequence[str] = ()  # every guess made in reading
 
     @abstractmethod
@@ -48,3 +50,112 @@ class Table(ABC):
     @abstractmethod
     def fault(self, row: int, column: int | None, detail: str) -> Fault:
         """Point at a cell or a row the way its source would: by JSON pointer, or by line."""
+
+    def name(self, column: int) -> str:
+        """A column's name. With no header they are x1, x2, ..."""
+        return f"x{column + 1}" if self.names is None else self.names[column]
+
+    def refuse(self, row: int, column: int | None, detail: str) -> InvalidError:
+        """The error for one cell or row, with its place in words as well."""
+        fault = self.fault(row, column, detail)
+        if "line" in fault:
+            place = f"Line {fault['line']}"
+        else:
+            place = f"Row {row}" + (f" ({fault['pointer']})" if "pointer" in fault else "")
+        if column is not None and (self.names is not None or self.is_file):
+            place += f", column {excerpt(self.name(column))}"
+        return InvalidError(f"{place}: {detail}", code="invalid_samples", errors=[fault])
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes = [*self.notes, text]
+
+    def find(self, name: str) -> int:
+        """The column of this name. In a file, case and stray spaces do not count."""
+        return matching.find(self, name)
+
+    def match(
+        self, names: Sequence[str], classes: Sequence[Cell] = (), label: int | None = None
+    ) -> Sequence[int]:
+        """The column of each of a model's features. `label` is a column known not to be one."""
+        if self.names is None and self.width == len(names) and label is None:
+            return range(self.width)
+        return matching.match(self, names, classes, label)
+
+    def codes(self, column: int, categories: Sequence[Cell]) -> Indices:
+        """Each row's index into `categories`: -1 for a gap, -2 for anything else."""
+        coded = self.cells(column)
+        found = map(lookup(categories, self.is_text), coded.levels)
+        return coded.recode(
+            GAP if index == UNKNOWN and self._is_gap(cell) else index
+            for index, cell in zip(found, coded.levels, strict=True)
+        )
+
+    def categories(self, column: int) -> Coded:
+        """A column's sorted categories, all of one type. Gaps are -1."""
+        coded = self.cells(column)
+        cells = [None if self._is_gap(cell) else self._tidy(cell) for cell in coded.levels]
+        kinds = {type(cell) for cell in cells if cell is not None}
+        if len(kinds) > 1 or float in kinds:
+            cells = [None if cell is None else spelling(cell) for cell in cells]
+        return self._settle(column, coded, cells)
+
+    def labels(self, column: int, classes: Sequence[Cell] | None = None) -> Coded:
+        """A column as labels, sorted and all of one type. Only an empty cell is -1.
+
+        Given `classes`, the levels are those classes and then any new labels.
+        """
+        coded = self.cells(column)
+        cells = [None if cell == "" else cell for cell in map(self._tidy, coded.levels)]
+        if not classes:
+            self._check_labels(column, coded, cells, None)
+            return self._settle(column, coded, cells)
+        find = lookup(classes, self.is_text)
+        found = [GAP if cell is None else find(cell) for cell in cells]
+        new: Sequence[Cell | None]
+        new = [cell if at == UNKNOWN else None for cell, at in zip(cells, found, strict=True)]
+        if self.is_text and type(classes[0]) is int:
+            new = [integers_if_plain([cell])[0] for cell in new]
+        self._check_labels(column, coded, new, classes[0])
+        added = coded.merge(new)
+        codes = coded.recode(found)
+        unknown = codes == UNKNOWN
+        codes[unknown] = len(classes) + added.codes[unknown]
+        return Coded([*classes, *added.levels], codes)
+
+    def _tidy(self, cell: Cell) -> Cell:
+        return tidy(cell) if self.is_text and isinstance(cell, str) else cell
+
+    def _is_gap(self, cell: Cell) -> bool:
+        return self._tidy(cell) in GAP_WORDS if self.is_text else cell == ""
+
+    def _settle(self, column: int, coded: Coded, cells: Sequence[Cell | None]) -> Coded:
+        settled = coded.merge(integers_if_plain(cells) if self.is_text else cells)
+        seen: dict[str, Cell] = {}
+        for level in settled.levels if self.is_text else ():
+            key = matching.fold(str(level)).rstrip(".")
+            if len(key) > 1 and seen.setdefault(key, level) != level:
+                self.note(
+                    f"Column {excerpt(self.name(column))} has both {excerpt(seen[key])} and "
+                    f"{excerpt(level)}. They were kept apart: spell them alike if they are one."
+                )
+                break
+        return settled
+
+    def _check_labels(
+        self, column: int, coded: Coded, cells: Sequence[Cell | None], like: Cell | None
+    ) -> None:
+        for level, cell in enumerate(cells):
+            if cell is None:
+                continue
+            like = cell if like is None else like
+            if isinstance(cell, float):
+                detail = f"{excerpt(cell)} cannot be a label. Use text, integers or booleans."
+            elif type(cell) is not type(like):
+                detail = (
+                    f"the label {excerpt(cell)} is not of the same type as {excerpt(like)}. "
+                    "Use all text, all integers or all booleans."
+                )
+            else:
+                continue
+            raise self.refuse(coded.first_row([level]), column, detail)

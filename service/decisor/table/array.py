@@ -1,0 +1,81 @@
+"""A table that is one array of numbers."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from decisor.errors import Fault, pointer
+from decisor.table.base import Table
+from decisor.table.cells import Coded, Floats, code_numbers
+
+NOT_FINITE = "this number is infinite or too large. Send a finite one, or null for a missing value."
+
+
+class MemoryTable(Table):
+    """A table whose cells are pointed at by JSON pointer."""
+
+    at = "/samples"
+
+    def fault(self, row: int, column: int | None, detail: str) -> Fault:
+        place = () if column is None else (column if self.names is None else self.names[column],)
+        return Fault(detail=detail, pointer=self.at + pointer(row, *place))
+
+    def _finite(self, matrix: Floats, columns: Sequence[int]) -> Floats:
+        infinite = np.isinf(matrix)
+        if np.count_nonzero(infinite):
+            row, column = divmod(int(infinite.argmax()), len(columns))
+            raise self.refuse(row, columns[column], NOT_FINITE)
+        return matrix
+
+
+class ArrayTable(MemoryTable):
+    """A 2-D array of real numbers, with NaN for gaps. `finite` vouches that none is infinite."""
+
+    def __init__(
+        self,
+        matrix: NDArray[Any],
+        names: Sequence[str] | None = None,
+        at: str = "/samples",
+        finite: bool = False,
+    ):
+        self._given = matrix
+        self._checked = finite
+        self.rows, self.width = matrix.shape
+        self.names = names
+        self.at = at
+
+    @property
+    def matrix(self) -> Floats:
+        """Every column, as `numbers` gives them."""
+        return self.numbers(range(self.width))
+
+    def numbers(self, columns: Sequence[int]) -> Floats:
+        if not self.rows:
+            return np.empty((0, len(columns)))
+        matrix = self._given
+        if columns != range(self.width):
+            matrix = select(matrix, columns)
+        if matrix.dtype != np.float64 or not matrix.flags.aligned:
+            with np.errstate(all="ignore"):
+                matrix = matrix.astype(np.float64)
+        return matrix if self._checked else self._finite(matrix, columns)
+
+    def cells(self, column: int) -> Coded:
+        if not self.rows:
+            return Coded([], np.empty(0, np.intp))
+        if self._given.dtype.kind == "f":
+            return code_numbers(self.numbers([column])[:, 0])
+        return code_numbers(self._given[:, column])
+
+    def is_numeric(self, column: int) -> bool:
+        return True
+
+
+def select(matrix: NDArray[Any], columns: Sequence[int]) -> NDArray[Any]:
+    """Some columns of a matrix, without a copy if they are side by side."""
+    first = columns[0] if len(columns) else 0
+    if list(columns) == list(range(first, first + len(columns))):
+        return matrix[:, first : first + len(columns)]
+    return matrix[:, columns] if matrix.flags.f_contiguous else matrix.take(columns, axis=1)

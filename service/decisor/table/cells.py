@@ -1,0 +1,103 @@
+"""What a cell means as a category or a label."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+Cell: TypeAlias = str | int | float | bool
+
+GAP, UNKNOWN = -1, -2
+EXACT = 2**53  # from here on a float64 no longer holds every integer
+GAP_WORDS = frozenset(
+    {"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "null", "NULL", "\\N"}
+)
+_PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,18})[.,]0{1,2}")
+
+
+class Coded(NamedTuple):
+    """A column as its distinct cells, and each row's index into them: -1 where it is empty."""
+
+    levels: list[Cell]
+    codes: Indices
+
+    def recode(self, targets: Iterable[int]) -> Indices:
+        """Each row's target, given one for each level. Empty rows stay -1."""
+        return np.array([*targets, GAP], dtype=np.intp)[self.codes]
+
+    def merge(self, cells: Sequence[Cell | None]) -> "Coded":
+        """With each level replaced by a cell or emptied by None. The new levels are sorted."""
+        keys = [None if cell is None else typed(cell) for cell in cells]
+        distinct = sorted({key for key in keys if key is not None})
+        index = {key: position for position, key in enumerate(distinct)}
+        codes = self.recode(GAP if key is None else index[key] for key in keys)
+        return Coded([cell for _, cell in distinct], codes)
+
+    def first_row(self, levels: Sequence[int]) -> int:
+        """The first row that holds one of these levels."""
+        return int(np.isin(self.codes, levels).argmax())
+
+
+def typed(cell: Cell) -> tuple[int, Cell]:
+    """A key that sorts any cells and, unlike Python, keeps True apart from 1."""
+    return (2 if isinstance(cell, str) else 0 if isinstance(cell, bool) else 1), cell
+
+
+def plain(cell: Cell) -> Cell:
+    """1.0 as 1: neither JSON nor a float array tells them apart."""
+    return int(cell) if type(cell) is float and cell.is_integer() and abs(cell) < EXACT else cell
+
+
+def spelling(cell: Cell) -> str:
+    return str(cell).lower() if isinstance(cell, bool) else str(cell)
+
+
+def tidy(text: str) -> str:
+    """Without what the person who typed it cannot see."""
+    return unicodedata.normalize("NFC", text).strip().strip("\0\ufeff\u200b")
+
+
+def integers_if_plain(cells: Sequence[Cell | None]) -> Sequence[Cell | None]:
+    if all(cell is None or _PLAIN_INTEGER.fullmatch(str(cell)) for cell in cells):
+        return [None if cell is None else int(cell) for cell in cells]
+    return cells
+
+
+def lookup(known: Sequence[Cell], from_file: bool) -> Callable[[Cell], int]:
+    """A cell's index in `known`: itself if it is there, else the one that is spelled like it."""
+    exact = {typed(cell): index for index, cell in enumerate(known)}
+    spelled: dict[str, int] = {}
+    truths: dict[str, int] = {}
+
+    def find(cell: Cell) -> int:
+        index = exact.get(typed(cell))
+        if index is not None:
+            return index
+        if not spelled:
+            for index, other in enumerate(known):
+                text = tidy(spelling(other))
+                spelled[text] = UNKNOWN if text in spelled else index
+                if text.lower() in ("true", "false"):
+                    truths[text.lower()] = index
+        text = spelling(cell)
+        if from_file:
+            text = tidy(text)
+            if text not in spelled and (whole := _WHOLE.fullmatch(text)):
+                return exact.get(typed(int(whole[1])), UNKNOWN)
+        return spelled.get(text, truths.get(text.lower(), UNKNOWN))
+
+    return find
+
+
+def code_numbers(values: NDArray[np.generic]) -> Coded:
+    levels, codes = np.unique(values, return_inverse=True)
+    if levels.dtype.kind == "f" and len(levels) and np.isnan(levels[-1]):
+        levels = levels[:-1]
+        codes[codes == len(levels)] = GAP
+    return Coded([plain(level) for level in levels.tolist()], codes)

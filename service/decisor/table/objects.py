@@ -1,0 +1,192 @@
+"""Python's own containers as tables: lists of rows, lists of records, arrays and data frames."""
+
+import struct
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from decisor.errors import Fault, InvalidError, excerpt, pointer
+from decisor.limits import NO_LIMITS, Limits
+from decisor.table.array import ArrayTable
+from decisor.table.base import Table
+from decisor.table.cells import Floats
+from decisor.table.columns import NUMBERS, Column, ColumnTable, to_column
+
+SHAPE = 'Send a list of rows, as in [[5.1, 3.5], [4.9, 3.0]], or of records, as in [{"x1": 5.1}].'
+FLAT = "this is a flat list. Put each sample in brackets of its own: one sample is [[5.1, 3.5]]."
+_SPARE = 100  # columns that a table may have beside the features: a label, ids, notes
+
+
+def as_table(samples: object, limits: Limits = NO_LIMITS, at: str = "/samples") -> Table:
+    """Samples in any shape that Python callers have them."""
+    if isinstance(samples, list | tuple):
+        return ObjectTable(samples, limits, at) if samples else ArrayTable(np.empty((0, 0)), at=at)
+    if isinstance(samples, np.ndarray):
+        return _from_array(samples, limits, at)
+    if isinstance(samples, Table):
+        return samples
+    if hasattr(samples, "columns") and hasattr(samples, "shape"):
+        return _from_frame(samples, limits, at)
+    if hasattr(samples, "toarray") and hasattr(samples, "shape"):
+        check_size(samples.shape[0], samples.shape[-1], limits)
+        return _from_array(samples.toarray(), limits, at)
+    if hasattr(samples, "__array__"):
+        return _from_array(np.asarray(samples), limits, at)
+    raise misshapen(at, f"{excerpt(samples)} is not a list of samples. {SHAPE}")
+
+
+def check_size(rows: int, width: int, limits: Limits) -> None:
+    if rows > limits.rows or rows * width > limits.cells or width > limits.features + _SPARE:
+        limits.check("rows", rows, "rows", "Send them in several requests")
+        if width > limits.features + _SPARE:
+            limits.check("features", width, "columns", "Leave out those that are not needed")
+        limits.check("cells", rows * width, "cells", "Send fewer rows at a time")
+
+
+def misshapen(at: str, detail: str, row: int | None = None) -> InvalidError:
+    where = at if row is None else at + pointer(row)
+    place = where if row is None else f"Row {row} ({where})"
+    return InvalidError(
+        f"{place}: {detail}", code="invalid_samples", errors=[Fault(detail=detail, pointer=where)]
+    )
+
+
+def ragged(at: str, row: int, width: int, expected: int) -> InvalidError:
+    detail = (
+        f"it has {width:,} value{'s' * (width != 1)}, but row 0 has {expected:,}. "
+        "Give every row the same number, with null for a missing value."
+    )
+    return misshapen(at, detail, row)
+
+
+def unlike(at: str, row: int) -> InvalidError:
+    return misshapen(at, f"it is not of the same shape as row 0. {SHAPE}", row)
+
+
+def pack(rows: Sequence[Sequence[Any]], width: int) -> Floats | None:
+    """Rows of equal length as a matrix, if they hold nothing but numbers."""
+    values = rows[0] if len(rows) == 1 else list(chain.from_iterable(rows))
+    if NUMBERS.issuperset(map(type, values)):
+        with suppress(struct.error, OverflowError):
+            return np.ndarray((len(rows), width), float, struct.pack(f"{len(values)}d", *values))
+    return None
+
+
+class ObjectTable(ColumnTable):
+    """Rows or records. Only the columns that are asked for are looked at."""
+
+    def __init__(self, samples: Sequence[Any], limits: Limits, at: str, first_row: int = 0):
+        self.at, self.rows, self._samples = at, len(samples), samples
+        self._columns: dict[int, Column] = {}
+        first = samples[0]
+        shape: Any = (list, tuple, np.ndarray)
+        if not isinstance(first, shape):
+            shape = Mapping
+            if not isinstance(first, dict | Mapping):
+                raise unlike(at, first_row) if first_row else misshapen(at, FLAT)
+        if not {type(first)}.issuperset(map(type, samples)) or isinstance(first, np.ndarray):
+            for row, sample in enumerate(samples, first_row):
+                if not isinstance(sample, shape) or getattr(sample, "ndim", 1) != 1:
+                    raise unlike(at, row)
+        self._keys: Sequence[Any]
+        if shape is Mapping:
+            self._keys = list(dict.fromkeys(chain(*samples)) if self.rows > 1 else first)
+            self.names = self._keys
+            if not {str}.issuperset(map(type, self._keys)):
+                self.names = list(map(str, self._keys))
+        else:
+            self._keys = range(len(first))
+            if len(set(map(len, samples))) > 1:
+                row = next(row for row, sample in enumerate(samples) if len(sample) != len(first))
+                raise ragged(at, first_row + row, len(samples[row]), len(first))
+        self.width = len(self._keys)
+        check_size(self.rows, self.width, limits)
+
+    def column(self, column: int) -> Column:
+        if column not in self._columns:
+            key = self._keys[column]
+            if self.names is None:
+                values = list(map(itemgetter(key), self._samples))
+            else:
+                values = [record.get(key) for record in self._samples]
+            self._columns[column] = to_column(values)
+        return self._columns[column]
+
+    def numbers(self, columns: Sequence[int]) -> Floats:
+        matrix = None
+        if self._samples and self.names is None and columns == self._keys:
+            matrix = pack(self._samples, self.width)
+        elif self._samples and len(columns) > 1:
+            whole = columns == range(self.width)
+            pick = itemgetter(*(self._keys if whole else map(self._keys.__getitem__, columns)))
+            with suppress(KeyError):
+                if self.names is None or type(self._samples[0]) is dict:  # no __missing__
+                    matrix = pack(list(map(pick, self._samples)), len(columns))
+        return super().numbers(columns) if matrix is None else self._finite(matrix, columns)
+
+    def compact(self) -> None:
+        """Let go of the Python objects, unless they are records that share few of their keys."""
+        if 4 * sum(map(len, self._samples)) >= self.rows * self.width:
+            for column in range(self.width):
+                self.column(column)
+            self._samples = ()
+
+
+class _FrameTable(ColumnTable):
+    """Named or unnamed columns, each an array or a pandas or polars series."""
+
+    is_file = True
+
+    def __init__(self, series: Sequence[Any], rows: int, names: list[str] | None, at: str):
+        self._series, self.rows, self.width = series, rows, len(series)
+        self.names, self.at = names, at
+
+    def column(self, column: int) -> Column:
+        series = self._series[column]
+        values = np.asarray(series)
+        if values.dtype.kind in "biuf":
+            return values
+        if values.dtype.kind in "mM":
+            return to_column(list(values))
+        if hasattr(series, "isna"):
+            values = series.to_numpy(dtype=object, na_value=None)
+        return to_column(values.tolist())
+
+
+def _from_array(array: NDArray[Any], limits: Limits, at: str) -> Table:
+    if array.ndim != 2:
+        if array.ndim == 1 and array.dtype.names:
+            check_size(len(array), len(array.dtype.names), limits)
+            names = list(array.dtype.names)
+            if all(array[name].ndim == 1 for name in names):
+                return _FrameTable([array[name] for name in names], len(array), names, at)
+        if array.shape == (0,):
+            return ArrayTable(np.empty((0, 0)), at=at)
+        cure = "For one sample use reshape(1, -1)" if array.ndim < 2 else "Flatten each sample"
+        raise misshapen(at, f"the array has shape {array.shape}, not (rows, features). {cure}.")
+    check_size(len(array), array.shape[1], limits)
+    if type(array) is not np.ndarray:
+        masked = isinstance(array, np.ma.MaskedArray) and array.dtype.kind in "biuf"
+        array = np.ma.filled(array.astype(float), np.nan) if masked else np.asarray(array)
+    if array.dtype.kind in "biuf":
+        return ArrayTable(array, at=at)
+    return _FrameTable(list(array.T), len(array), None, at)
+
+
+def _from_frame(frame: Any, limits: Limits, at: str) -> Table:
+    rows, width = frame.shape
+    check_size(rows, width, limits)
+    labels = list(getattr(frame, "column_names", None) or frame.columns)
+    names = None if labels == list(range(width)) else list(map(str, labels))
+    if not hasattr(frame, "iloc"):
+        return _FrameTable([frame[label] for label in labels], rows, names, at)
+    if set(frame.dtypes) == {np.dtype(float)}:
+        table = ArrayTable(frame.to_numpy(), names, at)
+        table.is_file = True
+        return table
+    return _FrameTable([series for _, series in frame.items()], rows, names, at)
