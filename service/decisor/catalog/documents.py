@@ -1,0 +1,61 @@
+"""Documents on their way into and out of the store."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from decisor.classifier import Classifier
+from decisor.errors import InvalidError, excerpt
+from decisor.limits import Limits
+from decisor.store import Packed, Record, pack
+
+
+class Draft(NamedTuple):
+    """A document that has compiled, so it cannot fail once it is stored."""
+
+    classifier: Classifier
+    summary: dict[str, Any]
+    packed: Packed
+
+    @classmethod
+    def of(cls, data: Mapping[str, Any], limits: Limits) -> "Draft":
+        classifier = Classifier(data, limits)
+        classifier.prepare()
+        document = classifier.document
+        return cls(classifier, document.summary(), pack(document.plain()))
+
+
+def stamp(record: Record) -> dict[str, Any]:
+    when = record.created_at.isoformat(timespec="microseconds").replace("+00:00", "Z")
+    return {"name": record.head.name, "version": record.head.version, "created_at": when}
+
+
+def describe(record: Record) -> dict[str, Any]:
+    return stamp(record) | record.summary
+
+
+def created_at(data: Mapping[str, Any]) -> datetime:
+    """When an exported document says that it was made. With no zone, that is UTC."""
+    if (given := data.get("created_at")) is None:
+        return datetime.now(UTC)
+    try:
+        when = datetime.fromisoformat(given)
+        return when.replace(tzinfo=when.tzinfo or UTC).astimezone(UTC)
+    except (TypeError, ValueError, OverflowError):
+        detail = f"{excerpt(given)} is not a time. Write it as 2030-01-31T12:00:00Z."
+        raise InvalidError(
+            detail, code="invalid_model", errors=[{"pointer": "/created_at", "detail": detail}]
+        ) from None
+
+
+def merge_patch(target: Any, patch: Any) -> Any:
+    """RFC 7396: objects merge, null removes, and anything else replaces."""
+    if not isinstance(patch, Mapping):
+        return patch
+    merged = dict(target) if isinstance(target, Mapping) else {}
+    for key, value in patch.items():
+        if value is None:
+            merged.pop(key, None)
+        else:
+            merged[key] = merge_patch(merged.get(key), value)
+    return merged

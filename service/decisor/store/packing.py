@@ -1,0 +1,104 @@
+"""A document as a small manifest and chunks of bytes, which versions share by their hash.
+
+The manifest is JSON: `document`, with null in place of every large value, and `parts`, which says
+for each such value its `path`, how many `chunks` hold it and, for an array, its `shape`. Arrays
+are little-endian float64 in row order; other parts are JSON. Nothing inside `document` is a
+marker, so users' metadata cannot be mistaken for one.
+
+A version's number is tied to its digest for good, so changing how documents are cut needs a
+migration that packs the stored ones again.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from hashlib import sha256, shake_128
+from itertools import islice, pairwise
+from typing import Any, TypeAlias
+
+import numpy as np
+import orjson
+
+from decisor.table.base import Floats
+
+Chunk: TypeAlias = bytes | memoryview
+Path: TypeAlias = tuple[str | int, ...]
+
+_INLINE_BYTES = 1024
+_MIN_CHUNK = 32 * 1024
+_MAX_CHUNK = 256 * 1024
+_CUT_SPACING = 64 * 1024  # on average, between rows that may start a chunk
+
+
+class Packed:
+    def __init__(self, manifest: bytes, chunks: Sequence[Chunk]):
+        self.manifest = manifest
+        self.chunks = chunks
+        self.chunk_digests = [sha256(chunk).digest() for chunk in chunks]
+        self.digest = sha256(b"".join([manifest, *self.chunk_digests])).digest()
+
+
+def pack(document: Mapping[str, Any]) -> Packed:
+    arrays: dict[Path, Floats] = {}
+    skeleton = _without_arrays(dict(document), (), arrays)
+    parts: list[dict[str, Any]] = []
+    chunks: list[Chunk] = []
+    for field, value in skeleton.items():
+        text = orjson.dumps(value)
+        if len(text) > _INLINE_BYTES:
+            skeleton[field] = None
+            pieces = [text[at : at + _MIN_CHUNK] for at in range(0, len(text), _MIN_CHUNK)]
+            parts.append({"path": [field], "chunks": len(pieces)})
+            chunks += pieces
+    # Arrays come last, as their place may be inside one of the parts above.
+    for path, array in arrays.items():
+        blocks = list(_cut(array))
+        parts.append({"path": path, "chunks": len(blocks), "shape": array.shape})
+        chunks += blocks
+    return Packed(orjson.dumps({"document": skeleton, "parts": parts}), chunks)
+
+
+def unpack(packed: Packed) -> dict[str, Any]:
+    manifest = orjson.loads(packed.manifest)
+    document: dict[str, Any] = manifest["document"]
+    chunks = iter(packed.chunks)
+    for part in manifest["parts"]:
+        pieces = list(islice(chunks, part["chunks"]))
+        *parents, last = part["path"]
+        holder: Any = document
+        for key in parents:
+            holder = holder[key]
+        if "shape" in part:
+            flat = np.concatenate([np.frombuffer(piece, "<f8") for piece in pieces])
+            holder[last] = flat.reshape(part["shape"])
+        else:
+            holder[last] = orjson.loads(b"".join(pieces))
+    return document
+
+
+def _without_arrays(value: Any, path: Path, found: dict[Path, Floats]) -> Any:
+    """`value` as plain JSON, with its large arrays moved to `found`."""
+    if isinstance(value, np.ndarray):
+        if value.nbytes <= _INLINE_BYTES:
+            return value.tolist()
+        found[path] = np.ascontiguousarray(value, "<f8")
+        return None
+    if isinstance(value, dict):
+        return {key: _without_arrays(item, (*path, key), found) for key, item in value.items()}
+    if isinstance(value, list) and not {dict, list, np.ndarray}.isdisjoint(map(type, value)):
+        return [_without_arrays(item, (*path, at), found) for at, item in enumerate(value)]
+    return value
+
+
+def _cut(array: Floats) -> Iterator[memoryview]:
+    """Cut where the rows' own content says, so that adding or removing a row moves few cuts."""
+    words = array.view("<u8").reshape(len(array), -1)
+    row_bytes = words[0].nbytes
+    multipliers = np.frombuffer(shake_128().digest(row_bytes), "<u8") | np.uint64(1)
+    threshold = min(2**64 * row_bytes // _CUT_SPACING, 2**64 - 1)
+    starts = np.flatnonzero(words @ multipliers <= np.uint64(threshold)) * row_bytes
+    cuts = [0]
+    while cuts[-1] < array.nbytes:
+        following = np.searchsorted(starts, cuts[-1] + _MIN_CHUNK)
+        start = int(starts[following]) if following < len(starts) else array.nbytes
+        cuts.append(min(start, cuts[-1] + _MAX_CHUNK))
+    data = array.data.cast("B")
+    return (data[start:end] for start, end in pairwise(cuts))

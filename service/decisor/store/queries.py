@@ -1,0 +1,201 @@
+"""What can be read and written, as statements that both databases run."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import orjson
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    and_,
+    delete,
+    exists,
+    func,
+    insert,
+    select,
+    update,
+)
+
+from decisor.errors import DecisorError
+from decisor.store.packing import Packed
+from decisor.store.schema import chunks, clock, models, retired_versions, version_chunks, versions
+
+_BATCH = 500  # values in one IN list
+
+
+class Head(NamedTuple):
+    """One version, exactly: equal heads have equal content, even across a restored backup."""
+
+    name: str
+    version: int
+    digest: bytes
+
+
+class Record(NamedTuple):
+    head: Head
+    created_at: datetime
+    summary: dict[str, Any]
+
+
+class Changes(NamedTuple):
+    """The live version of each model written to: None if it was deleted."""
+
+    tick: int
+    live: dict[str, Head | None]
+    complete: bool  # models that are not listed do not exist
+
+
+_IS_LIVE = and_(versions.c.name == models.c.name, versions.c.version == models.c.live_version)
+_TICK = select(clock.c.tick)
+_RECORDS = select(*versions.c["name", "version", "digest", "created_at", "summary"])
+
+
+class Reader:
+    def __init__(self, connection: Connection):
+        self._execute = connection.execute
+
+    def changes(self, since: int | None) -> Changes:
+        """What happened after tick `since`. It needs no snapshot: later writes only come twice."""
+        tick = self._execute(_TICK).scalar_one()
+        if tick == since:
+            return Changes(tick, {}, complete=False)
+        complete = since is None or tick < since  # the clock goes back with a restored backup
+        rows = self._execute(
+            select(models.c.name, versions.c.version, versions.c.digest)
+            .outerjoin_from(models, versions, _IS_LIVE)
+            .where(models.c.live_version.is_not(None) if complete else models.c.tick > since)
+        )
+        live = {row.name: None if row.version is None else Head(*row) for row in rows}
+        return Changes(tick, live, complete)
+
+    def record(self, name: str, version: int | None = None) -> Record | None:
+        """One version; by default the live one."""
+        found = self._records(_RECORDS.where(*_which(name, version)), newest=1)
+        return found[0] if found else None
+
+    def history(self, name: str, before: int | None, limit: int) -> list[Record]:
+        query = _RECORDS.where(versions.c.name == name)
+        if before is not None:
+            query = query.where(versions.c.version < before)
+        return self._records(query, newest=limit)
+
+    def live_records(self, after: str, kind: str | None, limit: int) -> list[Record]:
+        query = _RECORDS.join(models, _IS_LIVE).where(models.c.name > after)
+        if kind is not None:
+            query = query.where(versions.c.kind == kind)
+        return self._records(query.order_by(models.c.name).limit(limit))
+
+    def content(self, head: Head) -> Packed | None:
+        query = select(*versions.c["id", "manifest"]).where(*_which(head.name, head.version))
+        row = self._execute(query.where(versions.c.digest == head.digest)).first()
+        if row is None:
+            return None
+        pieces = self._execute(
+            select(chunks.c.data)
+            .join_from(version_chunks, chunks)
+            .where(version_chunks.c.version_id == row.id)
+            .order_by(version_chunks.c.position)
+        )
+        packed = Packed(row.manifest, pieces.scalars().all())
+        if packed.digest != head.digest:
+            raise DecisorError(
+                f"Version {head.version} of {head.name!r} is damaged in the database. "
+                "Restore a backup, or delete the model and store it again.",
+                code="damaged_model",
+            )
+        return packed
+
+    def _records(self, query: Any, newest: int | None = None) -> list[Record]:
+        if newest is not None:
+            query = query.order_by(versions.c.version.desc()).limit(newest)
+        return [
+            Record(Head(name, version, digest), when.replace(tzinfo=UTC), orjson.loads(summary))
+            for name, version, digest, when, summary in self._execute(query)
+        ]
+
+
+class Writer(Reader):
+    """Holds the write lock, so what it reads stays true until it commits."""
+
+    def __init__(self, connection: Connection):
+        super().__init__(connection)
+        self._execute(update(clock).values(tick=clock.c.tick + 1))
+
+    def next_version(self, name: str) -> int:
+        used = (
+            self._execute(select(func.max(table.c.version)).where(table.c.name == name)).scalar()
+            for table in (versions, retired_versions)
+        )
+        return 1 + max(number or 0 for number in used)
+
+    def retired_digest(self, name: str, version: int) -> bytes | None:
+        query = select(retired_versions.c.digest).filter_by(name=name, version=version)
+        return self._execute(query).scalar()
+
+    def add(self, record: Record, packed: Packed) -> None:
+        name, version, digest = record.head
+        self._execute(delete(retired_versions).filter_by(name=name, version=version))
+        self._execute(
+            insert(versions).values(
+                name=name,
+                version=version,
+                digest=digest,
+                kind=record.summary["kind"],
+                created_at=record.created_at.astimezone(UTC).replace(tzinfo=None),
+                summary=orjson.dumps(record.summary),
+                manifest=packed.manifest,
+            )
+        )
+        version_id = self._execute(select(versions.c.id).where(*_which(name, version))).scalar()
+        links = [
+            {"version_id": version_id, "position": position, "chunk_id": chunk_id}
+            for position, chunk_id in enumerate(self._add_chunks(packed))
+        ]
+        if links:
+            self._execute(insert(version_chunks), links)
+        self._announce(name)
+
+    def retire(self, name: str, version: int | None = None) -> None:
+        """Remove one version, or all, and the chunks that nothing else uses."""
+        chosen = _which(name, version)
+        used = select(version_chunks.c.chunk_id).join(versions).where(*chosen).distinct()
+        chunk_ids = self._execute(used).scalars().all()
+        remains = select(*versions.c["name", "version", "digest"]).where(*chosen)
+        self._execute(insert(retired_versions).from_select(["name", "version", "digest"], remains))
+        self._execute(delete(versions).where(*chosen))
+        unused = ~exists().where(version_chunks.c.chunk_id == chunks.c.id)
+        for batch in _batches(chunk_ids):
+            self._execute(delete(chunks).where(chunks.c.id.in_(batch), unused))
+        self._announce(name)
+
+    def _add_chunks(self, packed: Packed) -> list[int]:
+        data = dict(zip(packed.chunk_digests, packed.chunks, strict=True))
+        ids = self._chunk_ids(list(data))
+        if new := [digest for digest in data if digest not in ids]:
+            self._execute(insert(chunks), [{"digest": key, "data": data[key]} for key in new])
+            ids |= self._chunk_ids(new)
+        return [ids[digest] for digest in packed.chunk_digests]
+
+    def _chunk_ids(self, digests: list[bytes]) -> dict[bytes, int]:
+        query = select(chunks.c.digest, chunks.c.id)
+        return {
+            row.digest: row.id
+            for batch in _batches(digests)
+            for row in self._execute(query.where(chunks.c.digest.in_(batch)))
+        }
+
+    def _announce(self, name: str) -> None:
+        """Make the newest version live, and let every watcher see that the model changed."""
+        newest = select(func.max(versions.c.version)).where(versions.c.name == name)
+        state = {"live_version": newest.scalar_subquery(), "tick": _TICK.scalar_subquery()}
+        if not self._execute(update(models).filter_by(name=name).values(state)).rowcount:
+            self._execute(insert(models).values(name=name, **state))
+
+
+def _which(name: str, version: int | None) -> list[ColumnElement[bool]]:
+    return [versions.c.name == name, *([] if version is None else [versions.c.version == version])]
+
+
+def _batches(values: Sequence[Any]) -> list[Sequence[Any]]:
+    return [values[start : start + _BATCH] for start in range(0, len(values), _BATCH)]

@@ -1,0 +1,73 @@
+"""SQLite: a write-ahead log, synced at every commit."""
+
+import sqlite3
+import time
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event
+from sqlalchemy.exc import DBAPIError, OperationalError
+
+from decisor.errors import InvalidError
+from decisor.store.backend import LOCK_SECONDS
+
+_PRAGMAS = (
+    "page_size = 8192",  # only counts for a new file
+    "synchronous = FULL",
+    "fullfsync = ON",  # macOS does not reach the disk without it
+    "foreign_keys = ON",
+    f"journal_size_limit = {8 * 2**20}",
+)
+
+
+def open_engine(url: URL, connections: int) -> Engine:
+    if url.database in (None, "", ":memory:"):
+        raise InvalidError(
+            "An SQLite database must be a file, as in sqlite:///decisor.db.", code="invalid_setting"
+        )
+    engine = create_engine(
+        url.set(drivername="sqlite"),
+        isolation_level="AUTOCOMMIT",
+        hide_parameters=True,
+        pool_size=connections,
+        max_overflow=connections,
+        connect_args={"timeout": LOCK_SECONDS},
+    )
+
+    @event.listens_for(engine, "connect")
+    def set_pragmas(connection: sqlite3.Connection, _record: object) -> None:
+        for pragma in _PRAGMAS:
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine
+
+
+def begin_snapshot(connection: Connection) -> None:
+    connection.exec_driver_sql("BEGIN")
+
+
+def begin_write(connection: Connection) -> None:
+    # A plain BEGIN would not wait for the lock when its first read turns into a write.
+    connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+
+begin_migration = begin_write
+
+
+def configure(connection: Connection) -> None:
+    # The switch ignores the busy timeout, so workers that start together must retry it.
+    deadline = time.monotonic() + LOCK_SECONDS
+    while True:
+        try:
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL").all()
+            return
+        except OperationalError as error:
+            if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
+def is_full(error: DBAPIError) -> bool:
+    return _code(error) == sqlite3.SQLITE_FULL
+
+
+def _code(error: DBAPIError) -> int:
+    return getattr(error.orig, "sqlite_errorcode", 0) & 0xFF
