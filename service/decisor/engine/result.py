@@ -1,6 +1,6 @@
 """What classifying a batch gives."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -49,8 +49,11 @@ class Result:
     @cached_property
     def labels(self) -> list[Label | None]:
         """Each row's class, or None."""
+        classes = self.classes
+        if len(self.indices) < 32 + len(classes):
+            return [None if index < 0 else classes[index] for index in self.indices.tolist()]
         labels: list[Label | None]
-        labels = np.array([*self.classes, None], dtype=object)[self.indices].tolist()
+        labels = np.array([*classes, None], dtype=object).take(self.indices).tolist()
         return labels
 
     @cached_property
@@ -69,3 +72,25 @@ class Result:
                 rows.tolist(), self.reasons[rows].tolist(), self.candidates.tolist(), strict=True
             )
         ]
+
+    def split(self, sizes: Iterable[int]) -> list["Result"]:
+        """One result for each run of rows, for callers whose batches were classified as one."""
+        parts, start, listed = [], 0, 0
+        for size in sizes:
+            rows = slice(start, start + size)
+            reasons = self.reasons[rows]
+            undecided = int(np.count_nonzero(reasons)) if len(self.candidates) else 0
+            parts.append(
+                Result(
+                    self.classes,
+                    self.indices[rows],
+                    reasons,
+                    self.candidates[listed : listed + undecided],
+                    self.score,
+                    None if self.scores is None else self.scores[rows],
+                    None if self.probabilities is None else self.probabilities[rows],
+                    None if self.explanation is None else self.explanation[rows],
+                )
+            )
+            start, listed = start + size, listed + undecided
+        return parts

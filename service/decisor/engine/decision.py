@@ -1,0 +1,218 @@
+"""The one decision step: loss, ties, indeterminate regions, rejection and `resolve`."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from decisor.engine.posterior import Bounded, Posterior
+from decisor.engine.result import Reason
+from decisor.engine.scorer import Ask, Errors, Scorer, Scores
+from decisor.table import Floats, Indices
+
+Mask: TypeAlias = NDArray[np.bool_]
+
+
+class Policy:
+    """The settings in force for one request."""
+
+    def __init__(
+        self,
+        include: frozenset[str],
+        resolve: bool,
+        loss: Floats | None = None,
+        priors: Floats | None = None,
+        min_probability: float | None = None,
+        max_distance: float | None = None,
+        cost: float | None = None,
+    ):
+        self.scores = "scores" in include
+        self.probabilities = "probabilities" in include
+        self.resolve = resolve
+        self.loss = None if loss is None else (loss, abs(loss))
+        self.min_probability, self.max_distance, self.cost = min_probability, max_distance, cost
+        self.weighs = loss is not None or min_probability is not None or cost is not None
+        self.rejects = min_probability is not None or max_distance is not None or cost is not None
+        self.ask = Ask(
+            numbers=self.scores or self.probabilities or self.weighs,
+            shown=self.scores or self.probabilities,
+            distance=max_distance is not None,
+            explanation="explanation" in include,
+            priors=priors,
+            loss=loss,
+        )
+
+
+@dataclass(slots=True)
+class Verdict:
+    """Decisions for the rows of one block."""
+
+    indices: Indices
+    reasons: NDArray[np.uint8]
+    claims: Mask | None = None  # (N × M) candidates; None if every row is decided
+    close: Mask | None = None  # (N,) rows whose outcome turned on an error bound
+    scores: Floats | None = None
+    probabilities: Floats | None = None
+    explanation: list[Any] | None = None
+
+
+def decide(scores: Scores, scorer: Scorer, policy: Policy, estimate: bool) -> Verdict:
+    """Decide every row. After an `estimate`, only the rows that are not `close` count."""
+    if not (policy.ask.numbers or policy.rejects or scorer.by_sign):
+        verdict = _highest_wins(scores)
+    else:
+        verdict = _decide_fully(scores, scorer, policy, estimate)
+    verdict.explanation = scores.explanation
+    if not estimate:
+        _withdraw_unscored(verdict, scores)
+    if verdict.claims is not None:
+        reasons = verdict.reasons
+        verdict.indices[reasons > (Reason.TIE if policy.resolve else Reason.DECIDED)] = -1
+    return verdict
+
+
+def _decide_fully(scores: Scores, scorer: Scorer, policy: Policy, estimate: bool) -> Verdict:
+    posterior = risks = None
+    as_risk = policy.scores and scorer.name == "risk"
+    if scorer.link and (policy.probabilities or policy.weighs or as_risk):
+        posterior = Posterior(scores.values, scores.errors, scorer.link, estimate)
+    limits: list[tuple[Reason, Mask, Mask]] = []
+    if posterior and policy.weighs:
+        errors = posterior.errors()
+        if policy.loss:
+            risks = posterior.risks(*policy.loss, errors)
+        if policy.min_probability:
+            least = _least(Bounded(-posterior.values, errors))
+            limits.append((Reason.LOW_CONFIDENCE, *_above(*least, -policy.min_probability)))
+        if policy.cost is not None:
+            least = _least(risks or Bounded(posterior.complement(), errors))
+            limits.append((Reason.LOW_CONFIDENCE, *_above(*least, policy.cost)))
+    if policy.max_distance is not None and scores.distance is not None:
+        least = scores.distance - scores.distance_errors, scores.distance + scores.distance_errors
+        limits.append((Reason.OUTLIER, *_above(*least, policy.max_distance)))
+
+    if risks:
+        verdict = _highest_wins(Scores(-risks.values, risks.errors))
+    else:
+        verdict = _sign_wins(scores, policy.resolve) if scorer.by_sign else _highest_wins(scores)
+    for reason, past, on in limits:
+        _reject(verdict, reason, past, on, scores.values.shape[1])
+
+    if posterior and policy.probabilities:
+        verdict.probabilities = posterior.values
+    if policy.scores and risks:
+        verdict.scores = risks.values
+    elif posterior and as_risk:
+        verdict.scores = posterior.complement()
+    elif policy.scores:
+        verdict.scores = 0.0 - scores.values if scorer.name == "distance" else scores.values
+    return verdict
+
+
+def _behind(values: Floats, errors: Errors) -> Mask:
+    """The classes that are surely not the highest."""
+    if isinstance(errors, float):
+        return values < np.maximum.reduce(values, 1, keepdims=True) - 2 * errors
+    floor: Floats = np.maximum.reduce(values - errors, 1, keepdims=True)
+    return values + errors < floor
+
+
+def _first_level(behind: Mask) -> Indices:
+    rows, classes = behind.shape
+    if rows < 256 or classes > 255 or behind.flags.c_contiguous:
+        return behind.argmin(1)
+    # argmin goes row by row; with few classes, whole columns at a time are several times faster.
+    ranks = (~behind).view(np.uint8) * np.arange(classes, 0, -1, dtype=np.uint8)
+    return np.subtract(classes, ranks.max(axis=1), dtype=np.intp)  # type: ignore[no-any-return]
+
+
+def _count(mask: Mask) -> NDArray[np.unsignedinteger]:
+    small = mask.shape[1] < 256
+    return mask.view(np.uint8).sum(axis=1, dtype=np.uint8 if small else np.uint32)
+
+
+def _highest_wins(scores: Scores) -> Verdict:
+    behind = _behind(scores.values, scores.errors)
+    rows, classes = behind.shape
+    if np.count_nonzero(behind) == rows * (classes - 1):
+        return Verdict(_first_level(behind), np.zeros(rows, np.uint8))
+    close = tied = _count(behind) < classes - 1
+    if scores.tiebreak is not None:
+        exact = np.flatnonzero(tied & (behind | np.equal(scores.errors, 0)).all(axis=1))
+        out = behind[exact]
+        errors = np.where(out, 0, np.broadcast_to(scores.tiebreak_errors, behind.shape)[exact])
+        behind[exact] = out | _behind(np.where(out, -np.inf, -scores.tiebreak[exact]), errors)
+        tied = _count(behind) < classes - 1
+    return Verdict(_first_level(behind), tied * np.uint8(Reason.TIE), ~behind, close)
+
+
+# By how many scores are positive (none, one, more), and whether another is zero.
+_REGIONS = np.array(
+    [[Reason.UNCLAIMED, Reason.TIE], [Reason.DECIDED, Reason.TIE], [Reason.AMBIGUOUS] * 2], np.uint8
+)
+
+
+def _sign_wins(scores: Scores, resolve: bool) -> Verdict:
+    values, errors = scores.values, scores.errors
+    behind = values < -errors
+    positives = _count(values > errors)
+    close = positives + _count(behind) < values.shape[1]
+    reasons = _REGIONS.take(2 * np.minimum(positives, 2) + close)
+    indices = _first_level(behind)
+    if not np.count_nonzero(reasons):
+        return Verdict(indices, reasons)
+    if resolve:
+        if scores.preference is None:
+            worse = _behind(values, errors)
+            close |= _count(worse) < values.shape[1] - 1
+        else:
+            worse = _behind(scores.preference, 0.0)
+        indices = np.where(reasons, _first_level(worse), indices)
+    return Verdict(indices, reasons, ~behind, close)
+
+
+def _least(bounded: Bounded) -> tuple[Floats, Floats]:
+    """The range of each row's least value."""
+    values, errors = bounded
+    return (values - errors).min(axis=1), (values + errors).min(axis=1)
+
+
+def _above(low: Floats, high: Floats, limit: float) -> tuple[Mask, Mask]:
+    """The rows that are surely above a limit, and those too close to it to tell."""
+    past = low > limit
+    return past, ~(past | (high <= limit))
+
+
+def _reject(verdict: Verdict, reason: Reason, past: Mask, on: Mask, classes: int) -> None:
+    if np.count_nonzero(past | on):
+        _open(verdict, classes)
+        verdict.reasons[on & (verdict.reasons == 0)] = Reason.TIE
+        verdict.reasons[past] = reason
+        verdict.close = on if verdict.close is None else verdict.close | on
+
+
+def _open(verdict: Verdict, classes: int) -> Mask:
+    if verdict.claims is None:
+        verdict.claims = (np.arange(classes)[:, None] == verdict.indices).T
+    return verdict.claims
+
+
+def _withdraw_unscored(verdict: Verdict, scores: Scores) -> None:
+    """Rows whose arithmetic failed, and rows that every class rules out."""
+    if np.isfinite((scores.values + scores.errors).sum()):
+        return
+    top = scores.values.max(axis=1)
+    broken = ~(top < np.inf) | ~np.isfinite(np.broadcast_to(scores.errors, scores.values.shape)).all(1)
+    unscored = broken | (top == -np.inf)
+    if not unscored.any():
+        return
+    _open(verdict, scores.values.shape[1])[unscored] = False
+    verdict.reasons[unscored] = Reason.OUTLIER
+    verdict.reasons[broken] = Reason.OUT_OF_RANGE
+    for numbers in (verdict.scores, verdict.probabilities):
+        if numbers is not None:
+            numbers[unscored] = np.nan
+    if verdict.explanation is not None:
+        for row in np.flatnonzero(broken):
+            verdict.explanation[row] = None

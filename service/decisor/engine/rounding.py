@@ -1,0 +1,31 @@
+"""The vocabulary of error bounds, and arithmetic that does not depend on the batch."""
+
+import numpy as np
+
+from decisor.table.base import Floats
+
+UNIT = 2.0**-53  # the relative error of one rounding, such as reading 0.1
+TINY = 2.0**-1000  # covers whatever a calculation loses to underflow
+LIBM = 8 * UNIT  # exp, log, sin and the like: numpy keeps within four units in the last place
+
+# An estimate must leave room for its own error, and for the careful score's error and bound.
+# Then a row that an estimate decides is one that the careful score would decide alike.
+SAFETY = 4.0
+
+
+def gamma(operations: int) -> float:
+    """The relative error of a chain of roundings, in any order, with room to compute the bound."""
+    return 1.01 * (operations + 1) * UNIT
+
+
+def rowwise(rows: Floats, matrix: Floats) -> Floats:
+    """`rows @ matrix`, one row at a time. BLAS rounds a matrix product by its shape."""
+    product: Floats = np.vecmat(np.ascontiguousarray(rows), matrix)
+    return product
+
+
+def norms(vectors: Floats) -> Floats:
+    """An upper bound on Euclidean lengths along the last axis, even where squares underflow."""
+    vectors = np.ascontiguousarray(vectors)
+    lengths: Floats = np.sqrt(np.vecdot(vectors, vectors)) + 1e-150
+    return lengths

@@ -1,0 +1,124 @@
+"""The contract between a kind of model and the decision step.
+
+A scorer turns encoded rows into one score per class, and says how wrong each may be. It knows
+nothing of loss, rejection, ties or `resolve`. Scorers are called from several threads at once,
+with numpy's warnings off.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from decisor.engine.result import ScoreName
+from decisor.errors import InvalidError
+from decisor.table.base import Floats, Indices
+
+Errors: TypeAlias = Floats | float  # absolute bounds, which broadcast against what they bound
+Link: TypeAlias = Literal["softmax", "sigmoid", "shares"]
+
+
+@dataclass(slots=True)
+class Block:
+    """Some encoded rows, all finite. Not to be changed: `x` may be the caller's own array."""
+
+    x: Floats  # (N × columns), in any memory order
+    size: float  # at least the length of every row of `x`; inf if that overflows
+    codes: Indices | None = None  # for a `coded` scorer: (categorical features × N)
+
+
+@dataclass(frozen=True, slots=True)
+class Ask:
+    """What a request needs, so that a scorer can skip the rest."""
+
+    numbers: bool = False  # every class's value matters; otherwise only which ones lead
+    shown: bool = False  # the caller reads them too, so they need most of their digits
+    distance: bool = False
+    explanation: bool = False
+    priors: Floats | None = None  # the request's own
+    loss: Floats | None = None  # the one in force; for explanations only
+
+
+@dataclass(slots=True)
+class Scores:
+    """Scores of N rows for M classes, in any memory order. The decision step may overwrite them.
+
+    Higher is better, so distances come negated. -inf with a finite error rules a class out.
+    NaN, +inf or an error that is not finite makes the row `out_of_range`.
+    """
+
+    values: Floats  # (N × M)
+    errors: Errors  # 0 promises that equal values are an exact tie, and unequal ones are not
+    # (N × M) Of classes that tie exactly, the one with the least wins: its nearest example.
+    tiebreak: Floats | None = None
+    tiebreak_errors: Errors = 0.0
+    distance: Floats | None = None  # (N,) for `reject.max_distance`, if asked
+    distance_errors: Errors = 0.0
+    preference: Floats | None = None  # (N × M) `resolve` picks the highest, in place of `values`
+    explanation: list[dict[str, Any]] | None = None  # one per row, if asked
+
+
+class Landmarks(NamedTuple):
+    """What a plot marks."""
+
+    role: Literal["prototypes", "examples", "means"]
+    # From a scorer, encoded. From `Classifier`, one column per feature in the user's units,
+    # with a category's index for a categorical feature.
+    points: Floats
+    classes: Indices
+
+
+class Scorer(ABC):
+    name: ScoreName  # "distance" is shown negated; "risk" as one minus the probability
+    link: Link | None = None  # how values become probabilities: "shares" divides by their sum
+    by_sign = False  # a class wins by being the only positive one, rather than the highest
+    against_rest = False  # boundaries part one class from all others, rather than pairs
+    coded = False  # takes categories as `Block.codes`, and only numeric features in `Block.x`
+    block_rows = 1024  # the most rows that one call is given
+    careful_rows: int | None = None  # fewer for `score`, where there is an `estimate`
+    explanation_bytes = 0  # roughly, of one row as JSON
+
+    def estimate(self, block: Block, ask: Ask) -> Scores | None:
+        """Optional: cheap scores. The rows that they leave in any doubt then go to `score`.
+
+        The errors are at least `SAFETY` times the larger of its own and those of `score`.
+        """
+        return None
+
+    @abstractmethod
+    def score(self, block: Block, ask: Ask) -> Scores:
+        """The last word. What it implies for a row must not depend on the block's other rows."""
+
+    @abstractmethod
+    def work(self, rows: int, ask: Ask) -> float:
+        """The time that scoring takes, in multiply-adds of a matrix product."""
+
+    @property
+    @abstractmethod
+    def nbytes(self) -> int:
+        """Memory held once prepared, the document's arrays included."""
+
+    def prepare(self) -> None:  # noqa: B027
+        """Build now whatever the first call would build."""
+
+    def landmarks(self) -> Landmarks | None:
+        return None
+
+    def plane(self, first: int, second: int | None) -> Floats:
+        """The boundary of two classes, or of one and the rest, positive on the first's side.
+
+        Weights for the encoded columns, free term last. For a logarithmic link, the log odds.
+        """
+        raise no_planes("this model's boundaries are not planes")
+
+
+def no_planes(why: str) -> InvalidError:
+    return InvalidError(
+        f"There are no equations to give: {why}. They exist for linear models, one Euclidean "
+        "prototype per class, and Gaussians with a shared covariance. Ask for a plot instead.",
+        code="no_boundaries",
+    )
+
+
+def rows_that_fit(numbers_per_row: int, numbers: int = 2**18, least: int = 1) -> int:
+    """A block size whose working arrays stay in the processor's cache."""
+    return max(least, min(16384, numbers // max(1, numbers_per_row)))

@@ -1,0 +1,202 @@
+"""The field types that documents and options share, and how their faults are reported."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, NoReturn, TypeAlias, get_args
+
+import numpy as np
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    PlainValidator,
+    ValidationError,
+    ValidationInfo,
+    WithJsonSchema,
+    WrapValidator,
+)
+from pydantic_core import core_schema
+
+from decisor.engine.result import Label
+from decisor.errors import MAX_FAULTS, Fault, InvalidError, excerpt, pointer
+from decisor.limits import NO_LIMITS, Limits
+from decisor.table import Floats, as_matrix
+
+Path: TypeAlias = str | int
+_SUM_TOLERANCE = 2e-3  # lets 0.333 stand for a third
+_SHAPES = ("a number", "a list of numbers", "a list of rows of numbers", "a list of matrices")
+_MESSAGES = {
+    "extra_forbidden": "Unknown field: check its spelling, or remove it",
+    "missing": "This field is required",
+    "model_type": "Input should be an object",
+}
+
+
+class Part(BaseModel):
+    """An object in a document."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    def plain(self) -> dict[str, Any]:
+        """The fields as given, in JSON's shape but with numeric matrices as arrays."""
+        given = self.model_fields_set
+        return {name: _plain(value) for name, value in self if name in given and value is not None}
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Part):
+        return value.plain()
+    if isinstance(value, list) and any(issubclass(t, Part | list) for t in set(map(type, value))):
+        return [_plain(item) for item in value]
+    return value
+
+
+class FieldError(ValueError):
+    """A fault below the field that a validator was given."""
+
+    def __init__(self, detail: str, below: str = ""):
+        super().__init__(detail)
+        self.below = below
+
+
+def fault_list(error: ValidationError) -> list[Fault]:
+    """Pydantic's errors as faults, which never hold the input."""
+    faults = []
+    for item in error.errors(include_url=False, include_input=False)[:MAX_FAULTS]:
+        cause = item.get("ctx", {}).get("error")
+        detail = str(cause) if cause else _MESSAGES.get(item["type"], item["msg"])
+        place = pointer(*item["loc"]) + (cause.below if isinstance(cause, FieldError) else "")
+        faults.append(Fault(detail=detail[:300].rstrip(".") + ".", pointer=place))
+    return faults
+
+
+def invalid(faults: list[Fault], code: str = "invalid_model") -> InvalidError:
+    place, detail = faults[0].get("pointer"), faults[0]["detail"]
+    more = f" ({len(faults) - 1} more in `errors`.)" if len(faults) > 1 else ""
+    return InvalidError(f"{place}: {detail}{more}" if place else detail, code=code, errors=faults)
+
+
+def refuse(detail: str, *path: Path) -> NoReturn:
+    """Refuse a model, pointing at the field to change."""
+    raise invalid([Fault(detail=detail, pointer=pointer(*path))])
+
+
+def check_shape(array: Floats, shape: tuple[int, ...], meaning: str, *path: Path) -> None:
+    if array.shape != shape:
+        want, have = (" × ".join(map(str, sizes)) for sizes in (shape, array.shape))
+        refuse(f"Expected {want} numbers ({meaning}), not {have}.", *path)
+
+
+def check_each(good: Any, detail: str, *path: Path) -> None:
+    """Refuse the first element of an array at which `good` is false."""
+    if not good.all():
+        refuse(detail, *path, *map(int, np.unravel_index(np.argmin(good), good.shape)))
+
+
+def check_distribution(array: Floats, *path: Path) -> None:
+    """Each row must be probabilities that sum to 1."""
+    check_each((array >= 0) & (array <= 1), "A probability must be between 0 and 1.", *path)
+    good = abs(array.sum(axis=-1) - 1) <= _SUM_TOLERANCE
+    check_each(good, "These must sum to 1: divide them by their sum.", *path)
+
+
+def limits_of(info: ValidationInfo) -> Limits:
+    return info.context if isinstance(info.context, Limits) else NO_LIMITS
+
+
+def _array(depth: int) -> GetPydanticSchema:
+    def validate(value: object, info: ValidationInfo) -> Floats:
+        try:
+            array = as_matrix(value, "", limits_of(info))
+        except InvalidError as error:
+            fault = error.errors[0] if error.errors else Fault(detail=error.detail)
+            raise FieldError(fault["detail"], fault.get("pointer", "")) from None
+        if array.ndim != depth or not array.size:
+            raise ValueError(f"Expected {_SHAPES[depth]}, and not an empty one")
+        # A model must not change when its author goes on using the array.
+        if isinstance(value, np.ndarray) and array.flags.writeable:
+            array = np.array(array, order="C")
+        array = np.ascontiguousarray(array)
+        array.flags.writeable = False
+        return array
+
+    shape: core_schema.CoreSchema = core_schema.float_schema()
+    for _ in range(depth):
+        shape = core_schema.list_schema(shape, min_length=1)
+    schema = core_schema.with_info_plain_validator_function(
+        validate,
+        json_schema_input_schema=shape,
+        serialization=core_schema.plain_serializer_function_ser_schema(
+            np.ndarray.tolist, return_schema=shape
+        ),
+    )
+    return GetPydanticSchema(lambda *_: schema.copy())
+
+
+def native(value: object) -> object:
+    """numpy's scalars and arrays as Python's."""
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+
+
+def _label_list(value: object) -> list[Label]:
+    labels = native(value)
+    if not isinstance(labels, list | tuple) or not labels:
+        raise ValueError("Expected a list of strings, of integers or of booleans")
+    types = set(map(type, labels))
+    if not types <= {str, int, bool}:
+        labels = [native(label) for label in labels]
+        types = set(map(type, labels))
+    if len(types) > 1 or not types <= {str, int, bool}:
+        first = type(labels[0]) if type(labels[0]) in (str, int, bool) else None
+        at = next(i for i, label in enumerate(labels) if type(label) is not first)
+        raise FieldError(
+            f"{excerpt(labels[at])} does not fit: use all strings, all integers or all booleans",
+            pointer(at),
+        )
+    if int in types and not -(2**63) <= min(labels) <= max(labels) < 2**63:
+        raise ValueError("Integers must fit in 64 bits: write larger ones as strings")
+    if str in types:
+        try:
+            "".join(set(labels)).encode()
+        except UnicodeEncodeError:
+            raise ValueError("Text must be valid Unicode") from None
+    return list(labels)
+
+
+def tagged(field: str, *members: type[Part]) -> WrapValidator:
+    """Pick a union's member by `field`. Pydantic's own way puts the tag in every fault's path."""
+    by_tag = {get_args(member.model_fields[field].annotation)[0]: member for member in members}
+
+    def validate(value: object, _: object, info: ValidationInfo) -> Part:
+        if isinstance(value, members):
+            return value
+        if not isinstance(value, Mapping):
+            raise ValueError(f"Expected an object with a `{field}`")
+        tag = value.get(field)
+        if not isinstance(tag, str) or tag not in by_tag:
+            found = "" if tag is None else f", not {excerpt(tag)}"
+            raise FieldError(f"Set `{field}` to one of {', '.join(by_tag)}{found}", pointer(field))
+        return by_tag[tag].model_validate(value, context=info.context)
+
+    return WrapValidator(validate)
+
+
+Vector = Annotated[Floats, _array(1)]
+Matrix = Annotated[Floats, _array(2)]
+Matrices = Annotated[Floats, _array(3)]
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False), BeforeValidator(native)]
+Count = Annotated[int, Field(strict=True, ge=1), BeforeValidator(native)]
+Flag = Annotated[bool, Field(strict=True), BeforeValidator(native)]
+Labels = Annotated[
+    list[Label],
+    PlainValidator(_label_list),
+    WithJsonSchema(
+        {
+            "anyOf": [
+                {"type": "array", "items": {"type": name}, "minItems": 1}
+                for name in ("string", "integer", "boolean")
+            ]
+        }
+    ),
+]
