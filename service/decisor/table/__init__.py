@@ -4,6 +4,16 @@ from decisor.table.array import ArrayTable
 from decisor.table.base import Table
 from decisor.table.cells import Cell, Coded, Floats, Indices
 from decisor.table.matrix import as_matrix
-from decisor.table.objects import as_table
+from decisor.table.objects import as_labels, as_table
 
-__all__ = ["ArrayTable", "Cell", "Coded", "Floats", "Indices", "Table", "as_matrix", "as_table"]
+__all__ = [
+    "ArrayTable",
+    "Cell",
+    "Coded",
+    "Floats",
+    "Indices",
+    "Table",
+    "as_labels",
+    "as_matrix",
+    "as_table",
+]

@@ -11,6 +11,7 @@ from decisor.table.base import Table
 from decisor.table.cells import Coded, Floats, code_numbers
 
 NOT_FINITE = "this number is infinite or too large. Send a finite one, or null for a missing value."
+_FLOAT = np.dtype(np.float64)
 
 
 class MemoryTable(Table):
@@ -52,15 +53,19 @@ class ArrayTable(MemoryTable):
         return self.numbers(range(self.width))
 
     def numbers(self, columns: Sequence[int]) -> Floats:
+        matrix = self.unchecked(columns)
+        return matrix if self._checked else self._finite(matrix, columns)
+
+    def unchecked(self, columns: Sequence[int]) -> Floats:
         if not self.rows:
             return np.empty((0, len(columns)))
         matrix = self._given
         if columns != range(self.width):
             matrix = select(matrix, columns)
-        if matrix.dtype != np.float64 or not matrix.flags.aligned:
+        if matrix.dtype != _FLOAT or not matrix.flags.aligned:
             with np.errstate(all="ignore"):
                 matrix = matrix.astype(np.float64)
-        return matrix if self._checked else self._finite(matrix, columns)
+        return matrix
 
     def cells(self, column: int) -> Coded:
         if not self.rows:

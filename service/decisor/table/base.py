@@ -30,6 +30,7 @@ class Table(ABC):
     names: Sequence[str] | None = None  # None for rows, arrays and files with no header
     is_text: bool = False  # cells were typed into a file, so "1" may mean 1 and "NA" a gap
     is_file: bool = False  # a file or a data frame: its columns have an order as well as names
+    padding: int = 0  # empty columns past `width`: trailing separators, or gaps in every row
     notes: Sequence[str] = ()  # every guess made in reading
 
     @abstractmethod
@@ -38,6 +39,10 @@ class Table(ABC):
 
         A cell that is not a finite number or a gap is refused with its place.
         """
+
+    def unchecked(self, columns: Sequence[int]) -> Floats:
+        """As `numbers`, but it may hold infinities. A caller that meets one calls `numbers`."""
+        return self.numbers(columns)
 
     @abstractmethod
     def cells(self, column: int) -> Coded:

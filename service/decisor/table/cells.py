@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ EXACT = 2**53  # from here on a float64 no longer holds every integer
 GAP_WORDS = frozenset(
     {"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "null", "NULL", "\\N"}
 )
+_BLOCK = 2**16
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,18})[.,]0{1,2}")
 
@@ -93,6 +94,19 @@ def lookup(known: Sequence[Cell], from_file: bool) -> Callable[[Cell], int]:
         return spelled.get(text, truths.get(text.lower(), UNKNOWN))
 
     return find
+
+
+def code_text(values: Sequence[Any], empty: object) -> Coded:
+    """Values of one type, with their levels in the order that they first appear in."""
+    index = {empty: GAP}
+    codes = np.empty(len(values), np.intp)
+    for start in range(0, len(values), _BLOCK):
+        block = values[start : start + _BLOCK]
+        for value in dict.fromkeys(block):
+            index.setdefault(value, len(index) - 1)
+        codes[start : start + _BLOCK] = np.fromiter(map(index.get, block), np.intp, len(block))
+    levels: list[Any] = list(index)
+    return Coded(levels[1:], codes)
 
 
 def code_numbers(values: NDArray[np.generic]) -> Coded:

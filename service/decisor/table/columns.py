@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from decisor.errors import excerpt
 from decisor.table.array import NOT_FINITE, MemoryTable
-from decisor.table.cells import EXACT, GAP, Coded, Floats, code_numbers, plain
+from decisor.table.cells import EXACT, GAP, Coded, Floats, code_numbers, code_text, plain
 
 # The levels of a Coded column may be anything at all: they are refused only if it is used.
 Column: TypeAlias = NDArray[Any] | Coded
@@ -70,10 +70,7 @@ def to_column(values: Sequence[Any]) -> Column:
             if kinds <= {float, type(None)} or not (np.abs(numbers) >= EXACT).any():
                 return numbers
     if kinds <= {str, type(None)} or kinds <= {bool, type(None)}:
-        distinct = dict.fromkeys(values)
-        distinct.pop(None, None)
-        index = {None: GAP, **{value: code for code, value in enumerate(distinct)}}
-        return Coded(list(distinct), np.fromiter(map(index.get, values), np.intp, len(values)))
+        return code_text(values, None)
     levels: dict[tuple[type, Any], tuple[int, Any]] = {}
     codes = np.full(len(values), GAP, np.intp)
     for row, value in enumerate(map(_native, values)):

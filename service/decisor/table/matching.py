@@ -63,8 +63,10 @@ def match(
         columns = [column for column in range(table.width) if column != label]
         if len(columns) == len(features) + 1 and fold(table.names[-1]) in _NOT_FEATURES:
             columns.pop()
-        if len(columns) == len(features) and _NOT_FEATURES.isdisjoint(
-            fold(table.names[column]) for column in columns
+        if (
+            len(columns) == len(features)
+            and _NOT_FEATURES.isdisjoint(fold(table.names[column]) for column in columns)
+            and any(map(table.is_numeric, columns))  # else the header may be a row of data
         ):
             return columns
     absent = [name for name, column in zip(features, found, strict=True) if column is None]
@@ -118,7 +120,7 @@ def _by_position(
     count, width = len(features), table.width
     if label is not None and width == count + 1:
         return [column for column in range(width) if column != label]
-    if not table.rows:
+    if not table.rows or (label is None and width < count <= width + table.padding):
         return range(count)
 
     def is_label(column: int) -> bool:

@@ -14,7 +14,7 @@ from decisor.errors import Fault, InvalidError, excerpt, pointer
 from decisor.limits import NO_LIMITS, Limits
 from decisor.table.array import ArrayTable
 from decisor.table.base import Table
-from decisor.table.cells import Floats
+from decisor.table.cells import Cell, Coded, Floats
 from decisor.table.columns import NUMBERS, Column, ColumnTable, to_column
 
 SHAPE = 'Send a list of rows, as in [[5.1, 3.5], [4.9, 3.0]], or of records, as in [{"x1": 5.1}].'
@@ -24,10 +24,10 @@ _SPARE = 100  # columns that a table may have beside the features: a label, ids,
 
 def as_table(samples: object, limits: Limits = NO_LIMITS, at: str = "/samples") -> Table:
     """Samples in any shape that Python callers have them."""
-    if isinstance(samples, list | tuple):
-        return ObjectTable(samples, limits, at) if samples else ArrayTable(np.empty((0, 0)), at=at)
     if isinstance(samples, np.ndarray):
         return _from_array(samples, limits, at)
+    if isinstance(samples, (list, tuple)):
+        return ObjectTable(samples, limits, at) if samples else ArrayTable(np.empty((0, 0)), at=at)
     if isinstance(samples, Table):
         return samples
     if hasattr(samples, "columns") and hasattr(samples, "shape"):
@@ -82,6 +82,7 @@ class ObjectTable(ColumnTable):
 
     def __init__(self, samples: Sequence[Any], limits: Limits, at: str, first_row: int = 0):
         self.at, self.rows, self._samples = at, len(samples), samples
+        self.first_row = first_row
         self._columns: dict[int, Column] = {}
         first = samples[0]
         shape: Any = (list, tuple, np.ndarray)
@@ -129,12 +130,43 @@ class ObjectTable(ColumnTable):
                     matrix = pack(list(map(pick, self._samples)), len(columns))
         return super().numbers(columns) if matrix is None else self._finite(matrix, columns)
 
+    def refuse(self, row: int, column: int | None, detail: str) -> InvalidError:
+        return super().refuse(self.first_row + row, column, detail)
+
+    def is_empty(self, column: int) -> bool:
+        values = self.column(column)
+        return not values.levels if isinstance(values, Coded) else bool(np.isnan(values).all())
+
     def compact(self) -> None:
         """Let go of the Python objects, unless they are records that share few of their keys."""
         if 4 * sum(map(len, self._samples)) >= self.rows * self.width:
             for column in range(self.width):
                 self.column(column)
             self._samples = ()
+
+
+class _LabelTable(ColumnTable):
+    width, at = 1, "/labels"
+
+    def __init__(self, values: Column, rows: int):
+        self._values, self.rows = values, rows
+
+    def column(self, column: int) -> Column:
+        return self._values
+
+    def fault(self, row: int, column: int | None, detail: str) -> Fault:
+        return super().fault(row, None, detail)
+
+
+def as_labels(labels: Any, classes: Sequence[Cell] | None = None) -> Coded:
+    """A list, array or series of labels, as `Table.labels` gives them."""
+    if isinstance(labels, list | tuple):
+        values = to_column(labels)
+    elif hasattr(labels, "__array__") and np.ndim(labels) == 1:
+        values = _from_series(labels)
+    else:
+        raise misshapen("/labels", "send a flat list with one label for each sample.")
+    return _LabelTable(values, len(labels)).labels(0, classes)
 
 
 class _FrameTable(ColumnTable):
@@ -147,15 +179,18 @@ class _FrameTable(ColumnTable):
         self.names, self.at = names, at
 
     def column(self, column: int) -> Column:
-        series = self._series[column]
-        values = np.asarray(series)
-        if values.dtype.kind in "biuf":
-            return values
-        if values.dtype.kind in "mM":
-            return to_column(list(values))
-        if hasattr(series, "isna"):
-            values = series.to_numpy(dtype=object, na_value=None)
-        return to_column(values.tolist())
+        return _from_series(self._series[column])
+
+
+def _from_series(series: Any) -> Column:
+    values = np.asarray(series)
+    if values.dtype.kind in "biuf":
+        return values
+    if values.dtype.kind in "mM":
+        return to_column([None if np.isnat(value) else str(value) for value in values])
+    if hasattr(series, "isna"):
+        values = np.where(series.isna(), np.array(None), values)
+    return to_column(values.tolist())
 
 
 def _from_array(array: NDArray[Any], limits: Limits, at: str) -> Table:

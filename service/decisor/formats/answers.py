@@ -1,0 +1,152 @@
+"""A result as the bytes that the caller asked for: JSON, CSV or Arrow."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from decisor.engine.result import REASON_NAMES, Result
+from decisor.errors import InvalidError
+from decisor.formats.json_writer import BLOCK, joined, write_small
+from decisor.limits import NO_LIMITS, Limits
+from decisor.table import Cell, Coded, Floats, Table
+from decisor.table.cells import spelling
+
+JSON = "application/json"
+CSV = "text/csv"
+ARROW = "application/vnd.apache.arrow.stream"
+ARROW_FILE = "application/vnd.apache.arrow.file"
+
+_QUALITY = re.compile(r";\s*q=([01](?:\.[0-9]*)?)")
+_FORMULA = re.compile(
+    r"[\t\r]|\s*(?![-+][0-9.,]+(?:[eE][-+]?[0-9]+)?\s*\Z)[-+=@\uff0b\uff0d\uff1d\uff20]"
+)
+_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
+
+
+def write_answer(
+    result: Result,
+    model: str,
+    version: int,
+    accept: str | None = None,
+    table: Table | None = None,
+    keep: Sequence[str] = (),
+    limits: Limits = NO_LIMITS,
+) -> tuple[bytes, str]:
+    """The body and its media type. `keep` names the columns of `table` to copy through."""
+    media = negotiate(accept)
+    if media == JSON:
+        if keep:
+            raise InvalidError(
+                "keep copies columns into a table. Send Accept: text/csv, or leave it out.",
+                code="invalid_option",
+            )
+        return _json(result, model, version), JSON
+    columns, matrices = _columns(result, table, keep, limits)
+    if media == CSV:
+        return _csv(columns, matrices), f"{CSV}; charset=utf-8"
+    from decisor.formats import arrow
+
+    named = {n: matrix[:, at] for names, matrix in matrices for at, n in enumerate(names)}
+    about = {"model": model, "version": str(version), "score": result.score}
+    return arrow.write(columns, named, about, as_file=media == ARROW_FILE), media
+
+
+@lru_cache(64)
+def negotiate(accept: str | None) -> str:
+    """The best type that an Accept header allows. With none that fits, JSON."""
+    best, highest = JSON, 0.0
+    for entry in (accept or "").lower().split(","):
+        media, given = entry.partition(";")[0].strip(), _QUALITY.search(entry)
+        quality = float(given[1]) if given else 1.0
+        if media in (JSON, CSV, ARROW, ARROW_FILE) and quality > highest:
+            best, highest = media, quality
+    return best
+
+
+def _json(result: Result, model: str, version: int) -> bytes:
+    rows = len(result.indices)
+    step = max(1, BLOCK // (len(result.classes) + 8) // (1 if result.explanation is None else 16))
+    starts = range(0, rows, step)
+    answer: dict[str, Any] = {"model": model, "version": version, "classes": result.classes}
+    if rows <= step:
+        answer["labels"], answer["undecided"] = result.labels, result.undecided
+    else:
+        labels = np.array([*result.classes, None], dtype=object)
+        answer["labels"] = joined(labels[result.indices[at : at + step]].tolist() for at in starts)
+        answer["undecided"] = joined(_undecided(result, starts))
+    if result.scores is not None:
+        answer["score"] = result.score
+    for name in ("scores", "probabilities", "explanation"):
+        values = getattr(result, name)
+        if values is not None:
+            answer[name] = (
+                values if rows <= step else joined(values[at : at + step] for at in starts)
+            )
+    return write_small(answer)
+
+
+def _undecided(result: Result, starts: range) -> Iterator[list[dict[str, Any]]]:
+    parts = result.split([starts.step] * len(starts)) if len(result.candidates) else []
+    for start in starts[: len(parts)]:
+        entries = parts.pop(0).undecided
+        for entry in entries:
+            entry["row"] += start
+        yield entries
+
+
+def _columns(
+    result: Result, table: Table | None, keep: Sequence[str], limits: Limits
+) -> tuple[dict[str, Coded], list[tuple[list[str], Floats]]]:
+    own = {
+        "label": Coded(list(result.classes), result.indices),
+        "reason": Coded(list(REASON_NAMES[1:]), result.reasons.astype(np.intp) - 1),
+    }
+    if result.explanation is not None:
+        texts: list[Cell] = [write_small(row).decode() for row in result.explanation]
+        own["explanation"] = Coded(texts, np.arange(len(texts)))
+    matrices = [
+        ([f"{prefix}_{spelling(label)}" for label in result.classes], matrix)
+        for prefix, matrix in (("probability", result.probabilities), ("score", result.scores))
+        if matrix is not None
+    ]
+    taken = {*own, *(name for names, _ in matrices for name in names)}
+    kept, size = {}, 0
+    for name in dict.fromkeys(keep if table else ()):
+        assert table is not None
+        cells = table.cells(table.find(name)) if table.width else own["label"]
+        size += int(cells.recode(len(str(cell)) for cell in cells.levels).clip(0).sum())
+        limits.check("answer_bytes", size, "bytes of kept columns", "Keep fewer")
+        while name in taken or name in kept:
+            name = f"input_{name}"
+        kept[name] = cells
+    return kept | own, matrices
+
+
+def _csv(columns: dict[str, Coded], matrices: list[tuple[list[str], Floats]]) -> bytes:
+    names = [*columns, *(name for names, _ in matrices for name in names)]
+    texts = [
+        (np.array([*map(_cell, coded.levels), b""], dtype=object), coded.codes)
+        for coded in columns.values()
+    ]
+    lines = [b",".join(map(_cell, names))]
+    step = max(1, BLOCK // len(names))
+    for start in range(0, len(columns["label"].codes), step):
+        rows = slice(start, start + step)
+        parts = [levels[codes[rows]].tolist() for levels, codes in texts]
+        for _, matrix in matrices:
+            parts.append(write_small(matrix[rows])[2:-2].replace(b"null", b"").split(b"],["))
+        lines.append(b"\n".join(map(b",".join, zip(*parts, strict=True))))
+    return b"\n".join([*lines, b""])
+
+
+def _cell(cell: Cell) -> bytes:
+    """A cell that a spreadsheet shows and never runs."""
+    text = spelling(cell)
+    if _FORMULA.match(text):
+        text = "'" + text
+    if _NEEDS_QUOTES.search(text):
+        text = '"' + text.replace('"', '""') + '"'
+    return text.encode()

@@ -1,0 +1,111 @@
+"""A large text file, whose cells are held in Arrow columns."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from decisor.formats.delimited.layout import Layout
+from decisor.formats.delimited.rows import SPACES
+from decisor.formats.delimited.table import TextTable
+from decisor.table import Coded, Floats, Indices
+from decisor.table.cells import GAP, GAP_WORDS
+
+_TRIAL = 200  # rows that are tried first, since Arrow is slow to fail
+
+
+class ArrowTextTable(TextTable):
+    def __init__(self, layout: Layout, lines: Indices, columns: Sequence[Any]):
+        super().__init__(layout, lines)
+        self._columns = columns
+
+    def cells(self, column: int) -> Coded:
+        texts = self._columns[column]
+        levels = texts.unique()
+        levels = levels.filter(pc.not_equal(levels, ""))
+        codes = pc.index_in(texts, levels).fill_null(GAP).to_numpy().astype(np.intp)
+        return Coded(levels.to_pylist(), codes)
+
+    def _quick(self, column: int, rows: int) -> Floats | None:
+        texts = self._columns[column].slice(0, rows)
+        if not self.layout.reads_points:
+            if pc.any(pc.match_substring(texts, ".")).as_py():
+                return None
+            if self.layout.decimal == ",":
+                texts = pc.replace_substring(texts, ",", ".")
+        values = _cast(texts)
+        if values is None:
+            texts = pc.ascii_trim_whitespace(texts)
+            values = _cast(pc.if_else(pc.is_in(texts, pa.array(GAP_WORDS)), None, texts))
+        return values
+
+
+def _cast(texts: Any) -> Floats | None:
+    try:
+        if len(texts) > 10 * _TRIAL:
+            texts.slice(0, _TRIAL).cast(pa.float64())
+        values: Floats = texts.cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        return None
+    finite = np.count_nonzero(np.isfinite(values))
+    return values if finite + texts.null_count == len(values) else None
+
+
+def read_regular(text: bytes, end: int, lines: int, layout: Layout) -> TextTable | None:
+    """The table, if it has one row of the usual length on each line that is not empty."""
+    delimiter = layout.delimiter
+    if delimiter == SPACES or not _quotes_are_plain(text, layout.start, delimiter):
+        return None
+    names = list(map(str, range(layout.length)))
+    try:
+        columns = csv.read_csv(
+            pa.BufferReader(pa.py_buffer(text)[layout.start : end]),
+            # Each block has a cost for each column, so a wide file needs long ones.
+            csv.ReadOptions(False, max(2**20, 2**12 * len(names)), column_names=names),
+            csv.ParseOptions(delimiter, ignore_empty_lines=False),
+            csv.ConvertOptions(False, dict.fromkeys(names, pa.string())),
+        ).columns
+    except pa.ArrowInvalid:
+        return None
+    if len(columns[0]) != lines or not all(_empty(c).all() for c in columns[layout.width :]):
+        return None
+    kept = np.ones(lines, bool)
+    blank = np.flatnonzero(_empty(columns[0]))
+    for column in columns[1:]:
+        if len(blank):
+            blank = blank[_empty(column.take(blank))]
+    if len(blank):
+        if layout.width == 1:
+            return None
+        kept[blank] = False
+        columns = [column.filter(kept) for column in columns]
+    return ArrowTextTable(layout, layout.line + np.flatnonzero(kept), columns)
+
+
+def _quotes_are_plain(text: bytes, start: int, delimiter: str) -> bool:
+    """Arrow reads a quote that is out of place its own way, without a word."""
+    if text.find(b'"', start) < 0:
+        return True
+    mark = f"\\x{ord(delimiter):02x}"
+    cell = f'(?:"(?:[^"\\n]|"")*"|[^"\\n{mark}]*)'
+    whole = pa.array([memoryview(text)[start:]], pa.large_binary())
+    return bool(pc.match_substring_regex(whole, f"\\A{cell}(?:[\\n{mark}]{cell})*\\z")[0].as_py())
+
+
+def _empty(texts: Any) -> Any:
+    return pc.equal(pc.utf8_trim_whitespace(texts), "").to_numpy()
+
+
+def from_batches(layout: Layout, batches: Iterable[tuple[list[int], list[list[str]]]]) -> TextTable:
+    """The table for rows that were read one by one."""
+    lines = [np.empty(0, np.intp)]
+    chunks: list[list[Any]] = [[] for _ in range(layout.width)]
+    for numbers, rows in batches:
+        lines.append(np.array(numbers, np.intp))
+        for column, cells in zip(chunks, zip(*rows, strict=True), strict=False):
+            column.append(pa.array(cells, pa.string()))
+    columns = [pa.chunked_array(column, pa.string()) for column in chunks]
+    return ArrowTextTable(layout, np.concatenate(lines), columns)

@@ -1,0 +1,69 @@
+"""Numbers as people type them."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from decisor.table.cells import GAP_WORDS
+
+
+def _numeral(mark: str, group: str) -> re.Pattern[str]:
+    whole = rf"(?:[1-9]\d{{0,2}}([{group} '’\xa0\u202f\u2009])\d{{3}}(?:\1\d{{3}})*+|\d++)"
+    return re.compile(rf"[-+−–]?(?:{whole}(?:[{mark}]\d*+)?|[{mark}]\d++)(?:[eE][-+]?\d++)?")
+
+
+_NUMERALS = {".": _numeral(".", ","), ",": _numeral(",", ".")}
+_TO_PYTHON = {
+    mark: str.maketrans(
+        {**dict.fromkeys(f"{group} '’\xa0\u202f\u2009"), mark: ".", "−": "-", "–": "-"}
+    )
+    for mark, group in (".,", ",.")
+}
+PLAIN = re.compile(r" *+[-+]?[0-9]{1,200}+(?:\.[0-9]*+)?(?:[eE][-+]?[0-9]{1,2})? *+")
+_EITHER = re.compile(r"[-+−–]?[1-9]\d{0,2}[.,]\d{3}")
+_DRESSED = re.compile(
+    r"[-+(<>~']?\s?(?:[$€£¥₹₽]\s?)?-?\d[\d.,\s]*+(?:[%$€£¥₹₽)-]|(?<=\s)[^\W\d]{1,3}|°[CF]?)?"
+    r"|[-+]?inf(?:inity)?|#[A-Z/0]+[!?]",
+    re.IGNORECASE,
+)
+_GAPS = frozenset({word.lower() for word in GAP_WORDS} | {"none"})
+
+
+def is_gap(cell: str) -> bool:
+    """Whether a cell stands for a missing number."""
+    return cell.strip().lower() in _GAPS
+
+
+def is_number(cell: str) -> bool:
+    """With either decimal mark."""
+    if PLAIN.fullmatch(cell):
+        return True
+    cell = cell.strip()
+    return bool(_NUMERALS["."].fullmatch(cell) or _NUMERALS[","].fullmatch(cell))
+
+
+def is_meant_as_number(cell: str) -> bool:
+    """Also 12%, $5 or 3 kg: no category, though not a number that can be read."""
+    return is_number(cell) or bool(_DRESSED.fullmatch(cell.strip()))
+
+
+def reads_both_ways(cell: str) -> bool:
+    """1,234 or 1.234: a fraction, or more than a thousand."""
+    return bool(_EITHER.fullmatch(cell.strip()))
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark that most of the cells prove, if any does."""
+    votes = Counter(
+        mark
+        for cell in map(str.strip, cells)
+        if ("." in cell or "," in cell) and not _EITHER.fullmatch(cell)
+        for mark, numeral in _NUMERALS.items()
+        if numeral.fullmatch(cell)
+    )
+    return max(".,", key=votes.__getitem__) if votes else None
+
+
+def parse(cell: str, mark: str) -> float | None:
+    cell = cell.strip()
+    return float(cell.translate(_TO_PYTHON[mark])) if _NUMERALS[mark].fullmatch(cell) else None

@@ -1,0 +1,102 @@
+"""A text file as a table, by the quickest reader that is sure to get it right."""
+
+from collections.abc import Iterator
+
+from decisor.formats import numbers
+from decisor.formats import text as encodings
+from decisor.formats.delimited import plain
+from decisor.formats.delimited.layout import Hints, Layout, find_layout
+from decisor.formats.delimited.rows import Row, bad_line, extent, filled, is_blank, walk
+from decisor.formats.delimited.table import ListTable, TextTable
+from decisor.limits import Limits
+from decisor.table.objects import check_size
+
+SMALL = 2**15  # bytes that Python reads sooner than Arrow starts
+_SPARE_LINES = 1_000  # for titles and blank lines
+_BATCH_CELLS = 2**17
+
+
+def read(body: bytes, limits: Limits, hints: Hints) -> TextTable:
+    encoding = hints.encoding and encodings.checked(hints.encoding)
+    text = body
+    if encoding or not encodings.is_ascii(body):
+        encoding = encoding or encodings.detect(body)
+        text = encodings.to_utf8(body, encoding)
+    table = read_utf8(text, limits, hints)
+    if encoding and not hints.encoding and not encoding.lower().startswith("utf"):
+        table.note(f"The text was read as {encoding}. If names look wrong, send encoding=.")
+    return table
+
+
+def read_utf8(text: bytes, limits: Limits, hints: Hints) -> TextTable:
+    text = unix_lines(text)
+    end = len(text.rstrip(b"\n")) if text.endswith(b"\n\n") else len(text) - text.endswith(b"\n")
+    lines = numbers.count(text, b"\n", 0, end) + 1
+    if lines > limits.rows + _SPARE_LINES:
+        limits.check("rows", lines, "lines", "Send them in several requests")
+
+    def below(layout: Layout) -> int:
+        return lines - (layout.line - hints.first_line)
+
+    def general() -> TextTable:
+        return _read_general(text, end, below(layout), layout, limits)
+
+    layout = find_layout(text, limits, hints)
+    return plain.read(text, end, below(layout), layout, limits, general) or general()
+
+
+def unix_lines(text: bytes) -> bytes:
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+
+
+def _read_general(text: bytes, end: int, lines: int, layout: Layout, limits: Limits) -> TextTable:
+    batches = _batches(text, layout, limits)
+    if len(text) - layout.start <= SMALL:
+        table: TextTable = ListTable(layout, *next(batches))
+    else:
+        from decisor.formats.delimited import columns
+
+        fits = lines <= limits.rows and lines * layout.length <= limits.cells
+        regular = columns.read_regular(text, end, lines, layout) if fits else None
+        table = regular or columns.from_batches(layout, batches)
+    table.set_padding_aside()
+    return table
+
+
+def _batches(
+    text: bytes, layout: Layout, limits: Limits
+) -> Iterator[tuple[list[int], list[list[str]]]]:
+    """Rows of the table's width with their lines, in batches; there is always a first."""
+    lines: list[int] = []
+    rows: list[list[str]] = []
+    width, count = layout.width, 0
+    size = max(_BATCH_CELLS // width, 64)
+    for row in walk(text[layout.start :], layout.delimiter, layout.line):
+        # In a file of one column, "" is how an empty cell is told from an empty line.
+        if is_blank(row.cells) and not (width == len(row.cells) == 1):
+            continue
+        lines.append(row.line)
+        rows.append(row.cells if len(row.cells) == width else _fit(row, layout))
+        if len(rows) == size:
+            count += size
+            check_size(count, width, limits)
+            yield lines, rows
+            lines, rows = [], []
+    check_size(count + len(rows), width, limits)
+    yield lines, rows
+
+
+def _fit(row: Row, layout: Layout) -> list[str]:
+    cells, width = row.cells, layout.width
+    if extent(cells) <= width < len(cells):
+        return cells[:width]
+    if layout.delimiter == "\t" and len(filled(cells)) == width:
+        return filled(cells)
+    count = len(cells) if len(cells) < width else extent(cells)
+    others = "the other rows have" if layout.names is None else "the header has"
+    if count < width:
+        cure = "Give it every cell, empty where a value is missing, or remove the line."
+    else:
+        cure = "Put quotes around a cell that holds the separator, or remove the extra cell."
+    detail = f"it has {count:,} cell{'s' * (count != 1)}, but {others} {width:,}. {cure}"
+    raise bad_line(row.line, detail)

@@ -1,0 +1,43 @@
+"""Values to JSON. A number that JSON cannot hold is null."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import orjson
+
+BLOCK = 2**17  # numbers written in one call, which holds the interpreter's lock
+
+
+def write_json(value: Any) -> bytes:
+    """Arrays are welcome, of any size and in any memory order."""
+    return orjson.dumps(value, _in_blocks)
+
+
+def write_small(value: Any) -> bytes:
+    """The same in one call, which is quicker for many short arrays."""
+    return orjson.dumps(value, _plain, orjson.OPT_SERIALIZE_NUMPY)
+
+
+def joined(lists: Iterable[Any]) -> orjson.Fragment:
+    """Short lists or arrays, written one at a time, as one long list."""
+    parts: list[bytes | memoryview] = [b"["]
+    for items in lists:
+        if len(items):
+            parts += memoryview(write_small(items))[1:-1], b","
+    return orjson.Fragment(b"".join([*(parts[:-1] or parts), b"]"]))
+
+
+def _in_blocks(value: Any) -> Any:
+    if not isinstance(value, np.ndarray) or value.size <= BLOCK:
+        return orjson.Fragment(write_small(value))
+    step = max(1, BLOCK * len(value) // value.size)
+    return joined(value[start : start + step] for start in range(0, len(value), step))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray) and value.ndim and not value.flags.c_contiguous:
+        return np.ascontiguousarray(value)
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    raise TypeError(f"{type(value).__name__} cannot be written as JSON")
