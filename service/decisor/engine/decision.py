@@ -1,17 +1,15 @@
 """The one decision step: loss, ties, indeterminate regions, rejection and `resolve`."""
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from decisor.engine.posterior import Bounded, Posterior
 from decisor.engine.result import Reason
-from decisor.engine.scorer import Ask, Errors, Scorer, Scores
+from decisor.engine.scorer import Ask, Errors, Mask, Scorer, Scores
 from decisor.table import Floats, Indices
-
-Mask: TypeAlias = NDArray[np.bool_]
 
 
 class Policy:
@@ -133,18 +131,13 @@ def _count(mask: Mask) -> NDArray[np.unsignedinteger]:
 
 
 def _highest_wins(scores: Scores) -> Verdict:
-    behind = _behind(scores.values, scores.errors)
+    behind = _behind(scores.values, scores.errors) if scores.behind is None else scores.behind
+    indices = _first_level(behind) if scores.guess is None else scores.guess
     rows, classes = behind.shape
     if np.count_nonzero(behind) == rows * (classes - 1):
-        return Verdict(_first_level(behind), np.zeros(rows, np.uint8))
-    close = tied = _count(behind) < classes - 1
-    if scores.tiebreak is not None:
-        exact = np.flatnonzero(tied & (behind | np.equal(scores.errors, 0)).all(axis=1))
-        out = behind[exact]
-        errors = np.where(out, 0, np.broadcast_to(scores.tiebreak_errors, behind.shape)[exact])
-        behind[exact] = out | _behind(np.where(out, -np.inf, -scores.tiebreak[exact]), errors)
-        tied = _count(behind) < classes - 1
-    return Verdict(_first_level(behind), tied * np.uint8(Reason.TIE), ~behind, close)
+        return Verdict(indices, np.zeros(rows, np.uint8))
+    tied = _count(behind) < classes - 1
+    return Verdict(indices, tied * np.uint8(Reason.TIE), ~behind, tied)
 
 
 # By how many scores are positive (none, one, more), and whether another is zero.
@@ -203,7 +196,9 @@ def _withdraw_unscored(verdict: Verdict, scores: Scores) -> None:
     if np.isfinite((scores.values + scores.errors).sum()):
         return
     top = scores.values.max(axis=1)
-    broken = ~(top < np.inf) | ~np.isfinite(np.broadcast_to(scores.errors, scores.values.shape)).all(1)
+    broken = ~(top < np.inf) | ~np.isfinite(
+        np.broadcast_to(scores.errors, scores.values.shape)
+    ).all(1)
     unscored = broken | (top == -np.inf)
     if not unscored.any():
         return

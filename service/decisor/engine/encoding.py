@@ -7,11 +7,12 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from decisor.engine.notation import number, shifted
 from decisor.engine.result import Label, Reason
 from decisor.engine.rounding import TINY, UNIT
 from decisor.engine.scorer import Block
 from decisor.table import Floats, Indices, Table
-from decisor.table.cells import GAP, UNKNOWN
+from decisor.table.cells import GAP, UNKNOWN, spelling
 
 Reasons: TypeAlias = NDArray[np.uint8]
 
@@ -59,8 +60,8 @@ class Encoder:
         self.starts: Indices = np.cumsum([0, *spans[:-1]])  # each feature's first column
         self.numeric_columns = self.starts[is_numeric]
         self.category_starts = self.starts[~is_numeric]
-        self._numeric_at = np.flatnonzero(is_numeric).tolist()
-        self._categorical_at = np.flatnonzero(~is_numeric).tolist()
+        self.numeric_at = np.flatnonzero(is_numeric).tolist()
+        self.categorical_at = np.flatnonzero(~is_numeric).tolist()
 
         self._center = np.array([f.center for f in self.numeric])
         self._scale = np.array([f.scale for f in self.numeric])
@@ -74,11 +75,42 @@ class Encoder:
         self.center[self.numeric_columns] = self._center
         self.scale[self.numeric_columns] = self._scale
         self.relative = (4.1 if self.standardises else 1.01) * UNIT
-        self.drift: Floats = 2.1 * UNIT * abs(self.center / self.scale) + TINY
+        self.drift: Floats = 2.1 * UNIT * abs(self.center / self.scale)
+        self.drift[self.scale != 1] += TINY
+        self.drift_length = math.hypot(*self.drift)
+        self.numeric_drift = self.drift[self.numeric_columns]
 
     def errors(self, x: Floats) -> Floats:
         """Bounds on the rounding in encoded rows (N × width)."""
         return self.relative * abs(x) + self.drift
+
+    def numeric_errors(self, x: Floats) -> Floats:
+        """The same for the rows of a `coded` block."""
+        return self.relative * abs(x) + self.numeric_drift
+
+    def split(self, weights: Floats) -> tuple[Floats, Floats, list[int]]:
+        """Weights by encoded column as those of numbers, a table of categories, and its counts."""
+        table = np.delete(weights, self.numeric_columns, axis=1).T
+        counts = [len(feature.categories) for feature in self.categorical]
+        return weights[:, self.numeric_columns], table, counts
+
+    def column_names(self) -> list[str]:
+        """`age`, `[plan=free]`, `[plan=paid]`."""
+        names = []
+        for feature in self.features:
+            if isinstance(feature, Numeric):
+                names.append(feature.name)
+            else:
+                names += [f"[{feature.name}={spelling(cell)}]" for cell in feature.categories]
+        return names
+
+    def column_formulas(self) -> list[str]:
+        """Each encoded column in the user's units: `((age - 40)/10)`."""
+        columns = zip(self.column_names(), self.center.tolist(), self.scale.tolist(), strict=True)
+        return [
+            shifted(name, center) if scale == 1 else f"({shifted(name, center)}/{number(scale)})"
+            for name, center, scale in columns
+        ]
 
     def encode(
         self, table: Table, classes: Sequence[Label] = (), label: int | None = None
@@ -92,15 +124,21 @@ class Encoder:
         x[reasons == 0] = block.x
         return Encoded(x, reasons)
 
-    def read(self, table: Table, classes: Sequence[Label], label: int | None = None) -> Samples:
-        """Find the model's features in a table. `label` is a column known not to be one."""
+    def read(
+        self, table: Table, classes: Sequence[Label], label: int | None = None, check: bool = True
+    ) -> Samples:
+        """Find the model's features in a table. `label` is a column known not to be one.
+
+        Without `check`, infinities are left for `block` to refuse, which saves a pass.
+        """
         columns = table.match(self.names, classes, label)
         codes = None
         if self.categorical:
-            pairs = zip(self._categorical_at, self.categorical, strict=True)
+            pairs = zip(self.categorical_at, self.categorical, strict=True)
             codes = np.array([table.codes(columns[at], f.categories) for at, f in pairs])
-            columns = [columns[at] for at in self._numeric_at]
-        numbers = table.numbers(columns) if columns else np.empty((table.rows, 0))
+            columns = [columns[at] for at in self.numeric_at]
+        fetch = table.numbers if check else table.unchecked
+        numbers = fetch(columns) if columns else np.empty((table.rows, 0))
         return Samples(table, columns, numbers, codes)
 
     def block(self, samples: Samples, rows: slice, coded: bool) -> tuple[Block, Reasons | None]:
@@ -114,6 +152,8 @@ class Encoder:
             x = self._standardised(raw)
             size = _length(x)
         if not size < math.inf:
+            if np.isinf(raw).any():
+                samples.table.numbers(samples.columns)  # refuses it, by its place
             reasons = np.zeros(len(x), np.uint8)
             reasons[~np.isfinite(x).all(axis=1)] = Reason.OUT_OF_RANGE
             reasons[np.isnan(raw).any(axis=1)] = Reason.MISSING_VALUE
@@ -151,8 +191,8 @@ class Encoder:
         decoded = np.empty((len(points), len(self.features)))
         with np.errstate(all="ignore"):
             numbers = points[:, self.numeric_columns] * self._scale + self._center
-        decoded[:, self._numeric_at] = numbers
-        for at, feature in zip(self._categorical_at, self.categorical, strict=True):
+        decoded[:, self.numeric_at] = numbers
+        for at, feature in zip(self.categorical_at, self.categorical, strict=True):
             columns = slice(self.starts[at], self.starts[at] + len(feature.categories))
             decoded[:, at] = points[:, columns].argmax(axis=1)
         return decoded

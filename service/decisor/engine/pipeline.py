@@ -130,7 +130,9 @@ class Pipeline:
             np.full(rows, -1, np.intp),
             np.zeros(rows, np.uint8),
             claims=np.zeros(shape, np.bool_) if claims else None,
-            scores=(np.full(shape, np.nan) if claims else np.empty(shape)) if policy.scores else None,
+            scores=(np.full(shape, np.nan) if claims else np.empty(shape))
+            if policy.scores
+            else None,
             probabilities=(np.full(shape, np.nan) if claims else np.empty(shape))
             if policy.probabilities
             else None,

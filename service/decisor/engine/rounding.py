@@ -12,6 +12,9 @@ LIBM = 8 * UNIT  # exp, log, sin and the like: numpy keeps within four units in 
 # Then a row that an estimate decides is one that the careful score would decide alike.
 SAFETY = 4.0
 
+# Terms up to this size may cancel in an exponent, and probabilities still keep nine digits.
+CANCELLATION = 1e6
+
 
 def gamma(operations: int) -> float:
     """The relative error of a chain of roundings, in any order, with room to compute the bound."""

@@ -9,10 +9,14 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+import numpy as np
+from numpy.typing import NDArray
+
 from decisor.engine.result import ScoreName
 from decisor.errors import InvalidError
 from decisor.table.base import Floats, Indices
 
+Mask: TypeAlias = NDArray[np.bool_]
 Errors: TypeAlias = Floats | float  # absolute bounds, which broadcast against what they bound
 Link: TypeAlias = Literal["softmax", "sigmoid", "shares"]
 
@@ -47,10 +51,10 @@ class Scores:
     """
 
     values: Floats  # (N × M)
-    errors: Errors  # 0 promises that equal values are an exact tie, and unequal ones are not
-    # (N × M) Of classes that tie exactly, the one with the least wins: its nearest example.
-    tiebreak: Floats | None = None
-    tiebreak_errors: Errors = 0.0
+    errors: Errors  # 0 promises exact values
+    # From a rule that knows more than `values` and `errors` say. Not used under a loss.
+    behind: Mask | None = None  # (N × M) the classes that cannot win
+    guess: Indices | None = None  # (N,) the winner, or the best guess among those level
     distance: Floats | None = None  # (N,) for `reject.max_distance`, if asked
     distance_errors: Errors = 0.0
     preference: Floats | None = None  # (N × M) `resolve` picks the highest, in place of `values`
@@ -80,7 +84,7 @@ class Scorer(ABC):
     def estimate(self, block: Block, ask: Ask) -> Scores | None:
         """Optional: cheap scores. The rows that they leave in any doubt then go to `score`.
 
-        The errors are at least `SAFETY` times the larger of its own and those of `score`.
+        Its errors must cover its own and, `SAFETY - 1` times over, those of `score`.
         """
         return None
 
@@ -121,4 +125,4 @@ def no_planes(why: str) -> InvalidError:
 
 def rows_that_fit(numbers_per_row: int, numbers: int = 2**18, least: int = 1) -> int:
     """A block size whose working arrays stay in the processor's cache."""
-    return max(least, min(16384, numbers // max(1, numbers_per_row)))
+    return max(1, least, min(16384, numbers // max(1, numbers_per_row)))

@@ -14,6 +14,7 @@ from decisor.kinds.features import FeatureList, build_encoder, check_distinct
 from decisor.kinds.fields import Flag, Labels, Matrix, Number, Part, check_shape, refuse
 from decisor.limits import Limits
 
+CLASSES = "All strings, all integers or all booleans, in the order of every per-class array."
 LOSS = "`loss[true][decided]`, classes × classes. The least risk then wins. Needs probabilities."
 RESOLVE = "Put a best guess in `labels` for a `tie`, `ambiguous` or `unclaimed` row."
 
@@ -51,8 +52,7 @@ class Base(Part):
     )
     classes: Labels | None = Field(
         None,
-        description="All strings, all integers or all booleans, in the order of every per-class "
-        "array. A model with `labels` may leave it out: then the distinct labels, sorted.",
+        description=f"{CLASSES} By default the distinct `labels`, sorted.",
     )
     features: FeatureList | None = Field(
         None, description="Each a name, or how to encode the feature. By default x1, x2, …"

@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 from typing import Annotated
 
-from pydantic import Field, PlainValidator, ValidationInfo, WrapValidator
+from pydantic import Field, PlainValidator, WrapValidator
 
 from decisor.engine.encoding import Categorical, Encoder, Numeric
 from decisor.engine.result import Label
 from decisor.errors import excerpt
-from decisor.kinds.fields import Labels, Number, Part, Path, limits_of, native, refuse
+from decisor.kinds.fields import Labels, Number, Part, Path, bounded_list, native, refuse
 
 
 def _cell(value: object) -> Label | float:
@@ -35,7 +35,7 @@ class Feature(Part):
     scale: Annotated[Number, Field(gt=0)] | None = Field(None, description="See `center`.")
 
 
-def _entry(value: object, _: object, info: ValidationInfo) -> str | Feature:
+def _entry(value: object, _: object) -> str | Feature:
     if not isinstance(value, str):
         return Feature.model_validate(value)
     try:
@@ -44,18 +44,10 @@ def _entry(value: object, _: object, info: ValidationInfo) -> str | Feature:
         raise ValueError("A feature's name is text of 1 to 1,000 characters") from None
 
 
-def _entries(value: object, handler: object, info: ValidationInfo) -> object:
-    entries = native(value)
-    if isinstance(entries, list):
-        limits_of(info).check("features", len(entries), "features", "Use fewer")
-    assert callable(handler)
-    return handler(entries)
-
-
 FeatureList = Annotated[
     list[Annotated[Name | Feature, WrapValidator(_entry)]],
     Field(min_length=1),
-    WrapValidator(_entries),
+    bounded_list("features"),
 ]
 
 

@@ -1,6 +1,7 @@
 """The field types that documents and options share, and how their faults are reported."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Annotated, Any, NoReturn, TypeAlias, get_args
 
 import numpy as np
@@ -9,14 +10,14 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    GetCoreSchemaHandler,
     GetPydanticSchema,
     PlainValidator,
     ValidationError,
     ValidationInfo,
     WithJsonSchema,
-    WrapValidator,
 )
-from pydantic_core import core_schema
+from pydantic_core import CoreSchema, core_schema
 
 from decisor.engine.result import Label
 from decisor.errors import MAX_FAULTS, Fault, InvalidError, excerpt, pointer
@@ -97,8 +98,12 @@ def check_each(good: Any, detail: str, *path: Path) -> None:
 def check_distribution(array: Floats, *path: Path) -> None:
     """Each row must be probabilities that sum to 1."""
     check_each((array >= 0) & (array <= 1), "A probability must be between 0 and 1.", *path)
+    check_sum(array, *path)
+
+
+def check_sum(array: Floats, *path: Path) -> None:
     good = abs(array.sum(axis=-1) - 1) <= _SUM_TOLERANCE
-    check_each(good, "These must sum to 1: divide them by their sum.", *path)
+    check_each(good, "These probabilities must sum to 1: divide each by their sum.", *path)
 
 
 def limits_of(info: ValidationInfo) -> Limits:
@@ -121,7 +126,7 @@ def _array(depth: int) -> GetPydanticSchema:
         array.flags.writeable = False
         return array
 
-    shape: core_schema.CoreSchema = core_schema.float_schema()
+    shape: CoreSchema = core_schema.float_schema()
     for _ in range(depth):
         shape = core_schema.list_schema(shape, min_length=1)
     schema = core_schema.with_info_plain_validator_function(
@@ -164,22 +169,46 @@ def _label_list(value: object) -> list[Label]:
     return list(labels)
 
 
-def tagged(field: str, *members: type[Part]) -> WrapValidator:
-    """Pick a union's member by `field`. Pydantic's own way puts the tag in every fault's path."""
-    by_tag = {get_args(member.model_fields[field].annotation)[0]: member for member in members}
+def bounded_list(limit: str, what: str = "", nested: bool = False) -> BeforeValidator:
+    """Refuse a list that is longer than a limit, before any of its items is looked at."""
 
-    def validate(value: object, _: object, info: ValidationInfo) -> Part:
-        if isinstance(value, members):
-            return value
-        if not isinstance(value, Mapping):
-            raise ValueError(f"Expected an object with a `{field}`")
-        tag = value.get(field)
-        if not isinstance(tag, str) or tag not in by_tag:
-            found = "" if tag is None else f", not {excerpt(tag)}"
-            raise FieldError(f"Set `{field}` to one of {', '.join(by_tag)}{found}", pointer(field))
-        return by_tag[tag].model_validate(value, context=info.context)
+    def validate(value: object, info: ValidationInfo) -> object:
+        items = native(value)
+        if isinstance(items, list | tuple):
+            limits_of(info).check(limit, len(items), what or limit, "Use fewer")
+            if nested:
+                inner = sum(len(item) for item in items if isinstance(item, list))
+                limits_of(info).check(limit, inner, what or limit, "Use fewer")
+        return items
 
-    return WrapValidator(validate)
+    return BeforeValidator(validate)
+
+
+@dataclass(frozen=True)
+class Tagged:
+    """Marks a union whose member `field` names. Pydantic's own way puts the tag in error paths."""
+
+    field: str
+
+    def __get_pydantic_core_schema__(self, union: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        members: tuple[type[Part], ...] = get_args(union)
+        by_tag = {get_args(m.model_fields[self.field].annotation)[0]: m for m in members}
+
+        def validate(value: object, _: object, info: ValidationInfo) -> object:
+            if isinstance(value, members):
+                return value
+            if not isinstance(value, Mapping):
+                raise ValueError(f"Expected an object with a `{self.field}`")
+            tag = value.get(self.field)
+            if not isinstance(tag, str) or tag not in by_tag:
+                found = "" if tag is None else f", not {excerpt(tag)}"
+                detail = f"Set `{self.field}` to one of {', '.join(by_tag)}{found}"
+                raise FieldError(detail, pointer(self.field))
+            return by_tag[tag].model_validate(value, context=info.context)
+
+        choices = {tag: handler.generate_schema(member) for tag, member in by_tag.items()}
+        described = core_schema.tagged_union_schema(choices, self.field)
+        return core_schema.with_info_wrap_validator_function(validate, described)
 
 
 Vector = Annotated[Floats, _array(1)]

@@ -1,0 +1,63 @@
+"""Weighted sums of numbers and of categories' weights, with error bounds."""
+
+import numpy as np
+
+from decisor.engine.posterior import Bounded
+from decisor.engine.rounding import SAFETY, TINY, gamma, norms, rowwise
+from decisor.engine.scorer import Errors
+from decisor.table import Floats, Indices
+
+
+class Affine:
+    """Two or more functions `weights · x + bias`, plus one `table` row for each category given.
+
+    Looking a category up costs the same however many there are, which a 0/1 column does not.
+    """
+
+    def __init__(
+        self,
+        weights: Floats,  # (functions × numbers)
+        table: Floats,  # (all categories × functions)
+        counts: list[int],  # categories of each categorical feature
+        bias: Floats,
+        logarithms: bool = False,  # of probabilities, so each has an absolute error too
+    ):
+        self.weights = np.ascontiguousarray(weights)
+        self.bias = bias + 0.0  # never -0.0
+        self.table = np.ascontiguousarray(table)
+        self.starts = np.cumsum([0, *counts])[:-1, None]
+        self._column = self.bias[:, None]
+        self._rounding = gamma(weights.shape[1] + len(counts) + (12 if logarithms else 3))
+        self._magnitudes = abs(self.weights.T) + logarithms
+        self._table_magnitudes = abs(self.table) + logarithms
+        self._length = float(norms(self._magnitudes.T).max())
+        fixed = abs(bias)
+        if counts:
+            fixed = fixed + np.maximum.reduceat(self._table_magnitudes, self.starts[:, 0]).sum(0)
+        self._fixed = float(fixed.max())
+        self.nbytes = 2 * (self.weights.nbytes + self.table.nbytes)
+        self.work = len(bias) * (weights.shape[1] + 30 * len(counts))
+
+    def estimate(self, x: Floats, codes: Indices | None) -> Floats:
+        """(N × functions), stored by function: numpy is far quicker along the longer axis."""
+        values = self.weights.dot(x.T)
+        values += self._column
+        if codes is not None:
+            values += self.table.take(codes + self.starts, axis=0).sum(axis=0).T
+        return values.T  # type: ignore[no-any-return]
+
+    def slack(self, size: float, error: Errors) -> Errors:
+        """The error of an estimate for rows no longer than `size`, and no more off than `error`."""
+        largest = SAFETY * (size * self._length + self._fixed)  # inf wherever a sum may overflow
+        return largest * self._rounding + SAFETY * (self._length * error + TINY)
+
+    def bounded(self, x: Floats, errors: Floats, codes: Indices | None) -> Bounded:
+        values = rowwise(x, self.weights.T) + self.bias
+        bounds = rowwise(abs(x) * self._rounding + errors, self._magnitudes)
+        bounds += self._rounding * abs(self.bias) + TINY
+        if codes is not None:
+            rows = codes + self.starts
+            values += self.table.take(rows, axis=0).sum(axis=0)
+            bounds += self._rounding * self._table_magnitudes.take(rows, axis=0).sum(axis=0)
+        bounds[~np.isfinite(values)] = np.inf
+        return Bounded(values, bounds)

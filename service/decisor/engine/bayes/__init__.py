@@ -1,0 +1,1 @@
+"""Likelihoods, and the scorer that weighs them by the priors."""

@@ -1,0 +1,93 @@
+"""Likelihoods of counts and categories, naive products, and likelihoods that are simply given."""
+
+import numpy as np
+
+from decisor.engine.affine import Affine
+from decisor.engine.bayes.gaussian import Gaussians
+from decisor.engine.bayes.likelihood import Likelihood, Logs
+from decisor.engine.encoding import Encoder
+from decisor.engine.rounding import LIBM, SAFETY, UNIT, gamma
+from decisor.engine.scorer import Ask, Block
+from decisor.table import Floats
+
+_LARGEST_LOG = 745  # of a positive double
+
+
+class Counts(Likelihood):
+    """Σ count · log p, over numbers taken as counts and categories taken as one count each."""
+
+    coded = True
+
+    def __init__(self, encoder: Encoder, numbers: Floats, table: Floats, counts: list[int]):
+        self._encoder = encoder
+        self._width = width = numbers.shape[1]
+        bias = np.zeros(len(numbers))
+        logs = (np.log(np.where(p > 0, p, 1)) for p in (numbers, table))
+        self._affine = Affine(next(logs), next(logs), counts, bias, logarithms=True)
+        # log 0 cannot go in a product: a count of 0 would make it NaN, where it should be 0.
+        self._zeros = None
+        if not (numbers.all() and table.all()):
+            self._zeros = Affine(1.0 * (numbers == 0), 1.0 * (table == 0), counts, bias)
+        self.numbers = width + len(bias) * (2 + len(counts))
+        self.careful_numbers = 3 * self.numbers
+        self.work, self.nbytes = 2 * self._affine.work, 3 * self._affine.nbytes
+
+    def estimate(self, block: Block, ask: Ask) -> Logs:
+        x, size = (block.x, block.size) if self._width else (block.x[:, :0], 0.0)
+        error = size * self._encoder.relative + (self._encoder.drift_length if self._width else 0)
+        values = self._affine.estimate(x, block.codes)
+        return self._finished(Logs(values, self._affine.slack(size, error)), x, block)
+
+    def score(self, block: Block, ask: Ask) -> Logs:
+        x = block.x[:, : self._width]
+        errors = self._encoder.numeric_errors(x) if self._width else x
+        return self._finished(Logs(*self._affine.bounded(x, errors, block.codes)), x, block)
+
+    def _finished(self, logs: Logs, x: Floats, block: Block) -> Logs:
+        if self._zeros:
+            logs.values[self._zeros.estimate(x, block.codes) > 0] = -np.inf
+        if x.size and x.min() < 0:
+            logs.values[(x < 0).any(axis=1)] = np.nan
+        return logs
+
+
+class Naive(Likelihood):
+    """Independent features, some Gaussian and some categorical."""
+
+    coded = True
+
+    def __init__(self, gaussians: Gaussians, categories: Counts):
+        self._gaussians, self._categories = gaussians, categories
+        self.numbers = gaussians.numbers + categories.numbers
+        self.careful_numbers = gaussians.careful_numbers + categories.careful_numbers
+        self.work = gaussians.work + categories.work
+        self.nbytes = gaussians.nbytes + categories.nbytes
+
+    def estimate(self, block: Block, ask: Ask) -> Logs | None:
+        logs = self._gaussians.estimate(block, ask)
+        return logs and _product(logs, self._categories.estimate(block, ask))
+
+    def score(self, block: Block, ask: Ask) -> Logs:
+        return _product(self._gaussians.score(block, ask), self._categories.score(block, ask))
+
+
+def _product(logs: Logs, other: Logs) -> Logs:
+    logs.values += other.values
+    logs.errors += other.errors
+    return logs
+
+
+class Given(Likelihood):
+    """The sample is the likelihoods themselves."""
+
+    def __init__(self, classes: int):
+        self.numbers = self.careful_numbers = 3 * classes
+        self.work, self.nbytes = 100 * classes, 0
+
+    def estimate(self, block: Block, ask: Ask) -> Logs:
+        return Logs(np.log(block.x, order="F"), SAFETY * gamma(12) * (_LARGEST_LOG + 1))
+
+    def score(self, block: Block, ask: Ask) -> Logs:
+        values = np.log(np.ascontiguousarray(block.x))
+        sizes = np.where(block.x > 0, abs(values), 0)
+        return Logs(values, (LIBM + 2 * UNIT) * (sizes + 1))

@@ -1,0 +1,87 @@
+"""Bayes' rule: a class's score is the logarithm of its prior times its likelihood."""
+
+from typing import Any
+
+import numpy as np
+
+from decisor.engine.bayes.likelihood import Likelihood, Logs
+from decisor.engine.rounding import SAFETY, gamma
+from decisor.engine.scorer import Ask, Block, Landmarks, Scorer, Scores, rows_that_fit
+from decisor.table import Floats
+
+_ZERO_ONE = 1 - np.eye(2)
+
+
+def _logs(priors: Floats) -> tuple[Floats, float]:
+    logs = np.log(priors)
+    return logs, gamma(10) * (1 - float(logs[priors > 0].min()))
+
+
+class BayesScorer(Scorer):
+    name = "risk"
+    link = "softmax"
+
+    def __init__(self, likelihood: Likelihood, priors: Floats):
+        self._likelihood, self._priors, self._logs = likelihood, priors, _logs(priors)
+        self.coded = likelihood.coded
+        numbers = likelihood.numbers
+        self.block_rows = rows_that_fit(numbers, least=min(256, 2**21 // numbers))
+        self.careful_rows = rows_that_fit(likelihood.careful_numbers)
+        self.explanation_bytes = 20 * len(priors) + 130
+
+    def estimate(self, block: Block, ask: Ask) -> Scores | None:
+        logs = self._likelihood.estimate(block, ask)
+        return logs and self._weighed(logs, ask, SAFETY)
+
+    def score(self, block: Block, ask: Ask) -> Scores:
+        logs = self._likelihood.score(block, ask)
+        if ask.explanation:
+            logs.explanation = self._explain(logs, ask)
+        return self._weighed(logs, ask, 1)
+
+    def _weighed(self, logs: Logs, ask: Ask, safety: float) -> Scores:
+        priors, error = self._logs if ask.priors is None else _logs(ask.priors)
+        logs.values += priors
+        logs.errors += safety * error
+        return logs
+
+    def _explain(self, logs: Logs, ask: Ask) -> list[dict[str, Any]]:
+        rows = (logs.values + logs.base).tolist()
+        if len(self._priors) > 2:
+            return [{"log_likelihoods": row} for row in rows]
+        priors = self._priors if ask.priors is None else ask.priors
+        loss = _ZERO_ONE if ask.loss is None else ask.loss
+        stakes = loss[0, 1] - loss[0, 0], loss[1, 0] - loss[1, 1]
+        # If a mistake costs less than the right answer, no threshold describes the decision.
+        threshold = None
+        if min(stakes) >= 0:
+            threshold = float(priors[1] * stakes[1] / (priors[0] * stakes[0]))
+        ratios = logs.values[:, 0] - logs.values[:, 1]
+        return [
+            {
+                "log_likelihoods": row,
+                "likelihood_ratio": ratio,
+                "log_likelihood_ratio": log_ratio,
+                "threshold": threshold,
+            }
+            for row, ratio, log_ratio in zip(
+                rows, np.exp(ratios).tolist(), ratios.tolist(), strict=True
+            )
+        ]
+
+    def work(self, rows: int, ask: Ask) -> float:
+        careful = 20 * self._likelihood.careful_numbers if ask.explanation else 0
+        return rows * (self._likelihood.work + careful)
+
+    @property
+    def nbytes(self) -> int:
+        return self._likelihood.nbytes
+
+    def landmarks(self) -> Landmarks | None:
+        return self._likelihood.landmarks()
+
+    def plane(self, first: int, second: int | None) -> Floats:
+        assert second is not None
+        weights, (logs, _) = self._likelihood.plane(first, second), self._logs
+        weights[-1] += logs[first] - logs[second]
+        return weights

@@ -1,0 +1,1 @@
+"""Linear decision functions, plain or over a basis."""
