@@ -1,0 +1,68 @@
+"""One JSON object a line on standard error. Never a body, a query or a key."""
+
+import asyncio
+import logging
+import sys
+import traceback
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+import orjson
+
+logger = logging.getLogger("decisor")
+_STYLE = orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z
+_ATOMIC_BYTES = 4096  # longer writes to a pipe may interleave with another worker's
+
+
+class JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        entry: dict[str, Any] = {
+            "time": datetime.fromtimestamp(record.created, UTC),
+            "level": record.levelname.lower(),
+            "message": record.getMessage().encode(errors="replace").decode(),
+        }
+        if request_id := getattr(record, "request_id", None):
+            entry["request_id"] = request_id
+        if record.exc_info and (error := record.exc_info[1]):
+            # Not the exception's text: libraries put the offending data in it.
+            entry["exception"] = type(error).__name__
+            entry["traceback"] = [
+                f"{frame.filename}:{frame.lineno} in {frame.name}"
+                for frame in traceback.extract_tb(error.__traceback__)
+            ]
+        return orjson.dumps(entry, option=orjson.OPT_UTC_Z).decode()
+
+
+def logging_config(level: str) -> dict[str, Any]:
+    """For `logging.config.dictConfig`. Libraries only report what goes wrong."""
+    return {
+        "version": 1,
+        "disable_existing_loggers": False,
+        "formatters": {"json": {"()": JsonFormatter}},
+        "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
+        "root": {"handlers": ["stderr"], "level": "ERROR" if level == "error" else "WARNING"},
+        "loggers": {"decisor": {"level": level.upper()}},
+    }
+
+
+class RequestLog:
+    """A line for each request. It bypasses `logging`, which costs more than classifying a row,
+    and the lines of one turn of the event loop share a write."""
+
+    def __init__(self) -> None:
+        self._pending = bytearray()
+
+    def write(self, entry: dict[str, Any]) -> None:
+        line = orjson.dumps(entry, option=_STYLE)
+        if not self._pending:
+            asyncio.get_running_loop().call_soon(self.flush)
+        elif len(self._pending) + len(line) > _ATOMIC_BYTES:
+            self.flush()
+        self._pending += line
+
+    def flush(self) -> None:
+        lines, self._pending = self._pending, bytearray()
+        with suppress(OSError):  # a full disk or a closed pipe must not fail requests
+            sys.stderr.buffer.write(lines)
+            sys.stderr.buffer.flush()

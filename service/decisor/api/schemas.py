@@ -1,0 +1,105 @@
+"""The shapes of requests and answers, for the OpenAPI file. Tests hold real answers to them."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
+
+from decisor.catalog.names import MAX_VERSION
+from decisor.engine.result import REASON_NAMES, Label, ScoreName
+
+Version = Annotated[int, Field(ge=1, le=MAX_VERSION)]
+Value = float | str | bool | None
+Samples = list[list[Value]] | list[dict[str, Value]]
+PerClass = list[list[float | None]]
+Reason = Annotated[str, WithJsonSchema({"type": "string", "enum": list(REASON_NAMES[1:])})]
+
+
+class Shape(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Undecided(Shape):
+    row: int = Field(description="Its place in the batch, from 0.")
+    reason: Reason
+    candidates: list[Label] = Field(description="The classes that claim it, or are level.")
+
+
+class Classified(Shape):
+    model: str
+    version: int
+    classes: list[Label] = Field(description="The order of every per-class array.")
+    labels: list[Label | None] = Field(description="Each row's class, or null.")
+    undecided: list[Undecided]
+    score: ScoreName | None = Field(None, description="What `scores` hold.")
+    scores: PerClass | None = None
+    probabilities: PerClass | None = None
+    explanation: list[dict[str, Any] | None] | None = None
+
+
+class Summary(Shape):
+    """A version without its arrays. Small settings, such as `rule`, `k` and `metric`, follow."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str
+    version: int
+    created_at: datetime
+    kind: Literal["linear", "distance", "knn", "bayes"]
+    classes: list[Label]
+    features: list[str]
+    categories: dict[str, list[Label | float]] = {}
+    description: str | None = None
+    has_probabilities: bool
+
+
+class ModelPage(Shape):
+    models: list[Summary]
+    next: str | None = Field(description="The `cursor` of the next page, or null after the last.")
+
+
+class VersionPage(Shape):
+    versions: list[Summary] = Field(description="Newest first.")
+    next: str | None = Field(description="The `cursor` of the next page, or null after the last.")
+
+
+class Rollback(Shape):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    version: Version
+
+
+class Boundary(Shape):
+    between: tuple[Label, Label | None] = Field(description='null stands for "the rest".')
+    terms: list[str]
+    weights: list[float | None] = Field(description="Free term last; positive on the first's side.")
+    equation: str
+
+
+class Boundaries(Shape):
+    model: str
+    version: int
+    boundaries: list[Boundary]
+
+
+class Fault(Shape):
+    detail: str
+    pointer: str | None = Field(None, description="A JSON pointer into the request.")
+    line: int | None = Field(None, description="In a file, from 1.")
+    column: str | None = None
+
+
+class Problem(Shape):
+    """RFC 9457 problem details."""
+
+    type: str
+    title: str
+    status: int
+    code: str = Field(description="Stable, for programs.")
+    detail: str = Field(description="What to change.")
+    errors: list[Fault] = Field(max_length=20)
+
+
+class InferenceError(Shape):
+    error: str
+    code: str

@@ -1,0 +1,109 @@
+"""`decisor serve`: check everything that can be checked, then start the workers."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import socket
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import closing, suppress
+from functools import partial
+from typing import Any
+
+import uvicorn
+from uvicorn.config import STARTUP_FAILURE
+from uvicorn.supervisors import Multiprocess
+
+from decisor import __version__
+from decisor.api.app import Application, create_app
+from decisor.api.logs import logger, logging_config
+from decisor.api.protocol import LimitedProtocol
+from decisor.catalog import Catalog
+from decisor.demo import add_demo_models
+from decisor.engine.parallel import set_threads
+from decisor.errors import UnavailableError
+from decisor.settings import Settings, load_settings
+
+_BACKLOG = 2048
+# uvicorn kills a worker that is silent this long. Decoding a large body can hold the GIL a while.
+_WORKER_SILENCE_SECONDS = 60
+
+
+def serve(**flags: Any) -> None:
+    """Serve until SIGTERM or Ctrl+C. A flag that is None is taken from the environment."""
+    settings = load_settings(**flags)
+    # uvicorn raises the signal again once it has finished, and that is a clean exit.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with listen(settings) as listener, suppress(KeyboardInterrupt):
+        config = configure(settings, partial(_start_worker, settings))
+        with closing(Catalog(settings.database, settings.limits, settings.cache_bytes)) as catalog:
+            if settings.demo:
+                add_demo_models(catalog)
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        port = listener.getsockname()[1]
+        logger.info("Decisor %s is listening on http://%s:%d", __version__, host, port)
+        if settings.workers == 1:
+            uvicorn.Server(config).run([listener])
+            return
+        with tempfile.TemporaryDirectory(prefix="decisor-metrics-") as folder:
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder  # read when a worker imports it
+            supervisor = Multiprocess(config, [listener])
+            supervisor.run()
+        if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes):
+            raise UnavailableError("A worker could not start. The log above says why.")
+
+
+def listen(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    both = settings.host == "::" and socket.has_dualstack_ipv6()
+    address = (settings.host, settings.port)
+    try:
+        return socket.create_server(address, family=family, backlog=_BACKLOG, dualstack_ipv6=both)
+    except OSError as error:
+        cause = (error.strerror or str(error)).partition(" (while")[0]
+        raise UnavailableError(
+            f"Cannot listen on {settings.host} port {settings.port}: {cause}. "
+            "Choose another with --host or --port."
+        ) from None
+
+
+def configure(
+    settings: Settings, make_app: Callable[[], Application], *, logs: bool = True
+) -> uvicorn.Config:
+    protocol: Any = partial(LimitedProtocol, settings)
+    return uvicorn.Config(
+        make_app,
+        factory=True,
+        interface="asgi3",
+        http=protocol,
+        ws="none",
+        lifespan="on",
+        workers=settings.workers,
+        backlog=_BACKLOG,
+        log_config=logging_config(settings.log_level) if logs else None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=settings.keep_alive_seconds,
+        timeout_lame_duck=settings.drain_seconds,
+        timeout_graceful_shutdown=settings.shutdown_seconds,
+        timeout_worker_healthcheck=_WORKER_SILENCE_SECONDS,
+        callback_notify=_stop_if_orphaned,
+        timeout_notify=0,
+    )
+
+
+def _start_worker(settings: Settings) -> Application:
+    set_threads(settings.threads)
+    app = create_app(settings)
+    gc.freeze()  # modules never die, and scanning them is most of a full collection's pause
+    return app
+
+
+async def _stop_if_orphaned() -> None:
+    """A worker whose supervisor was killed would otherwise keep the port for ever."""
+    parent = multiprocessing.parent_process()
+    if parent is not None and not parent.is_alive():
+        signal.raise_signal(signal.SIGTERM)
