@@ -1,0 +1,124 @@
+"""Export and import. An archive is a zip file with one document, NAME/VERSION.json, per version.
+
+Only one document is in memory at a time.
+"""
+
+import re
+import shutil
+import tempfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import IO, NamedTuple, TypeAlias
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
+
+from decisor.cli.terminal import progress
+from decisor.client import Client
+from decisor.errors import (
+    ConflictError,
+    InvalidError,
+    LimitError,
+    MalformedError,
+    NotFoundError,
+    excerpt,
+)
+
+Versions: TypeAlias = dict[str, list[int]]
+_ENTRY = re.compile(r"([^/]+)/([1-9][0-9]{0,15})\.json")
+
+
+class Outcome(NamedTuple):
+    imported: Versions
+    present: Versions
+    failed: dict[str, str]
+
+
+def write_archive(client: Client, names: Sequence[str] | None, out: IO[bytes]) -> Versions:
+    names = names or [model["name"] for model in client.models()]
+    saved = {name: _numbers(client, name) for name in names}
+    archive = ZipFile(out, "w", ZIP_DEFLATED, compresslevel=1)
+    try:
+        with progress("Exporting", sum(map(len, saved.values()))) as meter:
+            for name, numbers in saved.items():
+                for number in numbers:
+                    archive.writestr(f"{name}/{number}.json", client.get_json(name, version=number))
+                    meter.advance()
+        archive.close()
+    finally:
+        archive.fp = None  # if it was not closed, it gets no index and cannot pass for complete
+    return saved
+
+
+def read_archive(client: Client, file: IO[bytes]) -> Outcome:
+    outcome = Outcome({}, {}, {})
+    with _checked(file) as archive:
+        held = _contents(archive)
+        with progress("Importing", len(held)) as meter:
+            for name, numbers in held.items():
+                try:
+                    _restore(client, archive, name, numbers, outcome)
+                except (ConflictError, InvalidError, LimitError, MalformedError) as error:
+                    outcome.failed[name] = error.detail
+                meter.advance()
+    return outcome
+
+
+def _restore(
+    client: Client, archive: ZipFile, name: str, numbers: list[int], outcome: Outcome
+) -> None:
+    try:
+        there = _numbers(client, name)
+    except NotFoundError:
+        there = []
+    shared = set(there).intersection(numbers)
+    # The archive may carry on from the live version, or fill in a history that it shares.
+    if there and not (there[0] in shared or (shared and there[0] > max(numbers))):
+        raise ConflictError(
+            f"The server has a different model of that name, at version {there[0]}. "
+            "Import into a new database."
+        )
+    # Shared versions go first, since the server refuses one that differs before anything has
+    # changed. Then the newest, so that no old version is ever live.
+    for number in sorted(numbers, key=lambda number: (number not in shared, -number)):
+        client.restore(name, number, archive.read(f"{name}/{number}.json"))
+        (outcome.present if number in shared else outcome.imported).setdefault(name, []).append(
+            number
+        )
+
+
+def _numbers(client: Client, name: str) -> list[int]:
+    return [summary["version"] for summary in client.versions(name)]
+
+
+@contextmanager
+def _checked(file: IO[bytes]) -> Iterator[ZipFile]:
+    """The archive, once all of it is known to be readable."""
+    with tempfile.TemporaryFile() as copy:
+        if not file.seekable():
+            shutil.copyfileobj(file, copy)
+            file = copy
+        try:
+            archive = ZipFile(file)
+            intact = archive.testzip() is None
+        except (BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError):
+            intact = False
+        if not intact:
+            raise MalformedError(
+                "This is not a whole zip file from `decisor models export`. Nothing was imported. "
+                "To store one JSON document, use `decisor models put`."
+            )
+        with archive:
+            yield archive
+
+
+def _contents(archive: ZipFile) -> Versions:
+    held: Versions = {}
+    for path in dict.fromkeys(archive.namelist()):
+        if entry := _ENTRY.fullmatch(path):
+            held.setdefault(entry[1], []).append(int(entry[2]))
+        elif not path.endswith("/"):
+            raise MalformedError(
+                f"The zip file holds {excerpt(path)}, which is not NAME/VERSION.json. "
+                "Nothing was imported."
+            )
+    return held

@@ -1,0 +1,79 @@
+"""`decisor classify`."""
+
+import io
+import os
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import BadParameter, Option
+
+from decisor.cli import options as o
+from decisor.cli.files import STANDARD, Metered, Screen, is_same, source, target
+from decisor.cli.terminal import progress
+
+if TYPE_CHECKING:
+    from decisor.client.options import ClassifyOptions
+
+
+def classify(
+    name: o.Name,
+    file: o.Table = STANDARD,
+    output: Annotated[
+        str, Option("--output", "-o", metavar="FILE", help="Written only if all goes well.")
+    ] = STANDARD,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COLUMNS", help="Copy these input columns, such as an id.")
+    ] = None,
+    include: Annotated[
+        list[str] | None,
+        Option(metavar="WHAT", help="probabilities, scores, and with --json explanation."),
+    ] = None,
+    version: o.Version = None,
+    loss: o.Loss = None,
+    priors: o.Priors = None,
+    reject: o.Reject = None,
+    resolve: o.Resolve = None,
+    header: o.Header = None,
+    delimiter: o.Delimiter = None,
+    decimal: o.Decimal = None,
+    encoding: o.Encoding = None,
+    sheet: o.Sheet = None,
+    as_json: Annotated[
+        bool, Option("--json", help="Print one JSON object, as the API answers. Not streamed.")
+    ] = False,
+    url: o.Url = None,
+) -> None:
+    """Classify the rows of a file, and print CSV.
+
+    A CSV file of any size is streamed, in row order, through one version of the model.
+    An undecided row has an empty label and a reason, and is not a failure.
+
+    \b
+    decisor classify penguins new.csv --keep id --include probabilities > answers.csv
+    """
+    if as_json and keep:
+        raise BadParameter("it applies to CSV answers, not to --json.", param_hint="--keep")
+    extras: Any = o.names(include)
+    options: ClassifyOptions = {
+        "version": version,
+        "include": extras,
+        **o.deciding(loss, priors, reject, resolve),
+        **o.reading(header, delimiter, decimal, encoding, sheet),
+    }
+    on_screen = output == STANDARD and sys.stdout.isatty()
+    with source(file) as rows, o.connect(url) as client:
+        if is_same(rows, output):
+            raise BadParameter("the answers would replace the input.", param_hint="--output")
+        size = os.fstat(rows.fileno()).st_size or None
+        with (
+            target(output) as out,
+            progress(f"Classifying with {name}", size, quiet=on_screen and not as_json) as meter,
+        ):
+            samples = io.BufferedReader(Metered(rows, meter))
+            out = Screen() if on_screen else out
+            if as_json:
+                answer = client.classify(name, samples, **options)
+                meter.close()
+                out.write(answer.to_json() + b"\n")
+            else:
+                client.classify_to_csv(name, samples, out, keep=o.names(keep) or (), **options)

@@ -1,0 +1,118 @@
+"""Printing. Names come from users' files, so nothing in them may act on the terminal."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from decisor.errors import Fault
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+# Control characters, and the marks that reorder text.
+_ACTIVE = "\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069"
+_ACTIVE_IN_LINE = re.compile(f"[\t\n{_ACTIVE}\ud800-\udfff]")
+_ACTIVE_IN_TEXT = re.compile(f"(?!\r\n)[{_ACTIVE}]")
+
+
+def _escape(found: re.Match[str]) -> str:
+    return json.dumps(found[0])[1:-1].replace("\x7f", r"\u007f")
+
+
+def shown(value: object) -> str:
+    """A value on one line, with what cannot be seen spelled out as JSON would."""
+    return _ACTIVE_IN_LINE.sub(
+        _escape, str(value).lower() if isinstance(value, bool) else str(value)
+    )
+
+
+def harmless(text: bytes) -> bytes:
+    """UTF-8 text for a terminal. JSON keeps its meaning."""
+    return _ACTIVE_IN_TEXT.sub(_escape, text.decode(errors="replace")).encode()
+
+
+def say(text: str = "") -> None:
+    encoding = sys.stdout.encoding
+    print(shown(text).encode(encoding, "backslashreplace").decode(encoding), flush=True)
+
+
+def say_json(value: object) -> None:
+    """Bytes are JSON already."""
+    import orjson
+
+    if not isinstance(value, bytes):
+        value = orjson.dumps(value, option=orjson.OPT_INDENT_2 * sys.stdout.isatty())
+    sys.stdout.buffer.write(harmless(value) + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def remark(text: str) -> None:
+    """For the person, not for the pipe."""
+    print(shown(text), file=sys.stderr)
+
+
+def complain(detail: str, faults: Sequence[Fault] = ()) -> None:
+    remark(f"Error: {detail}")
+    for fault in faults:
+        if fault["detail"] not in detail and len(faults) > 1:
+            place = f"line {fault['line']}" if "line" in fault else fault.get("pointer")
+            remark(f"  {place}: {fault['detail']}" if place else f"  {fault['detail']}")
+
+
+def say_table(header: Sequence[object], rows: Iterable[Sequence[object]], align: str) -> None:
+    """`align` has < or > for each column. Nothing is cut short, so output can be searched."""
+    from rich.cells import cell_len
+
+    lines = [[shown(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    for line in lines:
+        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
+        cells = zip(line, gaps, align, strict=True)
+        say(
+            "  ".join(
+                cell + gap if side == "<" else gap + cell for cell, gap, side in cells
+            ).rstrip()
+        )
+
+
+@contextmanager
+def progress(what: str, total: int | None = None, quiet: bool = False) -> Iterator["Meter"]:
+    """A bar on standard error, if that is a terminal. It leaves nothing behind."""
+    if quiet or not sys.stderr.isatty():
+        yield Meter(None)
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    with bars.Progress(
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    ) as bar:
+        bar.add_task(shown(what), total=total)
+        yield Meter(bar)
+
+
+class Meter:
+    def __init__(self, bar: "Progress | None"):
+        self._bar = bar
+
+    def advance(self, amount: int = 1) -> None:
+        if self._bar is not None:
+            self._bar.advance(self._bar.task_ids[0], amount)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.stop()
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'es' if noun.endswith('s') else 's'}" if count != 1 else f"1 {noun}"

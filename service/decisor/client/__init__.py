@@ -1,0 +1,28 @@
+"""The Python client. It imports neither the server nor, until arrays are used, numpy."""
+
+from decisor.client.answers import Classification, Evaluation, Fitted, Summary, Undecided
+from decisor.client.routes import Routes
+from decisor.client.session import Awaiting, Blocking
+
+__all__ = [
+    "AsyncClient",
+    "Classification",
+    "Client",
+    "Evaluation",
+    "Fitted",
+    "Summary",
+    "Undecided",
+]
+
+
+class Client(Routes, Blocking):
+    """A Decisor server, from Python. Threads may share one client.
+
+    `url` and `api_key` default to DECISOR_URL and DECISOR_API_KEY. `timeout` is the longest
+    silence, in seconds. `batch_bytes` is the size at which `classify` splits a batch.
+    Other keywords, such as `verify` or `headers`, go to httpx.
+    """
+
+
+class AsyncClient(Routes, Awaiting):
+    """`Client` for asyncio: the same arguments, and the same methods as coroutines."""

@@ -1,0 +1,133 @@
+"""What the server answers."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
+
+import orjson
+
+Label: TypeAlias = str | int | bool
+
+
+class Undecided(TypedDict):
+    row: int
+    reason: str
+    candidates: list[Label]
+
+
+@dataclass
+class Classification:
+    """One version's decisions for a whole batch. Per-class lists follow the order of `classes`."""
+
+    model: str
+    version: int
+    classes: list[Label]
+    labels: list[Label | None]
+    undecided: list[Undecided]
+    score: Literal["decision", "distance", "votes", "risk"] | None = None
+    scores: list[list[float | None]] | None = None
+    probabilities: list[list[float | None]] | None = None
+    explanation: list[dict[str, Any] | None] | None = None
+
+    @classmethod
+    def of(cls, answer: dict[str, Any]) -> "Classification":
+        return cls(**{name: answer[name] for name in answer.keys() & cls.__annotations__})
+
+    def to_json(self) -> bytes:
+        """As the API would have answered the whole batch."""
+        return orjson.dumps({key: value for key, value in vars(self).items() if value is not None})
+
+    def extend(self, later: "Classification") -> None:
+        """Add the rows that follow these."""
+        for entry in later.undecided:
+            entry["row"] += len(self.labels)
+        for name in ("undecided", "labels", "scores", "probabilities", "explanation"):
+            if (rows := getattr(self, name)) is not None:
+                rows.extend(getattr(later, name))
+
+
+class Document(dict[str, Any]):
+    """A model's document. Pass `etag` as `if_match`, so as not to undo somebody else's change."""
+
+    etag: str
+
+
+class Summary(TypedDict):
+    name: str
+    version: int
+    created_at: str
+    kind: Literal["linear", "distance", "knn", "bayes"]
+    classes: list[Label]
+    features: list[str]
+    has_probabilities: bool
+    categories: NotRequired[dict[str, list[Label]]]
+    description: NotRequired[str | None]
+
+
+class Written(Summary):
+    etag: str
+
+
+class Boundary(TypedDict):
+    between: list[Label | None]
+    terms: list[str]
+    weights: list[float | None]
+    equation: str
+
+
+ClassFigures = TypedDict(
+    "ClassFigures",
+    {
+        "class": Label,
+        "rows": int,
+        "correct": int,
+        "undecided": int,
+        "precision": float | None,
+        "recall": float | None,
+        "f1": float | None,
+    },
+)
+
+
+class CoveragePoint(TypedDict):
+    threshold: float
+    coverage: float
+    accuracy: float | None
+
+
+class Report(TypedDict):
+    rows: int
+    correct: int
+    accuracy: float
+    undecided: int
+    reasons: dict[str, int]
+    average_loss: float | None
+    classes: list[Label]
+    confusion: list[list[int]]  # [true][decided]
+    per_class: list[ClassFigures]
+    coverage_by: Literal["min_probability", "max_distance"] | None
+    coverage: list[CoveragePoint]
+
+
+class Evaluation(Report):
+    model: str
+    version: int
+    notes: list[str]
+
+
+class Candidate(TypedDict):
+    method: str
+    options: dict[str, Any]
+    average_loss: float | None
+    accuracy: float
+    undecided: int
+
+
+class Grown(Written):
+    rows: int
+    notes: list[str]
+
+
+class Fitted(Grown):
+    method: str
+    report: Report | None
+    leaderboard: list[Candidate] | None

@@ -1,0 +1,265 @@
+"""Every route, written once for both clients."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import IO, Any, Unpack, cast
+
+import httpx
+
+from decisor.client.answers import (
+    Boundary,
+    Classification,
+    Document,
+    Evaluation,
+    Fitted,
+    Grown,
+    Summary,
+    Written,
+)
+from decisor.client.batching import CsvJoiner, in_pieces
+from decisor.client.body import JSON, Body, json_body
+from decisor.client.failures import decoded
+from decisor.client.options import (
+    ClassifyOptions,
+    EvaluateOptions,
+    ExampleOptions,
+    FitOptions,
+    Labels,
+    PlotOptions,
+)
+from decisor.client.samples import Samples, whole
+from decisor.client.session import Route, Session
+from decisor.errors import InvalidError, UnavailableError, excerpt
+
+Json = Mapping[str, Any] | bytes
+_SAFE_IN_PATH = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
+_PAGE = 1000
+
+
+class Routes(Session):
+    @Route
+    async def classify(
+        self, name: str, samples: Samples, **options: Unpack[ClassifyOptions]
+    ) -> Classification:
+        """Classify rows, records, an array, a data frame or a file, of any size."""
+        parts: list[Classification] = []
+
+        def take(answer: httpx.Response) -> None:
+            parts.append(Classification.of(decoded(answer)))
+
+        await self._classify(name, samples, options, JSON, take)
+        for part in parts[1:]:
+            parts[0].extend(part)
+        return parts[0]
+
+    @Route
+    async def classify_to_csv(
+        self,
+        name: str,
+        samples: Samples,
+        out: IO[bytes],
+        *,
+        keep: Sequence[str] = (),
+        **options: Unpack[ClassifyOptions],
+    ) -> None:
+        """Write the answers to `out` as they come, with the input columns named in `keep`."""
+        fields = {**options, "keep": keep or None}
+        await self._classify(name, samples, fields, "text/csv", CsvJoiner(out).take)
+
+    @Route
+    async def fit(
+        self,
+        name: str,
+        samples: Samples,
+        labels: Labels | None = None,
+        *,
+        if_match: str | None = None,
+        **options: Unpack[FitOptions],
+    ) -> Fitted:
+        """Learn a model and store it. Give `labels`, or name the `label` column of a table."""
+        body = whole(samples, _given({**options, "labels": labels}))
+        return cast(Fitted, await self._write("POST", _path(name, "fit"), body, if_match))
+
+    @Route
+    async def evaluate(
+        self,
+        name: str,
+        samples: Samples,
+        labels: Labels | None = None,
+        **options: Unpack[EvaluateOptions],
+    ) -> Evaluation:
+        """Compare a model's decisions with the true labels."""
+        body = whole(samples, _given({**options, "labels": labels}))
+        answer = await self._request("POST", _path(name, "evaluate"), body, repeatable=True)
+        return cast(Evaluation, decoded(answer))
+
+    @Route
+    async def add_examples(
+        self,
+        name: str,
+        samples: Samples,
+        labels: Labels | None = None,
+        *,
+        if_match: str | None = None,
+        **options: Unpack[ExampleOptions],
+    ) -> Grown:
+        """Add labelled samples to a knn or distance model, as a new version."""
+        body = whole(samples, _given({**options, "labels": labels}))
+        return cast(Grown, await self._write("POST", _path(name, "examples"), body, if_match))
+
+    @Route
+    async def plot(self, name: str, **options: Unpack[PlotOptions]) -> bytes:
+        """The decision regions, as SVG or PNG."""
+        return (await self._request("GET", _path(name, "plot"), query=options)).content
+
+    @Route
+    async def boundaries(self, name: str, *, version: int | None = None) -> list[Boundary]:
+        """The equations of the decision boundaries."""
+        answer = await self._read(_path(name, "boundaries"), version=version)
+        return cast(list[Boundary], answer["boundaries"])
+
+    @Route
+    async def models(self, *, kind: str | None = None) -> list[Summary]:
+        """The live version of every model, by name."""
+        return await self._pages("/models", "models", kind=kind)
+
+    @Route
+    async def versions(self, name: str) -> list[Summary]:
+        """Every version of a model, newest first."""
+        return await self._pages(_path(name, "versions"), "versions")
+
+    @Route
+    async def summary(self, name: str, *, version: int | None = None) -> Summary:
+        """A model's classes, features and settings. A classify key may read it."""
+        return cast(Summary, await self._read(_path(name, "summary"), version=version))
+
+    @Route
+    async def get(self, name: str, *, version: int | None = None) -> Document:
+        """A model's document. It can be `put` back as it is, under any name."""
+        answer = await self._request("GET", _path(name), query={"version": version})
+        document = Document(decoded(answer))
+        document.etag = answer.headers["etag"]
+        return document
+
+    @Route
+    async def get_json(self, name: str, *, version: int | None = None) -> bytes:
+        """The same, not decoded. Every method that takes a document takes these bytes too."""
+        return (await self._request("GET", _path(name), query={"version": version})).content
+
+    @Route
+    async def create(self, name: str, document: Mapping[str, Any]) -> Written:
+        """Store a new model; ConflictError if the name is taken."""
+        return await self._write("POST", "/models", json_body({**document, "name": name}))
+
+    @Route
+    async def put(self, name: str, document: Json, *, if_match: str | None = None) -> Written:
+        """Create a model, or replace it with a new version."""
+        return await self._write("PUT", _path(name), json_body(document), if_match)
+
+    @Route
+    async def patch(self, name: str, changes: Json, *, if_match: str | None = None) -> Written:
+        """Change some fields, as a new version. None removes a field."""
+        body = json_body(changes, "application/merge-patch+json")
+        return await self._write("PATCH", _path(name), body, if_match)
+
+    @Route
+    async def rollback(self, name: str, version: int, *, if_match: str | None = None) -> Written:
+        """Store an earlier version again, as the newest."""
+        body = json_body({"version": version})
+        return await self._write("POST", _path(name, "rollback"), body, if_match)
+
+    @Route
+    async def restore(self, name: str, version: int, document: Json) -> Written:
+        """Store an exported version under its own number. Doing so twice changes nothing."""
+        path = _path(name, f"versions/{version:d}")
+        return await self._write("PUT", path, json_body(document), repeatable=True)
+
+    @Route
+    async def delete(self, name: str, *, if_match: str | None = None) -> None:
+        """Delete a model with all its versions."""
+        await self._request("DELETE", _path(name), headers=_guard(if_match))
+
+    @Route
+    async def delete_version(self, name: str, version: int, *, if_match: str | None = None) -> None:
+        """Delete one version that is not live."""
+        path = _path(name, f"versions/{version:d}")
+        await self._request("DELETE", path, headers=_guard(if_match))
+
+    @Route
+    async def health(self) -> dict[str, str]:
+        """The server's `status` and `version`."""
+        return cast(dict[str, str], await self._read("/health"))
+
+    @Route
+    async def ready(self) -> bool:
+        """Whether the server can take requests now. It is asked once."""
+        try:
+            await self._request("GET", "/ready", retry=False)
+        except UnavailableError:
+            return False
+        return True
+
+    @Route
+    async def metrics(self) -> str:
+        """Prometheus metrics, as text."""
+        return (await self._request("GET", "/metrics")).text
+
+    @Route
+    async def openapi(self) -> dict[str, Any]:
+        """The server's OpenAPI description."""
+        return cast(dict[str, Any], await self._read("/openapi.json"))
+
+    async def _classify(
+        self,
+        name: str,
+        samples: Samples,
+        options: Mapping[str, object],
+        accept: str,
+        take: Callable[[httpx.Response], None],
+    ) -> None:
+        path, headers = _path(name, "classify"), {"Accept": accept}
+        send = partial(self._request, "POST", path, headers=headers, repeatable=True)
+        await in_pieces(samples, _given(options), self.batch_bytes, send, take)
+
+    async def _read(self, path: str, **query: object) -> Any:
+        return decoded(await self._request("GET", path, query=query))
+
+    async def _pages(self, path: str, key: str, **query: object) -> list[Summary]:
+        entries, cursor = [], None
+        while True:
+            page = await self._read(path, limit=_PAGE, cursor=cursor, **query)
+            entries += page[key]
+            if (cursor := page["next"]) is None:
+                return entries
+
+    async def _write(
+        self,
+        method: str,
+        path: str,
+        body: Body,
+        if_match: str | None = None,
+        repeatable: bool = False,
+    ) -> Written:
+        headers = _guard(if_match)
+        answer = await self._request(method, path, body, headers=headers, repeatable=repeatable)
+        return cast(Written, decoded(answer) | {"etag": answer.headers["etag"]})
+
+
+def _path(name: str, *rest: str) -> str:
+    # Quoting is not enough: servers decode %2F, so `a/versions/1` would reach another route.
+    if not _SAFE_IN_PATH.fullmatch(name):
+        raise InvalidError(
+            f"{excerpt(name)} is not a model name. Use letters, digits, dots, dashes and "
+            "underscores, starting with a letter or a digit.",
+            code="invalid_name",
+        )
+    return "/".join(["/models", name, *rest])
+
+
+def _given(options: Mapping[str, object]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _guard(if_match: str | None) -> dict[str, str]:
+    return {} if if_match is None else {"If-Match": if_match}

@@ -1,0 +1,217 @@
+"""Samples in any form, as request bodies that can be cut in two."""
+
+import io
+import mmap
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any, TypeAlias, cast
+
+from decisor.client.body import Body, dumps, json_body
+from decisor.client.options import Array, Reading
+from decisor.errors import InvalidError, excerpt
+
+File: TypeAlias = str | os.PathLike[str] | IO[bytes]
+Samples: TypeAlias = Sequence[Sequence[Any] | Mapping[str, Any] | Array] | Array | File
+
+_ANY_FILE = "application/octet-stream"  # the server knows each format by its first bytes
+_PROBED_ROWS = 16
+
+
+class Piece(ABC):
+    """A run of rows. `first_row` is its place in the whole batch, and `size` about its bytes."""
+
+    first_row = 0
+
+    @property
+    @abstractmethod
+    def size(self) -> int: ...
+
+    @abstractmethod
+    def body(self, fields: Mapping[str, object]) -> Body:
+        """The rows, with the request's other fields."""
+
+    @abstractmethod
+    def split(self) -> Sequence["Piece"]:
+        """Smaller pieces that make up this one; none if it cannot be split."""
+
+
+class _Rows(Piece):
+    """Anything that can be sliced."""
+
+    def __init__(self, rows: Any, first_row: int = 0):
+        self.rows, self.first_row = rows, first_row
+
+    @property
+    def size(self) -> int:
+        return int(self.rows.nbytes)
+
+    def split(self) -> Sequence[Piece]:
+        half = len(self.rows) // 2
+        if not half:
+            return []
+        cut = type(self)
+        return [cut(self.rows[:half], self.first_row), cut(self.rows[half:], self.first_row + half)]
+
+
+class _Objects(_Rows):
+    @property
+    def size(self) -> int:
+        if len(self.rows) < 2:
+            return 0
+        probe = self.rows[:: max(1, len(self.rows) // _PROBED_ROWS)]
+        return len(dumps(probe)) * len(self.rows) // len(probe)
+
+    def body(self, fields: Mapping[str, object]) -> Body:
+        return json_body({**fields, "samples": self.rows})
+
+    def split(self) -> Sequence[Piece]:
+        """Each half gets every key: a feature that no record has is an error, not a gap."""
+        halves = cast(list[_Objects], super().split())
+        if halves and all(isinstance(row, Mapping) for row in self.rows):
+            gaps = dict.fromkeys(set().union(*self.rows))
+            for half in halves:
+                half.rows[0] = {**gaps, **half.rows[0]}
+        return halves
+
+
+class _Matrix(_Rows):
+    def body(self, fields: Mapping[str, object]) -> Body:
+        import numpy as np
+
+        rows = self.rows if self.rows.flags.forc else np.ascontiguousarray(self.rows)
+        head = io.BytesIO()
+        np.lib.format.write_array_header_1_0(head, np.lib.format.header_data_from_array_1_0(rows))
+        cells = rows.ravel("K").view(np.uint8).data
+        return Body([head.getvalue(), cells], "application/x-npy").with_fields(fields)
+
+
+class _Columns(_Rows):
+    def body(self, fields: Mapping[str, object]) -> Body:
+        import pyarrow as pa
+
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, self.rows.schema) as writer:
+            writer.write_table(self.rows)
+        stream = memoryview(sink.getvalue()).cast("B")
+        return Body([stream], "application/vnd.apache.arrow.stream").with_fields(fields)
+
+
+class _Bytes(Piece):
+    """A file, or a part of one that reads the same alone."""
+
+    def __init__(self, content: bytes | memoryview, media: str, query: Mapping[str, Any]):
+        self._body = Body([content], media, query)
+
+    @property
+    def size(self) -> int:
+        return self._body.size
+
+    def body(self, fields: Mapping[str, object]) -> Body:
+        return self._body.with_fields(fields)
+
+    def split(self) -> Sequence[Piece]:
+        body = self._body
+        if body.content_type == _ANY_FILE:  # only CSV comes apart
+            return []
+        parts = list(_batches(io.BytesIO(body.parts[0]), self.size // 2, body.query))
+        return parts if len(parts) > 1 else []
+
+
+def _batches(file: IO[bytes], size: int, reading: Mapping[str, Any]) -> Iterator[Piece]:
+    from decisor.formats.streaming import batches
+
+    for batch in batches(file, size, **reading):
+        yield _Bytes(batch.body, batch.content_type, batch.query)
+
+
+def pieces(samples: Samples, options: dict[str, Any], size: int) -> Generator[Piece, None, None]:
+    """A file in pieces of about `size`, read as they are needed; anything else in one piece.
+
+    The options that say how to read a file are taken out of `options`.
+    """
+    if not _is_file(samples):
+        yield _in_memory(samples)
+        return
+    reading = _take_reading(options)
+    with _opened(samples) as file:
+        yield from _batches(file, size, reading)
+
+
+def whole(samples: Samples, options: dict[str, Any]) -> Body:
+    """All the samples in one body, with the options."""
+    if not _is_file(samples):
+        return _in_memory(samples).body(options)
+    with _opened(samples) as file:
+        content: bytes | memoryview | None = None
+        if isinstance(file, io.BufferedReader):
+            with suppress(OSError, ValueError):  # a pipe, or an empty file
+                mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+                content = memoryview(mapped)[file.tell() :]
+        return _Bytes(content or file.read(), _ANY_FILE, _take_reading(options)).body(options)
+
+
+def _take_reading(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: options.pop(name) for name in Reading.__optional_keys__ & options.keys()}
+
+
+def _is_file(samples: object) -> bool:
+    return isinstance(samples, str | os.PathLike | io.IOBase) or hasattr(samples, "readinto")
+
+
+@contextmanager
+def _opened(file: Any) -> Iterator[IO[bytes]]:
+    if isinstance(file, io.TextIOBase):
+        raise InvalidError('Pass the path of the file, or open it in binary mode: "rb".')
+    if not isinstance(file, str | os.PathLike):
+        yield file
+        return
+    with Path(file).open("rb") as opened:
+        yield opened
+
+
+def _in_memory(samples: Any) -> Piece:
+    if isinstance(samples, Sequence) and not isinstance(samples, bytes | bytearray):
+        return _Objects(list(samples))
+    if hasattr(samples, "columns") and hasattr(samples, "shape"):
+        return _from_frame(samples)
+    if hasattr(samples, "toarray"):
+        return _from_array(samples.toarray())
+    if hasattr(samples, "__array__"):
+        return _from_array(samples)
+    raise InvalidError(
+        f"{excerpt(samples)} is not a batch. "
+        "Pass a list of rows or of records, an array, a data frame or a file.",
+        code="invalid_samples",
+    )
+
+
+def _from_array(samples: Any) -> Piece:
+    import numpy as np
+
+    array = np.asanyarray(samples)
+    if array.ndim == 1 and (names := array.dtype.names):
+        return _Objects([dict(zip(names, row, strict=True)) for row in array.tolist()])
+    if array.dtype.kind not in "biuf" or array.ndim != 2:
+        return _Objects(np.atleast_1d(array).tolist())
+    if isinstance(array, np.ma.MaskedArray):
+        array = np.ma.filled(array.astype(float), np.nan)
+    return _Matrix(np.asarray(array, float if array.itemsize > 8 else None))
+
+
+def _from_frame(frame: Any) -> Piece:
+    import pyarrow as pa
+
+    if not hasattr(frame, "iloc"):
+        return _Columns(pa.table(frame))
+    if list(frame.columns) == list(range(frame.shape[1])):  # pandas' way of having no names
+        return _from_array(frame)
+    names = list(map(str, frame.columns))
+    try:
+        columns = [pa.array(series, from_pandas=True) for _, series in frame.items()]
+    except (pa.ArrowException, TypeError, OverflowError):  # a column of mixed types
+        cells = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
+        return _Objects([dict(zip(names, row, strict=True)) for row in cells])
+    return _Columns(pa.table(columns, names=names))
