@@ -9,7 +9,7 @@ from fastapi.routing import APIRoute
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
-from decisor.api import classify, models, openapi, status
+from decisor.api import classify, models, openapi, status, v2
 from decisor.api.gateway import Gateway
 from decisor.api.routing import Routes
 from decisor.api.service import Service
@@ -18,6 +18,7 @@ from decisor.settings import Settings
 ROUTERS = [
     classify.router,
     models.router,
+    v2.router,
     status.router,
     openapi.router,
 ]

@@ -1,0 +1,113 @@
+"""A model's inputs: how they are described, and how tensors become a table of samples."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from decisor.api.v2.request import Tensor
+from decisor.api.v2.tensors import Values
+from decisor.errors import Fault, InvalidError, excerpt, pointer
+from decisor.limits import Limits
+from decisor.table import ArrayTable, Cell, Table
+from decisor.table.columns import Column, ColumnTable, to_column
+from decisor.table.matching import listing
+from decisor.table.objects import check_size, pack
+
+Categories = Mapping[str, Sequence[Cell]]
+_DATATYPES = {str: "BYTES", int: "INT64", bool: "BOOL", float: "FP64"}
+
+
+def describe_inputs(features: Sequence[str], categories: Categories) -> list[dict[str, Any]]:
+    """One tensor for each feature, or one matrix if the features are just numbered numbers."""
+    if not categories and all(name == f"x{n}" for n, name in enumerate(features, 1)):
+        return [{"name": "samples", "datatype": "FP64", "shape": [-1, len(features)]}]
+    kinds = {name: type(levels[0]) for name, levels in categories.items()}
+    return [
+        {"name": name, "datatype": _DATATYPES[kinds.get(name, float)], "shape": [-1]}
+        for name in features
+    ]
+
+
+def to_table(
+    inputs: Sequence[Tensor], features: Sequence[str], categories: Categories, limits: Limits
+) -> Table:
+    """Either one [rows, features] tensor under any name, or one tensor per feature, by name."""
+    first, width = inputs[0], len(features)
+    rows = first.shape[0]
+    check_size(rows, width, limits)
+    if len(inputs) == 1 and (first.shape[1:] or [1]) == [width]:
+        values = first.values
+        matrix = None
+        if isinstance(values, np.ndarray):
+            matrix = None if first.datatype == "BOOL" else values
+        elif not categories:  # which may be integers too large for a float
+            matrix = pack([values], len(values))
+        if matrix is not None:
+            return ArrayTable(matrix.reshape(rows, width), at="/inputs/0/data")
+        sources = [(0, first.datatype, values[column::width]) for column in range(width)]
+    else:
+        places = _places(inputs, features)
+        sources = [(place, inputs[place].datatype, inputs[place].values) for place in places]
+    columns = [
+        _column(datatype, values, numeric=name not in categories)
+        for name, (_, datatype, values) in zip(features, sources, strict=True)
+    ]
+    return _TensorTable(features, rows, columns, [place for place, _, _ in sources])
+
+
+def _places(inputs: Sequence[Tensor], features: Sequence[str]) -> list[int]:
+    """Each feature's place among the inputs."""
+    first, known = inputs[0], set(features)
+    places = {tensor.name: place for place, tensor in enumerate(inputs)}
+    if len(inputs) == 1 and (first.name not in known or first.shape[1:] not in ([], [1])):
+        problem = f"Input {excerpt(first.name)} has shape {first.shape}"
+    elif absent := [name for name in features if name not in places]:
+        problem = f"No input is named {listing(absent)}"
+    elif unknown := [name for name in places if name not in known]:
+        problem = f"The model has no feature {listing(unknown)}"
+    else:
+        rows = first.shape[0]
+        for tensor in inputs:
+            if tensor.shape not in ([rows], [rows, 1]):
+                raise InvalidError(
+                    f"Input {excerpt(tensor.name)} has shape {tensor.shape}. "
+                    f"Every feature's tensor must be [{rows}] or [{rows}, 1].",
+                    code="invalid_samples",
+                )
+        return [places[name] for name in features]
+    raise InvalidError(
+        f"{problem}. Send one tensor of shape [rows, {len(features)}], "
+        f"or one for each of {listing(features)}.",
+        code="invalid_samples",
+    )
+
+
+def _column(datatype: str, values: Values, numeric: bool) -> Column:
+    if isinstance(values, np.ndarray):
+        return values
+    if numeric and datatype == "BYTES":  # the only datatype that mixes numbers with categories
+        values = list(map(_number, values))
+    elif numeric and datatype == "BOOL":  # as in binary, where it is a byte
+        values = [int(value) if isinstance(value, bool) else value for value in values]
+    return to_column(values)
+
+
+def _number(value: object) -> object:
+    if isinstance(value, str) and "_" not in value:
+        with suppress(ValueError):
+            return float(value or "nan")
+    return value
+
+
+class _TensorTable(ColumnTable):
+    def __init__(self, names: Sequence[str], rows: int, columns: list[Column], places: list[int]):
+        self.names, self.rows, self.width = names, rows, len(columns)
+        self._columns, self._places = columns, places
+
+    def column(self, column: int) -> Column:
+        return self._columns[column]
+
+    def fault(self, row: int, column: int | None, detail: str) -> Fault:
+        return Fault(detail=detail, pointer=pointer("inputs", self._places[column or 0]))

@@ -1,0 +1,87 @@
+"""A model's outputs: how they are described, and how a result becomes the answer."""
+
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from decisor.api.responses import JSON
+from decisor.api.v2.request import LENGTH_HEADER, Request
+from decisor.api.v2.tensors import texts_to_wire
+from decisor.catalog import Served
+from decisor.engine.result import REASON_NAMES, Result
+from decisor.errors import InvalidError, excerpt
+from decisor.formats import write_json
+from decisor.limits import MIB
+from decisor.table.cells import spelling
+
+MATRICES = ("probabilities", "scores")
+_WINDOW_BITS = {"gzip": 31, "deflate": 15}
+_COMPRESSED_SIZES = range(1024, 32 * MIB)  # tritonclient refuses to expand more
+
+
+def output_names(has_probabilities: bool) -> tuple[str, ...]:
+    return ("label", "reason", *(MATRICES if has_probabilities else ["scores"]))
+
+
+def describe_outputs(classes: int, has_probabilities: bool) -> list[dict[str, Any]]:
+    return [_described(name, -1, classes) for name in output_names(has_probabilities)]
+
+
+def _described(name: str, rows: int, classes: int) -> dict[str, Any]:
+    if name in MATRICES:
+        return {"name": name, "datatype": "FP64", "shape": [rows, classes]}
+    return {"name": name, "datatype": "BYTES", "shape": [rows]}
+
+
+def choose_outputs(request: Request, has_probabilities: bool) -> Mapping[str, bool]:
+    """The outputs to give, and whether each goes in binary."""
+    names = output_names(has_probabilities)
+    for name in request.outputs:
+        if name not in names:
+            raise InvalidError(
+                f"The model has no output {excerpt(name)}. Its outputs are {', '.join(names)}."
+            )
+    return request.outputs or dict.fromkeys(names, request.binary)
+
+
+def write_response(
+    result: Result,
+    served: Served,
+    identity: str | None,
+    wanted: Mapping[str, bool],
+    accept_encoding: str | None,
+) -> tuple[bytes, dict[str, str]]:
+    """The body and its headers."""
+    outputs, blocks = [], []
+    for name, binary in wanted.items():
+        output = _described(name, len(result.indices), len(result.classes))
+        data = _data(result, name, binary)
+        if binary:
+            output["parameters"] = {"binary_data_size": len(data)}
+            blocks.append(data)
+        else:
+            output["data"] = data
+        outputs.append(output)
+    answer = {"model_name": served.name, "model_version": str(served.version), "outputs": outputs}
+    body = write_json(answer if identity is None else {"id": identity, **answer})
+    headers = {"content-type": JSON}
+    if blocks:
+        headers = {"content-type": "application/octet-stream", LENGTH_HEADER: str(len(body))}
+        body = b"".join([body, *blocks])
+    # HTTP libraries list several codings unasked, and on a fast network compressing is the
+    # slower way. A caller who wants it names one.
+    if accept_encoding in _WINDOW_BITS and len(body) in _COMPRESSED_SIZES:
+        body = zlib.compress(body, 1, _WINDOW_BITS[accept_encoding])
+        headers["content-encoding"] = accept_encoding
+    return body, headers
+
+
+def _data(result: Result, name: str, binary: bool) -> Any:
+    if name == "label":  # index -1, for no label, takes the last text
+        return texts_to_wire([*map(spelling, result.classes), ""], result.indices, binary)
+    if name == "reason":
+        return texts_to_wire(REASON_NAMES, result.reasons, binary)
+    flat = np.ascontiguousarray(getattr(result, name), "<f8").reshape(-1)
+    return flat.view(np.uint8).data if binary else flat

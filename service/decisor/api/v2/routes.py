@@ -1,0 +1,212 @@
+"""The /v2 routes."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+from fastapi import APIRouter, Response
+
+from decisor import __version__
+from decisor.api import status
+from decisor.api.call import LOOP_BYTES, Call, ThisCall, is_large_answer
+from decisor.api.contract import Access, Contract
+from decisor.api.query import decode_options, option_forms
+from decisor.api.responses import json_response
+from decisor.api.v2 import shapes
+from decisor.api.v2.inputs import describe_inputs, to_table
+from decisor.api.v2.outputs import MATRICES, choose_outputs, describe_outputs, write_response
+from decisor.api.v2.request import LENGTH_HEADER, Request, read_request
+from decisor.catalog import Served
+from decisor.classifier import Options, parse_options
+from decisor.errors import NotFoundError, excerpt
+from decisor.formats import write_json
+from decisor.limits import Limits
+from decisor.table import Table
+
+router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"])
+
+Handler: TypeAlias = Callable[[Call, str, int | None], Awaitable[Response]]
+_READ = Contract(access=Access.CLASSIFY, direct=True)
+_HEALTH = Contract(access=Access.PUBLIC, direct=True, answer=shapes.ServerHealth)
+_POLICY = frozenset(Options.model_fields) - {"include"}
+_PAGE = 1000
+
+
+def _model_route(
+    method: str, path: str, summary: str, **contract: Any
+) -> Callable[[Handler], None]:
+    """Serve a handler for the live version and for a numbered one."""
+
+    def register(handler: Handler) -> None:
+        async def live(call: ThisCall, name: str) -> Response:
+            return await handler(call, name, None)
+
+        async def numbered(call: ThisCall, name: str, version: str) -> Response:
+            if not (version.isascii() and version.isdecimal() and len(version) < 17):
+                detail = f"There is no version {excerpt(version)}. Versions are 1, 2, 3 and so on."
+                raise NotFoundError(detail, code="version_not_found")
+            return await handler(call, name, int(version))
+
+        for endpoint, part, words in (
+            (live, "", ""),
+            (numbered, "/versions/{version}", ", by version"),
+        ):
+            router.add_api_route(
+                f"/models/{{name}}{part}{path}",
+                replace(_READ, **contract)(endpoint),
+                methods=[method],
+                name=f"{handler.__name__}_{endpoint.__name__}",
+                summary=summary + words,
+                description=handler.__doc__,
+            )
+
+    return register
+
+
+@_model_route(
+    "POST",
+    "/infer",
+    "Classify tensors",
+    body=shapes.InferenceRequest,
+    example={"inputs": [{"name": "x", "shape": [2, 2], "datatype": "FP64", "data": [6, 5, 3, 4]}]},
+    answer=shapes.InferenceResponse,
+    answer_media=["application/octet-stream"],
+)
+async def infer(call: Call, name: str, version: int | None) -> Response:
+    """Binary tensors follow the JSON, whose length is in Inference-Header-Content-Length."""
+    body = await call.body()
+    served = await call.model(name, version)
+    arguments = (body, call.header(LENGTH_HEADER), served, call.service.limits)
+    if len(body) <= LOOP_BYTES:
+        request, table = _decode(*arguments)
+    else:
+        async with call.service.decoding:
+            request, table = await call.run(_decode, *arguments)
+    wanted = choose_outputs(request, served.classifier.has_probabilities)
+    result = await call.classify(served, table, _options(request.parameters, wanted))
+    answer, headers = await call.run_if(
+        is_large_answer(result),
+        write_response,
+        result,
+        served,
+        request.id,
+        wanted,
+        call.header("accept-encoding"),
+    )
+    return Response(answer, headers=headers)
+
+
+def _decode(
+    body: bytes, json_length: str | None, served: Served, limits: Limits
+) -> tuple[Request, Table]:
+    request, model = read_request(body, json_length, limits), served.classifier
+    return request, to_table(request.inputs, model.features, model.categories, limits)
+
+
+def _options(parameters: Mapping[str, Any], wanted: Mapping[str, bool]) -> Options:
+    include = tuple(name for name in MATRICES if name in wanted)
+    if _POLICY.isdisjoint(parameters):
+        return _including(include)
+    # Parameters are flat, so a structured one comes as JSON text, as it does in a query.
+    given = {name: parameters[name] for name in _POLICY.intersection(parameters)}
+    texts = [(name, value) for name, value in given.items() if isinstance(value, str)]
+    given |= decode_options(texts, option_forms((Options,)))
+    return parse_options({**given, "include": include})
+
+
+@lru_cache
+def _including(include: tuple[str, ...]) -> Options:
+    return parse_options({"include": include} if include else {})
+
+
+@_model_route("GET", "", "A model's inputs and outputs", answer=shapes.ModelMetadata)
+async def model_metadata(call: Call, name: str, version: int | None) -> Response:
+    summary = await call.store(call.service.catalog.summary, name, version)
+    history, _ = await call.store(call.service.catalog.versions, name, _PAGE)
+    properties = {
+        key: write_json(summary.get(key, {})).decode()
+        for key in ("classes", "features", "categories")
+    }
+    versions = [str(each["version"]) for each in reversed(history)]
+    return json_response(_signature(summary) | {"versions": versions, "properties": properties})
+
+
+@_model_route("GET", "/config", "The same in Triton's form", answer=shapes.ModelConfig)
+async def model_config(call: Call, name: str, version: int | None) -> Response:
+    config = _signature(await call.store(call.service.catalog.summary, name, version))
+    for side in ("input", "output"):
+        config[side] = [
+            {
+                "name": tensor["name"],
+                "data_type": "TYPE_" + tensor["datatype"].replace("BYTES", "STRING"),
+                "dims": tensor["shape"],
+            }
+            for tensor in config.pop(side + "s")
+        ]
+    return json_response(config | {"max_batch_size": 0})  # 0: `dims` has the batch's axis too
+
+
+def _signature(summary: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        "name": summary["name"],
+        "platform": f"decisor_{summary['kind']}",
+        "inputs": describe_inputs(summary["features"], summary.get("categories", {})),
+        "outputs": describe_outputs(len(summary["classes"]), summary["has_probabilities"]),
+    }
+
+
+@_model_route("GET", "/ready", "Whether a model can classify", answer=shapes.ModelReady)
+async def model_ready(call: Call, name: str, version: int | None) -> Response:
+    """Loads the model if it is not in memory."""
+    return json_response({"name": (await call.model(name, version)).name, "ready": True})
+
+
+@router.get("", summary="The server's name, version and extensions")
+@router.get("/", include_in_schema=False)
+@replace(_READ, answer=shapes.ServerMetadata)
+async def server_metadata(call: ThisCall) -> Response:
+    extensions = ["binary_tensor_data", "model_configuration"]
+    return json_response({"name": "decisor", "version": __version__, "extensions": extensions})
+
+
+@router.get("/health/live", summary="Whether the process is alive")
+@_HEALTH
+async def server_live(call: ThisCall) -> Response:
+    return json_response({"live": True})
+
+
+@router.get("/health/ready", summary="Whether this replica should be sent requests")
+@_HEALTH
+async def server_ready(call: ThisCall) -> Response:
+    await status.ready(call)
+    return json_response({"live": True, "ready": True})
+
+
+@router.get("/models", summary="The models' names")
+@replace(_READ, answer=shapes.ModelNames)
+async def model_names(call: ThisCall) -> Response:
+    return json_response({"models": list(await _live_versions(call))})
+
+
+@router.post("/repository/index", summary="Every model with its live version")
+@replace(_READ, answer=list[shapes.IndexEntry])
+async def repository_index(call: ThisCall) -> Response:
+    """Every stored model is ready, so a body of `{"ready": true}` changes nothing."""
+    await call.body()
+    return json_response(
+        [
+            {"name": name, "version": str(version), "state": "READY", "reason": ""}
+            for name, version in (await _live_versions(call)).items()
+        ]
+    )
+
+
+async def _live_versions(call: Call) -> dict[str, int]:
+    versions: dict[str, int] = {}
+    cursor = None
+    while True:
+        page, cursor = await call.store(call.service.catalog.models, _PAGE, cursor)
+        versions |= {summary["name"]: summary["version"] for summary in page}
+        if cursor is None:
+            return versions
