@@ -1,0 +1,1 @@
+"""Exact nearest-neighbour search, and the two rules that rest on it."""

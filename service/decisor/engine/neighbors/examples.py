@@ -1,0 +1,184 @@
+"""What the two scorers share: labelled points, searched in the model's metric."""
+
+import threading
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from decisor.engine.encoding import Encoder
+from decisor.engine.neighbors.copies import Copies, thin
+from decisor.engine.neighbors.metrics import ORDERS, Metric, directions, margins, reported
+from decisor.engine.neighbors.precision import Mask, Precision
+from decisor.engine.neighbors.search import Found, Search, suits_tree
+from decisor.engine.neighbors.shortlist import crowd
+from decisor.engine.result import Label
+from decisor.engine.scorer import Ask, Block, Scorer, Scores
+from decisor.table.base import Floats, Indices
+
+
+class Prepared(NamedTuple):
+    points: Floats  # as searched: unit vectors, for cosine
+    copies: Copies
+    precision: Precision
+    search: Search
+
+
+class Decided(NamedTuple):
+    """A rule's answer for some queries: the fields of `Scores` that have these names."""
+
+    values: Floats
+    errors: Floats | float
+    behind: Mask
+    guess: Indices
+
+
+class ExampleScorer(Scorer):
+    k = 1
+    first = False  # of level examples, the earlier is the nearer
+
+    def __init__(
+        self,
+        points: Floats,
+        labels: Sequence[Label],
+        classes: Sequence[Label],
+        metric: Metric,
+        encoder: Encoder,
+    ) -> None:
+        self.points, self.names, self.metric, self.encoder = points, classes, metric, encoder
+        places = {label: place for place, label in enumerate(classes)}
+        self.classes = np.fromiter(map(places.__getitem__, labels), np.intp, len(labels))
+        self.order, self.width = ORDERS[metric], points.shape[1]
+        self._prepared: Prepared | None = None
+        self._lock = threading.Lock()
+
+        count = len(points)
+        self._scan = count * (self.width + 8) * (0.3 if self.order == 2 else 4)
+        if suits_tree(count, self.width, self.order):
+            self._scan = min(self._scan, 2000 * 2**self.width)
+        self._per_row = self._scan + 5000 + self.k * (1500 + 30 * self.width)
+        memory = min(2**22 // min(count, crowd(count, self.k)), 2**21 // len(classes))
+        self.block_rows = max(1, min(memory, 2**20 // self.width, 4096))
+        self.block_rows = min(self.block_rows, max(128, int(5e9 / self._per_row)))
+        label_bytes = sum(len(str(label)) for label in classes) // len(classes)
+        self.explanation_bytes = self.k * (60 + label_bytes)
+
+    @abstractmethod
+    def decide(self, x: Floats, found: Found, ask: Ask) -> Decided:
+        """Apply the rule to encoded rows and their neighbours."""
+
+    @abstractmethod
+    def explain(self, neighbors: list[dict[str, Any]], tied: int) -> dict[str, Any]:
+        """`tied` more examples are level with the last of `neighbors`."""
+
+    @property
+    def prepared(self) -> Prepared:
+        if self._prepared is None:
+            with self._lock, np.errstate(all="ignore"):
+                if self._prepared is None:
+                    self._prepared = self._build()
+        return self._prepared
+
+    def _build(self) -> Prepared:
+        points = self.searched(self.points)
+        copies = thin(self.points, self.k, None if self.first else self.classes)
+        search = Search(points, np.flatnonzero(copies.count), self.order, self.k)
+        return Prepared(points, copies, Precision(self.points, self.metric, self.encoder), search)
+
+    def prepare(self) -> None:
+        _ = self.prepared
+
+    def searched(self, vectors: Floats) -> Floats:
+        return directions(vectors) if self.metric == "cosine" else vectors
+
+    @property
+    def nbytes(self) -> int:
+        per_cell = 8 + 8 * (self.metric == "cosine")
+        per_cell += 8 if suits_tree(len(self.points), self.width, self.order) else 4
+        return len(self.points) * (per_cell * self.width + 80)
+
+    def work(self, rows: int, ask: Ask) -> float:
+        # However few the rows, a scan reads every example from memory.
+        build = 0 if self._prepared else 200 * self.points.size
+        return build + 10 * self._scan + rows * self._per_row
+
+    def score(self, block: Block, ask: Ask) -> Scores:
+        x = np.ascontiguousarray(block.x)
+        queries, slack = self.searched(x), self.prepared.precision.slack(x)
+        rows = np.arange(len(x))
+        if self.metric == "cosine" and np.isnan(queries[:, 0]).any():  # zeros have no direction
+            rows = rows[~np.isnan(queries[:, 0])]
+            queries, slack = queries[rows], slack[rows]
+
+        whole = None
+        for some, found in self.prepared.search.find(queries, slack) if len(rows) else ():
+            if len(found.kth) == len(x):
+                return self._score(x, found, ask)
+            whole = whole or self._unscored(len(x), ask)
+            part = self._score(x[rows[some[: len(found.kth)]]], found, ask)
+            _put(whole, rows[some], part)
+        return whole or self._unscored(len(x), ask)
+
+    def _score(self, x: Floats, found: Found, ask: Ask) -> Scores:
+        values, errors, behind, guess = self.decide(x, found, ask)
+        scores = Scores(values, errors, behind=behind, guess=guess)
+        values[found.kth + margins(found.kth, found.slack, self.width) == np.inf] = np.nan
+        if ask.distance:
+            scores.distance, scores.distance_errors = self._nearest(x, found)
+        if ask.explanation:
+            scores.explanation = self._explanations(found)
+        return scores
+
+    def _nearest(self, x: Floats, found: Found) -> tuple[Floats, Floats]:
+        nearest = np.minimum.reduceat(found.distances, found.rows.searchsorted(np.arange(len(x))))
+        errors = 0.4 * margins(nearest, found.slack, self.width)
+        distances = reported(nearest, self.metric)
+        if self.metric == "cosine":
+            return distances, errors * (nearest + errors)
+        # A distance of exactly 2 is not above a limit of 2.
+        errors[self.prepared.precision.whole(x, found, nearest)] = 0
+        return distances, errors
+
+    def _explanations(self, found: Found) -> list[dict[str, Any]]:
+        rows, count = found.rows, len(found.kth)
+        edge = found.distances >= (found.kth - margins(found.kth, found.slack, self.width))[rows]
+        ranked = np.lexsort((np.where(edge, np.inf, found.distances), rows))
+        best = ranked[rows.searchsorted(np.arange(count))[:, None] + np.arange(self.k)].ravel()
+        ids = found.ids[best]
+        neighbors = [
+            {"index": index, "label": self.names[label], "distance": distance}
+            for index, label, distance in zip(
+                ids.tolist(),
+                self.classes[ids].tolist(),
+                reported(found.distances[best], self.metric).tolist(),
+                strict=True,
+            )
+        ]
+        tied = np.bincount(rows, self.prepared.copies.count[found.ids]).astype(np.intp) - self.k
+        return [
+            self.explain(neighbors[row * self.k : (row + 1) * self.k], more)
+            for row, more in enumerate(tied.tolist())
+        ]
+
+    def _unscored(self, rows: int, ask: Ask) -> Scores:
+        shape = rows, len(self.names)
+        return Scores(
+            np.full(shape, np.nan),
+            np.zeros(shape),
+            behind=np.zeros(shape, np.bool_),
+            guess=np.zeros(rows, np.intp),
+            distance=np.zeros(rows),
+            distance_errors=np.zeros(rows),
+            explanation=[{}] * rows if ask.explanation else None,
+        )
+
+
+def _put(whole: Scores, rows: Indices, part: Scores) -> None:
+    """Copy in a part, which has one row for each of `rows`, or one for them all."""
+    for name in ("values", "errors", "behind", "guess", "distance", "distance_errors"):
+        if (given := getattr(part, name)) is not None:
+            getattr(whole, name)[rows] = given
+    if whole.explanation and part.explanation:
+        for place, row in enumerate(rows.tolist()):
+            whole.explanation[row] = part.explanation[place % len(part.explanation)]

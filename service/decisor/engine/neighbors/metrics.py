@@ -1,0 +1,73 @@
+"""Distances in float64, and how far rounding can move them.
+
+Cosine is searched as the Euclidean distance between unit vectors, the chord, which orders the
+examples alike and does not cancel at small angles: 1 − cos = chord² / 2.
+"""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from decisor.engine.rounding import gamma
+from decisor.table.base import Floats, Indices
+
+Metric: TypeAlias = Literal["euclidean", "manhattan", "chebyshev", "cosine"]
+
+ORDERS: dict[Metric, float] = {"euclidean": 2, "manhattan": 1, "chebyshev": np.inf, "cosine": 2}
+CHUNK = 2**16  # float64 cells that stay in cache between two passes
+SAFE_SQUARES = 1e-280  # below it, a sum of squares may have lost terms to underflow
+_LEAST = 5e-324
+
+
+def lengths(vectors: Floats, order: float) -> Floats:
+    """Each row's norm. It overflows only if the norm itself does."""
+    if order == 1:
+        sums: Floats = np.einsum("ij->i", np.abs(vectors))
+        return sums
+    if order == np.inf:
+        peaks: Floats = np.abs(vectors).max(axis=1)
+        return peaks
+    squares = np.einsum("ij,ij->i", vectors, vectors)
+    result: Floats = np.sqrt(squares)
+    (unsafe,) = ((squares < SAFE_SQUARES) | (squares == np.inf)).nonzero()
+    if len(unsafe):
+        _, exponents = np.frexp(lengths(vectors[unsafe], np.inf))
+        scaled = np.ldexp(vectors[unsafe], -exponents[:, None])
+        result[unsafe] = np.ldexp(np.sqrt(np.einsum("ij,ij->i", scaled, scaled)), exponents)
+    return result
+
+
+def measure(queries: Floats, rows: Indices, points: Floats, ids: Indices, order: float) -> Floats:
+    """The distance from each `queries[rows]` to `points[ids]`, found by subtracting first."""
+    result = np.empty(len(ids))
+    step = max(1, CHUNK // points.shape[1])
+    for start in range(0, len(ids), step):
+        part = slice(start, start + step)
+        gaps = points.take(ids[part], axis=0)
+        gaps -= queries if len(queries) == 1 else queries.take(rows[part], axis=0)
+        result[part] = lengths(gaps, order)
+    return result
+
+
+def margins(distances: Floats, slack: Floats, width: int) -> Floats:
+    """Two distances this close may be in either order. `slack` is the doubt in the query's place.
+
+    One distance is off by less than 0.4 of its margin.
+    """
+    return distances * (2.5 * gamma(width + 8)) + (2.5 * slack + 4 * _LEAST)
+
+
+def directions(vectors: Floats) -> Floats:
+    """Unit vectors; NaN for a row of zeros."""
+    sizes = lengths(vectors, 2)
+    units = vectors / sizes[:, None]
+    (extreme,) = ((sizes < SAFE_SQUARES) | (sizes == np.inf)).nonzero()
+    if len(extreme):
+        scaled = vectors[extreme] / lengths(vectors[extreme], np.inf)[:, None]
+        units[extreme] = scaled / lengths(scaled, 2)[:, None]
+    return units
+
+
+def reported(distances: Floats, metric: Metric) -> Floats:
+    """Searched distances as the metric defines them."""
+    return distances * distances / 2 if metric == "cosine" else distances

@@ -1,0 +1,40 @@
+"""What an index promises: a few examples per query, among which its neighbours must be."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from decisor.engine.neighbors.metrics import lengths
+from decisor.table.base import Floats, Indices
+
+_SAMPLE = 255
+
+
+class Shortlist(NamedTuple):
+    """Pairs of query and example, in any order. A query that has none is crowded."""
+
+    rows: Indices
+    ids: Indices
+
+
+class Index(Protocol):
+    def shortlist(self, queries: Floats, slack: Floats) -> Shortlist:
+        """For each query, every example within two margins of its k-th distance, or none at all."""
+
+
+def crowd(examples: int, k: int) -> int:
+    """The most examples that one query may have on a shortlist."""
+    return 16 * k + min(max(examples // 16, 256), 4096)
+
+
+def frame(points: Floats, ids: Indices) -> tuple[Floats, float]:
+    """The middle of the examples, and a power of two that makes their spread about one.
+
+    Both are medians, so that a few wild examples cost the others no precision.
+    """
+    sample = points[ids[:: 1 + len(ids) // _SAMPLE]]
+    center = np.sort(sample, axis=0)[len(sample) // 2]
+    spreads = lengths(sample - center, np.inf)
+    spreads = np.sort(spreads[spreads > 0])
+    exponent = np.frexp(spreads[len(spreads) // 2])[1] if len(spreads) else 0
+    return center, 2.0 ** -int(np.clip(exponent, -1000, 1000))

@@ -1,0 +1,44 @@
+"""A KD-tree, for many examples in few dimensions."""
+
+import numpy as np
+
+from decisor.engine.neighbors.metrics import margins
+from decisor.engine.neighbors.shortlist import Shortlist, crowd, frame
+from decisor.table.base import Floats, Indices
+
+_BOX = 2.0**400  # coordinates are clipped to it, so that squares stay finite
+_UNDERFLOW = 2.0**-500
+
+
+class Tree:
+    def __init__(self, points: Floats, ids: Indices, order: float, k: int) -> None:
+        from scipy.spatial import cKDTree
+
+        self._order, self._k = order, k
+        _, self._scale = frame(points, ids)
+        self._ids = ids
+        self._tree = cKDTree(self._place(points[ids]), balanced_tree=False)
+
+    def _place(self, points: Floats) -> Floats:
+        return (points * self._scale).clip(-_BOX, _BOX)
+
+    def shortlist(self, queries: Floats, slack: Floats) -> Shortlist:
+        placed = self._place(queries)
+        slack = slack * self._scale + _UNDERFLOW
+        # Clipping shortens distances, so a query that could meet a clipped point is left out.
+        (rows,) = (np.einsum("ij,ij->i", placed, placed) < (_BOX / 4) ** 2).nonzero()
+        found = [Shortlist(rows[:0], rows[:0])]
+        wanted = self._k + 1
+        while len(rows) and wanted <= crowd(len(self._ids), self._k):
+            distances, places = map(
+                np.asarray, self._tree.query(placed[rows], wanted, p=self._order)
+            )
+            kth = distances[:, self._k - 1]
+            reach = kth + 2 * margins(kth, slack[rows], queries.shape[1])
+            near = distances <= reach[:, None]
+            near[reach >= _BOX / 4] = False
+            unfinished = near[:, -1].copy()
+            near[unfinished] = False
+            found.append(Shortlist(rows[near.nonzero()[0]], self._ids[places[near]]))
+            rows, wanted = rows[unfinished], 3 * wanted + 8
+        return Shortlist(*map(np.concatenate, zip(*found, strict=True)))
