@@ -9,7 +9,7 @@ from fastapi.routing import APIRoute
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
-from decisor.api import classify, models, openapi, status, v2
+from decisor.api import classify, console, learning, models, openapi, plots, status, v2
 from decisor.api.gateway import Gateway
 from decisor.api.routing import Routes
 from decisor.api.service import Service
@@ -18,9 +18,12 @@ from decisor.settings import Settings
 ROUTERS = [
     classify.router,
     models.router,
+    plots.router,
+    learning.router,
     v2.router,
     status.router,
     openapi.router,
+    console.router,
 ]
 ROUTES = [route for router in ROUTERS for route in router.routes if isinstance(route, APIRoute)]
 

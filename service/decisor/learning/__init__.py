@@ -1,0 +1,51 @@
+"""Model documents from labelled rows, or from scikit-learn."""
+
+import logging
+from typing import Any
+
+import numpy as np
+
+from decisor.kinds import parse_document
+from decisor.learning.columns import build_dataset
+from decisor.learning.options import parse_fit_options
+from decisor.learning.training import train
+from decisor.limits import NO_LIMITS
+from decisor.table import as_table
+
+__all__ = ["fit", "from_sklearn"]
+
+
+def fit(samples: Any, labels: Any = None, method: str = "auto", **options: Any) -> dict[str, Any]:
+    """Fit a model in this process, and return its document as plain JSON data.
+
+    `samples` are rows, records, an array or a data frame. Without `labels`, `label=` names the
+    column that holds them. The options are those of `POST /models/{name}/fit`. The fit's notes
+    are logged as warnings.
+
+    >>> document = fit([[0], [1], [8], [9]], ["low", "low", "high", "high"], method="centroid")
+    >>> document["kind"], document["classes"]
+    ('distance', ['high', 'low'])
+    """
+    parsed = parse_fit_options({"method": method, **options})
+    data = build_dataset(as_table(samples), labels, parsed, NO_LIMITS)
+    fitted = train(data, parsed, NO_LIMITS, reporting=False)
+    for note in fitted.notes:
+        logging.getLogger(__name__).warning("%s", note)
+    document: dict[str, Any] = _jsonable(fitted.document)
+    return document
+
+
+def from_sklearn(estimator: Any) -> dict[str, Any]:
+    """The document of a fitted scikit-learn classifier or pipeline, as plain JSON data."""
+    from decisor.learning.conversion.convert import convert
+
+    document: dict[str, Any] = _jsonable(parse_document(convert(estimator)).plain())
+    return document
+
+
+def _jsonable(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, dict):
+        return {name: _jsonable(item) for name, item in value.items()}
+    return list(map(_jsonable, value)) if isinstance(value, list) else value

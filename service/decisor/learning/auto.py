@@ -1,0 +1,139 @@
+"""`auto`: compare methods by cross-validated loss.
+
+The candidates, their order and the rows they are compared on follow from the input alone. The
+clock only matters if the budget runs out, and then a note says so.
+"""
+
+import time
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from decisor.errors import InvalidError, LimitError
+from decisor.kinds.base import Reject
+from decisor.learning.dataset import Dataset
+from decisor.learning.evaluation import average_loss
+from decisor.learning.options import FitOptions
+from decisor.learning.problem import unfit
+from decisor.learning.validation import assign_folds, cross_validate
+from decisor.limits import Limits
+
+_SECONDS = 30
+_FOLDS = 5
+_CELLS_A_SECOND = 12_000  # rows × (columns + 4 × classes) that all the candidates get through
+_LEAST_ROWS = 500
+_LEAST_OF_A_CLASS = 20
+_COVARIANCE_COLUMNS = 1_000
+_QUADRATIC_COLUMNS = 16
+
+
+class Choice(NamedTuple):
+    options: FitOptions
+    leaderboard: list[dict[str, Any]]
+    notes: list[str]
+
+
+class _OutOfTimeError(Exception):
+    pass
+
+
+def choose(data: Dataset, options: FitOptions, limits: Limits) -> Choice:
+    seconds = min(options.seconds or _SECONDS, limits.fit_seconds / 2)
+    width = len(data.features) + sum(len(levels) - 1 for levels in data.levels.values())
+    rows = int(seconds * _CELLS_A_SECOND / (width + 4 * len(data.classes)))
+    sample = _sample(data, max(rows, _LEAST_ROWS), options.seed)
+    notes = []
+    if sample.rows < data.rows:
+        notes.append(
+            f"Methods were compared on {sample.rows:,} of the {data.rows:,} rows, and the best was "
+            "fitted on all. More `seconds` would compare on more."
+        )
+    folds = assign_folds(sample.labels, options.folds or _FOLDS, options.seed)
+    candidates = [
+        c for c in _candidates(data, options, width) if not options.unmet_need(c["method"])
+    ]
+    if not folds.any():
+        notes.append("With one row in each class there is nothing to compare on, so 1-NN was used.")
+        return Choice(options.model_copy(update={"method": "knn", "k": 1}), [], notes)
+
+    # A threshold would favour whichever model is overconfident; a cost of abstaining is fair.
+    reject = Reject(cost=options.reject.cost) if options.reject else None
+    deadline = time.monotonic() + seconds
+    board: list[dict[str, Any]] = []
+    failures: list[Exception] = []
+
+    def check_time() -> None:
+        if board and time.monotonic() > deadline:
+            raise _OutOfTimeError
+
+    for tried, settings in enumerate(candidates):
+        trial = options.model_copy(update=settings | {"reject": reject})
+        try:
+            outcome = cross_validate(sample, folds, trial, limits, before_fold=check_time)
+        except (InvalidError, LimitError) as error:
+            failures.append(error)
+            continue
+        except _OutOfTimeError:
+            notes.append(
+                f"The budget of {seconds:g} s ran out after {tried} of {len(candidates)} "
+                "candidates, so another run may choose differently. Raise `seconds` to try all."
+            )
+            break
+        board.append(
+            {
+                "method": settings["method"],
+                "options": {name: value for name, value in settings.items() if name != "method"},
+                "average_loss": average_loss(sample.labels, outcome, options.loss, reject),
+                "accuracy": float((outcome.decided == sample.labels).mean()),
+                "undecided": int((outcome.decided < 0).sum()),
+            }
+        )
+    if not board:
+        raise failures[0] if failures else unfit("No method takes these options. Remove some.")
+    board.sort(key=lambda entry: entry["average_loss"])  # of equals, the first is the simplest
+    best = board[0]
+    settings = "".join(f", {name}={str(value).lower()}" for name, value in best["options"].items())
+    notes.append(f"Chose {best['method']}{settings}: the least loss of {len(board)} candidates.")
+    return Choice(
+        options.model_copy(update={"method": best["method"], **best["options"]}), board, notes
+    )
+
+
+def _candidates(data: Dataset, options: FitOptions, width: int) -> Iterator[dict[str, Any]]:
+    """Simple and quick ones first. Scaling is only varied where it changes the decisions."""
+    scalable = options.scale is None and len(data.levels) < len(data.features)
+    scalings = [{"scale": True}, {"scale": False}] if scalable else [{}]
+    covariances = width <= _COVARIANCE_COLUMNS
+    if covariances:
+        yield {"method": "lda"}
+    yield {"method": "logistic"}
+    yield {"method": "naive_bayes"}
+    if covariances:
+        yield {"method": "qda"}
+    for k in (5, 1, 15, 3, 9):
+        if k <= max(1, data.rows // len(data.classes) * 0.8):
+            yield from ({"method": "knn", "k": k} | scaling for scaling in scalings)
+    yield from ({"method": "centroid"} | scaling for scaling in scalings)
+    yield {"method": "least_squares"}
+    if not options.scale and not (data.values < 0).any():
+        yield {"method": "multinomial"}
+    yield {"method": "svm"}
+    yield from ({"method": "prototypes"} | scaling for scaling in scalings)
+    if width <= _COVARIANCE_COLUMNS / 10:
+        yield {"method": "mixture"}
+    if width <= _QUADRATIC_COLUMNS:
+        yield {"method": "logistic", "degree": 2}
+    yield {"method": "perceptron"}
+
+
+def _sample(data: Dataset, rows: int, seed: int) -> Dataset:
+    """About `rows` rows with the classes in proportion, but a rare class is not thinned out."""
+    if data.rows <= rows:
+        return data
+    counts = np.bincount(data.labels)
+    quotas = np.maximum(np.ceil(counts * rows / data.rows), _LEAST_OF_A_CLASS)
+    shuffled = np.random.default_rng(seed).permutation(data.rows)
+    grouped = shuffled[np.argsort(data.labels[shuffled], kind="stable")]
+    ranks = np.arange(data.rows) - np.repeat(np.cumsum(counts) - counts, counts)
+    return data.take(np.sort(grouped[ranks < np.repeat(quotas, counts)]))

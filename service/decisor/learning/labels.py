@@ -1,0 +1,89 @@
+"""Finding the labels of a table, for fit, evaluate and examples alike."""
+
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from decisor.errors import InvalidError, excerpt
+from decisor.kinds import Document
+from decisor.learning.options import refuse_option
+from decisor.table import Cell, Indices, Table, as_labels
+from decisor.table.matching import fold, listing
+from decisor.table.objects import misshapen
+
+_USUAL_NAMES = ("label", "class", "target")
+
+
+class Labelled(NamedTuple):
+    """The labels of a table's rows. `column` holds them, unless they were sent beside it."""
+
+    table: Table
+    column: int | None
+    levels: list[Cell]  # a model's own classes come first
+    codes: Indices  # -1 where a row has no label
+
+    def refuse(self, row: int, detail: str) -> InvalidError:
+        if self.column is not None:
+            return self.table.refuse(row, self.column, detail)
+        return misshapen("/labels", detail, row)
+
+    def notes(self) -> list[str]:
+        """What was guessed or passed over in reading. Ask last: reading columns adds to it."""
+        empty = np.flatnonzero(self.codes < 0)
+        if not len(empty):
+            return list(self.table.notes)
+        fault = self.table.fault(int(empty[0]), None, "")
+        place = f"line {fault['line']}" if "line" in fault else f"row {empty[0]}"
+        left = f"Left out {counted(len(empty), 'row')} with no label, the first at {place}."
+        return [*self.table.notes, left]
+
+
+def find_labels(
+    table: Table, labels: Any, name: str | None, model: Document | None = None
+) -> Labelled:
+    """`labels` if given, else the column called `name`, else the column that they usually are."""
+    if not table.rows:
+        raise InvalidError("There are no rows. Send labelled samples.", code="invalid_samples")
+    classes = model.class_list() if model else None
+    if labels is None:
+        column = table.find(name) if name is not None else _usual_column(table, model)
+        found = Labelled(table, column, *table.labels(column, classes))
+    elif name is None:
+        found = Labelled(table, None, *as_labels(labels, classes))
+    else:
+        refuse_option("label", "Give either `labels` or the name of a label column, not both.")
+    if len(found.codes) != table.rows:
+        given, needed = counted(len(found.codes), "label"), counted(table.rows, "sample")
+        refuse_option("labels", f"This has {given} for {needed}. Send one for each.")
+    if found.codes.max() < 0:
+        raise found.refuse(0, "neither this row nor any other has a label. Fill them in.")
+    return found
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _usual_column(table: Table, model: Document | None) -> int:
+    fitted = (model.metadata or {}).get("fit") if model else None
+    remembered = fitted.get("label") if isinstance(fitted, dict) else None
+    if table.names is None and not table.is_file:
+        refuse_option("labels", "This field is required: send one label for each sample.")
+    if isinstance(remembered, str):
+        with suppress(InvalidError):
+            return table.find(remembered)
+    if table.names is None:
+        table.note("The file has no header, so its last column was taken as the label.")
+        return table.width - 1
+    features = set(map(fold, model.encoder().names)) if model else set()
+    usual = [
+        column
+        for column, name in enumerate(map(fold, table.names))
+        if name in _USUAL_NAMES and name not in features
+    ]
+    if len(usual) != 1:
+        names = [table.names[column] for column in usual] or table.names
+        ending = f" The last is {excerpt(names[-1])}." if len(names) > 12 else ""
+        refuse_option("label", f"Say which column is the label: one of {listing(names)}.{ending}")
+    return usual[0]

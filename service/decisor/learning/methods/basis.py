@@ -1,0 +1,73 @@
+"""The terms that a linear method weighs, worked out by the engine that will serve them."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from decisor.engine.parallel import run_blocks
+from decisor.errors import InvalidError
+from decisor.kinds.bases import AnyBasis
+from decisor.kinds.fields import Part, fault_list, invalid
+from decisor.learning.encoding import spread_of
+from decisor.learning.methods.solvers import cluster, solving
+from decisor.learning.options import refuse_option
+from decisor.learning.problem import Problem, unfit
+from decisor.table import Floats
+
+_CENTERS = 50
+_BLOCK_NUMBERS = 2**18
+
+
+class _Holder(Part):
+    basis: AnyBasis
+
+
+def expand(problem: Problem) -> tuple[dict[str, Any] | None, Floats]:
+    """The basis as a document holds it, and its terms (rows × terms)."""
+    options, limits, matrix = problem.options, problem.limits, problem.matrix
+    given = options.basis
+    if given is None:
+        if (options.degree or 1) == 1:
+            return None, matrix
+        given = {"type": "polynomial", "degree": options.degree}
+    if given.get("type") == "rbf":
+        given = _with_radial_defaults(given, problem)
+    try:
+        part = _Holder.model_validate({"basis": given}, context=limits).basis
+        count = part.count(problem.encoder, limits)
+    except ValidationError as error:
+        raise invalid(fault_list(error), "invalid_option") from None
+    except InvalidError as error:
+        raise invalid(error.errors, "invalid_option") from None
+    limits.check("terms", count, "terms in the basis", "Use a smaller basis")
+    limits.check("cells", count * len(matrix), "rows × terms", "Use a smaller basis")
+
+    basis, terms = part.compile(problem.encoder), np.empty((len(matrix), count), order="F")
+
+    def fill(rows: slice) -> None:
+        terms[rows] = basis.bounded(matrix[rows])[0]
+
+    run_blocks(fill, len(matrix), max(1, _BLOCK_NUMBERS // basis.careful_numbers))
+    if not (usable := np.maximum(terms.max(axis=0), -terms.min(axis=0)) < 1e300).all():
+        raise unfit(
+            f"Term {usable.argmin() + 1} of the basis is undefined or too large for some rows. "
+            "Change the term, or leave those rows out."
+        )
+    return part.plain(), terms
+
+
+def _with_radial_defaults(basis: dict[str, Any], problem: Problem) -> dict[str, Any]:
+    """Centres by k-means, and a width that matches the spread of the rows."""
+    basis = dict(basis)
+    centers = basis.get("centers")
+    if centers is None or type(centers) is int:
+        wanted = _CENTERS if centers is None else centers
+        if wanted < 1:
+            refuse_option("basis.centers", "Give a count of at least 1, or a list of centres.")
+        with solving(problem):
+            basis["centers"] = cluster(problem.matrix, wanted, problem)
+    if basis.get("gamma") is None:
+        spreads = map(spread_of, problem.matrix.T)
+        basis["gamma"] = 1 / (sum(s.deviation**2 for s in spreads if s.low < s.high) or 1)
+    return basis

@@ -1,0 +1,131 @@
+"""Likelihoods and priors for the Bayes rule."""
+
+from typing import Any
+
+import numpy as np
+
+from decisor.errors import excerpt
+from decisor.learning.methods.moments import measure, pooled_covariance, regular
+from decisor.learning.methods.solvers import count_distinct, each, solving
+from decisor.learning.problem import Problem, unfit
+from decisor.table import Floats
+
+_COMPONENTS = 2
+_RIDGE = 1e-6  # in pooled variances; it keeps EM going, and is taken off afterwards
+
+
+def fit_lda(problem: Problem) -> dict[str, Any]:
+    moments = measure(problem, 1)
+    covariance = _symmetric(pooled_covariance(moments, problem)[0])
+    return _bayes(problem, type="gaussian", means=moments.means, covariance=covariance)
+
+
+def fit_qda(problem: Problem) -> dict[str, Any]:
+    moments = measure(problem, len(problem.classes))
+    pooled, idle = pooled_covariance(moments, problem)
+    estimates = [
+        regular(scatter / max(count - 1, 1), count, pooled, idle, problem)
+        for scatter, count in zip(moments.scatters, moments.counts, strict=True)
+    ]
+    if blended := [index for index, (_, singular) in enumerate(estimates) if singular]:
+        problem.note(
+            f"The covariance of {problem.named(blended)} is singular (too few rows, or a "
+            "column with no spread there), so it was blended with the pooled covariance."
+        )
+    covariances = _symmetric(np.array([covariance for covariance, _ in estimates]))
+    return _bayes(problem, type="gaussian", means=moments.means, covariances=covariances)
+
+
+def fit_naive_bayes(problem: Problem) -> dict[str, Any]:
+    moments = measure(problem)
+    counts, amount = moments.counts[:, None], problem.options.shrinkage or 0
+    variances = (1 - amount) * moments.squares / counts + amount * moments.variances
+    borrowed = (variances == 0) & ~problem.indicators
+    variances = np.where(borrowed, moments.variances / counts, variances)
+    variances[:, moments.constant] = moments.variances[moments.constant]
+    borrowed[:, moments.constant] = False
+    if borrowed.any():
+        problem.note(
+            f"Some columns have no spread inside {problem.named(np.flatnonzero(borrowed.any(1)))}. "
+            "There they got the pooled variance, divided by the class's rows."
+        )
+    if not problem.indicators.any():
+        return _bayes(problem, type="gaussian", means=moments.means, variances=variances)
+    features: list[dict[str, Any]] = []
+    for name, span in zip(problem.encoder.names, problem.spans, strict=True):
+        means = moments.means[:, span]
+        if name in problem.encoder.categories:
+            tallies = np.round(means * counts)
+            features.append({"type": "categorical", "probabilities": _smoothed(tallies, amount)})
+        else:
+            spread = variances[:, span.start].tolist()
+            features.append(
+                {"type": "gaussian", "means": means[:, 0].tolist(), "variances": spread}
+            )
+    return _bayes(problem, type="naive", features=features)
+
+
+def fit_multinomial(problem: Problem) -> dict[str, Any]:
+    for name, span in zip(problem.encoder.names, problem.spans, strict=True):
+        if problem.matrix[:, span].min() < 0:
+            raise unfit(
+                f"multinomial is for counts, but column {excerpt(name)} has negative "
+                "values. Use naive_bayes, or ignore the column."
+            )
+    tallies = np.array([rows.sum(axis=0) for rows in problem.by_class()])
+    probabilities = _smoothed(tallies, problem.options.shrinkage or 0)
+    return _bayes(problem, type="multinomial", probabilities=probabilities)
+
+
+def fit_mixture(problem: Problem) -> dict[str, Any]:
+    """scikit-learn's EM shares out each class's rows. Each share then gets a covariance as in QDA."""
+    from sklearn.mixture import GaussianMixture
+
+    wanted, seed = problem.options.components or _COMPONENTS, problem.options.seed
+    moments = measure(problem, len(problem.classes))
+    pooled, idle = pooled_covariance(moments, problem)
+    units = np.outer(moments.units, moments.units)
+    sizes = np.clip(moments.counts // (len(pooled) - len(moments.constant) + 1), 1, wanted)
+    entries = int(sizes.sum()) * pooled.size
+    problem.limits.check("cells", entries, "covariance entries", "Ask for fewer components")
+
+    def component(weight: float, mean: Floats, covariance: Floats, rows: float) -> dict[str, Any]:
+        covariance = _symmetric(regular(covariance, rows, pooled, idle, problem)[0])
+        return {"weight": float(weight), "mean": mean.tolist(), "covariance": covariance}
+
+    def mixture(index: int) -> list[dict[str, Any]]:
+        rows, mean = problem.rows_of(index), moments.means[index]
+        size = count_distinct(rows, sizes[index])
+        if size == 1:
+            return [component(1, mean, moments.scatters[index] / max(len(rows) - 1, 1), len(rows))]
+        model = GaussianMixture(size, reg_covar=_RIDGE, random_state=seed)
+        model.fit((rows - mean) / moments.units)
+        spreads = model.covariances_ - _RIDGE * np.eye(len(pooled))
+        for spread in spreads:
+            collapsed = np.diag(spread) < 1e-6 * _RIDGE
+            spread[collapsed] = spread[:, collapsed] = 0
+        centers = mean + model.means_ * moments.units
+        parts = model.weights_, centers, spreads * units, model.weights_ * len(rows)
+        return list(map(component, *parts))
+
+    with solving(problem):
+        components = each(mixture, range(len(sizes)), problem)
+    if short := [index for index, parts in enumerate(components) if len(parts) < wanted]:
+        problem.note(f"There are too few rows for {wanted} components in {problem.named(short)}.")
+    return _bayes(problem, type="mixture", components=components)
+
+
+def _bayes(problem: Problem, **likelihood: Any) -> dict[str, Any]:
+    priors = problem.options.priors or (problem.counts / len(problem.labels)).tolist()
+    return {"kind": "bayes", "priors": priors, "likelihood": likelihood}
+
+
+def _smoothed(tallies: Floats, shrinkage: float) -> Floats:
+    """Each class's shares with one added to every tally, moved towards those of all classes."""
+    own, overall = tallies + 1, tallies.sum(axis=0) + 1
+    shares: Floats = own / own.sum(axis=1, keepdims=True)
+    return (1 - shrinkage) * shares + shrinkage * overall / overall.sum()  # type: ignore[no-any-return]
+
+
+def _symmetric(matrices: Floats) -> Floats:
+    return (matrices + matrices.swapaxes(-1, -2)) / 2

@@ -1,0 +1,79 @@
+"""Prototypes and examples for the distance rules."""
+
+from typing import Any
+
+import numpy as np
+
+from decisor.learning.methods.solvers import cluster, each, solving
+from decisor.learning.problem import Problem
+from decisor.table import Floats, Indices
+
+_PER_CLASS = 3
+_K = 5
+
+
+def fit_centroid(problem: Problem) -> dict[str, Any]:
+    centers = [_center(_directed(rows, problem), problem) for rows in problem.by_class()]
+    return _distance(problem, np.array(centers), np.arange(len(centers)))
+
+
+def fit_prototypes(problem: Problem) -> dict[str, Any]:
+    wanted = problem.options.per_class or _PER_CLASS
+
+    def centers(index: int) -> Floats:
+        return cluster(_directed(problem.rows_of(index), problem), wanted, problem)
+
+    with solving(problem):
+        groups = each(centers, range(len(problem.classes)), problem)
+    sizes = np.array([len(group) for group in groups])
+    if (short := np.flatnonzero(sizes < wanted)).size:
+        problem.note(
+            f"There are too few distinct rows for {wanted} prototypes in {problem.named(short)}."
+        )
+    return _distance(problem, np.vstack(groups), np.repeat(np.arange(len(groups)), sizes))
+
+
+def fit_knn(problem: Problem) -> dict[str, Any]:
+    k = problem.options.k
+    if k is None:
+        # Odd, and small enough that a typical class can outvote the rest.
+        k = min(_K, (int(np.median(problem.counts)) - 1) // 2 * 2 + 1)
+        if k < _K:
+            problem.note(f"The classes have few rows, so k is {k}.")
+    return {
+        "kind": "knn",
+        "k": min(k, len(problem.labels)),  # a fold has fewer rows than the whole
+        **problem.options.given("metric", "weighting", "ties"),
+        "samples": problem.matrix,
+        "labels": _labels(problem, problem.labels),
+    }
+
+
+def _distance(problem: Problem, prototypes: Floats, owners: Indices) -> dict[str, Any]:
+    return {
+        "kind": "distance",
+        **problem.options.given("metric"),
+        "prototypes": prototypes,
+        "labels": _labels(problem, owners),
+    }
+
+
+def _labels(problem: Problem, indices: Indices) -> Any:
+    return np.array(problem.classes, dtype=object)[indices].tolist()
+
+
+def _directed(rows: Floats, problem: Problem) -> Floats:
+    """Under the cosine metric only direction counts, so long rows must not weigh more."""
+    if problem.options.metric != "cosine":
+        return rows
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    return rows / np.where(lengths == 0, 1, lengths)
+
+
+def _center(rows: Floats, problem: Problem) -> Floats:
+    center: Floats
+    if problem.options.metric == "manhattan":
+        center = np.median(rows, axis=0)
+    else:
+        center = rows[0] + (rows - rows[0]).mean(axis=0)
+    return center

@@ -1,0 +1,98 @@
+"""Decision functions under each rule. `planes` finds them; this decides which are needed."""
+
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from decisor.learning.encoding import spread_of
+from decisor.learning.methods import planes
+from decisor.learning.methods.basis import expand
+from decisor.learning.methods.solvers import each, solving
+from decisor.learning.problem import Problem
+from decisor.table import Floats
+
+_PENALTIES = {"least_squares": 0.0, "perceptron": 0.0, "logistic": 1.0, "svm": 1.0}
+
+
+def fit_linear(problem: Problem) -> dict[str, Any]:
+    options = problem.options
+    rule = options.rule or ("two_class" if len(problem.classes) == 2 else "argmax")
+    penalty = _PENALTIES[options.method] if options.penalty is None else options.penalty
+    basis, terms = expand(problem)
+    design, center, factor = _standardise(terms, problem, basis)
+    if options.method == "least_squares":
+        weights = _functions(design, rule, penalty, problem)
+    else:
+        with solving(problem, " A larger penalty may help."):
+            weights = _functions(design, rule, penalty, problem)
+    slopes = weights[:, :-1] * factor
+    linked = options.method == "logistic" and rule in ("two_class", "argmax")
+    return {
+        "kind": "linear",
+        "rule": rule,
+        **({"link": "logistic"} if linked else {}),
+        **({"basis": basis} if basis else {}),
+        "weights": np.column_stack([slopes, weights[:, -1] - slopes @ center]) + 0.0,
+    }
+
+
+def _standardise(
+    terms: Floats, problem: Problem, basis: dict[str, Any] | None
+) -> tuple[Floats, Floats, Floats]:
+    """(terms − center) × factor. Solving on this makes the penalty independent of units."""
+    low, high, center, deviation = np.array([spread_of(column) for column in terms.T]).T
+    factor = 1 / deviation
+    if basis is None:
+        factor[problem.indicators] = 1  # or the rarest category would be the least penalised
+    elif basis["type"] == "rbf":
+        factor[:] = 1
+    else:
+        factor[high - low <= 1e-14 * np.maximum(high, -low)] = 0  # constant but for rounding
+    factor[low == high] = 0
+    design = np.subtract(terms, center, order="C")
+    design *= factor
+    return design, center, factor
+
+
+def _functions(design: Floats, rule: str, penalty: float, problem: Problem) -> Floats:
+    labels, count, method = problem.labels, len(problem.classes), problem.options.method
+    solver = planes.SOLVERS[method]
+
+    def of_pair(pair: tuple[int, int]) -> Floats:
+        rows = np.concatenate([problem.members[index] for index in pair])
+        return solver(design[rows], (labels[rows] == pair[1]).astype(np.intp), penalty, problem)
+
+    def of_class(index: int) -> Floats:
+        return solver(design, (labels != index).astype(np.intp), penalty, problem)
+
+    if count == 2:
+        plane = solver(design, labels, penalty, problem)
+        weights = plane if rule in ("two_class", "pairwise") else np.vstack([plane, -plane]) / 2
+    elif rule == "pairwise":
+        entries = count * (count - 1) // 2 * design.shape[1]
+        problem.limits.check("cells", entries, "weights", "Use the rule argmax")
+        weights = np.vstack(each(of_pair, list(combinations(range(count), 2)), problem))
+    elif method == "least_squares" or (method, rule) == ("logistic", "argmax"):
+        weights = solver(design, labels, penalty, problem)
+    else:
+        weights = np.vstack(each(of_class, range(count), problem))
+    if method == "perceptron":
+        if rule == "argmax" and count > 2:
+            return planes.joint_perceptron(design, labels, weights, penalty, problem)
+        if not _all_claimed(design, weights, rule, problem):
+            problem.note(planes.NOT_SEPARATED)
+    return weights
+
+
+def _all_claimed(design: Floats, weights: Floats, rule: str, problem: Problem) -> bool:
+    """Whether every row is on its own side of every function that concerns it."""
+    count = len(problem.classes)
+    sides = 2 * np.eye(count) - 1
+    if rule in ("two_class", "pairwise"):
+        pairs = combinations(np.eye(count), 2)
+        sides = np.array([first - second for first, second in pairs]).T
+    return all(
+        (planes.scores(design[rows], weights[side != 0]) * side[side != 0] > 0).all()
+        for rows, side in zip(problem.members, sides, strict=True)
+    )

@@ -1,0 +1,138 @@
+"""Class means and covariances that are always positive definite, whatever the units.
+
+An estimate that is regular is left exactly as the textbook has it. Only a singular one is
+repaired, and every test and floor is relative to a column's own spread.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from decisor.learning.problem import Problem
+from decisor.table import Floats, Indices
+
+_SINGULAR = 1e-12  # an eigenvalue of a correlation matrix, relative to the largest
+_FLOOR = 1e-6  # the variance, in units, of a direction that separates classes perfectly
+
+
+@dataclass
+class Moments:
+    counts: Indices  # (M,)
+    means: Floats  # (M × n)
+    squares: Floats  # (M × n): sums of squared deviations from the class mean
+    scatters: Floats  # the same with cross products: (M × n × n), (1 × n × n) summed, or empty
+
+    @property
+    def freedom(self) -> int:
+        return int(self.counts.sum()) - len(self.counts)
+
+    @cached_property
+    def constant(self) -> Indices:
+        return np.flatnonzero(~self.squares.any(axis=0) & (np.ptp(self.means, axis=0) == 0))
+
+    @cached_property
+    def units(self) -> Floats:
+        """Each column's spread inside the classes or, lacking any, the least gap between them."""
+        units: Floats = np.sqrt(self.squares.sum(axis=0) / max(self.freedom, 1))
+        for column in np.flatnonzero(units == 0):
+            values = np.unique(self.means[:, column])
+            units[column] = np.diff(values).min() if len(values) > 1 else abs(values[0]) or 1
+        return units
+
+    @cached_property
+    def variances(self) -> Floats:
+        """The pooled variance of each column, never zero."""
+        share = np.where(self.squares.any(axis=0), 1, _FLOOR)
+        share[self.constant] = 1
+        return share * self.units**2
+
+
+def measure(problem: Problem, scatters: int = 0) -> Moments:
+    """`scatters` is how many scatter matrices to keep: none, their sum, or one for each class."""
+    classes, width = len(problem.classes), problem.matrix.shape[1]
+    cure = "Use naive_bayes or a linear method"
+    problem.limits.check("cells", scatters * width**2, "covariance entries", cure)
+    means, squares = np.empty((classes, width)), np.empty((classes, width))
+    products = np.zeros((scatters, width, width))
+    for index, rows in enumerate(problem.by_class()):
+        origin = rows[0].copy()  # so that a column with no spread becomes exactly zero
+        rows -= origin
+        shift = rows.mean(axis=0)
+        rows -= shift
+        means[index], squares[index] = origin + shift, np.einsum("ij,ij->j", rows, rows)
+        if scatters:
+            products[index % scatters] += rows.T @ rows
+    return Moments(problem.counts, means, squares, products)
+
+
+def pooled_covariance(moments: Moments, problem: Problem) -> tuple[Floats, Floats]:
+    """The shared covariance, and its part that only stands in for directions with no information.
+
+    Such directions come from constant, collinear and one-hot columns. Every class has the same
+    mean there, so any variance gives the same decisions.
+    """
+    units = np.outer(moments.units, moments.units)
+    within = moments.scatters.sum(axis=0) / max(moments.freedom, 1) / units
+    shrinkage = problem.options.shrinkage
+    flat = _flat_directions(within)
+    width = len(within) - len(moments.constant)
+    rank = len(within) - flat.shape[1]
+    if shrinkage is None and width > moments.freedom and rank >= moments.freedom:
+        shrinkage = width / (width + moments.freedom)
+        problem.note(
+            f"There are too few rows for the covariance of {width:,} columns, so correlations "
+            f"were shrunk by {shrinkage:.2f}. Set shrinkage to choose another amount."
+        )
+    if shrinkage:
+        within = _shrunk(within, np.diag(within), shrinkage)
+        flat = _flat_directions(within)
+    if not flat.size:
+        return within * units, np.zeros_like(within)
+
+    offsets = (moments.means - moments.means[0]) / moments.units
+    _, gaps, axes = np.linalg.svd(offsets @ flat, full_matrices=False)
+    separating = flat @ axes[gaps > 1e-5 + 1e-10 * np.abs(offsets).max()].T
+    if separating.size:
+        problem.note(
+            "A column, or a combination of columns, is constant inside each class and differs "
+            "between classes. It was given a tiny variance, so it decides."
+        )
+    decisive = separating @ separating.T
+    idle = flat @ flat.T - decisive
+    apart = np.diag(idle) < 1e-14  # rounding dust, which must not pass for spread
+    idle[apart] = idle[:, apart] = 0
+    return (within + _FLOOR * decisive + idle) * units, idle * units
+
+
+def regular(
+    covariance: Floats, rows: float, pooled: Floats, idle: Floats, problem: Problem
+) -> tuple[Floats, bool]:
+    """The covariance of one class or component, and whether it was singular.
+
+    If so it borrows from the pooled one, which counts for as many rows as there are columns.
+    """
+    covariance = covariance + idle
+    if problem.options.shrinkage:
+        covariance = _shrunk(covariance, np.diag(pooled), problem.options.shrinkage)
+    if not _is_singular(covariance):
+        return covariance, False
+    share = len(pooled) / (len(pooled) + max(rows - 1, 0))
+    return (1 - share) * covariance + share * pooled, True
+
+
+def _shrunk(covariance: Floats, diagonal: Floats, amount: float) -> Floats:
+    return (1 - amount) * covariance + amount * np.diag(diagonal)
+
+
+def _flat_directions(within: Floats) -> Floats:
+    values, vectors = np.linalg.eigh(within)
+    return vectors[:, values <= _SINGULAR * values[-1]]
+
+
+def _is_singular(covariance: Floats) -> bool:
+    spread = np.sqrt(np.diag(covariance))
+    if not spread.all():
+        return True
+    values = np.linalg.eigvalsh(covariance / np.outer(spread, spread))
+    return bool(values[0] <= _SINGULAR * values[-1])

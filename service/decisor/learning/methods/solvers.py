@@ -1,0 +1,77 @@
+"""Running scikit-learn's iterative solvers."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+
+from decisor.engine.parallel import run_blocks
+from decisor.learning.problem import Problem
+from decisor.table import Floats
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+_SMALL_CELLS = 50_000  # below this, threads cost more than they save and restarts are cheap
+
+
+@cache
+def thread_pools() -> Any:
+    """Load scikit-learn, and find the native thread pools that come with it."""
+    import sklearn  # noqa: F401
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def solving(problem: Problem, cure: str = "") -> Iterator[None]:
+    """Solvers run here have one thread each, so their sums do not depend on the machine's cores.
+
+    A warning that one did not converge becomes a note.
+    """
+    from sklearn.exceptions import ConvergenceWarning
+
+    with thread_pools().limit(limits=1), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        yield
+    if any(issubclass(warning.category, ConvergenceWarning) for warning in caught):
+        problem.note(f"The solver did not converge, so the model may not be the best one.{cure}")
+
+
+def each(work: Callable[[Item], Answer], items: Sequence[Item], problem: Problem) -> list[Answer]:
+    """`work` on every item, side by side if the problem is large."""
+
+    def block(part: slice) -> list[Answer]:
+        with thread_pools().select(user_api="openmp").limit(limits=1):  # a setting of each thread
+            return [work(item) for item in items[part]]
+
+    size = len(items) if problem.matrix.size < _SMALL_CELLS else 1
+    return [answer for answers in run_blocks(block, len(items), size) for answer in answers]
+
+
+def count_distinct(rows: Floats, enough: int) -> int:
+    """How many distinct rows there are, counting no further than `enough`."""
+    seen: set[bytes] = set()
+    for row in rows:
+        if len(seen) == enough:
+            break
+        seen.add((row + 0.0).tobytes())  # adding zero makes −0.0 into 0.0
+    return len(seen)
+
+
+def cluster(rows: Floats, wanted: int, problem: Problem) -> Floats:
+    """The centres of k-means, or the distinct rows themselves if there are no more than that."""
+    from sklearn.cluster import KMeans
+
+    if count_distinct(rows, wanted + 1) <= wanted:
+        return np.unique(rows, axis=0)
+    starts = 4 if rows.size < _SMALL_CELLS else 1
+    model = KMeans(wanted, n_init=starts, random_state=problem.options.seed).fit(rows)
+    if model.n_iter_ >= model.max_iter:
+        problem.note("k-means did not converge, so the centres may not be the best ones.")
+    centers: Floats = model.cluster_centers_
+    return centers

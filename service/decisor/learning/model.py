@@ -1,0 +1,60 @@
+"""One model from one dataset: encode, run the method, assemble the document."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from decisor.classifier import Classifier
+from decisor.errors import InvalidError
+from decisor.kinds.features import Feature, build_encoder
+from decisor.kinds.fields import invalid
+from decisor.learning.dataset import Dataset
+from decisor.learning.encoding import learn_features
+from decisor.learning.methods import METHODS
+from decisor.learning.options import FitOptions
+from decisor.learning.problem import Problem, unfit
+from decisor.limits import Limits
+
+
+class Model(NamedTuple):
+    document: dict[str, Any]  # with arrays for matrices
+    notes: list[str]
+
+    def compile(self, limits: Limits) -> Classifier:
+        try:
+            return Classifier(self.document, limits)
+        except InvalidError as error:
+            raise unfit(
+                f"These rows give no usable model ({error.detail.rstrip('.')}). "
+                "Try another method or other options."
+            ) from None
+
+
+def fit_model(data: Dataset, options: FitOptions, limits: Limits) -> Model:
+    """Everything is learned from these rows alone, so a fold gives away nothing of the rest."""
+    features, ranges, notes = learn_features(data, options)
+    try:
+        encoder = build_encoder([Feature.model_construct(**feature) for feature in features])
+    except InvalidError as error:
+        raise invalid(error.errors, "invalid_option") from None
+    cure = "Leave out columns with many categories"
+    limits.check("features", encoder.width, "encoded columns", cure)
+    limits.check("cells", encoder.width * data.rows, "encoded cells", cure)
+    matrix, reasons = encoder.encode(data.table())
+    if reasons.any():
+        raise unfit("A `center` or `scale` in `features` makes the numbers overflow. Remove it.")
+
+    problem = Problem(matrix, data.labels, data.classes, encoder, options, limits, notes)
+    with np.errstate(all="ignore"):  # a result that is not finite is refused as a document
+        fields = METHODS[options.method](problem)
+    facts = {"method": options.method, "rows": data.rows, "label": data.label_name}
+    document = {
+        "kind": fields["kind"],
+        **options.given("description"),
+        "classes": data.classes,
+        "features": [feature if len(feature) > 1 else feature["name"] for feature in features],
+        **fields,
+        **options.given("loss", "reject", "resolve"),
+        "metadata": {"fit": facts | {"features": ranges}},
+    }
+    return Model(document, notes)

@@ -1,0 +1,86 @@
+"""A whole fit: choose the method if asked to, fit it on every row, and report on it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from decisor.classifier import Classifier
+from decisor.engine.parallel import single_blas
+from decisor.errors import InvalidError
+from decisor.learning.auto import choose
+from decisor.learning.dataset import Dataset
+from decisor.learning.evaluation import check_report_size, coverage_by, report
+from decisor.learning.labels import counted
+from decisor.learning.model import fit_model
+from decisor.learning.options import FitOptions, refuse_option
+from decisor.learning.validation import assign_folds, cross_validate
+from decisor.limits import Limits
+from decisor.table.matching import listing
+
+
+class Fitted(NamedTuple):
+    document: dict[str, Any]
+    rows: int
+    notes: list[str]
+    report: dict[str, Any] | None
+    leaderboard: list[dict[str, Any]] | None
+
+
+def train(data: Dataset, options: FitOptions, limits: Limits, reporting: bool = True) -> Fitted:
+    check_options(data, options)
+    reporting = reporting and options.folds > 0
+    if reporting:
+        check_report_size(len(data.classes), limits)
+    notes, leaderboard, evaluation = list(data.notes), None, None
+    with single_blas:  # so that the same input gives the same bits on any number of cores
+        if options.method == "auto":
+            options, leaderboard, remarks = choose(data, options, limits)
+            notes += remarks
+        model = fit_model(data, options, limits)
+        notes += model.notes
+        classifier = model.compile(limits)
+        if reporting:
+            evaluation = _report(data, options, classifier, notes)
+    return Fitted(classifier.document.plain(), data.rows, notes, evaluation, leaderboard)
+
+
+def check_options(data: Dataset, options: FitOptions) -> None:
+    """The options that must agree with the data."""
+    count = len(data.classes)
+    names: list[Any] = data.classes
+    order = f"in the order {listing(names)}"
+    if options.loss is not None and options.loss.shape != (count, count):
+        refuse_option("loss", f"Expected {count} × {count} numbers, loss[true][decided], {order}.")
+    if options.priors is not None and len(options.priors) != count:
+        refuse_option("priors", f"Expected {count} numbers, {order}.")
+    if options.rule == "two_class" and count > 2:
+        refuse_option("rule", f"There are {count:,} classes: use argmax, one_vs_rest or pairwise.")
+    if options.k is not None and options.k > data.rows:
+        refuse_option("k", f"There are only {data.rows:,} labelled rows: use a smaller k.")
+
+
+def _report(
+    data: Dataset, options: FitOptions, classifier: Classifier, notes: list[str]
+) -> dict[str, Any] | None:
+    folds = assign_folds(data.labels, options.folds, options.seed)
+    used, threshold = int(folds.max()) + 1, coverage_by(classifier)
+    if used == 1:
+        notes.append("There is no report: with one row in each class, none can be held out.")
+        return None
+    try:
+        outcome = cross_validate(data, folds, options, classifier.limits, threshold)
+    except InvalidError as error:
+        notes.append(f"There is no report, because a fold could not be fitted. {error.detail}")
+        return None
+    if used < options.folds:
+        notes.append(f"The classes have few rows, so the report uses {used} folds.")
+    if lone := [data.classes[at] for at in np.flatnonzero(np.bincount(data.labels) == 1)]:
+        names: list[Any] = lone
+        notes.append(f"A class with one row counts as missed in the report: {listing(names)}.")
+    figures = report(data.labels, outcome, data.classes, options.loss, options.reject, threshold)
+    if unseen := figures["reasons"].get("unknown_category"):
+        notes.append(
+            f"The report counts {counted(unseen, 'row')} as undecided for a category that no "
+            "other fold has. The model itself knows every category."
+        )
+    return figures | {"folds": used}
