@@ -1,0 +1,15 @@
+/** Pages live in the URL's fragment: #/fit, #/new, #/models/{name}/{tab}?version=n. */
+export function currentRoute() {
+  const [path, query] = location.hash.slice(2).split("?");
+  const [page, name, tab] = path.split("/");
+  return { page, name, tab, version: new URLSearchParams(query).get("version") };
+}
+
+export const modelLink = (name, tab = "explore", version = null) =>
+  `#/models/${name}/${tab}${version ? `?version=${version}` : ""}`;
+
+/** After a write: read the list of models again, and go to `link` afresh if one is given. */
+export function modelsChanged(link) {
+  if (link) history.pushState(null, "", link);
+  dispatchEvent(new CustomEvent("modelschanged", { detail: { reload: Boolean(link) } }));
+}

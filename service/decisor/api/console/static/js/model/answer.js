@@ -1,0 +1,51 @@
+import { h, typed } from "../core/dom.js";
+import { figure, percent, words } from "../core/format.js";
+import { bar, figureCell, table } from "../parts/table.js";
+import { explanation } from "./explanation.js";
+import { REASONS } from "./reasons.js";
+
+const PAGE = 6;
+const SCORES = {
+  decision: { heading: "Score", sign: -1, why: "It has the highest score." },
+  votes: { heading: "Votes", sign: -1, why: "It has the most votes among the nearest examples." },
+  distance: { heading: "Distance", sign: 1, why: "Its prototype is the nearest." },
+  risk: { heading: "Risk", sign: 1, why: "Deciding it has the least expected loss." },
+};
+
+function why(model, score) {
+  const isBySign = score === "decision" && model.rule !== "argmax";
+  return isBySign ? "It is the only class with a positive score." : SCORES[score].why;
+}
+
+function verdict(model, { labels: [label], undecided: [open], score }) {
+  if (!open) return h("div.verdict", {}, h("strong", {}, typed(label)), why(model, score));
+  const candidates = open.candidates.slice(0, 10).map((name, index) => [index ? ", " : ": ", typed(name)]);
+  return h("div.verdict.undecided", {},
+    h("strong", {}, label === null ? `Undecided: ${words(open.reason)}` : [typed(label), " (best guess)"]),
+    REASONS[open.reason], ["ambiguous", "tie"].includes(open.reason) && candidates, ".");
+}
+
+function scoreTable({ classes, score, scores: [scores], probabilities }, colours) {
+  const { heading, sign } = SCORES[score];
+  const rank = (index) => (scores[index] === null ? Number.MAX_VALUE : sign * scores[index]);
+  const order = classes.map((_, index) => index);
+  if (order.length > PAGE) order.sort((a, b) => rank(a) - rank(b));
+  const shares = probabilities?.[0];
+  return table("Scores", ["Class", heading, ...(shares ? ["Probability"] : [])], order, (index) => [
+    [colours[index] && h("span.swatch", { style: { background: colours[index] } }), typed(classes[index])],
+    figureCell(figure(scores[index])),
+    ...(shares ? [figureCell(percent(shares[index]), bar(shares[index]))] : []),
+  ], PAGE);
+}
+
+/** The label of one classified sample, its scores, and why. */
+export function answer(model, classified, colours, isWhyOpen) {
+  const [reasons] = classified.explanation;
+  return [
+    verdict(model, classified),
+    classified.scores[0].some((score) => score !== null) && scoreTable(classified, colours),
+    reasons && h("details", { open: Boolean(isWhyOpen) },
+      h("summary", {}, "Why"),
+      h("div.stack", {}, explanation(classified, reasons))),
+  ];
+}

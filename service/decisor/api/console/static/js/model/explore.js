@@ -1,0 +1,19 @@
+import { h } from "../core/dom.js";
+import { plotCard } from "./plot.js";
+import { policyCard } from "./policy.js";
+import { sampleCard } from "./sample.js";
+
+/** The plot, one sample and the unsaved decision settings, kept in step with each other. */
+export function exploreTab(model) {
+  if (!model.admin) return h("div.narrow", {}, sampleCard(model).element);
+  const plot = plotCard(model, {
+    onDraw: (drawn) => sample.offer(drawn),
+    onPick: (values) => sample.set(values),
+  });
+  const sample = sampleCard(model, (values) => plot.moveTo(values));
+  const policy = policyCard(model, (options) => {
+    plot.decideBy(options);
+    sample.decideBy(options);
+  });
+  return h("div.explore", {}, plot.element, h("div.stack", {}, sample.element, policy));
+}

@@ -1,0 +1,78 @@
+import { latestOnly, modelPath, post } from "../core/api.js";
+import { button, card, choice, field, form, h, numberInput, submit, typed } from "../core/dom.js";
+import { count } from "../core/format.js";
+import { show } from "../parts/states.js";
+import { answer } from "./answer.js";
+
+const PAGE = 12;
+
+/** A form for one sample, and its answer. `onChange` gets a Map from feature names to values. */
+export function sampleCard(model, onChange = () => {}) {
+  const values = new Map(model.features.map((name) => [name, null]));
+  const categories = new Map(Object.entries(model.categories));
+  const setters = new Map();
+  const nextSignal = latestOnly();
+  const fields = h("div.fields");
+  const result = h("div.stack", { ariaLive: "polite" });
+  let options = {};
+  let colours = [];
+  let isOffered = false;
+
+  function control(name) {
+    const known = categories.get(name);
+    const input = known ? choice(["(missing)", ...known], 0) : numberInput({ placeholder: "missing" });
+    const setter = known
+      ? (value) => (input.selectedIndex = known.indexOf(value) + 1)
+      : (value) => (input.value = value ?? "");
+    input.onchange = () => {
+      if (!input.reportValidity()) return;
+      values.set(name, known ? known[input.selectedIndex - 1] ?? null : input.value ? input.valueAsNumber : null);
+      if (result.hasChildNodes()) classify();
+    };
+    setters.set(name, setter);
+    setter(values.get(name));
+    return field(typed(name), input);
+  }
+
+  function showMore(size = 10 * PAGE) {
+    fields.append(...model.features.slice(setters.size, setters.size + size).map(control));
+    more.textContent = `More features (${count(model.features.length - setters.size)})`;
+    more.hidden = setters.size === model.features.length;
+  }
+
+  function classify() {
+    onChange(new Map(values));
+    const include = ["scores", "explanation", ...(model.has_probabilities ? ["probabilities"] : [])];
+    const json = { samples: [[...values.values()]], version: model.version, include, ...options };
+    show(result, async () => {
+      const classified = await post(modelPath(model.name, "/classify"), { json, signal: nextSignal() });
+      return answer(model, classified, colours, result.querySelector("details")?.open);
+    }, null);
+  }
+
+  function set(changes) {
+    for (const [name, value] of changes) {
+      values.set(name, value);
+      setters.get(name)?.(value);
+    }
+    classify();
+  }
+
+  const more = button("", () => showMore(), "link");
+  showMore(PAGE);
+  return {
+    element: card("Sample", form(classify, fields, h("div.actions.spread", {}, submit("Classify"), more)), result),
+    set,
+    /** Begin from where the first plot holds its features, in the fields not yet filled in. */
+    offer(plot) {
+      if (isOffered) return;
+      isOffered = true;
+      colours = plot.colours;
+      set(model.features.map((name, index) => [name, values.get(name) ?? plot.typical[index]]));
+    },
+    decideBy(changed) {
+      options = changed;
+      if (result.hasChildNodes()) classify();
+    },
+  };
+}

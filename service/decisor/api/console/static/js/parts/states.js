@@ -1,0 +1,65 @@
+import { button, fill, h } from "../core/dom.js";
+
+export const loading = (text = "Loading…") => h("p.loading", { role: "status" }, text);
+
+function place({ pointer, line, column }) {
+  const parts = [pointer, line && `line ${line}`, column && `column ${column}`].filter(Boolean);
+  return parts.length > 0 && h("code", {}, parts.join(", "));
+}
+
+/** An error as the server worded it, with a way to try again where that could help. */
+export function problem(error, retry) {
+  const faults = (error.errors ?? []).filter(({ detail }) => !error.message.includes(detail));
+  const mayPass = !error.status || error.status >= 500;
+  return h("div.problem", { role: "alert" },
+    h("p", {}, error.message),
+    faults.length > 0 && h("ul", {}, faults.map((fault) => h("li", {}, place(fault), " ", fault.detail))),
+    retry && mayPass && button("Try again", retry));
+}
+
+/** Fill `element` with what `make` gives, showing `waiting` meanwhile and the error if it fails. */
+export async function show(element, make, waiting = loading()) {
+  const turn = (element.turn = Symbol());
+  if (waiting) fill(element, waiting);
+  element.ariaBusy = "true";
+  let content;
+  try {
+    content = await make();
+  } catch (error) {
+    content = error.name !== "AbortError" && problem(error, () => show(element, make));
+  }
+  if (element.turn !== turn) return;
+  fill(element, content);
+  element.ariaBusy = "false";
+}
+
+/** An element that fills itself. */
+export function loaded(make) {
+  const element = h("div.stack");
+  show(element, make);
+  return element;
+}
+
+/** Like `show`, for long work: a clock runs, and Cancel aborts the signal that `make` is given. */
+export async function showWork(element, text, make) {
+  element.work?.abort();
+  const controller = (element.work = new AbortController());
+  const clock = h("span.note", { ariaHidden: "true" });
+  const started = Date.now();
+  const timer = setInterval(() => fill(clock, `${Math.round((Date.now() - started) / 1000)} s`), 1000);
+  const waiting = h("div.card.working", {},
+    h("span", { role: "status" }, text), h("progress", { ariaLabel: text }), clock,
+    button("Cancel", () => controller.abort()));
+  const done = show(element, () => make(controller.signal), waiting);
+  element.scrollIntoView({ block: "nearest" });
+  await done;
+  clearInterval(timer);
+}
+
+let toastTimer;
+
+export function toast(text) {
+  const element = fill(document.getElementById("toast"), h("p", {}, text));
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => fill(element), 5000);
+}

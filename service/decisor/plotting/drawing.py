@@ -1,0 +1,150 @@
+"""Lay a scene out: title, regions in a frame with its axes, then the legend and the notes."""
+
+from collections import Counter
+from typing import Literal
+
+import numpy as np
+from matplotlib.path import Path
+
+from decisor.engine.result import Reason
+from decisor.plotting import looks
+from decisor.plotting.axes import Axis, spelled
+from decisor.plotting.canvas import FAINT_INK, INK, Box, Canvas, canvas
+from decisor.plotting.framing import ASPECT
+from decisor.plotting.naming import name_regions
+from decisor.plotting.scene import Marks, Scene, meaning
+
+_MARGIN = 14
+_SMALL, _NORMAL, _LARGE = 11.5, 13, 15
+_LINE = 22
+_LEGEND_CLASSES = 30
+_TICK = 4
+
+
+def draw(scene: Scene, width: int, format: Literal["svg", "png"]) -> tuple[bytes, Box]:
+    """The image, and the frame of the regions as fractions of its size."""
+    with canvas(width) as page:
+        top = _MARGIN
+        if scene.title:
+            title = page.shortened(scene.title, _LARGE, width - 2 * _MARGIN)
+            page.text(_MARGIN, top + 12, title, _LARGE)
+            top += 28
+        frame = _frame_with_y_axis(page, scene.y, top)
+        _regions(page, scene, frame)
+        bottom = _x_axis(page, scene.x, frame)
+        bottom = _legend(page, scene, bottom + 16)
+        for note in scene.notes:
+            bottom = _paragraph(page, note, bottom)
+        height = round(bottom + _MARGIN)
+        return page.image(height, format), Box(*np.divide(frame, [width, height] * 2).tolist())
+
+
+def _frame_with_y_axis(page: Canvas, axis: Axis | None, top: float) -> Box:
+    right = page.width - _MARGIN - 6
+    if axis is None:
+        return Box(_MARGIN + 6, top, right - _MARGIN - 6, 150)
+    labels = [
+        (place, page.shortened(text, _SMALL, page.width * 0.3))
+        for place, text in axis.ticks(int(np.clip(page.width // 80, 5, 10)))
+    ]
+    left = round(_MARGIN + 30 + max(page.length(text, _SMALL) for _, text in labels))
+    height = round(max(260, (right - left) * ASPECT, 15 * len(labels)))
+    ticks = [(top + (1 - place) * height, text) for place, text in labels]
+    for y, text in ticks:
+        page.text(left - _TICK - 4, y + 4, text, _SMALL, ha="right", color=FAINT_INK)
+    page.lines(np.array([[[left - _TICK, y], [left, y]] for y, _ in ticks]), color=looks.OUTLINE)
+    name = page.shortened(axis.name, _NORMAL, height)
+    page.text(_MARGIN + 10, top + height / 2, name, _NORMAL, ha="center", rotation=90)
+    return Box(left, top, right - left, height)
+
+
+def _x_axis(page: Canvas, axis: Axis, frame: Box) -> float:
+    bottom = frame.top + frame.height
+    longest = max(page.length(text, _SMALL) for _, text in axis.ticks(10))
+    ticks = axis.ticks(int(np.clip(frame.width // (longest + 36), 3, 10)))
+    upright = len(ticks) * (longest + 6) > frame.width
+    xs = [frame.left + place * frame.width for place, _ in ticks]
+    page.lines(np.array([[[x, bottom], [x, bottom + _TICK]] for x in xs]), color=looks.OUTLINE)
+    for x, (_, text) in zip(xs, ticks, strict=True):
+        if upright:
+            text = page.shortened(text, _SMALL, 160)
+            page.text(x + 4, bottom + 8, text, _SMALL, ha="right", rotation=90, color=FAINT_INK)
+        else:
+            half = page.length(text, _SMALL) / 2 + 2
+            x = float(np.clip(x, half, page.width - half))
+            page.text(x, bottom + 19, text, _SMALL, ha="center", color=FAINT_INK)
+    baseline = bottom + 28 + (min(longest, 160) if upright else 12)
+    name = page.shortened(axis.name, _NORMAL, frame.width)
+    page.text(frame.left + frame.width / 2, baseline, name, _NORMAL, ha="center")
+    return baseline
+
+
+def _regions(page: Canvas, scene: Scene, frame: Box) -> None:
+    for region in scene.tracing.regions:
+        outline = Path(frame.at(region.vertices), region.steps)
+        page.shape(outline, within=frame, **looks.region_style(*meaning(region.answer)))
+    page.shape(frame.path(), fill=False, color=looks.OUTLINE, zorder=2)
+    if marks := scene.marks:
+        size, rim = _mark_size_and_rim(marks)
+        for index in np.unique(marks.indices).tolist():
+            points = frame.at(marks.places[marks.indices == index])
+            page.marks(points, **looks.mark_style(index, size, rim))
+    name_regions(page, scene, frame)
+
+
+def _mark_size_and_rim(marks: Marks) -> tuple[float, str]:
+    count = len(marks.indices)
+    if marks.are_examples and count > 40:
+        return (7 if count < 400 else 5), "white"
+    return (11 if count <= 40 else 7), INK
+
+
+def _legend(page: Canvas, scene: Scene, top: float) -> float:
+    """Name what is in view: the classes with most room, then every kind of undecided region."""
+    room: Counter[int] = Counter()
+    reasons = set()
+    for region in scene.tracing.regions:
+        index, reason = meaning(region.answer)
+        if index >= 0:
+            room[index] += round(region.share * 1e6)
+        if reason:
+            reasons.add((reason, index >= 0))
+    room.update(np.unique(scene.marks.indices).tolist() if scene.marks else [])
+    entries = [
+        (index, Reason.DECIDED, spelled(scene.classes[index]))
+        for index in sorted(index for index, _ in room.most_common(_LEGEND_CLASSES))
+    ]
+    entries += [
+        (-1, reason, looks.reason_name(reason) + (" (best guess shown)" if resolved else ""))
+        for reason, resolved in sorted(reasons)
+    ]
+    x: float = _MARGIN
+    for index, reason, text in entries:
+        text = page.shortened(text, _NORMAL, page.width - 2 * _MARGIN - 33)
+        length = 33 + page.length(text, _NORMAL)
+        if x > _MARGIN and x + length > page.width - _MARGIN:
+            x, top = _MARGIN, top + _LINE
+        style = looks.region_style(index, reason) | {"linewidth": 0.6}
+        page.shape(Box(x, top, 26, 16).path(), **style)
+        if scene.marks and index >= 0:
+            page.marks(np.array([[x + 13, top + 8]]), **looks.mark_style(index, 7, INK))
+        page.text(x + 33, top + 12.5, text, _NORMAL)
+        x += length + 18
+    top += _LINE
+    if len(room) > _LEGEND_CLASSES:
+        more = f"{len(room) - _LEGEND_CLASSES:,} more classes are in view, and colours repeat."
+        return _paragraph(page, more, top)
+    return top
+
+
+def _paragraph(page: Canvas, text: str, top: float) -> float:
+    room = page.width - 2 * _MARGIN
+    lines = [""]
+    for word in text.split(" "):
+        if lines[-1] and page.length(lines[-1] + word, _SMALL) > room:
+            lines.append("")
+        lines[-1] += word + " "
+    for line in lines:
+        top += 16
+        page.text(_MARGIN, top, page.shortened(line[:-1], _SMALL, room), _SMALL, color=FAINT_INK)
+    return top

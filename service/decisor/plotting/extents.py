@@ -1,0 +1,110 @@
+"""Where a model's data lies, as far as its document tells."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from decisor.classifier import Classifier
+from decisor.engine.encoding import Categorical, Numeric
+from decisor.engine.scorer import Landmarks
+from decisor.plotting.axes import spelled
+from decisor.plotting.view import FARTHEST
+from decisor.table import Floats
+
+_MOST_LANDMARKS = 1_200
+_WILD = 20  # times the span of the bulk
+# What these likelihoods take has a range by its nature: low, high and typical.
+_DOMAINS = {"given": (0, 1, 0.5), "multinomial": (0, 20, 0)}
+
+
+@dataclass(frozen=True)
+class Extents:
+    """One value per feature, in the user's units; a category as its index."""
+
+    low: Floats  # the range worth showing; NaN if nothing suggests one
+    high: Floats
+    typical: Floats
+    unit: Floats  # the feature's scale
+    is_measured: bool  # the ranges come from a fit or a likelihood, and are not guesses
+    landmarks: Landmarks | None  # few enough to draw
+    landmark_count: int
+
+
+def extents_of(classifier: Classifier) -> Extents:
+    features = classifier.encoder.features
+    marks = classifier.landmarks()
+    count = len(marks.points) if marks else 0
+    # Rows: low, high, typical. Each source fills only what the better ones before it left open.
+    fitted = _as_dict(_as_dict(_as_dict(classifier.document.metadata).get("fit")).get("features"))
+    known = np.array([_as_fitted(f, _as_dict(fitted.get(f.name))) for f in features]).T
+    known[:2] += np.outer([-0.05, 0.05], known[1] - known[0])
+    if domain := _DOMAINS.get(classifier.document.settings().get("likelihood", "")):
+        known = np.where(np.isnan(known), np.array(domain)[:, None], known)
+        known[0] = np.maximum(known[0], 0)
+    is_measured = bool(np.isfinite(known[0]).any())
+    if marks:
+        marks = _thinned(marks)
+        around = _around(marks, features)
+        is_stretched = (known[1] - known[0]) / _WILD > around[1] - around[0]
+        known[:2, is_stretched & (marks.role == "examples")] = np.nan
+        known = np.where(np.isnan(known), around, known)
+    low, high, typical = np.clip(known, -FARTHEST / 4, FARTHEST / 4)
+    typical = np.where(np.isnan(typical), list(map(_default, features)), typical)
+    unit = np.array([f.scale if isinstance(f, Numeric) else 1 for f in features], dtype=float)
+    return Extents(low, high, typical, np.minimum(unit, 1e280), is_measured, marks, count)
+
+
+def as_value(feature: Numeric | Categorical, given: object) -> float:
+    """A number as it is, or a category's index. NaN for anything that the feature cannot be."""
+    if not isinstance(given, str | int | float):
+        return np.nan
+    if isinstance(feature, Categorical):
+        names = list(map(spelled, feature.categories))
+        return names.index(spelled(given)) if spelled(given) in names else np.nan
+    return np.nan if isinstance(given, str | bool) or not abs(given) <= FARTHEST else float(given)
+
+
+def _as_dict(value: object) -> dict[str, Any]:
+    """Metadata is the user's to fill, so it may hold anything."""
+    return value if isinstance(value, dict) else {}
+
+
+def _as_fitted(feature: Numeric | Categorical, fitted: dict[str, Any]) -> list[float]:
+    low, high, typical = (as_value(feature, fitted.get(key)) for key in ("min", "max", "typical"))
+    return [low, high, typical] if low < high else [np.nan, np.nan, typical]
+
+
+def _default(feature: Numeric | Categorical) -> float:
+    if isinstance(feature, Categorical):
+        return max(feature.fill, 0)
+    value = feature.center if np.isnan(feature.fill) else feature.fill
+    return float(np.clip(value, -FARTHEST / 4, FARTHEST / 4))
+
+
+def _thinned(marks: Landmarks) -> Landmarks:
+    """A fixed random choice, to which one of each class is added so that rare ones still show."""
+    count = len(marks.points)
+    rows = np.arange(count)
+    if count > _MOST_LANDMARKS:
+        chosen = np.random.default_rng(0).permutation(count)[:_MOST_LANDMARKS]
+        firsts = np.unique(marks.classes, return_index=True)[1][:_MOST_LANDMARKS]
+        rows = np.union1d(chosen[len(firsts) :], firsts)
+    points = np.clip(marks.points[rows], -FARTHEST, FARTHEST)
+    return Landmarks(marks.role, points, marks.classes[rows])
+
+
+def _around(marks: Landmarks, features: Any) -> Floats:
+    """Low, high and typical. A wild outlier is left out of view, rather than squash the rest."""
+    points = marks.points
+    low, near, far, high = np.quantile(points, [0, 0.05, 0.95, 1], axis=0, method="nearest")
+    is_wild = (far > near) & ((high - low) / _WILD > far - near)
+    low = np.where(is_wild, np.maximum(low, near - (far - near) / 2), low)
+    high = np.where(is_wild, np.minimum(high, far + (far - near) / 2), high)
+    margin = (high - low) * (0.06 if len(points) > 30 else 0.25 if len(points) > 5 else 0.6)
+    margin[margin == 0] = np.nan
+    typical = np.median(points, axis=0)
+    for column, feature in enumerate(features):
+        if isinstance(feature, Categorical):
+            typical[column] = np.bincount(points[:, column].astype(np.intp)).argmax()
+    return np.array([low - margin, high + margin, typical])

@@ -1,0 +1,75 @@
+"""A plane through a model's feature space, classified by the same path as any request."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from decisor.classifier import Classifier, Options
+from decisor.engine.result import Result
+from decisor.errors import Fault
+from decisor.limits import Limits
+from decisor.plotting.axes import Axis
+from decisor.plotting.scene import answers
+from decisor.table import ArrayTable, Cell, Coded, Floats, Indices
+
+_BATCH_CELLS = 2_000_000
+_WORK = 4e10  # multiply-adds for one plot: a second or so
+_WORK_PER_CELL = 100  # to lay a sample out and encode it
+_FEWEST_POINTS, _MOST_POINTS = 1_500, 150_000
+
+
+class _Points(ArrayTable):
+    """Samples in which a categorical feature is the index of its category."""
+
+    def __init__(self, matrix: Floats, categories: Mapping[int, Sequence[Cell]]):
+        super().__init__(matrix, finite=True)
+        self._categories = categories
+
+    def cells(self, column: int) -> Coded:
+        return Coded(list(self._categories[column]), self.numbers([column])[:, 0].astype(np.intp))
+
+    def fault(self, row: int, column: int | None, detail: str) -> Fault:
+        return Fault(detail=detail)
+
+
+@dataclass(frozen=True)
+class Slicer:
+    classifier: Classifier
+    options: Options
+    held: Floats  # one value for each feature
+    stop: threading.Event | None
+
+    def budget(self, limits: Limits) -> int:
+        """How many points a plot of this model may classify."""
+        work = self.classifier.work(_FEWEST_POINTS, self.options)
+        limits.check("work", work, "multiply-adds for a plot", "Plot a smaller model")
+        each = work / _FEWEST_POINTS + _WORK_PER_CELL * self._row_cells()
+        return int(np.clip(min(_WORK, limits.work) / each, _FEWEST_POINTS, _MOST_POINTS))
+
+    def answers(self, axes: Sequence[Axis], *places: Floats) -> Indices:
+        """The answer at each place, 0 to 1 along each of `axes`."""
+        found = np.empty(len(places[0]), dtype=np.intp)
+        size = max(1, _BATCH_CELLS // self._row_cells())
+        for start in range(0, len(found), size):
+            batch = slice(start, start + size)
+            matrix = np.tile(self.held, (len(found[batch]), 1))
+            for axis, along in zip(axes, places, strict=False):
+                matrix[:, axis.column] = axis.values(along[batch])
+            found[batch] = answers(self.classify(matrix, self.options))
+        return found
+
+    def classify(self, matrix: Floats, options: Options) -> Result:
+        return self.classifier.run(
+            _Points(matrix, categories_of(self.classifier)), options, self.stop
+        )
+
+    def _row_cells(self) -> int:
+        return len(self.held) + len(self.classifier.classes)
+
+
+def categories_of(classifier: Classifier) -> dict[int, Sequence[Cell]]:
+    """The categories of each categorical feature, by column."""
+    known = classifier.categories
+    return {i: known[name] for i, name in enumerate(classifier.features) if name in known}
