@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, TypeAlias
 
@@ -18,6 +18,7 @@ from decisor.limits import MIB, NO_LIMITS, Limits
 from decisor.store import Head, Reader, Record, Store, Writer, unpack
 
 Page: TypeAlias = tuple[list[dict[str, Any]], str | None]
+Hook: TypeAlias = Callable[[], None]
 
 ANY = Guard()
 _UPDATE_LOCKS = 64
@@ -113,10 +114,12 @@ class Catalog:
     def put(self, name: str, data: Mapping[str, Any], guard: Guard = ANY) -> Written:
         self.check(name, guard)
         draft = Draft.of(data, self._limits)
-        with self._writing() as (writer, add):
-            live = _live(writer, name)
-            guard.check(live)
-            return _written(add(name, draft), created=live is None)
+
+        def decide(reader: Reader) -> Draft:
+            guard.check(_live(reader, name))
+            return draft
+
+        return self._add(name, decide)
 
     def create(self, data: Mapping[str, Any]) -> Written:
         if not isinstance(data, Mapping) or "name" not in data:
@@ -142,30 +145,33 @@ class Catalog:
 
         def draft_from(live: Head) -> Draft:
             guard.check(live)
-            document = self._serving.cache.get(live, self._serving.compile).document
-            return Draft.of(change(document), self._limits)
+            return Draft.of(change(self._serving.compiled(live).document), self._limits)
+
+        def decide(reader: Reader) -> Draft:
+            live = find(reader, name).head
+            return drafts.get(live) or draft_from(live)
 
         # The work is done before the write lock is taken, so that other models are not held up.
         # If another process gets in between, it is redone under the lock, where it cannot lose.
-        drafts = {}
-        with self._update_locks[hash(name) % _UPDATE_LOCKS]:
+        drafts: dict[Head, Draft] = {}
+        with ExitStack() as turn:
+            turn.enter_context(self._update_locks[hash(name) % _UPDATE_LOCKS])
             with self._reading() as reader:
                 live = find(reader, name).head
             with suppress(GoneError):
                 drafts[live] = draft_from(live)
-            with self._committing() as (writer, add):
-                live = find(writer, name).head
-                record = add(name, drafts.get(live) or draft_from(live))
-        self._outlast_leases()
-        return _written(record, created=False)
+            return self._add(name, decide, committed=turn.close)
 
     def rollback(self, name: str, version: int, guard: Guard = ANY) -> Written:
         """Store an earlier version's content again, under a new number."""
         draft = Draft.of(self.document(name, version)[0], NO_LIMITS)
-        with self._writing() as (writer, add):
-            find(writer, name, version)
-            guard.check(_live(writer, name))
-            return _written(add(name, draft), created=False)
+
+        def decide(reader: Reader) -> Draft:
+            find(reader, name, version)
+            guard.check(_live(reader, name))
+            return draft
+
+        return self._add(name, decide)
 
     def restore(self, name: str, version: int, data: Mapping[str, Any]) -> Written:
         """Store an exported version under its own number and time. Repeating it changes nothing."""
@@ -174,7 +180,7 @@ class Catalog:
             raise InvalidError(f"A version is a whole number from 1 to {MAX_VERSION // 2}.")
         draft = Draft.of(data, self._limits)
         record = Record(Head(name, version, draft.packed.digest), created_at(data), draft.summary)
-        with self._writing() as (writer, _):
+        with self._writing() as writer:
             held = writer.record(name, version)
             used_for = held.head.digest if held else writer.retired_digest(name, version)
             if used_for not in (None, record.head.digest):
@@ -189,13 +195,13 @@ class Catalog:
             return _written(held or record, created=held is None)
 
     def delete(self, name: str, guard: Guard = ANY) -> None:
-        with self._writing() as (writer, _):
+        with self._writing() as writer:
             guard.check(find(writer, name).head)
             writer.retire(name)
 
     def prune(self, name: str, version: int, guard: Guard = ANY) -> None:
         """Remove a version that is not live. The guard is on the live one."""
-        with self._writing() as (writer, _):
+        with self._writing() as writer:
             pruned, live = find(writer, name, version).head, find(writer, name).head
             guard.check(live)
             if pruned == live:
@@ -211,38 +217,30 @@ class Catalog:
         return self._store.reading()
 
     @contextmanager
-    def _writing(self) -> Iterator[tuple[Writer, Callable[[str, Draft], Record]]]:
-        with self._committing() as tools:
-            yield tools
-        self._outlast_leases()
+    def _writing(self, committed: Hook = lambda: None) -> Iterator[Writer]:
+        self._serving.need_database()
+        with self._store.writing() as writer:
+            yield writer
+        committed()
+        # See view.py: once every lease from before the commit is over, all serve this write.
+        expiry = time.monotonic() + LEASE
+        self._serving.view.check_now()
+        time.sleep(max(0, expiry - time.monotonic()))
 
-    @contextmanager
-    def _committing(self) -> Iterator[tuple[Writer, Callable[[str, Draft], Record]]]:
-        """A transaction, and a function that adds a draft to it as a model's next version."""
-        primed = []
-
-        def add(name: str, draft: Draft) -> Record:
+    def _add(
+        self, name: str, decide: Callable[[Reader], Draft], committed: Hook = lambda: None
+    ) -> Written:
+        """Store the next version. `decide` runs under the write lock, and gives it or refuses."""
+        with ExitStack() as afterwards, self._writing(committed) as writer:
+            draft = decide(writer)
+            created = writer.record(name) is None
             head = Head(name, writer.next_version(name), draft.packed.digest)
             record = Record(head, datetime.now(UTC), draft.summary)
             writer.add(record, draft.packed)
             # Cached before the commit, or a request could see the version and load it again.
             self._serving.cache.put(head, draft.classifier)
-            primed.append(head)
-            return record
-
-        self._serving.need_database()
-        try:
-            with self._store.writing() as writer:
-                yield writer, add
-        except BaseException:
-            for head in primed:
-                self._serving.cache.discard(head)
-            raise
-
-    def _outlast_leases(self) -> None:
-        expiry = time.monotonic() + LEASE
-        self._serving.view.check_now()
-        time.sleep(max(0, expiry - time.monotonic()))
+            afterwards.callback(self._serving.drop_if_superseded, head)
+        return _written(record, created=created)
 
 
 def _live(reader: Reader, name: str) -> Head | None:

@@ -55,17 +55,18 @@ class Serving:
                     head = find(reader, name, version).head
                 model.older[head.version] = head
             try:
-                classifier = self.cache.get(head, self.compile)
+                return Served(name, head.version, self.compiled(head))
             except GoneError:
                 self.view.check_now()
                 if not self.view.reachable:
                     raise away() from None
-                continue
-            if self.view.models.get(name) is not model and not self._is_live(head):
-                self.cache.discard(head)  # replaced meanwhile, so nothing else would drop it
-            return Served(name, head.version, classifier)
 
-    def compile(self, head: Head) -> Classifier:
+    def compiled(self, head: Head) -> Classifier:
+        classifier = self.cache.get(head, self._compile)
+        self.drop_if_superseded(head)
+        return classifier
+
+    def _compile(self, head: Head) -> Classifier:
         self.need_database()
         with self._store.reading() as reader:
             packed = reader.content(head)
@@ -82,9 +83,11 @@ class Serving:
         if self.view.hanging:
             raise away()
 
-    def _is_live(self, head: Head) -> bool:
+    def drop_if_superseded(self, head: Head) -> None:
+        """For a version that was cached while writes went by, which `_replace` may have missed."""
         model = self.view.models.get(head.name)
-        return model is not None and model.live == head
+        if model is None or _known(model, head.version) != head:
+            self.cache.discard(head)
 
     def _replace(self, old: Model, live: Head | None) -> None:
         """Free what a write superseded. Load its successor now, while the database is there."""

@@ -96,10 +96,9 @@ class View:
     def _check(self) -> bool:
         try:
             self._apply(self._store.changes(self._tick))
-        except Exception as error:
-            if self.reachable:
-                expected = isinstance(error, DecisorError)
-                logger.warning("Cannot check for new versions: %s", error, exc_info=not expected)
+        except Exception as error:  # if this thread died, the view would never be current again
+            if self.reachable and not isinstance(error, DecisorError):
+                logger.exception("Cannot check for new versions.")
             return False
         return True
 

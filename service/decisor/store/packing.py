@@ -68,6 +68,7 @@ def unpack(packed: Packed) -> dict[str, Any]:
             holder = holder[key]
         if "shape" in part:
             flat = np.concatenate([np.frombuffer(piece, "<f8") for piece in pieces])
+            flat.flags.writeable = False  # so that a model can keep it without a copy
             holder[last] = flat.reshape(part["shape"])
         else:
             holder[last] = orjson.loads(b"".join(pieces))

@@ -53,6 +53,7 @@ _RECORDS = select(*versions.c["name", "version", "digest", "created_at", "summar
 
 class Reader:
     def __init__(self, connection: Connection):
+        self.connection = connection
         self._execute = connection.execute
 
     def changes(self, since: int | None) -> Changes:

@@ -19,9 +19,11 @@ _PRAGMAS = (
 
 
 def open_engine(url: URL, connections: int) -> Engine:
-    if url.database in (None, "", ":memory:"):
+    if url.database in (None, "", ":memory:") or url.host or url.username or url.query:
         raise InvalidError(
-            "An SQLite database must be a file, as in sqlite:///decisor.db.", code="invalid_setting"
+            "An SQLite database must be a file, with no host or options: sqlite:///decisor.db, "
+            "or sqlite:////data/decisor.db for an absolute path.",
+            code="invalid_setting",
         )
     engine = create_engine(
         url.set(drivername="sqlite"),

@@ -35,6 +35,7 @@ class Store:
             url.drivername, host=url.host, port=url.port, database=url.database
         )
         self._opened = False
+        self._last_cause = ""
         self._turn = threading.Lock()  # fairer and cheaper than queueing in the database
 
     def open(self) -> None:
@@ -50,8 +51,7 @@ class Store:
         self._watch_engine.dispose()
 
     def changes(self, since: int | None) -> Changes:
-        """Asked for many times a second, so its failures are for the caller to log."""
-        with self._connect(self._watch_engine, logging.DEBUG) as connection:
+        with self._connect(self._watch_engine) as connection:
             return Reader(connection).changes(since)
 
     @contextmanager
@@ -72,7 +72,7 @@ class Store:
                 writer = Writer(connection)
                 # A newer release may have migrated the database since this one started.
                 if (revision := connection.execute(_SCHEMA_REVISION).scalar()) != REVISION:
-                    raise UnavailableError(_too_new(revision), code="newer_database")
+                    raise _too_new(revision)
                 yield writer
                 self._commit(connection)
         finally:
@@ -91,14 +91,17 @@ class Store:
             ) from None
 
     @contextmanager
-    def _connect(self, engine: Engine, level: int = logging.WARNING) -> Iterator[Connection]:
+    def _connect(self, engine: Engine) -> Iterator[Connection]:
         try:
             if not self._opened:
                 self._open()
             with engine.connect() as connection:
                 yield connection
+            self._last_cause = ""
         except (exc.DBAPIError, exc.TimeoutError) as error:
-            logger.log(level, "The database failed: %s", _cause(error))
+            if (cause := _cause(error)) != self._last_cause:  # it is retried many times a second
+                self._last_cause = cause
+                logger.warning("The database failed: %s", cause)
             if isinstance(error, exc.DBAPIError) and self._backend.is_full(error):
                 detail = "The database's disk is full, and nothing was stored. Free some space."
                 raise UnavailableError(detail, code="storage_full") from None
@@ -121,7 +124,7 @@ class Store:
             known = {None, *(script.revision for script in history)}
             self._backend.begin_migration(connection)
             if (revision := _revision(connection)) not in known:
-                raise InvalidError(_too_new(revision), code="newer_database")
+                raise _too_new(revision)
             migrations.upgrade(connection)
             connection.commit()
 
@@ -139,7 +142,7 @@ def _parse(database_url: str) -> URL:
         url = make_url(database_url)
     except (exc.ArgumentError, ValueError):
         url = None
-    if url is None or url.get_backend_name() not in _BACKENDS:
+    if url is None or url.get_backend_name() not in _BACKENDS or _is_misplaced(url):
         detail = "The database must be sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME."
     elif url.get_backend_name() != "sqlite" and database_url.count("@") > 1:
         detail = "The database URL has more than one @. In a user name or password, write it %40."
@@ -148,16 +151,22 @@ def _parse(database_url: str) -> URL:
     raise InvalidError(detail, code="invalid_setting")
 
 
+def _is_misplaced(url: URL) -> bool:
+    """With a slash too many, the user and password are read as the database's name."""
+    return url.get_backend_name() != "sqlite" and "@" in (url.database or "")
+
+
 def _revision(connection: Connection) -> str | None:
     if not inspect(connection).has_table("alembic_version"):
         return None
     return connection.execute(_SCHEMA_REVISION).scalar()
 
 
-def _too_new(revision: str | None) -> str:
-    return (
+def _too_new(revision: str | None) -> UnavailableError:
+    return UnavailableError(
         f"The database has format {revision!r}, from a newer release of Decisor or from another "
-        f"program; this release knows up to {REVISION!r}. Upgrade Decisor. Nothing was changed."
+        f"program; this release knows up to {REVISION!r}. Upgrade Decisor. Nothing was changed.",
+        code="newer_database",
     )
 
 
