@@ -22,6 +22,7 @@ from decisor.api.contract import Access, Contract, contract_of
 from decisor.api.query import SCHEMAS, option_forms, query_models
 from decisor.api.responses import JSON, PROBLEM
 from decisor.catalog.names import NAME_PATTERN
+from decisor.kinds import Document
 
 Json = dict[str, Any]
 router = APIRouter()
@@ -43,6 +44,12 @@ _FAILURES = {
 _GUARDS = {
     "If-Match": "Write only if the live version has this ETag. Otherwise 412.",
     "If-None-Match": "`*`: write only if the model does not exist. Otherwise 412.",
+}
+_NAME = {"type": "string", "pattern": f"^{NAME_PATTERN}$"}
+_STAMP = {
+    "name": _NAME | {"description": "Needed by POST /models. Elsewhere the path gives the name."},
+    "version": {"type": "integer", "description": "Set by the server."},
+    "created_at": {"type": "string", "format": "date-time", "description": "Set by the server."},
 }
 _ACCESS = {Access.CLASSIFY: "Takes a classify or admin key.", Access.ADMIN: "Takes an admin key."}
 
@@ -70,9 +77,10 @@ class _Components:
             return described
         return self._found[self._types.index(described)]
 
-    def fields(self, model: type) -> Json:
-        properties: Json = self.definitions[self.schema(model)["$ref"].removeprefix(SCHEMAS)]
-        return dict(properties["properties"])
+    def fields(self, model: type | Json) -> Json:
+        name = self.schema(model)["$ref"].removeprefix(SCHEMAS)
+        properties: Json = self.definitions[name]["properties"]
+        return properties
 
 
 def build(routes: Sequence[APIRoute]) -> Json:
@@ -91,6 +99,8 @@ def build(routes: Sequence[APIRoute]) -> Json:
             _add_parameters(operation, contract, components)
             _add_body(operation, contract, components)
             _add_answers(operation, contract, components, route)
+    for kind in components.schema(Document)["oneOf"]:
+        components.fields(kind).update(_STAMP)
     known = document.get("components", {}).get("schemas", {}) | components.definitions
     document["components"] = {
         "schemas": _used(known, document["paths"]),
@@ -128,7 +138,7 @@ def _add_parameters(operation: Json, contract: Contract, components: _Components
         if "schema" in parameter:
             parameter["schema"] = schema = _never_null(parameter["schema"])
             if (place, name) == ("path", "name"):
-                schema["pattern"] = f"^{NAME_PATTERN}$"
+                schema.update(_NAME)
         if name in examples.get(place, ()):
             example = examples[place][name]
             is_text = parameter.get("schema", {}).get("type") == "string"

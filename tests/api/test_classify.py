@@ -1,0 +1,162 @@
+import gzip
+import io
+import json
+import zlib
+
+import numpy as np
+import pytest
+
+from tests.support.http import REGIONS, ok, problem
+
+ROWS = [[6, 5], [3, 4]]
+ROUTE = "/models/regions/classify"
+COSTLY = {
+    "kind": "bayes",
+    "classes": ["ok", "fraud"],
+    "likelihood": {"type": "given"},
+}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def models(shared_service):
+    ok(shared_service.put("/models/regions", json=REGIONS), 201)
+    ok(shared_service.put("/models/2024", json=COSTLY), 201)
+
+
+def npy(rows):
+    file = io.BytesIO()
+    np.save(file, np.asarray(rows, dtype=float))
+    return file.getvalue()
+
+
+def test_the_whole_answer(api):
+    response = api.post(
+        "/classify", json={"model": "regions", "samples": ROWS, "include": ["scores"]}
+    )
+    assert response.headers["content-type"] == "application/json"
+    assert ok(response) == {
+        "model": "regions",
+        "version": 1,
+        "classes": ["W1", "W2", "W3"],
+        "labels": ["W2", None],
+        "undecided": [{"row": 1, "reason": "ambiguous", "candidates": ["W1", "W2"]}],
+        "score": "decision",
+        "scores": [[-1, 6, -4], [1, 2, -3]],
+    }
+
+
+JSON_ROWS = json.dumps({"samples": ROWS}).encode()
+BODIES = {
+    "no type": {"content": JSON_ROWS},
+    "curl's type": {
+        "content": JSON_ROWS,
+        "headers": {"content-type": "application/x-www-form-urlencoded"},
+    },
+    "records": {"json": {"samples": [{"x2": 5, "x1": 6, "id": "a"}, {"x1": 3, "x2": 4}]}},
+    "gzip": {"content": gzip.compress(JSON_ROWS), "headers": {"content-encoding": "gzip"}},
+    "deflate": {"content": zlib.compress(JSON_ROWS), "headers": {"content-encoding": "deflate"}},
+    "npy": {"content": npy(ROWS), "headers": {"content-type": "application/x-npy"}},
+    "csv": {"content": "x2,x1\n5,6\n4,3\n", "headers": {"content-type": "text/csv"}},
+    "upload": {"files": {"file": ("rows.csv", "x1;x2\n6;5\n3;4\n")}},
+}
+
+
+@pytest.mark.parametrize("body", BODIES.values(), ids=list(BODIES))
+def test_every_body_gives_the_same_answer(api, body):
+    answer = ok(api.post("/classify?model=regions&include=scores", **body))
+    assert answer["labels"] == ["W2", None]
+    assert answer["scores"] == [[-1, 6, -4], [1, 2, -3]]
+
+
+def test_a_chunked_body(api):
+    pieces = iter([JSON_ROWS[:7], JSON_ROWS[7:]])
+    assert ok(api.post(ROUTE, content=pieces))["labels"] == ["W2", None]
+
+
+def test_a_batch_large_enough_for_threads(api):
+    rows = np.random.default_rng(0).integers(-50, 50, (60_000, 2))
+    scores = rows @ np.array(REGIONS["weights"])[:, :2].T + [0, -5, 1]
+    for body in {"json": {"samples": rows.tolist()}}, {**BODIES["npy"], "content": npy(rows)}:
+        assert ok(api.post(f"{ROUTE}?include=scores", **body))["scores"] == scores.tolist()
+
+
+def test_an_empty_batch(api):
+    answer = ok(api.post(ROUTE, json={"samples": [], "include": ["scores"]}))
+    assert (answer["labels"], answer["undecided"], answer["scores"]) == ([], [], [])
+
+
+def test_options_mean_the_same_in_body_query_and_form(api):
+    options = {"loss": [[0, 1], [50, 0]], "include": ["scores", "probabilities"], "version": 1}
+    texts = {"loss": "[[0,1],[50,0]]", "include": "scores,probabilities", "version": "1"}
+    upload = {"file": ("rows.csv", "x1,x2\n9,1\n")}
+    answers = [
+        api.post("/classify", json={"model": "2024", "samples": [[9, 1]], **options}),
+        api.post("/classify", params={"model": "2024", **texts}, json={"samples": [[9, 1]]}),
+        api.post("/classify", data={"model": "2024", **texts}, files=upload),
+    ]
+    for answer in map(ok, answers):
+        assert answer["labels"] == ["fraud"]
+        assert answer["scores"][0] == pytest.approx([5, 0.9])
+        assert answer["probabilities"][0] == pytest.approx([0.9, 0.1])
+
+
+def test_a_csv_answer_keeps_columns(api):
+    headers = {"content-type": "text/csv", "accept": "text/csv"}
+    response = api.post(f"{ROUTE}?keep=id", content="id,x1,x2\n007,6,5\n", headers=headers)
+    assert response.headers["decisor-version"] == "1"
+    assert response.text.replace('"', "").splitlines()[1].startswith("007,W2")
+
+
+@pytest.mark.parametrize(
+    ("query", "fields", "words"),
+    [
+        ("inclde=scores", {}, "Did you mean 'include'"),
+        ("", {"inclde": ["scores"]}, "Did you mean 'include'"),
+        ("include=score", {}, "scores"),
+        ("resolve=perhaps", {}, "resolve"),
+        ("loss=[[0,1", {}, "loss"),
+        ("version=0", {}, "version"),
+        ("version=1&version=2", {}, "twice"),
+        ("resolve=true", {"resolve": False}, "twice"),
+        ("", {"version": True}, "version"),
+        ("", {"version": 10**30}, "version"),
+        ("", {"model": "2024"}, "path"),
+        ("", {"model": ["regions"]}, "model"),
+        ("header=maybe", {}, "header"),
+        ("%ff=1", {}, "UTF-8"),
+        ("x" * 20_000 + "=1", {}, "no option"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_wrong_option_is_refused(api, query, fields, words):
+    refused = api.post(f"{ROUTE}?{query}", json={"samples": ROWS, **fields})
+    assert words in problem(refused, 422, "invalid_option")["detail"]
+
+
+def test_a_model_must_be_named(api):
+    assert "model" in problem(api.post("/classify", json={"samples": ROWS}), 422)["detail"]
+
+
+@pytest.mark.parametrize(
+    ("samples", "status", "words"),
+    [
+        ("[6, 5]", 422, "[["),
+        ("[[6, 5], [3]]", 422, "Row 1"),
+        ("[[6, 5, 1]]", 422, "2"),
+        ('[[6, 5], [3, "four"]]', 422, "Row 1"),
+        ("[[[6], [5]]]", 422, "Row 0"),
+        ("[[6, NaN]]", 400, "null"),
+        ('[{"x1": 6}]', 422, "x2"),
+        ('[[6, "' + "y" * 100_000 + '"]]', 422, "Row 0"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_bad_samples_get_a_short_refusal(api, samples, status, words):
+    refused = api.post(ROUTE, content='{"samples": ' + samples + "}")
+    assert words in problem(refused, status)["detail"]
+
+
+def test_unknown_types_and_codings(api):
+    problem(api.post(ROUTE, content=b"x", headers={"content-type": "image/png"}), 415)
+    problem(api.post(ROUTE, content=JSON_ROWS, headers={"content-encoding": "br"}), 415)
+    problem(api.post(ROUTE, content=JSON_ROWS, headers={"content-encoding": "gzip"}), 400)

@@ -1,0 +1,231 @@
+"""Each limit of the HTTP layer, set low and then passed."""
+
+import gzip
+import json
+import socket
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+
+import pytest
+
+from decisor.classifier import Classifier
+from decisor.errors import AbandonedError
+from tests.support.app import serving
+from tests.support.http import NEAREST, REGIONS, connected, head, ok, problem, reply, until
+
+ROUTE = "/models/m/classify"
+ONE_ROW = {"samples": [[6, 5]]}
+
+
+@contextmanager
+def limited(folder, **settings):
+    with serving(folder, **settings) as client:
+        ok(client.put("/models/m", json=REGIONS), 201)
+        yield client
+        until(lambda: client.service.bytes_in_flight == 0)
+        assert ok(client.post(ROUTE, json=ONE_ROW))["labels"] == ["W2"]
+
+
+def padded(size):
+    return json.dumps(ONE_ROW).encode().ljust(size)
+
+
+def test_body_size_declared_chunked_and_inflated(tmp_path):
+    with limited(tmp_path, max_body_bytes="100kB") as api:
+        ok(api.post(ROUTE, content=padded(100_000)))
+        too_long = padded(100_001)
+        for refused in (
+            api.post(ROUTE, content=too_long),
+            api.put("/models/m", content=iter([too_long[:70_000], too_long[70_000:]])),
+            api.post(ROUTE, content=gzip.compress(too_long), headers={"content-encoding": "gzip"}),
+        ):
+            assert "DECISOR_MAX_BODY_BYTES" in problem(refused, 413)["detail"]
+        with connected(api) as connection:
+            connection.sendall(head(f"POST {ROUTE}", content_length=10**12))
+            problem(reply(connection), 413)
+
+
+def linear(**fields):
+    return {"kind": "linear", "classes": ["a", "b"], "rule": "two_class", **fields}
+
+
+@pytest.mark.parametrize(
+    ("setting", "limit", "route", "body"),
+    [
+        ("rows", 10, ROUTE, {"samples": [[6, 5]] * 11}),
+        ("cells", 20, ROUTE, {"samples": [[6, 5]] * 11}),
+        ("nesting", 4, ROUTE, {"samples": [[[[[6]]]]]}),
+        ("answer_bytes", 500, ROUTE, {"samples": [[6, 5]] * 30, "include": ["scores"]}),
+        ("work", 10**6, ROUTE, {"samples": [[6, 5]] * 20_000}),
+        ("features", 5, "/models", linear(weights=[[1] * 7])),
+        ("classes", 3, "/models", {**NEAREST, "labels": list("abcd")}),
+        (
+            "terms",
+            4,
+            "/models",
+            linear(weights=[[1] * 6], basis={"type": "polynomial", "degree": 5}),
+        ),
+        (
+            "expression_length",
+            5,
+            "/models",
+            linear(weights=[[1, 1]], basis={"type": "terms", "terms": ["x1 + x1"]}),
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_refusal_names_its_setting(tmp_path, setting, limit, route, body):
+    with limited(tmp_path, **{f"max_{setting}": limit}) as api:
+        refused = api.post(route, json=body if route == ROUTE else {"name": "n", **body})
+        assert f"DECISOR_MAX_{setting.upper()}" in problem(refused, 413)["detail"]
+
+
+def test_a_stalled_upload(tmp_path):
+    with limited(tmp_path, max_stall_seconds=0.5) as api, connected(api) as connection:
+        connection.sendall(head(f"POST {ROUTE}", content_length=10**6) + b" " * 500_000)
+        problem(reply(connection), 408, "slow_upload")
+        assert connection.recv(1) == b""
+
+
+def test_a_trickling_upload(tmp_path):
+    with limited(tmp_path, max_stall_seconds=0.5) as api, connected(api) as connection:
+        connection.sendall(head(f"POST {ROUTE}", content_length=2000))
+        connection.settimeout(0.02)
+        for _ in range(1999):
+            connection.sendall(b" ")
+            with suppress(TimeoutError):
+                assert connection.recv(12) == b"HTTP/1.1 408"
+                return
+        pytest.fail("the upload was never cut off")
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        b"",
+        b"POST /classify HT",
+        head("POST /nowhere", content_length=9),
+        head("GET /health") + b"G",
+    ],
+)
+def test_a_connection_that_sends_no_whole_request_is_closed(tmp_path, sent):
+    settings = {"max_stall_seconds": 0.3, "keep_alive_seconds": 1}
+    with serving(tmp_path, **settings) as api, connected(api) as connection:
+        connection.sendall(sent)
+        if b"\r\n\r\n" in sent:
+            reply(connection)
+            connection.sendall(b"E")
+        assert connection.recv(1) == b""
+
+
+def test_long_headers(tmp_path):
+    with limited(tmp_path, max_header_bytes=2000) as api:
+        with connected(api) as connection:
+            connection.sendall(b"GET /health HTTP/1.1\r\nx: " + b"y" * 2000)
+            problem(reply(connection), 431)
+        for _ in range(5):  # they do not add up over a connection
+            ok(api.get("/health", headers={"x": "y" * 1500}))
+
+
+def test_bytes_in_flight(tmp_path):
+    with limited(tmp_path, max_bytes_in_flight="300kB") as api:
+        ok(api.post(ROUTE, content=padded(400_000)))  # alone, it is only held to the body limit
+        with connected(api) as holder:
+            body = padded(250_000)
+            holder.sendall(head(f"POST {ROUTE}", content_length=len(body)) + body[:-1])
+            until(lambda: api.service.bytes_in_flight == len(body) - 1)
+            zipped = {"content": gzip.compress(body), "headers": {"content-encoding": "gzip"}}
+            wordy = {"json": {"samples": [[6, 5]] * 3000, "include": ["scores"]}}
+            for request in {"content": body}, {"content": iter([body])}, zipped, wordy:
+                refused = api.post(ROUTE, **request)
+                problem(refused, 503, "overloaded")
+                assert refused.headers["retry-after"] == "1"
+            ok(api.post(ROUTE, json=ONE_ROW))
+            holder.sendall(body[-1:])
+            ok(reply(holder))
+
+
+def test_a_promised_body_holds_nothing(tmp_path):
+    with limited(tmp_path, max_bytes_in_flight="300kB") as api, connected(api) as idle:
+        idle.sendall(head(f"POST {ROUTE}", content_length=300_000, expect="100-continue"))
+        assert idle.recv(12) == b"HTTP/1.1 100"
+        ok(api.post(ROUTE, content=padded(250_000)))
+
+
+def test_requests_in_flight(tmp_path):
+    with limited(tmp_path, max_requests_in_flight=1) as api:
+        with connected(api) as holder:
+            holder.sendall(head(f"POST {ROUTE}", content_length=9, expect="100-continue"))
+            assert holder.recv(12) == b"HTTP/1.1 100"
+            problem(api.post(ROUTE, json=ONE_ROW), 503, "overloaded")
+            ok(api.get("/health"))
+        until(lambda: api.get("/models").is_success)
+
+
+def test_an_answer_that_is_never_read_is_let_go(tmp_path):
+    body = json.dumps({"samples": [[6.1234567, 5.7654321]] * 300_000, "include": ["scores"]})
+    with limited(tmp_path, max_stall_seconds=1) as api, connected(api) as connection:
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 65536)
+        connection.sendall(head(f"POST {ROUTE}", content_length=len(body)) + body.encode())
+        assert connection.recv(12) == b"HTTP/1.1 200"
+        until(lambda: 'status="499"' in api.get("/metrics").text)
+
+
+@pytest.fixture
+def endless(monkeypatch):
+    """Large batches run until they are stopped. Gives the `stop` of each."""
+    stops = []
+
+    def run(self, table, options, stop):
+        stops.append(stop)
+        assert stop.wait(60)
+        raise AbandonedError("Stopped.")
+
+    monkeypatch.setattr(Classifier, "run", run)
+    return stops
+
+
+def test_large_work_leaves_the_loop_free_and_stops_with_its_client(tmp_path, endless):
+    body = json.dumps({"samples": [[6, 5]] * 5000}).encode()
+    with limited(tmp_path) as api:
+        with connected(api) as connection:
+            connection.sendall(head(f"POST {ROUTE}", content_length=len(body)) + body)
+            (stop,) = until(lambda: endless)
+            ok(api.get("/health"))
+            ok(api.post(ROUTE, json=ONE_ROW))
+            assert not stop.is_set()
+        assert stop.wait(60)
+        until(lambda: 'status="499"' in api.get("/metrics").text)
+
+
+def test_a_write_whose_client_leaves_mid_body_stores_nothing(tmp_path):
+    body = json.dumps(NEAREST).encode()
+    with limited(tmp_path) as api:
+        with connected(api) as connection:
+            connection.sendall(head("PUT /models/m", content_length=len(body) + 1) + body)
+        until(lambda: 'status="499"' in api.get("/metrics").text)
+        assert ok(api.get("/models/m"))["version"] == 1
+
+
+def test_a_cold_model_occupies_one_thread(tmp_path, monkeypatch):
+    with limited(tmp_path) as api:
+        catalog, gate, loads = api.service.catalog, threading.Event(), []
+        load, peek = catalog.load, catalog.peek
+
+        def slow_load(*target):
+            loads.append(target)
+            assert gate.wait(60)
+            return load(*target)
+
+        monkeypatch.setattr(catalog, "load", slow_load)
+        monkeypatch.setattr(catalog, "peek", lambda *target: gate.is_set() and peek(*target))
+        with ThreadPoolExecutor(20) as pool:
+            calls = [pool.submit(api.post, ROUTE, json=ONE_ROW) for _ in range(20)]
+            until(lambda: loads)
+            time.sleep(0.1)
+            ok(api.get("/ready"))
+            assert len(loads) == 1
+            gate.set()
+        assert [ok(call.result())["labels"] for call in calls] == [["W2"]] * 20
