@@ -1,5 +1,6 @@
 import json
 import warnings
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -69,6 +70,7 @@ SCALERS = {
 }
 
 
+@cache
 def split(load=datasets.load_wine):
     samples, labels = load(return_X_y=True)
     return samples[::2], labels[::2], samples[1::2]
@@ -184,7 +186,8 @@ def test_less_common_forms():
     inner = Pipeline([("model", LogisticRegressionCV(Cs=2, cv=2))])
     check(Pipeline([("scale", StandardScaler()), ("rest", inner)]), train, labels * 1.0, test)
     check(make_pipeline(StandardScaler(), SGDClassifier("log_loss")), train, labels > 0, test)
-    check(make_pipeline(StandardScaler(), KNeighborsClassifier(metric="chebyshev")), *split())
+    untied = train + np.random.default_rng(0).normal(scale=1e-3, size=train.shape)
+    check(KNeighborsClassifier(metric="chebyshev"), untied, labels, test)
     sparse = LogisticRegression(max_iter=9000).fit(train, labels).sparsify()
     assert Classifier(from_sklearn(sparse)).classify(test).labels == sparse.predict(test).tolist()
 

@@ -4,8 +4,8 @@ The candidates, their order and the rows they are compared on follow from the in
 clock only matters if the budget runs out, and then a note says so.
 """
 
-import time
 from collections.abc import Iterator
+from time import monotonic
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,12 +59,12 @@ def choose(data: Dataset, options: FitOptions, limits: Limits) -> Choice:
 
     # A threshold would favour whichever model is overconfident; a cost of abstaining is fair.
     reject = Reject(cost=options.reject.cost) if options.reject else None
-    deadline = time.monotonic() + seconds
+    deadline = monotonic() + seconds
     board: list[dict[str, Any]] = []
     failures: list[Exception] = []
 
     def check_time() -> None:
-        if board and time.monotonic() > deadline:
+        if board and monotonic() > deadline:
             raise _OutOfTimeError
 
     for tried, settings in enumerate(candidates):
@@ -93,8 +93,8 @@ def choose(data: Dataset, options: FitOptions, limits: Limits) -> Choice:
         raise failures[0] if failures else unfit("No method takes these options. Remove some.")
     board.sort(key=lambda entry: entry["average_loss"])  # of equals, the first is the simplest
     best = board[0]
-    settings = "".join(f", {name}={str(value).lower()}" for name, value in best["options"].items())
-    notes.append(f"Chose {best['method']}{settings}: the least loss of {len(board)} candidates.")
+    chosen = "".join(f", {name}={str(value).lower()}" for name, value in best["options"].items())
+    notes.append(f"Chose {best['method']}{chosen}: the least loss of {len(board)} candidates.")
     return Choice(
         options.model_copy(update={"method": best["method"], **best["options"]}), board, notes
     )

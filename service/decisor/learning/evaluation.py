@@ -35,6 +35,7 @@ _PROBABILITIES = (
     0.999,
 )
 _QUANTILES = (1, 0.99, 0.98, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1)
+_ROUNDING = 1e-12  # the engine too keeps a row whose probability only rounds to below the threshold
 _ENTRY_BYTES = 16  # of one confusion entry, counted and then written
 
 
@@ -186,7 +187,7 @@ def _coverage(truth: Indices, outcome: Outcome, threshold: str) -> list[dict[str
         levels = sorted({float(f"{1.006 * value:.3g}") for value in quantiles}, reverse=True)
     curve = []
     for level in levels:
-        kept = measures >= level if by_probability else measures <= level
+        kept = measures >= level - _ROUNDING if by_probability else measures <= level
         count = int(np.count_nonzero(kept))
         accuracy = int(np.count_nonzero(right & kept)) / count if count else None
         curve.append({"threshold": level, "coverage": count / len(truth), "accuracy": accuracy})

@@ -138,7 +138,7 @@ class FitOptions(Labelling):
         return {name: value for name, value in self.plain().items() if name in names}
 
     def unmet_need(self, method: str) -> tuple[str, tuple[str, ...]] | None:
-        """A decision setting that this method's model could not honour, and the methods that can."""
+        """A setting that this method's model could not honour, and the methods that can."""
         reject = self.reject or Reject()
         needs = [
             ("loss", self.loss, _WITH_PROBABILITIES),

@@ -86,8 +86,8 @@ class Inputs:
 
     def as_categories(self, column: Plain, categories: list[Cell]) -> list[Polynomial]:
         """One 0/1 column for each of `categories`."""
-        unseen = [] if column.fill is None or column.fill in categories else [column.fill]
-        wanted = {"fill": column.fill, "categories": categories + unseen}
+        fill = column.fill if column.fill in categories else None  # else it is an unknown category
+        wanted = {"fill": fill, "categories": categories}
         if self.used.setdefault(column.source, wanted) != wanted:
             raise self._conflict(column.source)
         return [{((column.source, slot),): 1.0} for slot in range(len(categories))]
@@ -111,7 +111,7 @@ class Inputs:
         return {atom: place for place, atom in enumerate(atoms)}
 
     def places(self, columns: Sequence[Polynomial]) -> list[int] | None:
-        """Where each column is in an encoded sample, if each is just one distinct encoded column."""
+        """Where each column is in an encoded sample, if each is one distinct encoded column."""
         layout = self.layout()
         places = []
         for column in columns:

@@ -141,7 +141,7 @@ def _categories(values: Iterable[Any]) -> list[Cell]:
         raise refusal("OneHotEncoder fitted on both None and NaN", "Use one of them for gaps.")
     if len(known) == len(values):
         return known
-    numbers = [value for value in known if type(value) in (int, float)]
+    numbers = [value for value in known if not isinstance(value, str | bool)]
     return [*known, plain(min(-1, min(numbers) - 1)) if numbers else MISSING]
 
 

@@ -78,7 +78,7 @@ def fit_multinomial(problem: Problem) -> dict[str, Any]:
 
 
 def fit_mixture(problem: Problem) -> dict[str, Any]:
-    """scikit-learn's EM shares out each class's rows. Each share then gets a covariance as in QDA."""
+    """scikit-learn's EM shares out each class's rows. Each share gets a covariance as in QDA."""
     from sklearn.mixture import GaussianMixture
 
     wanted, seed = problem.options.components or _COMPONENTS, problem.options.seed
