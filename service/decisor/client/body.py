@@ -11,6 +11,8 @@ import orjson
 from decisor.errors import InvalidError
 
 JSON = "application/json"
+_SCALARS = frozenset({float, int, bool, str, type(None)})
+_INFINITIES = frozenset({math.inf, -math.inf})
 _CHUNK_BYTES = 256 * 1024  # httpx copies what is left of a chunk after each partial write
 _QUERY_LENGTH = 1024  # percent-encoding triples it, and proxies refuse a URL of 8 KB
 
@@ -81,6 +83,8 @@ def _plain(value: Any) -> object:
         return list(value)
     if type(value).__name__ in ("NAType", "NaTType"):
         return None
+    if hasattr(value, "isoformat"):
+        return value.isoformat()
     if hasattr(value, "__float__"):
         return float(value)
     raise TypeError
@@ -90,12 +94,14 @@ def _holds_infinity(value: Any) -> bool:
     if isinstance(value, float):
         return math.isinf(value)
     if isinstance(value, dict):
-        return any(map(_holds_infinity, value.values()))
+        value = list(value.values())
     if isinstance(value, list | tuple):
+        if _SCALARS.issuperset(map(type, value)):
+            return not _INFINITIES.isdisjoint(value)
         return any(map(_holds_infinity, value))
     if value is None or isinstance(value, str | int):
         return False
     try:
         return _holds_infinity(_plain(value))
-    except TypeError:  # a date or the like, which orjson writes as text
+    except TypeError:  # a UUID or the like, which orjson writes as text
         return False
