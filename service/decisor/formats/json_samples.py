@@ -3,16 +3,16 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
-from decisor.formats import numbers, records
+from decisor.formats import numbers
 from decisor.formats.json_reader import Reader
 from decisor.formats.json_text import Path
+from decisor.formats.records import Template
 from decisor.limits import Limits
 from decisor.table import ArrayTable, Coded, Floats, Table, as_table
 from decisor.table.cells import EXACT
+from decisor.table.columns import ColumnTable
 from decisor.table.objects import SHAPE, ObjectTable, check_size, misshapen, ragged, unlike
-from decisor.table.stacked import StackedTable
+from decisor.table.stacked import Piece, StackedTable, compact
 
 AT = "/samples"
 
@@ -27,19 +27,35 @@ def read(body: bytes, limits: Limits) -> tuple[Table, dict[str, Any]]:
     return as_table(fields.pop("samples"), limits), fields
 
 
-class _NumberTable(ArrayTable):
-    """Samples that were all numbers. An id or a category too long for a float is read again."""
+class _Rereadable(Table):
+    """Numbers went straight to floats, so an id or a category too long for one is read again."""
 
+    _again: Callable[[], Table]
+    _exact: Table | None = None
+
+    def _exactly(self, column: int, coded: Coded) -> Coded:
+        if not any(type(cell) is float and abs(cell) >= EXACT for cell in coded.levels):
+            return coded
+        self._exact = self._exact or self._again()
+        return self._exact.cells(column)
+
+
+class _NumberTable(ArrayTable, _Rereadable):
     def __init__(self, matrix: Floats, names: Sequence[str] | None, again: Callable[[], Table]):
         super().__init__(matrix, names, finite=True)
         self._again = again
-        self._exact: Table | None = None
 
     def cells(self, column: int) -> Coded:
-        if not (np.abs(self.matrix[:, column]) >= EXACT).any():
-            return super().cells(column)
-        self._exact = self._exact or self._again()
-        return self._exact.cells(column)
+        return self._exactly(column, super().cells(column))
+
+
+class _RecordTable(StackedTable, _Rereadable):
+    def __init__(self, parts: Sequence[Piece], again: Callable[[], Table]):
+        super().__init__(parts)
+        self._again = again
+
+    def cells(self, column: int) -> Coded:
+        return self._exactly(column, super().cells(column))
 
 
 class _SampleReader(Reader):
@@ -52,19 +68,38 @@ class _SampleReader(Reader):
             self.at = start
             return self._general(path)
 
+        table: Table | None = None
         if numbers.has_rows(body, start):
             end = numbers.end_of_numbers(body, start)
-            matrix, names = numbers.read_array(body, start, end, limits, gaps=True), None
-        else:
-            matrix, names, end = records.read(body, start, limits) or (None, None, start)
-        if matrix is None:
+            matrix = numbers.read_array(body, start, end, limits, gaps=True)
+            table = None if matrix is None else _NumberTable(matrix, None, again)
+        elif template := Template.of(body, start):
+            end = body.find(b"]", start) + 1
+            table = self._records(template, end, again)
+        if table is None:
             return self._general(path)
         self._check_depth(len(path) + 2)
         self.at = end
-        return _NumberTable(matrix, names, again)
+        return table
+
+    def _records(self, template: Template, end: int, again: Callable[[], Table]) -> Table | None:
+        body, start, names = self.body, self.at, template.names
+        decoded = map(template.decode, numbers.pieces(body, start, end, b"}"))
+        if not template.texts:
+            blocks = (piece and piece[0] for piece in decoded)
+            matrix = numbers.gather(blocks, numbers.count(body, b":", start, end), self.limits)
+            return None if matrix is None else _NumberTable(matrix, names, again)
+        parts, rows = [], 0
+        for piece in decoded:
+            if piece is None:
+                return None
+            parts.append(Piece(*piece, names, rows))
+            rows += parts[-1].rows
+            check_size(rows, len(names), self.limits)
+        return _RecordTable(parts, again) if parts else None
 
     def _general(self, path: Path) -> Table:
-        parts: list[ObjectTable] = []
+        parts: list[ColumnTable] = []
         names: set[str] = set()
         rows = 0
         for run in self.runs(path, singly=False, kept=False):
@@ -74,8 +109,8 @@ class _SampleReader(Reader):
                     raise unlike(AT, rows)
                 if first.names is None and len(run[0]) != first.width:
                     raise ragged(AT, rows, len(run[0]), first.width)
-                parts[-1].compact()
-            parts.append(ObjectTable(run, self.limits, AT, rows))
+            part = ObjectTable(run, self.limits, AT, rows)
+            parts.append(compact(part) if parts else part)
             names.update(parts[-1].names or ())
             rows += len(run)
             check_size(rows, len(names) or parts[0].width, self.limits)

@@ -79,6 +79,6 @@ def _disposition(headers: list[bytes]) -> dict[bytes, bytes]:
 
 def _twice(name: str) -> InvalidError:
     return InvalidError(
-        f"The field {excerpt(name)} is given twice. Give it once, with a JSON list for several values.",
+        f"The field {excerpt(name)} is given twice. For several values, send a JSON list.",
         code="invalid_option",
     )

@@ -6,6 +6,7 @@ general decoders then read it, or say what is wrong with it.
 
 import re
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -24,12 +25,12 @@ _STAND_IN = b" -7.0625e-307 "  # for null, which simdjson cannot put into a buff
 _ROWS = re.compile(rb"\[\s*\[")
 
 
-def decode(text: bytes, flat: bool = False, nulls: int = 0) -> Floats | None:
-    """One array of rows, or a flat one. `nulls` is how many `null` it may hold, which become NaN."""
+def decode(text: bytes, flat: bool = False) -> Floats | None:
+    """One array of rows, or a flat one."""
     if simdjson is None or len(text) > LONGEST:
         return None
     try:
-        array = simdjson.Parser().parse(text.replace(b"null", _STAND_IN) if nulls else text)
+        array: Any = simdjson.Parser().parse(text)
         values = np.frombuffer(array.as_buffer(of_type="d"))
         # as_buffer flattens whatever it finds, so the shape has to be proved.
         if not flat:
@@ -37,16 +38,20 @@ def decode(text: bytes, flat: bool = False, nulls: int = 0) -> Floats | None:
             values = values.reshape(len(array), width)
     except (ValueError, TypeError, RuntimeError):
         return None
-    if count(text, b"[") != (1 if flat else len(values) + 1) or not values.size:
-        return None
-    if nulls:
-        gaps = values == float(_STAND_IN)
-        return np.where(gaps, np.nan, values) if np.count_nonzero(gaps) == nulls else None
-    return values
+    return values if values.size and count(text, b"[") == (1 if flat else len(values) + 1) else None
 
 
 def decode_with_gaps(text: bytes) -> Floats | None:
-    return decode(text, nulls=text.count(b"null") if b"n" in text else 0)
+    """An array of rows that may hold `null`, which becomes NaN."""
+    if b"n" not in text:
+        return decode(text)
+    filled = text.replace(b"null", _STAND_IN)
+    values = decode(filled)
+    if values is None:
+        return None
+    gaps = values == float(_STAND_IN)
+    nulls = (len(filled) - len(text)) // (len(_STAND_IN) - len(b"null"))
+    return np.where(gaps, np.nan, values) if np.count_nonzero(gaps) == nulls else None
 
 
 def count(body: bytes, byte: bytes, start: int = 0, end: int | None = None) -> int:

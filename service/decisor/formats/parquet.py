@@ -20,18 +20,27 @@ def read(body: bytes, limits: Limits) -> Table:
         columns = [about.schema.column(index) for index in range(about.num_columns)]
         size = sum(_VALUE_BYTES.get(c.physical_type) or max(c.length, 4) for c in columns)
         limits.check("body_bytes", size * about.num_rows, _INSIDE)
-        groups = map(about.row_group, range(about.num_row_groups))
+        groups = [about.row_group(index) for index in range(about.num_row_groups)]
         limits.check("body_bytes", sum(group.total_byte_size for group in groups), _INSIDE)
 
-        # Text stays coded, since one long value may stand in every row.
-        texts = [at for at, column in enumerate(columns) if column.physical_type == "BYTE_ARRAY"]
+        # One long text may stand in every row. So text stays coded, or, where pyarrow cannot
+        # keep it so, is read a few rows at a time.
+        texts, step = [], _BATCH_ROWS
+        for at in (at for at, column in enumerate(columns) if column.physical_type == "BYTE_ARRAY"):
+            chunks = [group.column(at) for group in groups]
+            encodings = {encoding for chunk in chunks for encoding in chunk.encodings}
+            if encodings.isdisjoint(("DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY")):
+                texts.append(at)
+            else:
+                longest = max(1, *(chunk.total_uncompressed_size for chunk in chunks))
+                step = min(step, max(1, 8 * limits.body_bytes // longest))
         file = parquet.ParquetFile(pa.BufferReader(body), metadata=about, read_dictionary=texts)
         schema = file.schema_arrow
         # A list in a cell can be no feature, and its length is not in what was checked above.
         flat = [field.name for field in schema if not pa.types.is_nested(field.type)]
         batches, rows, size = [], 0, 0
         wanted = None if len(flat) == len(schema) else flat
-        for batch in file.iter_batches(_BATCH_ROWS, columns=wanted, use_threads=False):
+        for batch in file.iter_batches(step, columns=wanted, use_threads=False):
             rows, size = rows + batch.num_rows, size + batch.get_total_buffer_size()
             check_size(rows, len(columns), limits)
             limits.check("body_bytes", size, _INSIDE)

@@ -44,7 +44,9 @@ _VAGUE = (
     *("", _CURL, "text/plain", "application/octet-stream", "application/vnd.ms-excel"),
     *("application/gzip", "application/x-gzip"),
 )
-_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*+(?:\{|\[\s*+[\[{\]"0-9-])|\xff\xfe[{\[]\0')
+_JSON = re.compile(
+    rb'(?:\xef\xbb\xbf)?\s*+(?:\{|//|/\*|```json|\[\s*+[\[{\]"0-9-])|\xff\xfe[{\[]\0'
+)
 
 
 class Payload(NamedTuple):
@@ -55,7 +57,7 @@ class Payload(NamedTuple):
 def read_samples(
     body: bytes, content_type: str | None, limits: Limits = NO_LIMITS, **options: Any
 ) -> Payload:
-    """`options` are those of READER_OPTIONS. They tell how a text file or a workbook is laid out."""
+    """`options` are those of READER_OPTIONS. They say how a text file or a sheet is laid out."""
     if content_type == "application/json" and body[:1] == b"{":
         return Payload(*json_samples.read(body, limits))
     kind = format_of(body, content_type)

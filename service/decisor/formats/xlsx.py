@@ -40,8 +40,8 @@ def read(body: bytes, limits: Limits, hints: Hints, sheet: str | None) -> Table:
 
 
 def _convert(body: bytes, limits: Limits, sheet: str | None) -> tuple[bytes, dict[str, Any]]:
-    """In a process of its own: two cells far apart make the library ask for all that lies
-    between, and it ends the process when it cannot have it."""
+    """In a process of its own: two cells far apart make the library ask for gigabytes, for all
+    that lies between, and it ends the process when it cannot have them."""
     most = min(limits.body_bytes, 2**40)
     order = orjson.dumps({"sheet": sheet, "bytes": most, "memory": 4 * most + 512 * MIB})
     command = [sys.executable, "-P", str(Path(__file__).with_name("xlsx_process.py"))]

@@ -10,7 +10,13 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    CellError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 _TOO_LARGE = 2
 
@@ -31,7 +37,12 @@ def main() -> None:
     else:
         chosen = [name for name in names if name.casefold() == wanted.casefold()]
         chosen += [name for number, name in enumerate(names, 1) if str(number) == wanted]
-    found = next((sheet for sheet in map(book.get_sheet_by_name, chosen) if sheet.height), None)
+    found = None
+    for sheet in map(book.get_sheet_by_name, chosen):
+        if sheet.height > 1 and sheet.width > 1:  # a table, and not a cover with a few lines on it
+            found = sheet
+            break
+        found = found or (sheet if sheet.height else None)
 
     sys.stdout.reconfigure(encoding="utf-8", errors="replace", newline="")  # type: ignore[union-attr]
     print(json.dumps({"sheets": names, "sheet": found and found.name}))
@@ -58,3 +69,5 @@ if __name__ == "__main__":
         main()
     except MemoryError:
         sys.exit(_TOO_LARGE)
+    except CalamineError as error:
+        sys.exit(_TOO_LARGE if "limit exceeded" in str(error) else 1)

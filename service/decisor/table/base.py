@@ -21,6 +21,8 @@ from decisor.table.cells import (
 
 __all__ = ["Cell", "Coded", "Floats", "Indices", "Table"]
 
+_COMPARED = 10_000  # levels searched for two that look alike
+
 
 class Table(ABC):
     """Rows × columns from any source. Columns are addressed by position."""
@@ -137,7 +139,7 @@ class Table(ABC):
     def _settle(self, column: int, coded: Coded, cells: Sequence[Cell | None]) -> Coded:
         settled = coded.merge(integers_if_plain(cells) if self.is_text else cells)
         seen: dict[str, Cell] = {}
-        for level in settled.levels if self.is_text else ():
+        for level in settled.levels[:_COMPARED]:
             key = matching.fold(str(level)).rstrip(".")
             if len(key) > 1 and seen.setdefault(key, level) != level:
                 self.note(

@@ -86,7 +86,7 @@ def lookup(known: Sequence[Cell], from_file: bool) -> Callable[[Cell], int]:
                 spelled[text] = UNKNOWN if text in spelled else index
                 if text.lower() in ("true", "false"):
                     truths[text.lower()] = index
-        text = spelling(cell)
+        text = unicodedata.normalize("NFC", spelling(cell))
         if from_file:
             text = tidy(text)
             if text not in spelled and (whole := _WHOLE.fullmatch(text)):

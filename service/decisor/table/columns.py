@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from decisor.errors import excerpt
+from decisor.errors import InvalidError, excerpt
 from decisor.table.array import NOT_FINITE, MemoryTable
 from decisor.table.cells import EXACT, GAP, Coded, Floats, code_numbers, code_text, plain
 
@@ -18,10 +18,12 @@ from decisor.table.cells import EXACT, GAP, Coded, Floats, code_numbers, code_te
 Column: TypeAlias = NDArray[Any] | Coded
 NUMBERS = frozenset({int, float, np.float64, np.float32, np.int64, np.int32})
 _NUMBERS_OR_GAPS = NUMBERS | {type(None)}
-_FRACTION = re.compile(r"\s*[-+]?[0-9]*[.,][0-9]+\s*")
+_NUMERAL = re.compile(r"[-+]?(?:[0-9]*+[.,])?[0-9]++")
 
 
 class ColumnTable(MemoryTable):
+    first_row = 0  # in the whole batch, where this is one piece of it
+
     @abstractmethod
     def column(self, column: int) -> Column: ...
 
@@ -49,8 +51,17 @@ class ColumnTable(MemoryTable):
         if not isinstance(values, Coded):
             return values.dtype.kind != "b"
         # Fractions in quotes are numbers sent the wrong way, where digits alone may be a code.
-        fractions = sum(type(v) is str and bool(_FRACTION.fullmatch(v)) for v in values.levels)
-        return 2 * fractions >= len(values.levels) or any(type(v) in NUMBERS for v in values.levels)
+        numerals = [v for v in values.levels if type(v) is str and _NUMERAL.fullmatch(v)]
+        if 2 * len(numerals) >= len(values.levels) and not all(map(str.isdigit, numerals)):
+            return True
+        return not values.levels or any(type(v) in NUMBERS for v in values.levels)
+
+    def is_empty(self, column: int) -> bool:
+        values = self.column(column)
+        return not values.levels if isinstance(values, Coded) else bool(np.isnan(values).all())
+
+    def refuse(self, row: int, column: int | None, detail: str) -> InvalidError:
+        return super().refuse(self.first_row + row, column, detail)
 
     def _refuse_levels(self, column: int, coded: Coded, problems: list[str]) -> None:
         if any(problems):

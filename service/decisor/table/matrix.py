@@ -66,7 +66,7 @@ def _convert(value: Any, shape: Sequence[int], at: str) -> Floats:
 def _vector(values: Any, at: str) -> Floats:
     packed = pack([values], len(values))
     if packed is not None:
-        return packed[0]
+        return packed.ravel()
     for index, value in enumerate(values):
         problem = "a number belongs here, not null." if value is None else not_a_number(value)
         if problem:

@@ -81,7 +81,7 @@ class ObjectTable(ColumnTable):
     """Rows or records. Only the columns that are asked for are looked at."""
 
     def __init__(self, samples: Sequence[Any], limits: Limits, at: str, first_row: int = 0):
-        self.at, self.rows, self._samples = at, len(samples), samples
+        self.at, self.rows, self.samples = at, len(samples), samples
         self.first_row = first_row
         self._columns: dict[int, Column] = {}
         first = samples[0]
@@ -112,37 +112,29 @@ class ObjectTable(ColumnTable):
         if column not in self._columns:
             key = self._keys[column]
             if self.names is None:
-                values = list(map(itemgetter(key), self._samples))
+                values = list(map(itemgetter(key), self.samples))
             else:
-                values = [record.get(key) for record in self._samples]
+                values = [record.get(key) for record in self.samples]
             self._columns[column] = to_column(values)
         return self._columns[column]
 
     def numbers(self, columns: Sequence[int]) -> Floats:
-        matrix = None
-        if self._samples and self.names is None and columns == self._keys:
-            matrix = pack(self._samples, self.width)
-        elif self._samples and len(columns) > 1:
-            whole = columns == range(self.width)
-            pick = itemgetter(*(self._keys if whole else map(self._keys.__getitem__, columns)))
-            with suppress(KeyError):
-                if self.names is None or type(self._samples[0]) is dict:  # no __missing__
-                    matrix = pack(list(map(pick, self._samples)), len(columns))
+        matrix = self.packed(columns)
         return super().numbers(columns) if matrix is None else self._finite(matrix, columns)
 
-    def refuse(self, row: int, column: int | None, detail: str) -> InvalidError:
-        return super().refuse(self.first_row + row, column, detail)
-
-    def is_empty(self, column: int) -> bool:
-        values = self.column(column)
-        return not values.levels if isinstance(values, Coded) else bool(np.isnan(values).all())
-
-    def compact(self) -> None:
-        """Let go of the Python objects, unless they are records that share few of their keys."""
-        if 4 * sum(map(len, self._samples)) >= self.rows * self.width:
-            for column in range(self.width):
-                self.column(column)
-            self._samples = ()
+    def packed(self, columns: Sequence[int]) -> Floats | None:
+        """Several columns in one go, if they hold nothing but numbers."""
+        samples, whole = self.samples, columns == range(self.width)
+        if self.names is None and whole:
+            return pack(samples, self.width)
+        if whole and self.rows == 1:
+            return pack([list(samples[0].values())], self.width)
+        # Another mapping may make up a value for a key that it lacks.
+        if len(columns) > 1 and (self.names is None or type(samples[0]) is dict):
+            pick = itemgetter(*(self._keys if whole else map(self._keys.__getitem__, columns)))
+            with suppress(KeyError):
+                return pack(list(map(pick, samples)), len(columns))
+        return None
 
 
 class _LabelTable(ColumnTable):

@@ -4,15 +4,58 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from decisor.table.array import MemoryTable
-from decisor.table.cells import GAP, Cell, Coded, Floats, typed
+from decisor.table.array import MemoryTable, select
+from decisor.table.cells import EXACT, GAP, Cell, Coded, Floats, typed
+from decisor.table.columns import NUMBERS, Column, ColumnTable
 from decisor.table.objects import ObjectTable
+
+
+class Piece(ColumnTable):
+    """Some rows as a matrix of numbers, with the columns that are not numbers beside it."""
+
+    def __init__(
+        self, matrix: Floats, others: dict[int, Column], names: Sequence[str] | None, first_row: int
+    ):
+        self._matrix, self._others = matrix, others
+        self.rows, self.width = matrix.shape
+        self.names, self.first_row = names, first_row
+
+    def column(self, column: int) -> Column:
+        return self._others[column] if column in self._others else self._matrix[:, column]
+
+    def numbers(self, columns: Sequence[int]) -> Floats:
+        if self._others.keys().isdisjoint(columns):
+            return select(self._matrix, columns)
+        return super().numbers(columns)
+
+
+def compact(table: ObjectTable) -> ColumnTable:
+    """Decoded JSON without its Python objects, unless they are records that share few keys."""
+    if 4 * sum(map(len, table.samples)) < table.rows * table.width:
+        return table
+    first = table.samples[0]
+    values = first if table.names is None else map(first.get, table.names)
+    plain = [column for column, value in enumerate(values) if type(value) in NUMBERS]
+    matrix = np.zeros((table.rows, table.width))
+    packed = table.packed(plain)
+    if packed is None or (np.abs(packed) >= EXACT).any():
+        plain = []
+    else:
+        matrix[:, plain] = packed
+    others: dict[int, Column] = {}
+    for column in set(range(table.width)).difference(plain):
+        found = table.column(column)
+        if isinstance(found, Coded):
+            others[column] = found
+        else:
+            matrix[:, column] = found
+    return Piece(matrix, others, table.names, table.first_row)
 
 
 class StackedTable(MemoryTable):
     """Tables one below the other. Pieces of records may each have keys of their own."""
 
-    def __init__(self, parts: Sequence[ObjectTable]):
+    def __init__(self, parts: Sequence[ColumnTable]):
         self._parts = parts
         self.rows, self.width = sum(part.rows for part in parts), parts[0].width
         if parts[0].names is not None:
@@ -22,7 +65,9 @@ class StackedTable(MemoryTable):
     def numbers(self, columns: Sequence[int]) -> Floats:
         matrix = np.full((self.rows, len(columns)), np.nan)
         for part, rows, found in self._find(columns):
-            matrix[rows, list(found)] = part.numbers(list(found.values()))
+            matrix[rows, slice(None) if len(found) == len(columns) else list(found)] = part.numbers(
+                list(found.values())
+            )
         return matrix
 
     def cells(self, column: int) -> Coded:
@@ -41,7 +86,7 @@ class StackedTable(MemoryTable):
         ]
         return any(verdicts) or not verdicts
 
-    def _find(self, columns: Sequence[int]) -> Iterator[tuple[ObjectTable, slice, dict[int, int]]]:
+    def _find(self, columns: Sequence[int]) -> Iterator[tuple[ColumnTable, slice, dict[int, int]]]:
         """Each piece that has some of these columns, its rows, and where it keeps which."""
         for part in self._parts:
             found = dict(enumerate(columns))

@@ -64,9 +64,11 @@ def read_regular(text: bytes, end: int, lines: int, layout: Layout) -> TextTable
         columns = csv.read_csv(
             pa.BufferReader(pa.py_buffer(text)[layout.start : end]),
             # Each block has a cost for each column, so a wide file needs long ones.
-            csv.ReadOptions(False, max(2**20, 2**12 * len(names)), column_names=names),
-            csv.ParseOptions(delimiter, ignore_empty_lines=False),
-            csv.ConvertOptions(False, dict.fromkeys(names, pa.string())),
+            csv.ReadOptions(
+                use_threads=False, block_size=max(2**20, 2**12 * len(names)), column_names=names
+            ),
+            csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
+            csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
         ).columns
     except pa.ArrowInvalid:
         return None

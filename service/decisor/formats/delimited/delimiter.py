@@ -10,7 +10,7 @@ from decisor.formats.delimited.rows import SPACES, Row, extent, filled, is_blank
 _USUAL = "\t;|,"  # in order of preference: a comma is the likeliest to be part of a cell
 _NAMED = {"tab": "\t", "\\t": "\t", "space": SPACES, "comma": ",", "semicolon": ";", "pipe": "|"}
 _NONE = "\x1f"  # splits nothing, for a file of one column
-_SAMPLE_CELLS = 2_000
+_SAMPLE_CELLS = 600
 _SAMPLE_ROWS = range(12, 200)
 
 
@@ -18,7 +18,7 @@ def checked(delimiter: str) -> str:
     found = _NAMED.get(delimiter.lower(), delimiter)
     if len(found) != 1 or not found.isascii() or found.isalnum() or found in '"\r\n\0.+-[]':
         raise InvalidError(
-            f"delimiter cannot be {excerpt(delimiter)}. Give one character such as ; or tab or space.",
+            f"delimiter cannot be {excerpt(delimiter)}. Give one character, or tab or space.",
             code="invalid_option",
         )
     return found
@@ -36,14 +36,10 @@ def sample(text: bytes, delimiter: str, first_line: int) -> list[Row]:
             break
     if delimiter == "\t" and len(rows) > 1:
         # Tabs that line columns up leave rows of many lengths, all with as many values.
-        lengths = {len(row.cells) for row in rows}
-        if len(lengths) > 1 and len({extent(row.cells) for row in rows}) > 1:
-            squeezed = [row._replace(cells=filled(row.cells)) for row in rows]
-            if (
-                _steady(squeezed) > _steady(rows)
-                and len({len(r.cells) for r in lower(squeezed)}) == 1
-            ):
-                return squeezed
+        squeezed = [row._replace(cells=filled(row.cells)) for row in rows]
+        is_even = len({len(row.cells) for row in lower(squeezed)}) == 1
+        if is_even and _steady(squeezed) > _steady(rows):
+            return squeezed
     return rows
 
 
@@ -53,7 +49,7 @@ def lower(rows: list[Row]) -> list[Row]:
 
 
 def usual_length(rows: list[Row]) -> int:
-    """The commonest length of a row of data; of equals, the commonest overall and then the first."""
+    """The commonest length of a row of data; of equals, the first."""
     below = Counter(len(row.cells) for row in lower(rows))
     overall = Counter(len(row.cells) for row in rows)
     return max(overall, key=lambda length: (below[length] + overall[length], length > 1))

@@ -47,22 +47,19 @@ def _is_numeric(cells: Sequence[str]) -> bool:
 
 
 def _is_narrow(row: Row, used: int, length: int) -> bool:
+    """Whether a row has too little in it to be the header of `used` columns."""
     count = len(filled(row.cells))
-    is_short = len(row.cells) == 1 < length
-    return (
-        is_short
-        or row.cells[0].startswith("# ")
-        or (count <= 2 and 2 * count < used + (count == 1 < used))
-    )
+    if len(row.cells) == 1 < length or (row.cells[0].startswith("# ") and count < used):
+        return True
+    return count == 1 < used or count == 2 < used / 2
 
 
 def _is_title(row: Row, length: int) -> bool:
+    """Whether a narrow row is plainly not a sample with gaps."""
     first = row.cells[0]
-    return (
-        (len(row.cells) != length and not numerals.is_number(first))
-        or first.startswith("#")
-        or (" " in first.strip() and len(filled(row.cells)) == 1)
-    )
+    if len(row.cells) != length:
+        return not numerals.is_number(first)
+    return first.startswith("#") or (" " in first.strip() and len(filled(row.cells)) == 1)
 
 
 def _stands_apart(above: Row, below: Row) -> bool:
@@ -84,14 +81,10 @@ def _best_header(rows: list[Row], numeric: Sequence[int], used: int) -> int | No
         blocks += at > 0 and _stands_apart(rows[at - 1], row)
         numbers, words = _kinds(row, numeric)
         names = filled(row.cells)
-        if numbers and (
-            2 * len(names) > used + 1
-            or len(names) >= used
-            or (best is not None and len(names) > 2)
-            or numerals.is_number(row.cells[0])
-        ):
+        # A number makes it data, unless it is a label and a value, as in "Rows, 150".
+        if numbers and (len(names) >= min(used, 3) or numerals.is_number(names[0])):
             break
-        if numbers or not words or 2 * len(names) < used:
+        if numbers or not words or 2 * len(names) < used or len(row.cells) == 1 < used:
             continue
         # With one word to go by, it may be a slip in a row of data.
         if len(words) == 1 and (_NEAR_NUMBER.match(words[0]) or _recurring(row, rows[at + 1 :])):
@@ -131,17 +124,18 @@ def _is_header(row: Row, below: list[Row], numeric: Sequence[int]) -> bool:
             return True
         raise _unsure(row)
     # Columns may be called 0, 1, 2 as in pandas, or by year or wavelength.
-    values = [numerals.parse(cell, ".") for cell in cells]
-    series = [value for value in values if value is not None]
+    series = [value for cell in cells if (value := numerals.parse(cell, ".")) is not None]
     if below and len(series) > 1 and series == list(range(len(series))):
-        if not cells[0] and below[0].cells[0].strip() == "0":
+        following = below[0].cells
+        if not cells[0] and following[0].strip() == "0":
             return True
-        fractions = any("." in cell for cell in below[0].cells)
-        if len(series) > 2 and "." not in "".join(cells) and (fractions or len(series) > 7):
-            if len(series) <= 7 or not below[0].cells[0].strip() == str(len(series)):
-                raise _unsure(row)
-    is_series = len(series) > 4 and len({round(b - a, 6) for a, b in pairwise(series)}) == 1
-    if is_series and series[0] != series[1] and len(below) > 4 and len(series) < len(filled(cells)):
+        stands_out = len(series) > 2 and any("." in cell for cell in following)
+        is_long = len(series) > 7 and following[0].strip() != str(len(series))
+        if (stands_out or is_long) and "." not in "".join(cells):
+            raise _unsure(row)
+    steps = {round(right - left, 6) for left, right in pairwise(series)}
+    is_series = len(series) > 4 and len(steps) == 1 and steps != {0}
+    if is_series and len(below) > 4 and len(series) < len(filled(cells)):
         raise _unsure(row)
     return False
 

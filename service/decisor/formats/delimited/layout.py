@@ -14,6 +14,9 @@ from decisor.table.cells import tidy
 from decisor.table.objects import check_size
 
 _SEP_LINE = re.compile(rb'"?sep=([^\n"])"?[,;\t]*\n', re.IGNORECASE)
+_NAME = rb"[A-Za-z_][- A-Za-z0-9_.()/%]{0,200}+"
+_OBVIOUS = re.compile(rb"(?:(%b(?:,%b){1,9999}+)\n)?+([^\n]{1,200000}+)" % (_NAME, _NAME))
+_NO_HEADER = "The file has no header, so its columns are called x1, x2 and so on."
 _MARKS = {".": ".", ",": ",", "point": ".", "comma": ","}
 
 
@@ -46,6 +49,38 @@ class Layout:
     def reads_points(self) -> bool:
         """Whether 1.234 is sure to be a fraction. Semicolons suggest a land of decimal commas."""
         return self.decimal == "." or (self.decimal is None and self.delimiter != ";")
+
+
+def obvious_layout(text: bytes, hints: Hints) -> Layout | None:
+    """From its first two lines, a clean file's layout, provided that the rest is plain numbers."""
+    found = _OBVIOUS.match(text)
+    if found is None or found.end() - found.start(2) == 200_000:
+        return None
+    if hints.delimiter not in (None, ",") or hints.decimal not in (None, "."):
+        return None
+    header, row = found[1] and found[1].decode(), found[2].decode().split(",")
+    if hints.header not in (None, bool(header)):
+        return None
+    names = [name.strip() for name in header.split(",")] if header else None
+    if names is None:
+        if text.startswith((b"0,1,", b"0,1\n")):
+            return None
+        if not numerals.is_number(row[0]) or not numerals.is_number(row[-1]):
+            return None
+    elif (
+        len(names) != len(row)
+        or len(row) < 2
+        or numerals.is_gap(names[1])
+        or sum(map(numerals.is_number, {0: row[0], 1: row[1], len(row) - 1: row[-1]}.values())) < 2
+    ):
+        return None
+    line = hints.first_line + bool(header)
+    notes = [_NO_HEADER] * (names is None and hints.header is None)
+    start, sample = found.start(2), [Row(line, line, row)]
+    given = bool(hints.decimal)
+    return Layout(
+        ",", hints.decimal, given, names, False, len(row), len(row), 0, start, line, sample, notes
+    )
 
 
 def find_layout(text: bytes, limits: Limits, hints: Hints) -> Layout:
@@ -86,7 +121,7 @@ def find_layout(text: bytes, limits: Limits, hints: Hints) -> Layout:
         )
         notes.append(f"{lines} passed over as a title.")
     if not has_header and hints.header is None:
-        notes.append("The file has no header, so its columns are called x1, x2 and so on.")
+        notes.append(_NO_HEADER)
     if decimal == "," and hints.decimal is None:
         notes.append("Numbers were read with a decimal comma.")
     line = first.last_line + 1 if has_header else first.line
@@ -112,9 +147,13 @@ def _names(header: Row, data: list[Row]) -> list[str]:
     names = [name.strip() if name.isascii() else tidy(name) for name in header.cells]
     names[0] = names[0].removeprefix("# ")  # as numpy.savetxt writes it
     # R leaves the column of row numbers out of the header.
-    if len(data) > 1 and all(
-        extent(row.cells) == len(names) + 1 and row.cells[0] == str(number)
-        for number, row in enumerate(data, 1)
+    if (
+        len(names) > 1
+        and len(data) > 3
+        and all(
+            extent(row.cells) == len(names) + 1 and row.cells[0] == str(number)
+            for number, row in enumerate(data, 1)
+        )
     ):
         return ["", *names]
     # Past the last name, a column is real only if most rows use it.

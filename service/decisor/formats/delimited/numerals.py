@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import islice
 
 from decisor.table.cells import GAP_WORDS
 
@@ -22,10 +23,12 @@ _TO_PYTHON = {
 PLAIN = re.compile(r" *+[-+]?[0-9]{1,200}+(?:\.[0-9]*+)?(?:[eE][-+]?[0-9]{1,2})? *+")
 _EITHER = re.compile(r"[-+−–]?[1-9]\d{0,2}[.,]\d{3}")
 _DRESSED = re.compile(
-    r"[-+(<>~']?\s?(?:[$€£¥₹₽]\s?)?-?\d[\d.,\s]*+(?:[%$€£¥₹₽)-]|(?<=\s)[^\W\d]{1,3}|°[CF]?)?"
+    r"[-(]?[$€£¥₹₽]\s?-?\d[\d.,\s]*+\)?|\(\d[\d.,]*+\)"
+    r"|[-+]?\d[\d.,\s]*+(?:[%$€£¥₹₽-]|(?<=\s)[^\W\d]{1,3}|°[CF]?)"
     r"|[-+]?inf(?:inity)?|#[A-Z/0]+[!?]",
     re.IGNORECASE,
 )
+_VOTES = 100
 _GAPS = frozenset({word.lower() for word in GAP_WORDS} | {"none"})
 
 
@@ -54,13 +57,15 @@ def reads_both_ways(cell: str) -> bool:
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that most of the cells prove, if any does."""
-    votes = Counter(
+    marked = [cell.strip() for cell in cells if "." in cell or "," in cell]
+    proofs = (
         mark
-        for cell in map(str.strip, cells)
-        if ("." in cell or "," in cell) and not _EITHER.fullmatch(cell)
+        for cell in marked
+        if not _EITHER.fullmatch(cell)
         for mark, numeral in _NUMERALS.items()
         if numeral.fullmatch(cell)
     )
+    votes = Counter(islice(proofs, _VOTES))
     return max(".,", key=votes.__getitem__) if votes else None
 
 

@@ -1,11 +1,12 @@
 """A text file as a table, by the quickest reader that is sure to get it right."""
 
+import re
 from collections.abc import Iterator
 
 from decisor.formats import numbers
 from decisor.formats import text as encodings
 from decisor.formats.delimited import plain
-from decisor.formats.delimited.layout import Hints, Layout, find_layout
+from decisor.formats.delimited.layout import Hints, Layout, find_layout, obvious_layout
 from decisor.formats.delimited.rows import Row, bad_line, extent, filled, is_blank, walk
 from decisor.formats.delimited.table import ListTable, TextTable
 from decisor.limits import Limits
@@ -13,6 +14,7 @@ from decisor.table.objects import check_size
 
 SMALL = 2**15  # bytes that Python reads sooner than Arrow starts
 _SPARE_LINES = 1_000  # for titles and blank lines
+_TOTAL = re.compile(rb'"?((?:grand )?totals?):?"?[,;\t|]', re.IGNORECASE)
 _BATCH_CELLS = 2**17
 
 
@@ -35,14 +37,25 @@ def read_utf8(text: bytes, limits: Limits, hints: Hints) -> TextTable:
     if lines > limits.rows + _SPARE_LINES:
         limits.check("rows", lines, "lines", "Send them in several requests")
 
+    def read_plain(layout: Layout) -> TextTable | None:
+        return plain.read(text, end, below(layout), layout, limits, lambda: read_general(layout))
+
+    def read_general(layout: Layout) -> TextTable:
+        return _read_general(text, end, below(layout), layout, limits)
+
     def below(layout: Layout) -> int:
         return lines - (layout.line - hints.first_line)
 
-    def general() -> TextTable:
-        return _read_general(text, end, below(layout), layout, limits)
-
-    layout = find_layout(text, limits, hints)
-    return plain.read(text, end, below(layout), layout, limits, general) or general()
+    obvious = obvious_layout(text, hints)
+    table = read_plain(obvious) if obvious else None
+    if table is None:
+        layout = find_layout(text, limits, hints)
+        tried = obvious and (obvious.start, obvious.delimiter) == (layout.start, layout.delimiter)
+        table = (None if tried else read_plain(layout)) or read_general(layout)
+    total = _TOTAL.match(text, text.rfind(b"\n", 0, end) + 1)
+    if total and table.rows > 2 and text.find(total[1], table.layout.start, total.start()) < 0:
+        raise bad_line(int(table.lines[-1]), "this is a row of totals, not a sample. Remove it.")
+    return table
 
 
 def unix_lines(text: bytes) -> bytes:
@@ -71,9 +84,10 @@ def _batches(
     rows: list[list[str]] = []
     width, count = layout.width, 0
     size = max(_BATCH_CELLS // width, 64)
+    # In a file of one column, "" is how an empty cell is told from an empty line.
+    quotes_gaps = width == 1 and b'""' in text
     for row in walk(text[layout.start :], layout.delimiter, layout.line):
-        # In a file of one column, "" is how an empty cell is told from an empty line.
-        if is_blank(row.cells) and not (width == len(row.cells) == 1):
+        if is_blank(row.cells) and not (quotes_gaps and len(row.cells) == 1):
             continue
         lines.append(row.line)
         rows.append(row.cells if len(row.cells) == width else _fit(row, layout))

@@ -1,0 +1,223 @@
+import datetime
+import gzip
+import json
+import random
+import zlib
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from decisor.errors import DecisorError, InvalidError, LimitError, MalformedError, UnsupportedError
+from decisor.formats import inflate, read_samples
+from decisor.limits import Limits
+from tests.support.tables import arrow, contents, multipart, npy, outcome, parquet, read, xlsx
+
+COLUMNS = {"w": [1.5, None, 3.0], "n": [1, 2, None], "kind": ["a", None, "é"], "ok": [True] * 3}
+SMALL = Limits(body_bytes=100_000)
+
+
+def test_a_number_is_the_same_float_in_every_format():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=3000) * 10.0 ** rng.integers(-300, 300, 3000)
+    texts = [*map(repr, values.tolist()), *(f"{value:.25e}" for value in values[:500])]
+    texts += ["9007199254740993", "18446744073709551615", "5e-324", "2.2250738585072011e-308"]
+    expected = list(map(float, texts))
+    for part in (slice(None), slice(-6, None)):
+        cells, floats = texts[part], expected[part]
+        bodies = [
+            "[" + ",".join(f"[{cell}]" for cell in cells) + "]",
+            "[" + ",".join(f'{{"a":{cell}}}' for cell in cells) + "]",
+            "[" + ",".join(f"[{cell},[]]" for cell in cells) + "]",
+            "a\n" + "\n".join(cells),
+            "a,b\n" + "".join(f'"{cell}",0\n' for cell in cells),
+            "a;b\n" + "".join(f"{cell.replace('.', ',')};0,5\n" for cell in cells),
+            npy(np.array(floats)[:, None]),
+            arrow({"a": floats}),
+            parquet({"a": floats}),
+        ]
+        for body in bodies:
+            assert read(body).numbers([0])[:, 0].tolist() == floats
+
+
+@pytest.mark.parametrize("dtype", ["<f8", ">f8", "f4", "f2", "i1", "u8", "?"])
+@pytest.mark.parametrize("order", "CF")
+def test_npy(dtype, order):
+    array = np.array([[1, 0, 1], [0, 0, 1]], dtype, order=order)
+    assert read(npy(array)).numbers(range(3)).tolist() == [[1, 0, 1], [0, 0, 1]]
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        (npy(np.array([[{}]]), allow_pickle=True), "pickled"),
+        (npy(np.ones((2, 2)))[:-1], "does not fit"),
+        (npy(np.ones((2, 2))) + b"\0" * 8, "does not fit"),
+        (
+            npy(np.ones((2, 2))).replace(b"(2, 2), }         ", b"(9999999999, 2), }"),
+            "does not fit",
+        ),
+        (npy(np.ones((2, 2))).replace(b"(2, 2), }  ", b"(-2, -2), }"), "does not fit"),
+        (npy(np.ones((2, 2), complex)), "neither real numbers nor text"),
+        (npy(np.ones((2, 2), "M8[s]")), "neither real numbers nor text"),
+        (npy(np.ones(2)), "reshape"),
+        (npy(np.array([[1, np.inf]])), "infinite"),
+        (b"1,2\n", "not a .npy file"),
+    ],
+)
+def test_bad_npy(body, words):
+    assert words in outcome(body, "application/x-npy").detail
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        arrow(COLUMNS),
+        arrow(COLUMNS, pa.ipc.new_file, compression="lz4"),
+        arrow(
+            COLUMNS | {"kind": pa.array(COLUMNS["kind"]).dictionary_encode()}, compression="zstd"
+        ),
+        arrow(COLUMNS | {"kind": pa.array(COLUMNS["kind"], pa.string_view())}),
+        arrow(COLUMNS | {"w": [Decimal("1.5"), None, Decimal(3)]}),
+        parquet(COLUMNS),
+        parquet(COLUMNS, row_group_size=1, use_dictionary=False),
+        parquet(COLUMNS, use_dictionary=False, column_encoding={"kind": "DELTA_BYTE_ARRAY"}),
+        gzip.compress(arrow(COLUMNS)),
+    ],
+    ids=lambda body: str(len(body)),
+)
+def test_arrow_and_parquet(body):
+    assert outcome(body) == COLUMNS
+
+
+@pytest.mark.parametrize("write", [arrow, parquet])
+def test_columns_of_other_types(write):
+    table = read(write({"x": [1], "day": [datetime.date(2024, 1, 2)], "list": [[1]], "t": ["1"]}))
+    assert table.numbers(table.match(["x"])).tolist() == [[1]]
+    assert table.cells(1).levels == ["2024-01-02"]
+    for name in ("day", "list", "t"):
+        with pytest.raises(InvalidError, match=name):
+            table.numbers(table.match([name]))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        arrow({"a": np.zeros(100_000)}, compression="zstd"),
+        arrow({"a": pa.array(["a" * 200_000]).dictionary_encode()}, compression="zstd"),
+        parquet({"a": np.zeros(100_000)}),
+        parquet({"a": ["a" * 200_000]}, compression="zstd"),
+        gzip.compress(b"1,2\n" * 100_000),
+        xlsx(data=[[1] * 20] * 500),
+    ],
+    ids=["arrow", "arrow dictionary", "parquet", "parquet text", "gzip", "xlsx"],
+)
+def test_the_limit_on_a_body_holds_inside_it(body):
+    assert len(body) < SMALL.body_bytes
+    with pytest.raises(LimitError, match="DECISOR_MAX_BODY_BYTES"):
+        read(body, limits=SMALL)
+
+
+def test_xlsx():
+    rows = [
+        ["Pets"],
+        [],
+        ["w", "code", "ok"],
+        [0.1 + 0.2, "01", True],
+        [None, "a\nb", False],
+        [2, "x", True],
+    ]
+    body = xlsx(cover=[["About"], ["this book"]], data=rows, more=[["a", "b"], [1, 2]])
+    table = read(body)
+    assert contents(table) == {
+        "w": [0.3, None, 2],
+        "code": ["01", "a b", "x"],
+        "ok": ["TRUE", "FALSE", "TRUE"],
+    }
+    assert "Sheet 'data'" in table.notes[-1]
+    assert contents(read(body, sheet="More")) == {"a": [1], "b": [2]}
+    assert "It has 'cover', 'data', 'more'" in outcome(body, sheet="other").detail
+
+
+def test_a_fault_in_a_sheet_is_at_its_row():
+    cells = {"C3": "w", "D3": "h", "C4": 1, "D4": 2, "C6": 3, "D6": "#DIV/0!"}
+    assert outcome(xlsx(data=cells)).detail.startswith("Line 6, column 'h': '#DIV/0!'")
+
+
+def test_a_sheet_with_a_cell_in_its_far_corner_is_refused():
+    with pytest.raises(LimitError, match="stray cells"):
+        read(xlsx(data={"A1": 1, "XFD1048576": 2}))
+
+
+def test_an_upload():
+    body, media = multipart(b"1;2\n3;4\n", header="true", label="é")
+    table, fields = read_samples(body, media)
+    assert (contents(table), fields) == ({"1": [3], "2": [4]}, {"label": "é"})
+    assert contents(read(*multipart(parquet(COLUMNS)))) == COLUMNS
+    assert "0 files" in outcome(*multipart(None, label="a")).detail
+    assert "cut short" in outcome(body[:-12], media).detail
+
+
+@pytest.mark.parametrize("media", [None, "application/x-www-form-urlencoded", "text/plain"])
+def test_a_vague_type_is_settled_by_the_content(media):
+    assert outcome(' {"samples": [[1]]}', media) == outcome("x1\n1\n", media) == {"x1": [1]}
+
+
+def test_wrong_types():
+    assert isinstance(outcome("<a/>", "application/xml"), UnsupportedError)
+    assert "--data-binary" in outcome("a,b1,2", "application/x-www-form-urlencoded").detail
+
+
+def test_inflating():
+    data = random.Random(0).randbytes(90_000)
+    assert inflate(gzip.compress(data[:9]) + gzip.compress(data[9:]), "GZIP", SMALL) == data
+    assert inflate(zlib.compress(data), "deflate", SMALL) == data
+    for bad in (b"", data, gzip.compress(data)[:-1], gzip.compress(data) + b"x"):
+        with pytest.raises(MalformedError):
+            inflate(bad, "gzip", SMALL)
+    with pytest.raises(UnsupportedError):
+        inflate(data, "br", SMALL)
+
+
+FUZZED = {
+    "rows": (json.dumps({"samples": [[1.5, None]] * 200}).encode(), None, 500),
+    "records": (json.dumps([{"a": 1, "b": "x"}] * 150).encode(), "application/json", 500),
+    "csv": ('T\n\na;b;"c"\n1,5;NA;é\n2;3;"x;y"\n'.encode(), "text/csv", 1500),
+    "tsv": (b"1\t2\t\ta\n3\t4\tb\n", "text/csv", 1500),
+    "utf-16": ("a,b\n1,2\n".encode("utf-16"), "text/csv", 200),
+    "npy": (npy(np.ones((2, 2))), "application/x-npy", 1500),
+    "npy of records": (npy(np.array([(1, "é")], [("a", "f4"), ("b", "U2")])), None, 1500),
+    "arrow": (arrow(COLUMNS), None, 1500),
+    "compressed arrow": (arrow(COLUMNS, pa.ipc.new_file, compression="lz4"), None, 1000),
+    "parquet": (parquet(COLUMNS), None, 1000),
+    "gzip": (gzip.compress(b"a,b\n1,2\n", mtime=0), None, 200),
+    "multipart": (*multipart(b"a,b\n1,2\n", header="true"), 1000),
+    "xlsx": (xlsx(data=[["a", "b"], [1, 2]]), None, 15),
+}
+
+
+@pytest.mark.parametrize("name", FUZZED)
+def test_a_damaged_body_is_read_or_refused_and_nothing_else(name):
+    original, media, trials = FUZZED[name]
+    rng = random.Random(name)
+    refused = 0
+    for _ in range(trials):
+        body = bytearray(original)
+        for _ in range(rng.choice([1, 1, 2, 6])):
+            at, size = rng.randrange(len(body) + 1), rng.choice([1, 1, 1, 1, 0, 4, 99])
+            body[at : at + size] = rng.choice(
+                [
+                    rng.randbytes(1),
+                    b"\xff",
+                    b"\0",
+                    b"",
+                    *(bytes([b]) for b in rng.sample(original, 4)),
+                ]
+            )
+        found = outcome(bytes(body), media)
+        if isinstance(found, DecisorError):
+            refused += 1
+            assert 400 <= found.status < 500
+            assert len(found.detail.encode()) < 2000
+    assert refused

@@ -1,0 +1,251 @@
+import csv
+import io
+import random
+import re
+
+import pytest
+
+from decisor.errors import DecisorError, LimitError
+from decisor.formats import numbers
+from decisor.formats.delimited import plain, reader
+from decisor.limits import Limits
+from tests.support.needs import public_data
+from tests.support.tables import contents, outcome, read
+
+CLEAN = "w,h,kind\n1.5,20,cat\n-2.25,1300,dog\n3,40,cat\n0.125,5,dog\n"
+ROWS = CLEAN.partition("\n")[2]
+EXPECTED = {"w": [1.5, -2.25, 3, 0.125], "h": [20, 1300, 40, 5], "kind": ["cat", "dog"] * 2}
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+@pytest.fixture(params=["as it comes", "row by row", "arrow"])
+def any_reader(request, monkeypatch):
+    if request.param != "as it comes":
+        monkeypatch.setattr(plain, "read", lambda *_: None)
+    if request.param == "arrow":
+        monkeypatch.setattr(reader, "SMALL", 0)
+
+
+def quoted(text, delimiter):
+    return re.sub(f"[^{delimiter}\n]+", r'"\g<0>"', text).replace(f'"{delimiter}"', '","')
+
+
+SAVED = {
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "spaces": CLEAN.replace(",", " "),
+    "aligned with spaces": "  " + CLEAN.replace(",", "   ").replace("\n", " \n "),
+    "a run of tabs": CLEAN.replace(",", "\t").replace("3\t", "3\t\t"),
+    "runs of tabs": "w\th\tkind\n" + ROWS.replace(",", "\t\t"),
+    "space after comma": CLEAN.replace(",", ", "),
+    "space before quote": quoted(CLEAN, ",").replace(",", ", "),
+    "quoted": quoted(CLEAN, ","),
+    "decimal commas": EUROPEAN,
+    "decimal commas and spaces": EUROPEAN.replace(";", " "),
+    "decimal commas in quotes": quoted(EUROPEAN, ";"),
+    "thousands": CLEAN.replace("1300", '"1,300"'),
+    "thousands with points": EUROPEAN.replace("1300", "1.300"),
+    "thousands with spaces": EUROPEAN.replace("1300", "1\xa0300"),
+    "other numerals": CLEAN.replace("-", "−").replace("0.125", ".125").replace("40", "+4e1"),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN[:-1],
+    "blank lines": "\n" + CLEAN.replace("\n", "\n\n") + "  \n",
+    "rows of separators": CLEAN.replace("\n3", "\n,,\n3") + ",,\n,,\n",
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "trailing separator below the header": "w,h,kind\n" + ROWS.replace("\n", ",\n"),
+    "trailing separator in the header": "w,h,kind,\n" + ROWS,
+    "title": "Pets of 2024\n" + CLEAN,
+    "title with a comma": "Pets, all of them\n\n" + EUROPEAN,
+    "padded title": "Pets,,\n,,\n" + CLEAN,
+    "export details": "Report,Pets,\nRows,4,\n,,\n" + CLEAN,
+    "comments": "# pets\n# w, h in cm\n" + CLEAN,
+    "header as a comment": "# " + CLEAN,
+    "group names": "size,,what\n" + CLEAN,
+    "sep line": "sep=;\n" + EUROPEAN,
+    "header spaces": CLEAN.replace("w,h", " w , h "),
+    "BOM": CLEAN.encode("utf-8-sig"),
+    "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "UTF-16 with no BOM": CLEAN.encode("utf-16-le"),
+}
+
+
+@pytest.mark.usefixtures("any_reader")
+@pytest.mark.parametrize("name", SAVED)
+def test_a_file_as_people_save_it_reads_as_the_clean_one(name):
+    assert outcome(SAVED[name], "text/csv") == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("label", "encoding"),
+    [("crème brûlée", "cp1252"), ("большая собака", "cp1251"), ("Łódź 疽沪 😀", "utf-8")],
+)
+def test_code_pages(label, encoding):
+    body = CLEAN.replace("dog", label).encode(encoding)
+    assert contents(read(body))["kind"] == contents(read(body, encoding=encoding))["kind"]
+    assert contents(read(body))["kind"][1] == label
+
+
+@pytest.mark.usefixtures("any_reader")
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("1,2\n3,4\n", {"x1": [1, 3], "x2": [2, 4]}),
+        ("0,1\n2.5,3\n", {"x1": [0, 2.5], "x2": [1, 3]}),
+        ("1,2,a\n", {"x1": [1], "x2": [2], "x3": ["a"]}),
+        ("NA,?,a\n1,2,b\n", {"x1": [None, 1], "x2": [None, 2], "x3": ["a", "b"]}),
+        ("1,,\n2,3,4\n5,6,7\n", {"x1": [1, 2, 5], "x2": [None, 3, 6], "x3": [None, 4, 7]}),
+        ("a,,\nb,3,4\na,6,7\n", {"x1": ["a", "b", "a"], "x2": [None, 3, 6], "x3": [None, 4, 7]}),
+        ("a,x\nb,y\na,y\n", {"x1": ["a", "b", "a"], "x2": ["x", "y", "y"]}),
+        ("sky,go\nsun,y\nrain,y\n", {"sky": ["sun", "rain"], "go": ["y", "y"]}),
+        ("A title\n\n1,2\n3,4\n", {"x1": [1, 3], "x2": [2, 4]}),
+        ("5,1;3,5\n4,9;3\n", {"x1": [5.1, 4.9], "x2": [3.5, 3]}),
+        ("0,1,label\n5,6,a\n", {"0": [5], "1": [6], "label": ["a"]}),
+        (",0,1\n0,5,6\n1,7,8\n", {"": [0, 1], "0": [5, 7], "1": [6, 8]}),
+        (
+            '"a" "b"\n"1" 5 6\n"2" 5 6\n"3" 5 6\n"4" 5 6',
+            {"": [1, 2, 3, 4], "a": [5] * 4, "b": [6] * 4},
+        ),
+        ("a,b\n", {"a": [], "b": []}),
+        ("city\nNew York\nSan José\n", {"city": ["New York", "San José"]}),
+        ('x\n1\n""\n\n3\n', {"x": [1, None, 3]}),
+        ("x\n1\n  \n3\n", {"x": [1, 3]}),
+        ("a\tb\tc\n1\t\t3\n\t5\t\n", {"a": [1, None], "b": [None, 5], "c": [3, None]}),
+        ("a\tb\nroom 12\t1\nroom 13\t2\n", {"a": ["room 12", "room 13"], "b": [1, 2]}),
+        ('a,b\n1,"x, ""y""\nz"\n2,5" nail\n', {"a": [1, 2], "b": ['x, "y"\nz', '5" nail']}),
+        ("a,b\n1.234,2\n", {"a": [1.234], "b": [2]}),
+        ("a;b\n1,234;0,5\n", {"a": [1.234], "b": [0.5]}),
+    ],
+)
+def test_layouts(text, expected):
+    assert outcome(text, "text/csv") == expected
+
+
+@pytest.mark.usefixtures("any_reader")
+@pytest.mark.parametrize(
+    ("text", "line", "column", "words"),
+    [
+        (CLEAN.replace("40", "4O"), 4, "h", "'4O' is not a number"),
+        (CLEAN.replace("20", "x"), 2, "h", "'x' is not a number"),
+        ("T\n\n" + CLEAN.replace("\n3,", "\n\n\n3..,"), 8, "w", "not a number"),
+        (CLEAN.replace("20,cat", '20,"c\nat"').replace("40", "z"), 5, "h", "not a number"),
+        (CLEAN.replace("40", "inf"), 4, "h", "infinite"),
+        (CLEAN.replace("40", "1e999"), 4, "h", "too large"),
+        (CLEAN.replace("40", "true"), 4, "h", "not a number"),
+        (CLEAN.replace("40", "[4]"), 4, "h", "not a number"),
+        (CLEAN.replace("3,", '"3,5",'), 4, "w", "decimal point"),
+        (CLEAN.replace("3,", '"3,500",'), 4, "w", "decimal=point"),
+        (EUROPEAN.replace("3;", "3.5;"), 4, "w", "decimal comma"),
+        ("a;b\n1,234;5\n", 2, "a", "decimal=point"),
+        ("a;b\n1.234;5\n", 2, "a", "decimal=point"),
+        ("a,b\n5%,1\n7%,2\n", 2, "a", "not a number"),
+        ("w,h\ncm,kg\n1,2\n3,4\n", 2, "w", "not a number"),
+        ("1O,a\n2,b\n3,c\n", 1, "x1", "not a number"),
+        ("x,cat\n2,dog\n3,cat\n", 1, "x1", "not a number"),
+        (CLEAN + CLEAN, 6, "w", "not a number"),
+        (CLEAN.replace("40", "40,1"), 4, None, "4 cells, but the header has 3"),
+        (CLEAN.replace("40,", ""), 4, None, "2 cells, but the header has 3"),
+        (CLEAN.replace("1.5,20,cat", "1.5"), 2, None, "1 cell, but the header has 3"),
+        ("a,b\n1,2,3\n4\n", 2, None, "3 cells, but the header has 2"),
+        ("a,b\n1,5,2,5\n3,5,4,5\n", 2, None, "4 cells, but the header has 2"),
+        ("a,b,\n1,2,\n3,4,5,\n6,7,\n", 3, None, "3 cells, but the header has 2"),
+        ("1\n2,3\n4,5\n", 1, None, "1 cell"),
+        ("x\n1,5\n2,5\n", 1, None, "decimal=,"),
+        (CLEAN.replace("40,cat", '40,"cat'), 4, None, "quote is not closed"),
+        (CLEAN.replace("cat", '"cat'), 2, None, "quote is not closed"),
+        ("quality,2019,2020\n1,2,3\n4,5,6\n", 1, None, "header=true"),
+        ("0,1,2\n0.5,1.5,2.5\n", 1, None, "header=true"),
+        ("kind,w\na,1\nb,2\nTotal,3\n", 4, None, "totals"),
+    ],
+)
+def test_a_fault_is_named_by_line_and_column(text, line, column, words):
+    error = outcome(text, "text/csv")
+    assert (error.errors[0]["line"], error.errors[0].get("column")) == (line, column)
+    assert error.detail.startswith(f"Line {line}")
+    assert words in error.detail
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ("a;b\n1,234;5\n", {"decimal": "comma"}, {"a": [1.234], "b": [5]}),
+        ("a;b\n1,234;5\n", {"decimal": "."}, {"a": [1234], "b": [5]}),
+        ("x\n1,5\n2,5\n", {"decimal": ","}, {"x": [1.5, 2.5]}),
+        ("1,2\n3,4\n", {"header": True}, {"1": [3], "2": [4]}),
+        ("a,b\nc,d\n", {"header": False}, {"x1": ["a", "c"], "x2": ["b", "d"]}),
+        ("Pets\n1,2\n3,4\n", {"header": False}, {"x1": [1, 3], "x2": [2, 4]}),
+        ("a:b\n1:2\n", {"delimiter": ":"}, {"a": [1], "b": [2]}),
+    ],
+)
+def test_options_settle_what_is_in_doubt(text, options, expected):
+    assert outcome(text, "text/csv", **options) == expected
+
+
+@pytest.mark.parametrize(
+    "options", [{"delimiter": "ab"}, {"decimal": "x"}, {"encoding": "zlib"}, {"encoding": "\0"}]
+)
+def test_a_bad_option(options):
+    assert outcome(CLEAN, **options).code == "invalid_option"
+
+
+def test_guesses_are_noted():
+    notes = " ".join(read("Pets\n\n" + EUROPEAN.partition("\n")[2]).notes)
+    assert all(words in notes for words in ("Line 1 was passed over", "no header", "decimal comma"))
+
+
+@pytest.mark.usefixtures("any_reader")
+@pytest.mark.parametrize("limits", [Limits(rows=3), Limits(cells=7)])
+def test_limits(limits):
+    with pytest.raises(LimitError):
+        read(CLEAN, limits=limits)
+
+
+def random_file(rng):
+    cells = [
+        *[lambda: str(round(rng.gauss(0, 9), rng.randrange(4)))] * 4,
+        lambda: rng.choice(["1", "0", "", "NA", "2.5"]),
+        lambda: rng.choice(["cat", "dog", "a b", 'a"b', "a,b", "é", ""]),
+    ]
+    columns = rng.choices(cells, k=rng.randint(1, 11))
+    file = io.StringIO()
+    quoting = rng.choice([csv.QUOTE_MINIMAL] * 3 + [csv.QUOTE_ALL])
+    writer = csv.writer(file, delimiter=rng.choice(",,,;\t "), quoting=quoting, lineterminator="\n")
+    writer.writerows([[f"c{at}" for at in range(len(columns))]] * (rng.random() < 0.8))
+    writer.writerows([make() for make in columns] for _ in range(rng.randint(1, 9)))
+    text = file.getvalue()
+    at = rng.randrange(len(text))
+    slip = rng.choice([*',;"\n []-.e', "],[", "null", ""])
+    return text[:at] + slip + text[at + rng.randrange(2) :] if rng.random() < 0.5 else text
+
+
+def test_the_three_readers_agree(monkeypatch):
+    rng = random.Random(3)
+    files = [random_file(rng) for _ in range(700)]
+
+    def outcomes():
+        found = (outcome(text, "text/csv") for text in files)
+        return [each.detail if isinstance(each, DecisorError) else each for each in found]
+
+    monkeypatch.setattr(numbers, "PIECE", 20)
+    quick = outcomes()
+    monkeypatch.setattr(plain, "read", lambda *_: None)
+    row_by_row = outcomes()
+    monkeypatch.setattr(reader, "SMALL", 0)
+    for text, expected, *others in zip(files, row_by_row, quick, outcomes(), strict=True):
+        assert others == [expected, expected], text
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "width", "column", "first"),
+    [
+        ("winequality-red.csv", 1599, 12, "fixed acidity", 7.4),
+        ("iris.data", 150, 5, "x1", 5.1),
+        ("kaggle_Iris.csv", 150, 6, "Species", "Iris-setosa"),
+        ("penguins.csv", 344, 8, "bill_length_mm", 39.1),
+        ("BreastTissue_semicolon_decimal_comma.csv", 106, 10, "I0", 524.794072),
+    ],
+)
+def test_public_files(name, rows, width, column, first):
+    table = read(public_data(f"as-saved/{name}").read_bytes())
+    assert (table.rows, table.width, contents(table)[column][0]) == (rows, width, first)

@@ -1,0 +1,218 @@
+"""The standard library's json is the reference throughout."""
+
+import json
+import random
+
+import numpy as np
+import pytest
+
+from decisor.errors import DecisorError, InvalidError, LimitError, MalformedError
+from decisor.formats import json_reader, numbers, read_json, read_samples, write_json
+from decisor.limits import Limits
+from decisor.table import ArrayTable, as_table
+from tests.support.tables import contents, outcome, read, spelled_out
+
+JSON = "application/json"
+NUMBERS = [0, -1, 7, 2**53 + 1, 2**64 + 1, 0.1, -2.5e-300, 5e-324, 1.7e308, -7.0625e-307]
+TEXTS = ["", "a", "null", '"', "\\", '\\"', "]", "[1,2]", "},{", '":', ",", "é", "12:30", "\n"]
+STYLES = [{}, {"separators": (",", ":")}, {"indent": 1}, {"ensure_ascii": False}]
+
+
+@pytest.fixture(params=["whole", "in pieces", "without simdjson"])
+def any_size(request, monkeypatch):
+    """Small bodies take the paths of large ones."""
+    if request.param != "whole":
+        monkeypatch.setattr(json_reader, "SMALL", 8)
+        monkeypatch.setattr(json_reader, "WINDOW", 64)
+        monkeypatch.setattr(numbers, "PIECE", 40)
+    if request.param == "without simdjson":
+        monkeypatch.setattr(numbers, "simdjson", None)
+
+
+def number(rng):
+    return rng.choice(NUMBERS) if rng.random() < 0.1 else round(rng.gauss(0, 50), rng.randrange(9))
+
+
+def random_samples(rng):
+    makers = [
+        *[number] * 6,
+        lambda rng: rng.choice([number(rng), None]),
+        lambda rng: rng.choice(["a", "b c", "12:30", None]),
+        lambda rng: rng.choice(TEXTS),
+        lambda rng: rng.random() < 0.5,
+    ]
+    columns = rng.choices(makers, k=rng.randint(1, 4))
+    rows = [[make(rng) for make in columns] for _ in range(rng.randint(1, 12))]
+    if rng.random() < 0.5:
+        return rows
+    keys = rng.sample(["a", "x1", "x2", "", "a long name of a feature", "é", "a:b"], len(columns))
+    records = [dict(zip(keys, row, strict=True)) for row in rows]
+    if rng.random() < 0.3:
+        odd = rng.choice(records)
+        odd[rng.choice([keys[0], "other"])] = odd.pop(keys[0])
+    return records
+
+
+def random_value(rng, depth=0):
+    kind = rng.randrange(6 if depth < 4 else 3)
+    if kind < 3:
+        return [rng.choice([1, 0.5, -3e9]), rng.choice(TEXTS), rng.choice([None, True])][kind]
+    if kind == 3:
+        return [[rng.random() for _ in range(3)] for _ in range(rng.randrange(6))]
+    items = [random_value(rng, depth + 1) for _ in range(rng.randrange(6))]
+    return items if kind == 4 else dict(zip(rng.sample([*TEXTS, "data"], 6), items, strict=False))
+
+
+def damaged(rng, text):
+    at = rng.randrange(len(text))
+    return (
+        text[:at]
+        + rng.choice(["", *'[]{},:" 1-e.', "null", "true"])
+        + text[at + rng.randrange(2) :]
+    )
+
+
+def strictly(text):
+    def pairs(members):
+        if len(dict(members)) < len(members):
+            raise ValueError("repeated key")
+        return dict(members)
+
+    def finite(digits):
+        if np.isinf(float(digits)):
+            raise ValueError("too large")
+        return float(digits)
+
+    value = json.loads(text, object_pairs_hook=pairs, parse_float=finite)
+    json.dumps(value, ensure_ascii=False).encode()
+    return value
+
+
+@pytest.mark.usefixtures("any_size")
+def test_samples_are_read_as_the_reference_reads_them_or_refused_alike():
+    rng = random.Random(1)
+    for trial in range(1200):
+        text = json.dumps({"a": 1, "samples": random_samples(rng), "z": [2]}, **rng.choice(STYLES))
+        text = damaged(rng, text) if trial % 3 else text
+        try:
+            expected = contents(as_table(strictly(text)["samples"]))
+        except (ValueError, KeyError, TypeError):
+            assert isinstance(outcome(text, JSON), DecisorError), text
+        else:
+            assert outcome(text, JSON) == expected, text
+
+
+@pytest.mark.usefixtures("any_size")
+def test_documents_are_read_as_the_reference_reads_them_or_refused_alike():
+    rng = random.Random(2)
+    for trial in range(1200):
+        text = json.dumps(random_value(rng), **rng.choice(STYLES))
+        text = damaged(rng, text) if trial % 2 else text
+        try:
+            expected = strictly(text)
+        except ValueError:
+            with pytest.raises(MalformedError):
+                read_json(text.encode())
+        else:
+            assert json.loads(write_json(read_json(text.encode()))) == expected, text
+
+
+@pytest.mark.usefixtures("any_size")
+@pytest.mark.parametrize(
+    ("row", "pointer", "words"),
+    [
+        ("[1,2,3],[4]", "/samples/30", "3 values, but row 0 has 2"),
+        ("[[1],[2]]", "/samples/30/0", "nested"),
+        ("[1,true]", "/samples/30/1", "boolean"),
+        ('[1,"2"]', "/samples/30/1", "without quotes"),
+        ('{"a":1,"b":2}', "/samples/30", "same shape"),
+        ("[1,NaN]", "/samples/30/1", "Send null"),
+        ("[-Infinity,1]", "/samples/30/0", "Send null"),
+        ("[1,1e999]", "/samples/30/1", "too large"),
+        (f"[1,{10**400}]", "/samples/30/1", "too large"),
+        ('[1,"\\ud800"]', "/samples/30/1", "surrogate"),
+    ],
+)
+def test_a_bad_row_is_named(row, pointer, words):
+    error = outcome('{"samples":[' + "[1,2]," * 30 + row + ",[1,2]" * 30 + "]}", JSON)
+    assert error.errors[0]["pointer"] == pointer
+    assert "ow 30" in error.detail
+    assert words in error.detail
+
+
+@pytest.mark.usefixtures("any_size")
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"samples":[[1]],"samples":[[2]]}',
+        '{"samples":[{"a":1,"a":2},{"a":1,"a":2}]}',
+        '{"samples":[{"a":1,"a":2,"b":"\\u003a"}]}',
+        '{"samples":[],"reject":{"cost":1,"co\\u0073t":2}}',
+    ],
+)
+def test_repeated_keys_are_refused(text):
+    assert "appears twice" in outcome(text, JSON).detail
+
+
+@pytest.mark.usefixtures("any_size")
+def test_long_ids_stay_exact():
+    ids = [2**53 + 1, 2**53 + 2, 2**63 + 3] * 5
+    for rest in ({}, {"t": "a"}):
+        table = read(json.dumps([{"id": id, "x": 1} | rest for id in ids]))
+        assert spelled_out(table.cells(0)) == ids
+    assert read_json(json.dumps({"data": ids}).encode()) == {"data": ids}
+
+
+@pytest.mark.skipif(numbers.simdjson is None, reason="pysimdjson is not installed")
+def test_large_bodies_take_the_fast_paths():
+    matrix = np.random.default_rng(0).normal(size=(20_000, 3))
+    rows = matrix.tolist()
+    for samples in (rows, [dict(zip("abc", row, strict=True)) for row in rows]):
+        table, fields = read_samples(json.dumps({"samples": samples, "k": [1]}).encode(), JSON)
+        assert isinstance(table, ArrayTable)
+        assert (table.matrix == matrix).all()
+        assert fields == {"k": [1]}
+    whole = [[1, 2]] * 1000
+    document = read_json(json.dumps({"samples": rows, "metadata": {"m": whole}}).encode())
+    assert (document["samples"] == matrix).all()
+    assert repr(document["metadata"]["m"]) == repr(whole)
+
+
+@pytest.mark.parametrize("depth", [33, 1500, 1_000_000])
+@pytest.mark.parametrize("opener", ["[", '{"a":'])
+def test_nesting_is_limited(depth, opener):
+    with pytest.raises(LimitError, match="DECISOR_MAX_NESTING"):
+        read_json((opener * depth).encode(), Limits())
+
+
+def test_brackets_in_text_are_not_nesting():
+    assert read_json(json.dumps(["[" * 99]).encode(), Limits()) == ["[" * 99]
+
+
+def test_a_flood_of_small_values_is_refused():
+    with pytest.raises(LimitError):
+        read_json(b"[" + b"[]," * 400_000 + b"[]]", Limits(cells=1_000_000))
+
+
+@pytest.mark.parametrize("row", ["[1,2]", '[1,"a"]', '{"a":1}', '{"a":"b"}'])
+def test_rows_are_limited(row):
+    with pytest.raises(LimitError, match="DECISOR_MAX_ROWS"):
+        read(f"[{','.join([row] * 1000)}]", limits=Limits(rows=999))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_byte_order_mark(encoding):
+    assert contents(read('{"samples":[{"é":1}]}'.encode(encoding))) == {"é": [1]}
+
+
+def test_samples_are_required():
+    with pytest.raises(InvalidError, match='no "samples"'):
+        read('{"rows":[[1]]}')
+
+
+def test_writing_arrays():
+    matrix = np.random.default_rng(0).normal(size=(70_000, 3))
+    value = {"long": matrix, "turned": matrix[:4].T, "odd": np.array([np.nan, np.inf, 1])}
+    expected = {"long": matrix.tolist(), "turned": matrix[:4].T.tolist(), "odd": [None, None, 1]}
+    assert json.loads(write_json(value)) == expected
+    assert write_json([np.int64(1), np.array(["a"]), np.empty((0, 2))]) == b'[1,["a"],[]]'
