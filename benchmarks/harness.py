@@ -28,7 +28,9 @@ class Row:
     @property
     def best_peer(self) -> str:
         pick = max if self.unit.endswith("/s") else min
-        return pick((name for name in self.figures if name != DECISOR), key=self.figures.__getitem__)
+        return pick(
+            (name for name in self.figures if name != DECISOR), key=self.figures.__getitem__
+        )
 
     @property
     def ratio(self) -> float:

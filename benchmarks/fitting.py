@@ -1,0 +1,76 @@
+"""From a CSV file to a served model, beside pandas and scikit-learn in a warm process."""
+
+import io
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
+from sklearn.linear_model import LogisticRegression, Perceptron, RidgeClassifier
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
+
+from benchmarks import models, servers
+from benchmarks.harness import DECISOR, Row, blobs, race
+from benchmarks.load import Call
+
+PEER = "pandas + scikit-learn"
+METHODS: dict[str, tuple[Callable[[], Any], float]] = {
+    "lda": (partial(LinearDiscriminantAnalysis, solver="lsqr"), 2),
+    "qda": (QuadraticDiscriminantAnalysis, 2),
+    "naive_bayes": (GaussianNB, 2),
+    "least_squares": (RidgeClassifier, 1),
+    "logistic": (LogisticRegression, 1),
+    "perceptron": (Perceptron, 1),
+    "svm": (LinearSVC, 1),
+    "centroid": (NearestCentroid, 1),
+    "knn": (KNeighborsClassifier, 1),
+}
+
+
+def labelled_csv(size: int, features: int = 64) -> bytes:
+    samples, labels = blobs(size, features)
+    return models.frame(samples).assign(label=labels).to_csv(index=False).encode()
+
+
+def peer_fit(make: Callable[[], Any], csv: bytes) -> Any:
+    frame = pd.read_csv(io.BytesIO(csv))
+    labels = frame.pop("label")
+    return make_pipeline(StandardScaler(), make()).fit(frame, labels)
+
+
+def fit_call(server: servers.Server, method: str, csv: bytes) -> Call:
+    return Call(server, f"/models/{method}/fit?method={method}&folds=0", csv, "text/csv")
+
+
+def rows() -> Iterator[Row]:
+    csv = labelled_csv(100_000)
+    held_out, truth = blobs(5_000, seed=1)
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        servers.decisor(Path(scratch), servers.ALL_CORES) as server,
+    ):
+        for method, (make, target) in METHODS.items():
+            calls = {
+                DECISOR: fit_call(server, method, csv).send,
+                PEER: partial(peer_fit, make, csv),
+            }
+            figures = race(calls)
+            # Solvers and penalties differ, so the models are compared by accuracy.
+            path = f"/models/{method}/classify"
+            labels = Call(server, path, models.npy(held_out), "application/x-npy").labels()
+            ours = (truth == labels).mean()
+            theirs = peer_fit(make, csv).score(models.frame(held_out), truth)
+            notes = [f"accuracy {ours:.1%} against {theirs:.1%}"]
+            yield Row(f"{method}, 100,000 × 64", "ms", figures, target, notes)
+
+        small, large = (fit_call(server, "lda", labelled_csv(n, 16)) for n in (100_000, 1_000_000))
+        times = race({"small": small.send, DECISOR: large.send})
+        figures = {DECISOR: times[DECISOR], "10 × a tenth of the rows": 10 * times["small"]}
+        yield Row("lda, 1,000,000 × 16", "ms", figures, 0.8)

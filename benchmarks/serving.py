@@ -1,0 +1,152 @@
+"""Classifying over HTTP: each server on one core, wrk on another."""
+
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+from benchmarks import models, servers
+from benchmarks.harness import DECISOR, Row, agree, blobs
+from benchmarks.load import Call, dumps
+from benchmarks.servers import Server
+
+CLASSIFY, INFER = "/models/linear/classify", "/v2/models/linear/infer"
+ONNX, MLSERVER, BENTOML = "FastAPI + ONNX Runtime", "MLServer", "BentoML"
+SKLEARN = "FastAPI + scikit-learn"
+SIZES = {1: "1 row", 100: "100 rows", 10_000: "10,000 rows"}
+
+
+@dataclass
+class Field:
+    decisor: Server
+    fastapi: Server
+    mlserver: Server
+    bentoml: Server
+
+
+def throughput(case: str, calls: dict[str, Call], target: float | None, callers: int = 0) -> Row:
+    """The better of two turns each. A peer far behind the best peer gets no second turn."""
+    notes = agree({name: call.labels() for name, call in calls.items()})
+    callers = callers or (2 if len(calls[DECISOR].body) > 1_000_000 else 16)
+    rates = {name: call.repeat(callers, seconds=2)["rate"] for name, call in calls.items()}
+    row = Row(case, "requests/s", rates, target, notes)
+    for name, call in calls.items():
+        if name == DECISOR or rates[name] > 0.7 * rates[row.best_peer]:
+            rates[name] = max(rates[name], call.repeat(callers, seconds=2)["rate"])
+    return row
+
+
+def json_calls(field: Field, size: int) -> dict[str, Call]:
+    samples, _ = blobs(size, seed=1)
+    body = dumps({"samples": samples})
+    return {
+        DECISOR: Call(field.decisor, CLASSIFY, body),
+        ONNX: Call(field.fastapi, "/rows", body),
+        MLSERVER: Call(field.mlserver, INFER, models.tensor(samples)),
+        BENTOML: Call(field.bentoml, "/rows", body),
+    }
+
+
+def json_rows(field: Field) -> Iterator[Row]:
+    for size, words in SIZES.items():
+        calls = json_calls(field, size)
+        yield throughput(f"JSON, {words}", calls, 2 if size == 1 else 4)
+        tuned = Call(field.fastapi, "/tuned", calls[ONNX].body)
+        pair = {DECISOR: calls[DECISOR], f"{ONNX} + orjson": tuned}
+        yield throughput(f"JSON, {words}, against a peer that validates nothing", pair, None)
+        same = Call(field.decisor, INFER, calls[MLSERVER].body)
+        yield throughput(f"/v2 JSON, {words}", {DECISOR: same, MLSERVER: calls[MLSERVER]}, 3)
+
+
+def tail_latency(field: Field) -> Row:
+    calls = json_calls(field, 1).items()
+    p99 = {name: call.repeat(callers=8, seconds=5, pause_ms=15)["p99"] for name, call in calls}
+    return Row("JSON, 1 row: p99 at about 500 requests/s", "ms", p99, 1)
+
+
+def binary_rows(field: Field, best_json: Row) -> Iterator[Row]:
+    samples, _ = blobs(10_000, seed=1)
+    expected = models.logistic().predict(samples)
+    table = pa.Table.from_pandas(models.frame(samples))
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    described = {"name": "x", "shape": samples.shape, "datatype": "FP64"}
+    head = dumps({"inputs": [described | {"parameters": {"binary_data_size": samples.nbytes}}]})
+    length = {"Inference-Header-Content-Length": str(len(head))}
+    bodies = {
+        ".npy": (CLASSIFY, models.npy(samples), "application/x-npy"),
+        "Arrow": (CLASSIFY, sink.getvalue().to_pybytes(), "application/vnd.apache.arrow.stream"),
+        "/v2 binary": (INFER, head + samples.tobytes(), "application/octet-stream", length),
+    }
+    for name, request in bodies.items():
+        call = Call(field.decisor, *request)
+        notes = agree({DECISOR: call.labels(), "scikit-learn": expected})
+        rate = max(call.repeat(callers=2, seconds=2)["rate"] for _ in range(2))
+        case = f"{name}, 10,000 rows, against the peers' JSON"
+        yield Row(case, "requests/s", best_json.figures | {DECISOR: rate}, 12, notes)
+
+
+def other_bodies(field: Field, size: int) -> Iterator[Row]:
+    samples, _ = blobs(size, seed=2)
+    frame = models.frame(samples)
+    records = dumps({"samples": frame.to_dict("records")})
+    calls = {
+        DECISOR: Call(field.decisor, CLASSIFY, records),
+        ONNX: Call(field.fastapi, "/records", records),
+    }
+    yield throughput(f"JSON records, {SIZES[size]}", calls, 3)
+
+    csv = frame.to_csv(index=False).encode()
+    calls = {
+        DECISOR: Call(field.decisor, CLASSIFY, csv, "text/csv"),
+        ONNX: Call(field.fastapi, "/csv/onnx", csv, "text/csv"),
+        SKLEARN: Call(field.fastapi, "/csv/sklearn", csv, "text/csv"),
+    }
+    yield throughput(f"CSV, {SIZES[size]}", calls, 3)
+
+    body = dumps({"samples": samples})
+    asking = dumps({"samples": samples, "include": ["probabilities"]})
+    calls = {
+        DECISOR: Call(field.decisor, CLASSIFY, asking),
+        ONNX: Call(field.fastapi, "/probabilities", body),
+        MLSERVER: Call(field.mlserver, INFER, models.tensor(samples, "predict", "predict_proba")),
+        BENTOML: Call(field.bentoml, "/probabilities", body),
+    }
+    yield throughput(f"JSON with probabilities, {SIZES[size]}", calls, 3)
+
+
+def knn_callers(field: Field) -> Row:
+    models.store(field.decisor, "knn", models.knn_document())
+    body = dumps({"samples": blobs(1, seed=1)[0]})
+    calls = {
+        DECISOR: Call(field.decisor, "/models/knn/classify", body),
+        "FastAPI + faiss": Call(field.fastapi, "/knn/faiss", body),
+        SKLEARN: Call(field.fastapi, "/knn/sklearn", body),
+    }
+    return throughput("kNN of 100,000 × 64, 32 callers of 1 row", calls, 5, callers=32)
+
+
+def rows() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        models.save_for_peers(folder)
+        with (
+            servers.decisor(folder) as decisor,
+            servers.fastapi(folder) as fastapi,
+            servers.mlserver(folder) as mlserver,
+            servers.bentoml(folder) as bentoml,
+        ):
+            field = Field(decisor, fastapi, mlserver, bentoml)
+            models.store_linear(decisor)
+            measured = {}
+            for row in json_rows(field):
+                measured[row.case] = row
+                yield row
+            yield tail_latency(field)
+            yield from binary_rows(field, measured["JSON, 10,000 rows"])
+            for size in SIZES:
+                yield from other_bodies(field, size)
+            yield knn_callers(field)

@@ -1,0 +1,160 @@
+"""Every kind × option × interface, on shapes that nothing was tuned to. It looks for cliffs."""
+
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import decisor
+from benchmarks import models, report, servers
+from benchmarks.harness import blobs
+from benchmarks.load import Call, dumps
+
+FEATURES, CLASSES, TRAINING, BATCH = 23, 7, 6_000, 3_000
+KINDS: dict[str, dict[str, Any]] = {
+    "linear": {"method": "logistic"},
+    "polynomial": {"method": "least_squares", "degree": 2},
+    "prototypes": {"method": "prototypes", "per_class": 3},
+    "kNN": {"method": "knn", "k": 7},
+    "naive Bayes": {"method": "naive_bayes"},
+    "QDA": {"method": "qda"},
+    "mixture": {"method": "mixture", "components": 2},
+}
+HEADER = ["Model", "Library, 1 row", "Library", "Library, 10 × the rows", "REST, 1 row", "REST"]
+HEADER += ["/v2", "Client", "Command"]
+
+
+@dataclass
+class Case:
+    name: str
+    document: dict[str, Any]
+    samples: pd.DataFrame
+    include: list[str] = field(default_factory=list)
+
+
+def data(rows: int, seed: int, classes: int = CLASSES) -> tuple[pd.DataFrame, Any]:
+    samples, labels = blobs(rows, FEATURES, classes, seed)
+    return models.frame(samples), labels
+
+
+def with_categories(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.assign(**{name: frame[name].round().map("c{}".format) for name in ("x1", "x2")})
+
+
+def with_gaps(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.mask(np.random.default_rng(0).random(frame.shape) < 0.05)
+
+
+def cases(kind: str) -> Iterator[Case]:
+    fit = partial(decisor.fit, **KINDS[kind], scale=False)
+    (training, labels), (samples, _) = data(TRAINING, 0), data(BATCH, 1)
+    plain = fit(training, labels)
+    yield Case(kind, plain, samples)
+    yield Case("… explanations", plain, samples, ["explanation"])
+    if decisor.Classifier(plain).has_probabilities:
+        loss = np.arange(1, CLASSES + 1)[:, None] * (1 - np.eye(CLASSES))
+        yield Case("… loss", plain | {"loss": loss.tolist()}, samples)
+        yield Case("… reject", plain | {"reject": {"min_probability": 0.5}}, samples)
+    elif plain["kind"] == "distance":
+        yield Case("… reject", plain | {"reject": {"max_distance": 5}}, samples)
+    yield Case("… categories", fit(with_categories(training), labels), with_categories(samples))
+    yield Case("… missing values", fit(with_gaps(training), labels), with_gaps(samples))
+    yield Case("… 100 classes", fit(*data(TRAINING, 0, classes=100)), samples)
+    yield Case("… offset of 10⁹", fit(training + 1e9, labels, scale=True), samples + 1e9)
+    if plain["kind"] == "knn":
+        copies = pd.concat([training[:20]] * (TRAINING // 20), ignore_index=True)
+        yield Case("… 20 distinct examples", fit(copies, labels), samples)
+        yield Case("… all examples tied", plain | {"samples": 0 * training.to_numpy()}, samples)
+        wild = training.to_numpy(copy=True)
+        wild[0] = 1e12
+        yield Case("… one wild example", plain | {"samples": wild}, samples)
+    elif kind == "linear":
+        level = {"weights": np.ones_like(plain["weights"])}
+        yield Case("… all rows tied", plain | level, samples)
+
+
+def best(call: Callable[[], object], seconds: float = 0.05) -> float:
+    """Milliseconds."""
+    times: list[float] = []
+    while len(times) < 2 or sum(times) < seconds:
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return min(times) * 1000
+
+
+def as_sent(frame: pd.DataFrame) -> Any:
+    """A matrix if it is all numbers, as a caller would hold it."""
+    numeric = all(dtype.kind == "f" for dtype in frame.dtypes)
+    return np.ascontiguousarray(frame) if numeric else frame
+
+
+def json_call(server: servers.Server, name: str, frame: pd.DataFrame, include: list[str]) -> Call:
+    body = dumps({"samples": frame.to_numpy().tolist(), "include": include})
+    return Call(server, f"/models/{name}/classify", body)
+
+
+def tensors(frame: pd.DataFrame) -> bytes:
+    if isinstance(matrix := as_sent(frame), np.ndarray):
+        return models.tensor(matrix, "label")
+    inputs = [
+        {"name": name, "shape": [len(frame)], "data": column.tolist()}
+        | {"datatype": "FP64" if column.dtype.kind == "f" else "BYTES"}
+        for name, column in frame.items()
+    ]
+    return dumps({"inputs": inputs, "outputs": [{"name": "label"}]})
+
+
+def measure(case: Case, server: servers.Server, client: decisor.Client, file: Path) -> list[str]:
+    models.store(server, "swept", case.document)
+    classify = partial(decisor.Classifier(case.document).classify, include=case.include)
+    samples, tenfold = as_sent(case.samples), as_sent(pd.concat([case.samples] * 10))
+    case.samples.to_csv(file, index=False)
+    command = [servers.COMMAND, "classify", "swept", file, "--url", server.url]
+    command += ["--json", "--include", *case.include] if case.include else []
+    run = partial(subprocess.run, check=True, capture_output=True)
+    infer = Call(server, "/v2/models/swept/infer", tensors(case.samples))
+    calls = [
+        partial(classify, samples[:1]),
+        partial(classify, samples),
+        partial(classify, tenfold),
+        json_call(server, "swept", case.samples[:1], case.include).send,
+        json_call(server, "swept", case.samples, case.include).send,
+        None if case.include else infer.send,  # the protocol has no explanations
+        partial(client.classify, "swept", samples, include=case.include),
+        partial(run, command, env={"DECISOR_API_KEY": servers.KEY}),
+    ]
+    return [case.name, *(report.number(best(call)) if call else "" for call in calls)]
+
+
+def many_models(server: servers.Server, count: int = 500) -> list[str]:
+    document = decisor.fit(*data(TRAINING, 0), **KINDS["linear"])
+    row = data(1, 1)[0]
+    for index in range(count):
+        models.store(server, f"m{index}", document)
+    calls = cycle([json_call(server, f"m{index}", row, []) for index in range(count)])
+    each = best(lambda: [next(calls).send() for _ in range(count)]) / count
+    return [f"{count} linear models in turn (mean)", "", "", "", report.number(each), *[""] * 4]
+
+
+def tables() -> str:
+    lines = []
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        servers.decisor(Path(scratch), servers.ALL_CORES) as server,
+        decisor.Client(server.url, api_key=servers.KEY) as client,
+    ):
+        for kind in KINDS:
+            for case in cases(kind):
+                lines.append(measure(case, server, client, Path(scratch) / "samples.csv"))
+                print(" | ".join(lines[-1]), flush=True)
+        lines.append(many_models(server))
+    return report.table(HEADER, lines)
