@@ -12,10 +12,9 @@ import numpy as np
 
 from decisor.errors import InvalidError, LimitError
 from decisor.kinds.base import Reject
-from decisor.learning.dataset import Dataset
+from decisor.learning.dataset import Dataset, unfit
 from decisor.learning.evaluation import average_loss
 from decisor.learning.options import FitOptions
-from decisor.learning.problem import unfit
 from decisor.learning.validation import assign_folds, cross_validate
 from decisor.limits import Limits
 

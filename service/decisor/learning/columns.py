@@ -7,10 +7,9 @@ import numpy as np
 
 from decisor.errors import InvalidError, excerpt
 from decisor.kinds.features import Feature
-from decisor.learning.dataset import Dataset
+from decisor.learning.dataset import Dataset, take_rows, unfit
 from decisor.learning.labels import Labelled, counted, find_labels
 from decisor.learning.options import FitOptions, refuse_option
-from decisor.learning.problem import take_rows, unfit
 from decisor.limits import Limits
 from decisor.table import Coded, Floats, Table
 from decisor.table.array import select
@@ -43,8 +42,6 @@ def build_dataset(table: Table, labels: Any, options: FitOptions, limits: Limits
     }
     numeric = [column for column in features if column not in texts]
     numbers = table.numbers(numeric) if numeric else np.empty((table.rows, 0))
-    if numbers.strides[0] > numbers.strides[1]:
-        numbers = np.asfortranarray(numbers)  # everything up to the encoding works by column
     views = dict(zip(numeric, numbers.T, strict=True))
 
     for column in [] if options.features else list(features):
@@ -57,23 +54,21 @@ def build_dataset(table: Table, labels: Any, options: FitOptions, limits: Limits
             notes.append(f"Left out column {excerpt(name) if name else column + 1}: {reason}.")
     _check_names(table, features, notes)
 
-    if texts.keys() & features.keys():
-        values = np.empty((table.rows, len(features)), order="F")
-        for place, column in enumerate(features):
-            codes = texts[column].codes if column in texts else None
-            values[:, place] = (
-                views[column] if codes is None else np.where(codes < 0, np.nan, codes)
-            )
-    else:
-        values = select(numbers, [place for place, c in enumerate(numeric) if c in features])
+    values = select(numbers, [place for place, column in enumerate(numeric) if column in features])
+    levels = {place: texts[c].levels for place, c in enumerate(features) if c in texts}
+    if levels:
+        codes = np.column_stack([texts[column].codes for column in features if column in texts])
+        before = [place - count for count, place in enumerate(levels)]
+        values = np.insert(values, before, np.where(codes < 0, np.nan, codes), axis=1)
     labelled = np.flatnonzero(found.codes >= 0)
     if len(labelled) < table.rows:
         values = take_rows(values, labelled)
+    gaps = np.flatnonzero(np.isnan(values.min(axis=0))).tolist() if np.isnan(values.min()) else []
     return Dataset(
-        values,
+        values if values.flags.forc else values.copy("K"),
         list(features.values()),
-        {place: texts[column].levels for place, column in enumerate(features) if column in texts},
-        frozenset(np.flatnonzero(np.isnan(values.min(axis=0))).tolist()),
+        levels,
+        frozenset(gaps),
         found.codes[labelled],
         found.levels,
         None if found.column is None else table.name(found.column),

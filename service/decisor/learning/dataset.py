@@ -5,8 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from decisor.learning.problem import take_rows
+from decisor.errors import InvalidError
 from decisor.table import ArrayTable, Cell, Coded, Floats, Indices
+
+
+def unfit(detail: str) -> InvalidError:
+    """The error for data that cannot give the model that was asked for."""
+    return InvalidError(detail, code="cannot_fit")
+
+
+def take_rows(matrix: Floats, rows: Indices) -> Floats:
+    """A copy of some rows, gathered along the matrix's own memory order."""
+    if matrix.strides[0] < matrix.strides[1]:
+        return matrix.T.take(rows, axis=1).T
+    return matrix.take(rows, axis=0)
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from decisor.errors import excerpt
-from decisor.learning.dataset import Dataset, level_codes
+from decisor.learning.dataset import Dataset, level_codes, unfit
 from decisor.learning.labels import counted
 from decisor.learning.options import FitOptions
-from decisor.learning.problem import unfit
+from decisor.learning.spread import spread_of
 from decisor.table import Cell, Floats
 from decisor.table.matching import listing
 
@@ -17,68 +17,48 @@ _SQUARABLE = 1e150
 _FAR = 100  # standard deviations from zero, beyond which a column's powers are almost collinear
 
 
-class Spread(NamedTuple):
-    low: float
-    high: float
-    mean: float
-    deviation: float  # never zero: a constant column has its own size, or 1
-
-
 class Learned(NamedTuple):
     features: list[dict[str, Any]]
     ranges: dict[str, dict[str, Any]]  # for `metadata`, where plots find their axes
     notes: list[str]
 
 
-def spread_of(values: Floats) -> Spread:
-    """Right for any offset and any unit."""
-    low, high = float(values.min()), float(values.max())
-    if low == high:
-        return Spread(low, high, low, max(abs(low), 1e-300) if low else 1.0)
-    shifted, unit = values - low, 1.0
-    if not 1e-100 < high - low < 1e100:
-        unit = high - low
-        shifted /= unit
-    mean = float(shifted.mean())
-    shifted -= mean
-    return Spread(
-        low, high, low + mean * unit, float(shifted @ shifted / len(values)) ** 0.5 * unit
-    )
-
-
 def learn_features(data: Dataset, options: FitOptions) -> Learned:
     learned = Learned([], {}, [])
     scale = _wants_scaling(options, learned.notes)
+    spreads = np.transpose(spread_of(data.values)).tolist()
+    # Only plots use these, so an even sample of the rows will do.
+    typicals = _median(data.values[:: max(1, data.rows // _TYPICAL_ROWS)]).tolist()
     constant, recentred = [], []
     for index, fixed in enumerate(data.features):
-        name, values = fixed["name"], data.values[:, index]
-        gaps = np.isnan(values) if index in data.gaps else None
-        known = values if gaps is None else values[~gaps]
+        name, values, spread = fixed["name"], data.values[:, index], spreads[index]
+        feature, typical = {}, typicals[index]
+        known = values[~np.isnan(values)] if index in data.gaps else values
         if index in data.levels:
             feature, typical = _categorical(data.levels[index], known, fixed)
-            learned.ranges[name] = {"typical": typical}
-        else:
-            feature, typical = {}, _median(known, every=gaps is not None)
-            fill = fixed.get("fill", typical)
-            if isinstance(fill, str | bool):
-                raise unfit(f"The fill of the numeric feature {excerpt(name)} must be a number.")
-            spread = spread_of(values if gaps is None else np.where(gaps, fill, values))
-            _check_size(name, spread, scale or options.method == "knn")
-            learned.ranges[name] = {"min": spread.low, "max": spread.high, "typical": typical}
-            if scale:
-                feature = {"center": spread.mean, "scale": spread.deviation}
-            elif _is_polynomial(options) and abs(spread.mean) > _FAR * spread.deviation:
-                feature = {"center": spread.mean}
-                recentred.append(name)
-            if spread.low == spread.high:
-                constant.append(name)
-        if gaps is not None:
+        elif index in data.gaps:
+            typical = float(_median(known)) if len(known) else 0.0
+            filled = np.nan_to_num(values, nan=_number(fixed.get("fill", typical), name))
+            spread = np.ravel(spread_of(filled[:, None])).tolist()
+        learned.ranges[name] = {"typical": typical}
+        if index in data.gaps:
             feature["fill"] = fixed.get("fill", typical)
-            how = "the median, " if index not in data.levels else "the most common value, "
+            how = "the most common value, " if index in data.levels else "the median, "
             learned.notes.append(
-                f"Filled {counted(int(gaps.sum()), 'gap')} in column {excerpt(name)} with "
+                f"Filled {counted(data.rows - len(known), 'gap')} in column {excerpt(name)} with "
                 f"{'' if 'fill' in fixed else how}{excerpt(feature['fill'])}."
             )
+        if index not in data.levels:
+            low, high, mean, deviation = spread
+            _check_size(name, max(-low, high), deviation, scale or options.method == "knn")
+            learned.ranges[name] |= {"min": low, "max": high}
+            if scale:
+                feature |= {"center": mean, "scale": deviation}
+            elif _is_polynomial(options) and abs(mean) > _FAR * deviation:
+                feature |= {"center": mean}
+                recentred.append(name)
+            if low == high:
+                constant.append(name)
         learned.features.append({"name": name} | feature | fixed)
     if constant:
         learned.notes.append(f"Nothing is learned from constant columns: {listing(constant)}.")
@@ -104,10 +84,16 @@ def _is_polynomial(options: FitOptions) -> bool:
     return (options.degree or 1) > 1 or (options.basis or {}).get("type") == "polynomial"
 
 
-def _median(values: Floats, every: bool) -> float:
-    """Of every value where it becomes a fill; of an even sample where only plots use it."""
-    sample = values if every else values[:: max(1, len(values) // _TYPICAL_ROWS)]
-    return float(np.median(sample)) if len(sample) else 0.0
+def _median(values: Floats) -> Any:
+    """Of each column. Halving first cannot overflow."""
+    ordered, middle = np.sort(values, axis=0), (len(values) - 1) // 2
+    return ordered[middle] / 2 + ordered[-1 - middle] / 2
+
+
+def _number(fill: Cell, name: str) -> float:
+    if isinstance(fill, str | bool):
+        raise unfit(f"The fill of the numeric feature {excerpt(name)} must be a number.")
+    return float(fill)
 
 
 def _categorical(
@@ -122,11 +108,10 @@ def _categorical(
     return {"categories": seen}, typical
 
 
-def _check_size(name: str, spread: Spread, scaled: bool) -> None:
-    size = max(-spread.low, spread.high)
-    if not size < 1e300 or spread.deviation < 1e-300:
+def _check_size(name: str, size: float, deviation: float, scaled: bool) -> None:
+    if not size < 1e300 or deviation < 1e-300:
         cure = "Change its unit"
-    elif not scaled and (size > _SQUARABLE or spread.deviation < 1 / _SQUARABLE):
+    elif not scaled and (size > _SQUARABLE or deviation < 1 / _SQUARABLE):
         cure = "Change its unit, or use a method that takes scale=true"
     else:
         return

@@ -8,11 +8,11 @@ from decisor.classifier import Classifier
 from decisor.errors import InvalidError
 from decisor.kinds.features import Feature, build_encoder
 from decisor.kinds.fields import invalid
-from decisor.learning.dataset import Dataset
+from decisor.learning.dataset import Dataset, unfit
 from decisor.learning.encoding import learn_features
 from decisor.learning.methods import METHODS
 from decisor.learning.options import FitOptions
-from decisor.learning.problem import Problem, unfit
+from decisor.learning.problem import Problem
 from decisor.limits import Limits
 
 
@@ -40,11 +40,7 @@ def fit_model(data: Dataset, options: FitOptions, limits: Limits) -> Model:
     cure = "Leave out columns with many categories"
     limits.check("features", encoder.width, "encoded columns", cure)
     limits.check("cells", encoder.width * data.rows, "encoded cells", cure)
-    matrix, reasons = encoder.encode(data.table())
-    if reasons.any():
-        raise unfit("A `center` or `scale` in `features` makes the numbers overflow. Remove it.")
-
-    problem = Problem(matrix, data.labels, data.classes, encoder, options, limits, notes)
+    problem = Problem(data, encoder, options, limits, notes)
     with np.errstate(all="ignore"):  # a result that is not finite is refused as a document
         fields = METHODS[options.method](problem)
     facts = {"method": options.method, "rows": data.rows, "label": data.label_name}

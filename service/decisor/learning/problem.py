@@ -1,43 +1,55 @@
 """What a method is given: encoded rows, their classes and the options."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from decisor.engine.encoding import Encoder
-from decisor.errors import InvalidError
+from decisor.engine.parallel import run_blocks
+from decisor.learning.dataset import Dataset, unfit
 from decisor.learning.options import FitOptions
 from decisor.limits import Limits
 from decisor.table import Cell, Floats, Indices
 from decisor.table.matching import listing
 
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
 
-def unfit(detail: str) -> InvalidError:
-    """The error for data that cannot give the model that was asked for."""
-    return InvalidError(detail, code="cannot_fit")
+SMALL_CELLS = 50_000  # below this, threads cost more than they save
 
 
-def take_rows(matrix: Floats, rows: Indices) -> Floats:
-    """A copy of some rows, gathered along the matrix's own memory order."""
-    if matrix.strides[0] < matrix.strides[1]:
-        return matrix.T.take(rows, axis=1).T
-    return matrix.take(rows, axis=0)
+def side_by_side(work: Callable[[Item], Answer], items: Sequence[Item], cells: int) -> list[Answer]:
+    """`work` on every item, in threads if there are many cells to get through."""
+    size = len(items) if cells < SMALL_CELLS else 1
+    blocks = run_blocks(lambda part: list(map(work, items[part])), len(items), size)
+    return [answer for answers in blocks for answer in answers]
 
 
 @dataclass
 class Problem:
-    matrix: Floats  # rows × encoded columns
-    labels: Indices  # into `classes`, each of which has a row
-    classes: Sequence[Cell]
+    data: Dataset  # each of its classes has a row
     encoder: Encoder
     options: FitOptions
     limits: Limits
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def labels(self) -> Indices:
+        return self.data.labels
+
+    @property
+    def classes(self) -> list[Cell]:
+        return self.data.classes
+
+    @cached_property
+    def matrix(self) -> Floats:
+        """Rows × encoded columns. A method that goes class by class never needs it whole."""
+        return self._encoded(self.data)
 
     @cached_property
     def counts(self) -> Indices:
@@ -61,10 +73,12 @@ class Problem:
 
     def rows_of(self, index: int) -> Floats:
         """A copy of one class's rows."""
-        return take_rows(self.matrix, self.members[index])
+        return self._encoded(self.data.take(self.members[index]))
 
-    def by_class(self) -> Iterator[Floats]:
-        return map(self.rows_of, range(len(self.classes)))
+    def per_class(self, work: Callable[[Floats], Answer]) -> list[Answer]:
+        """`work` on each class's rows, which it may change."""
+        classes = range(len(self.classes))
+        return side_by_side(lambda index: work(self.rows_of(index)), classes, self.data.values.size)
 
     def named(self, indices: Iterable[Any]) -> str:
         names: list[Any] = [self.classes[index] for index in indices]
@@ -73,3 +87,9 @@ class Problem:
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
+
+    def _encoded(self, data: Dataset) -> Floats:
+        matrix, reasons = self.encoder.encode(data.table())
+        if reasons.any():
+            raise unfit("A `center` or `scale` in `features` makes numbers overflow. Remove it.")
+        return matrix

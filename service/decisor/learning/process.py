@@ -17,9 +17,11 @@ import traceback
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
+
 from decisor.engine.parallel import check_stop, threads
 from decisor.errors import DecisorError, LimitError, UnavailableError
-from decisor.limits import Limits
+from decisor.limits import MIB, Limits
 
 T = TypeVar("T")
 
@@ -36,6 +38,8 @@ class _Worker:
         import psutil
 
         self.channel, theirs = socket.socketpair()
+        for end in (self.channel, theirs):
+            end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, MIB)
         # Keys and database passwords are not the worker's business.
         env = {name: value for name, value in os.environ.items() if not name.startswith("DECISOR_")}
         with theirs:
@@ -161,13 +165,21 @@ def _follow_parent() -> None:
 
 
 def _send(channel: socket.socket, message: object) -> None:
-    with channel.makefile("wb") as stream:
-        pickle.dump(message, stream, protocol=5)  # which writes arrays without copying them
+    """Arrays go straight from the memory of one process to that of the other."""
+    arrays: list[pickle.PickleBuffer] = []
+    rest = pickle.dumps(message, protocol=5, buffer_callback=arrays.append)
+    channel.sendall(pickle.dumps((rest, [array.raw().nbytes for array in arrays])))
+    for array in arrays:
+        channel.sendall(array.raw())
 
 
 def _receive(channel: socket.socket) -> Any:
     with channel.makefile("rb") as stream:
-        return pickle.load(stream)
+        rest, sizes = pickle.load(stream)
+        arrays = [np.empty(size, np.uint8) for size in sizes]
+        if sum(stream.readinto(array.data) for array in arrays) < sum(sizes):
+            raise EOFError
+    return pickle.loads(rest, buffers=arrays)
 
 
 def _out_of_memory(limits: Limits) -> LimitError:

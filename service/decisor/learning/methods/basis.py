@@ -9,10 +9,11 @@ from decisor.engine.parallel import run_blocks
 from decisor.errors import InvalidError
 from decisor.kinds.bases import AnyBasis
 from decisor.kinds.fields import Part, fault_list, invalid
-from decisor.learning.encoding import spread_of
+from decisor.learning.dataset import unfit
 from decisor.learning.methods.solvers import cluster, solving
 from decisor.learning.options import refuse_option
-from decisor.learning.problem import Problem, unfit
+from decisor.learning.problem import Problem
+from decisor.learning.spread import spread_of
 from decisor.table import Floats
 
 _CENTERS = 50
@@ -68,6 +69,6 @@ def _with_radial_defaults(basis: dict[str, Any], problem: Problem) -> dict[str, 
         with solving(problem):
             basis["centers"] = cluster(problem.matrix, wanted, problem)
     if basis.get("gamma") is None:
-        spreads = map(spread_of, problem.matrix.T)
-        basis["gamma"] = 1 / (sum(s.deviation**2 for s in spreads if s.low < s.high) or 1)
+        low, high, _, deviation = spread_of(problem.matrix)
+        basis["gamma"] = 1 / (float(np.square(deviation[low < high]).sum()) or 1)
     return basis

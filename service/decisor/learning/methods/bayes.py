@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from decisor.errors import excerpt
+from decisor.learning.dataset import unfit
 from decisor.learning.methods.moments import measure, pooled_covariance, regular
 from decisor.learning.methods.solvers import count_distinct, each, solving
-from decisor.learning.problem import Problem, unfit
+from decisor.learning.problem import Problem
 from decisor.table import Floats
 
 _COMPONENTS = 2
@@ -66,13 +67,13 @@ def fit_naive_bayes(problem: Problem) -> dict[str, Any]:
 
 
 def fit_multinomial(problem: Problem) -> dict[str, Any]:
+    lows, tallies = np.swapaxes(problem.per_class(lambda rows: (rows.min(0), rows.sum(0))), 0, 1)
     for name, span in zip(problem.encoder.names, problem.spans, strict=True):
-        if problem.matrix[:, span].min() < 0:
+        if lows[:, span].min() < 0:
             raise unfit(
-                f"multinomial is for counts, but column {excerpt(name)} has negative "
-                "values. Use naive_bayes, or ignore the column."
+                f"multinomial is for counts, but column {excerpt(name)} has negative values. "
+                "Use naive_bayes, or ignore the column."
             )
-    tallies = np.array([rows.sum(axis=0) for rows in problem.by_class()])
     probabilities = _smoothed(tallies, problem.options.shrinkage or 0)
     return _bayes(problem, type="multinomial", probabilities=probabilities)
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from decisor.learning.labels import counted
 from decisor.learning.methods.solvers import cluster, each, solving
 from decisor.learning.problem import Problem
 from decisor.table import Floats, Indices
@@ -13,7 +14,7 @@ _K = 5
 
 
 def fit_centroid(problem: Problem) -> dict[str, Any]:
-    centers = [_center(_directed(rows, problem), problem) for rows in problem.by_class()]
+    centers = problem.per_class(lambda rows: _center(_directed(rows, problem), problem))
     return _distance(problem, np.array(centers), np.arange(len(centers)))
 
 
@@ -34,7 +35,13 @@ def fit_prototypes(problem: Problem) -> dict[str, Any]:
 
 
 def fit_knn(problem: Problem) -> dict[str, Any]:
-    k = problem.options.k
+    k, samples, labels = problem.options.k, problem.matrix, problem.labels
+    if problem.options.metric == "cosine" and not (directed := samples.any(axis=1)).all():
+        samples, labels = samples[directed], labels[directed]
+        problem.note(
+            f"Left out {counted(len(directed) - len(labels), 'row')} that encode to all zeros, "
+            "which has no direction for cosine."
+        )
     if k is None:
         # Odd, and small enough that a typical class can outvote the rest.
         k = min(_K, (int(np.median(problem.counts)) - 1) // 2 * 2 + 1)
@@ -42,10 +49,10 @@ def fit_knn(problem: Problem) -> dict[str, Any]:
             problem.note(f"The classes have few rows, so k is {k}.")
     return {
         "kind": "knn",
-        "k": min(k, len(problem.labels)),  # a fold has fewer rows than the whole
+        "k": min(k, len(labels)),  # a fold has fewer rows than the whole
         **problem.options.given("metric", "weighting", "ties"),
-        "samples": problem.matrix,
-        "labels": _labels(problem, problem.labels),
+        "samples": samples,
+        "labels": _labels(problem, labels),
     }
 
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from decisor.learning.encoding import spread_of
 from decisor.learning.methods import planes
 from decisor.learning.methods.basis import expand
 from decisor.learning.methods.solvers import each, solving
 from decisor.learning.problem import Problem
+from decisor.learning.spread import spread_of
 from decisor.table import Floats
 
 _PENALTIES = {"least_squares": 0.0, "perceptron": 0.0, "logistic": 1.0, "svm": 1.0}
@@ -41,7 +41,7 @@ def _standardise(
     terms: Floats, problem: Problem, basis: dict[str, Any] | None
 ) -> tuple[Floats, Floats, Floats]:
     """(terms − center) × factor. Solving on this makes the penalty independent of units."""
-    low, high, center, deviation = np.array([spread_of(column) for column in terms.T]).T
+    low, high, center, deviation = spread_of(terms)
     factor = 1 / deviation
     if basis is None:
         factor[problem.indicators] = 1  # or the rarest category would be the least penalised

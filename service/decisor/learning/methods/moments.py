@@ -9,10 +9,11 @@ from functools import cached_property
 
 import numpy as np
 
-from decisor.learning.problem import Problem
+from decisor.learning.problem import Problem, side_by_side
 from decisor.table import Floats, Indices
 
 _SINGULAR = 1e-12  # an eigenvalue of a correlation matrix, relative to the largest
+_HELD_CELLS = 2**23
 _FLOOR = 1e-6  # the variance, in units, of a direction that separates classes perfectly
 
 
@@ -50,19 +51,29 @@ class Moments:
 
 def measure(problem: Problem, scatters: int = 0) -> Moments:
     """`scatters` is how many scatter matrices to keep: none, their sum, or one for each class."""
-    classes, width = len(problem.classes), problem.matrix.shape[1]
+    classes, width = len(problem.classes), problem.encoder.width
     cure = "Use naive_bayes or a linear method"
     problem.limits.check("cells", scatters * width**2, "covariance entries", cure)
     means, squares = np.empty((classes, width)), np.empty((classes, width))
     products = np.zeros((scatters, width, width))
-    for index, rows in enumerate(problem.by_class()):
+
+    def measure_class(index: int) -> Floats | None:
+        rows = problem.rows_of(index)
         origin = rows[0].copy()  # so that a column with no spread becomes exactly zero
         rows -= origin
-        shift = rows.mean(axis=0)
+        shift = np.ones(len(rows)) @ rows / len(rows)
         rows -= shift
         means[index], squares[index] = origin + shift, np.einsum("ij,ij->j", rows, rows)
-        if scatters:
-            products[index % scatters] += rows.T @ rows
+        return rows.T @ rows if scatters else None
+
+    # A few classes at a time: that bounds the memory, and the sum keeps its order.
+    step = max(1, _HELD_CELLS // width**2) if scatters else classes
+    for start in range(0, classes, step):
+        indices = range(start, min(start + step, classes))
+        found = side_by_side(measure_class, indices, problem.data.values.size)
+        for index, product in zip(indices, found, strict=True):
+            if product is not None:
+                products[index % scatters] += product
     return Moments(problem.counts, means, squares, products)
 
 

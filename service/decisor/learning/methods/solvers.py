@@ -4,18 +4,12 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from decisor.engine.parallel import run_blocks
-from decisor.learning.problem import Problem
+from decisor.learning.problem import SMALL_CELLS, Answer, Item, Problem, side_by_side
 from decisor.table import Floats
-
-Item = TypeVar("Item")
-Answer = TypeVar("Answer")
-
-_SMALL_CELLS = 50_000  # below this, threads cost more than they save and restarts are cheap
 
 
 @cache
@@ -43,14 +37,13 @@ def solving(problem: Problem, cure: str = "") -> Iterator[None]:
 
 
 def each(work: Callable[[Item], Answer], items: Sequence[Item], problem: Problem) -> list[Answer]:
-    """`work` on every item, side by side if the problem is large."""
+    """Run a solver on every item, side by side if the problem is large."""
 
-    def block(part: slice) -> list[Answer]:
+    def alone(item: Item) -> Answer:
         with thread_pools().select(user_api="openmp").limit(limits=1):  # a setting of each thread
-            return [work(item) for item in items[part]]
+            return work(item)
 
-    size = len(items) if problem.matrix.size < _SMALL_CELLS else 1
-    return [answer for answers in run_blocks(block, len(items), size) for answer in answers]
+    return side_by_side(alone, items, problem.data.values.size)
 
 
 def count_distinct(rows: Floats, enough: int) -> int:
@@ -69,7 +62,7 @@ def cluster(rows: Floats, wanted: int, problem: Problem) -> Floats:
 
     if count_distinct(rows, wanted + 1) <= wanted:
         return np.unique(rows, axis=0)
-    starts = 4 if rows.size < _SMALL_CELLS else 1
+    starts = 4 if rows.size < SMALL_CELLS else 1
     model = KMeans(wanted, n_init=starts, random_state=problem.options.seed).fit(rows)
     if model.n_iter_ >= model.max_iter:
         problem.note("k-means did not converge, so the centres may not be the best ones.")

@@ -1,0 +1,51 @@
+"""The range, mean and standard deviation of columns, right for any offset and any unit."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from decisor.engine.parallel import run_blocks
+from decisor.table import Floats
+
+_BLOCK_CELLS = 2**16
+_SAFE = 1e100  # ranges between this and its inverse can be squared and summed
+
+
+class Spread(NamedTuple):
+    """An entry for each column; NaN if it has a gap."""
+
+    low: Floats
+    high: Floats
+    mean: Floats
+    deviation: Floats  # never zero: a constant column has its own size, or 1
+
+
+@np.errstate(all="ignore")
+def spread_of(matrix: Floats) -> Spread:
+    low, high, mean, deviation = _one_pass(matrix)
+    span = high - low
+    if (extreme := np.flatnonzero((span > _SAFE) | ((span > 0) & (span < 1 / _SAFE)))).size:
+        shrunk = _one_pass((matrix[:, extreme] - low[extreme]) / span[extreme])
+        mean[extreme] = low[extreme] + shrunk.mean * span[extreme]
+        deviation[extreme] = shrunk.deviation * span[extreme]
+    size = np.where(low == 0, 1, np.maximum(abs(low), 1e-300))
+    return Spread(low, high, mean, np.where(span == 0, size, deviation))
+
+
+def _one_pass(matrix: Floats) -> Spread:
+    rows, width = matrix.shape
+    # Sums about a value in the bulk of the column do not cancel, however far that is from zero.
+    few = np.sort(matrix[:: max(1, rows // 15)], axis=0)
+    origin = few[len(few) // 2]
+
+    def sums(part: slice) -> list[Floats]:
+        block = matrix[part]
+        shifted = block - origin
+        total, squares = np.ones(len(block)) @ shifted, np.einsum("ij,ij->j", shifted, shifted)
+        return [block.min(axis=0), block.max(axis=0), total, squares]
+
+    blocks = run_blocks(sums, rows, max(64, _BLOCK_CELLS // width))
+    lows, highs, totals, squares = np.swapaxes(blocks, 0, 1)
+    shift = totals.sum(axis=0) / rows
+    deviation = np.sqrt(squares.sum(axis=0) / rows - shift**2)
+    return Spread(lows.min(axis=0), highs.max(axis=0), origin + shift, deviation)
