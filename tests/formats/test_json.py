@@ -50,6 +50,8 @@ def random_samples(rng):
     if rng.random() < 0.3:
         odd = rng.choice(records)
         odd[rng.choice([keys[0], "other"])] = odd.pop(keys[0])
+    if rng.random() < 0.2:
+        return [dict(rng.sample(list(record.items()), 1)) for record in records]
     return records
 
 

@@ -8,7 +8,7 @@ import scipy.sparse
 
 from decisor.errors import InvalidError, LimitError
 from decisor.limits import Limits
-from decisor.table import as_labels, as_matrix, as_table
+from decisor.table import Lookup, as_labels, as_matrix, as_table
 from tests.support.tables import contents, spelled_out
 
 
@@ -97,6 +97,15 @@ def test_what_a_column_is_meant_to_be(cells, numeric):
 def test_categories_match_by_value_and_then_by_spelling():
     table = as_table([[1], [1.0], [True], ["1"], ["01"], [None], ["NA"], [2**53 + 1], [2**53]])
     assert table.codes(0, [1, 2**53 + 1]).tolist() == [0, 0, -2, 0, -2, -1, -2, 1, -2]
+
+
+@pytest.mark.parametrize("odd", ["a", "z", "", None, True])
+def test_several_columns_are_coded_as_each_is(odd):
+    lookups = [Lookup([2, 1]), Lookup(["b", "a"])]
+    for samples in ([[1, "a"], [2, odd]], [{"n": 1, "t": odd}, {"n": odd}]):
+        table = as_table(samples)
+        expected = [table.codes(0, [2, 1]).tolist(), table.codes(1, ["b", "a"]).tolist()]
+        assert table.code_columns([0, 1], lookups).tolist() == expected
 
 
 def test_half_a_surrogate_pair_is_refused():

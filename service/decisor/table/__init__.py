@@ -2,7 +2,7 @@
 
 from decisor.table.array import ArrayTable
 from decisor.table.base import Table
-from decisor.table.cells import Cell, Coded, Floats, Indices
+from decisor.table.cells import Cell, Coded, Floats, Indices, Lookup
 from decisor.table.matrix import as_matrix
 from decisor.table.objects import as_labels, as_table
 
@@ -12,6 +12,7 @@ __all__ = [
     "Coded",
     "Floats",
     "Indices",
+    "Lookup",
     "Table",
     "as_labels",
     "as_matrix",

@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
+import numpy as np
+
 from decisor.errors import Fault, InvalidError, excerpt
 from decisor.table import matching
 from decisor.table.cells import (
@@ -13,8 +15,8 @@ from decisor.table.cells import (
     Coded,
     Floats,
     Indices,
+    Lookup,
     integers_if_plain,
-    lookup,
     spelling,
     tidy,
 )
@@ -89,14 +91,22 @@ class Table(ABC):
             return range(self.width)
         return matching.match(self, names, classes, label)
 
-    def codes(self, column: int, categories: Sequence[Cell]) -> Indices:
+    def codes(self, column: int, categories: Sequence[Cell] | Lookup) -> Indices:
         """Each row's index into `categories`: -1 for a gap, -2 for anything else."""
+        known = categories if isinstance(categories, Lookup) else Lookup(categories)
+
+        def code(cell: Cell) -> int:
+            if type(cell) is not bool and cell in known.plain:
+                return known.plain[cell]
+            index = known.find(cell, self.is_text)
+            return GAP if index == UNKNOWN and self._is_gap(cell) else index
+
         coded = self.cells(column)
-        found = map(lookup(categories, self.is_text), coded.levels)
-        return coded.recode(
-            GAP if index == UNKNOWN and self._is_gap(cell) else index
-            for index, cell in zip(found, coded.levels, strict=True)
-        )
+        return coded.recode(map(code, coded.levels))
+
+    def code_columns(self, columns: Sequence[int], lookups: Sequence[Lookup]) -> Indices:
+        """`codes` for several columns, as (columns × rows)."""
+        return np.array(list(map(self.codes, columns, lookups)))
 
     def categories(self, column: int) -> Coded:
         """A column's sorted categories, all of one type. Gaps are -1."""
@@ -117,8 +127,8 @@ class Table(ABC):
         if not classes:
             self._check_labels(column, coded, cells, None)
             return self._settle(column, coded, cells)
-        find = lookup(classes, self.is_text)
-        found = [GAP if cell is None else find(cell) for cell in cells]
+        known = Lookup(classes)
+        found = [GAP if cell is None else known.find(cell, self.is_text) for cell in cells]
         new: Sequence[Cell | None]
         new = [cell if at == UNKNOWN else None for cell, at in zip(cells, found, strict=True)]
         if self.is_text and type(classes[0]) is int:

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -70,30 +71,36 @@ def integers_if_plain(cells: Sequence[Cell | None]) -> Sequence[Cell | None]:
     return cells
 
 
-def lookup(known: Sequence[Cell], from_file: bool) -> Callable[[Cell], int]:
-    """A cell's index in `known`: itself if it is there, else the one that is spelled like it."""
-    exact = {typed(cell): index for index, cell in enumerate(known)}
-    spelled: dict[str, int] = {}
-    truths: dict[str, int] = {}
+class Lookup:
+    """Known categories or classes. A cell is itself if it is one, or the one spelled like it."""
 
-    def find(cell: Cell) -> int:
-        index = exact.get(typed(cell))
-        if index is not None:
-            return index
-        if not spelled:
-            for index, other in enumerate(known):
-                text = tidy(spelling(other))
-                spelled[text] = UNKNOWN if text in spelled else index
-                if text.lower() in ("true", "false"):
-                    truths[text.lower()] = index
-        text = unicodedata.normalize("NFC", spelling(cell))
-        if from_file:
-            text = tidy(text)
-            if text not in spelled and (whole := _WHOLE.fullmatch(text)):
-                return exact.get(typed(int(whole[1])), UNKNOWN)
-        return spelled.get(text, truths.get(text.lower(), UNKNOWN))
+    def __init__(self, known: Sequence[Cell]):
+        self._known = known
+        self._exact = {typed(cell): index for index, cell in enumerate(known)}
+        self.plain: dict[object, int] = {None: GAP}  # text and integers, which never clash as keys
+        self.plain.update((c, index) for index, c in enumerate(known) if type(c) in (str, int))
 
-    return find
+    @cached_property
+    def _spelled(self) -> dict[str, int]:
+        spelled: dict[str, int] = {}
+        for index, cell in enumerate(self._known):
+            text = _any_case_truth(tidy(spelling(cell)))
+            spelled[text] = UNKNOWN if text in spelled else index
+        return spelled
+
+    def find(self, cell: Cell, from_file: bool) -> int:
+        text = spelling(cell)
+        text = tidy(text) if from_file else unicodedata.normalize("NFC", text)
+        index = self._exact.get(typed(cell), self._exact.get(typed(text)))
+        if index is None:
+            index = self._spelled.get(_any_case_truth(text))
+        if index is None and from_file and (whole := _WHOLE.fullmatch(text)):
+            index = self._exact.get(typed(int(whole[1])))  # 1.0, as pandas writes 1 beside gaps
+        return UNKNOWN if index is None else index
+
+
+def _any_case_truth(text: str) -> str:
+    return text.lower() if text.lower() in ("true", "false") else text
 
 
 def code_text(values: Sequence[Any], empty: object) -> Coded:

@@ -50,15 +50,7 @@ class ColumnTable(MemoryTable):
         values = self.column(column)
         if not isinstance(values, Coded):
             return values.dtype.kind != "b"
-        # Fractions in quotes are numbers sent the wrong way, where digits alone may be a code.
-        numerals = [v for v in values.levels if type(v) is str and _NUMERAL.fullmatch(v)]
-        if 2 * len(numerals) >= len(values.levels) and not all(map(str.isdigit, numerals)):
-            return True
-        return not values.levels or any(type(v) in NUMBERS for v in values.levels)
-
-    def is_empty(self, column: int) -> bool:
-        values = self.column(column)
-        return not values.levels if isinstance(values, Coded) else bool(np.isnan(values).all())
+        return meant_as_numbers(values.levels)
 
     def refuse(self, row: int, column: int | None, detail: str) -> InvalidError:
         return super().refuse(self.first_row + row, column, detail)
@@ -67,6 +59,15 @@ class ColumnTable(MemoryTable):
         if any(problems):
             row = coded.first_row([level for level, problem in enumerate(problems) if problem])
             raise self.refuse(row, column, problems[coded.codes[row]])
+
+
+def meant_as_numbers(levels: Sequence[object]) -> bool:
+    """Fractions in quotes are numbers sent the wrong way, where digits alone may be a code."""
+    texts = {level for level in levels if type(level) is str}
+    numerals = list(filter(_NUMERAL.fullmatch, texts))
+    if 2 * len(numerals) >= len(texts) and not all(map(str.isdigit, numerals)):
+        return True
+    return not levels or any(type(level) in NUMBERS for level in levels)
 
 
 def to_column(values: Sequence[Any]) -> Column:

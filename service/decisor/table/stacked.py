@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from decisor.table.array import MemoryTable, select
 from decisor.table.cells import EXACT, GAP, Cell, Coded, Floats, typed
-from decisor.table.columns import NUMBERS, Column, ColumnTable
+from decisor.table.columns import NUMBERS, Column, ColumnTable, meant_as_numbers, to_column
 from decisor.table.objects import ObjectTable
 
 
@@ -16,7 +17,11 @@ class Piece(ColumnTable):
     def __init__(
         self, matrix: Floats, others: dict[int, Column], names: Sequence[str] | None, first_row: int
     ):
-        self._matrix, self._others = matrix, others
+        # Small whole numbers take two bytes as JSON, and `numbers` will hold them all again.
+        with np.errstate(all="ignore"):
+            narrow = matrix.astype(np.float32)
+        self._matrix: NDArray[np.floating] = narrow if (narrow == matrix).all() else matrix
+        self._others = others
         self.rows, self.width = matrix.shape
         self.names, self.first_row = names, first_row
 
@@ -25,14 +30,40 @@ class Piece(ColumnTable):
 
     def numbers(self, columns: Sequence[int]) -> Floats:
         if self._others.keys().isdisjoint(columns):
-            return select(self._matrix, columns)
+            return np.asarray(select(self._matrix, columns), np.float64)
         return super().numbers(columns)
 
 
+class _SparsePiece(ColumnTable):
+    """Records that share few keys: for each key, the rows that have it and their values."""
+
+    def __init__(self, table: ObjectTable):
+        self.rows, self.width = table.rows, table.width
+        self.names, self.first_row = table.names, table.first_row
+        found: dict[str, dict[int, object]] = {name: {} for name in table.names or ()}
+        for row, record in enumerate(table.samples):
+            for name, value in record.items():
+                found[name][row] = value
+        self._columns = [
+            (np.fromiter(given, np.int32), to_column(list(given.values())))
+            for given in found.values()
+        ]
+
+    def column(self, column: int) -> Column:
+        rows, given = self._columns[column]
+        if isinstance(given, Coded):
+            codes = np.full(self.rows, GAP, np.intp)
+            codes[rows] = given.codes
+            return Coded(given.levels, codes)
+        values = np.full(self.rows, np.nan)
+        values[rows] = given
+        return values
+
+
 def compact(table: ObjectTable) -> ColumnTable:
-    """Decoded JSON without its Python objects, unless they are records that share few keys."""
-    if 4 * sum(map(len, table.samples)) < table.rows * table.width:
-        return table
+    """Decoded JSON without its Python objects."""
+    if 2 * sum(map(len, table.samples)) < table.rows * table.width:
+        return _SparsePiece(table)
     first = table.samples[0]
     values = first if table.names is None else map(first.get, table.names)
     plain = [column for column, value in enumerate(values) if type(value) in NUMBERS]
@@ -61,8 +92,17 @@ class StackedTable(MemoryTable):
         if parts[0].names is not None:
             self.names = list(dict.fromkeys(name for part in parts for name in part.names or ()))
             self.width = len(self.names)
+        index = {name: column for column, name in enumerate(self.names or ())}
+        self._own = [
+            None
+            if part.names == self.names
+            else {index[name]: column for column, name in enumerate(part.names or ())}
+            for part in parts
+        ]
 
     def numbers(self, columns: Sequence[int]) -> Floats:
+        if len(self._parts) == 1:
+            return self._parts[0].numbers(columns)
         matrix = np.full((self.rows, len(columns)), np.nan)
         for part, rows, found in self._find(columns):
             matrix[rows, slice(None) if len(found) == len(columns) else list(found)] = part.numbers(
@@ -79,20 +119,20 @@ class StackedTable(MemoryTable):
         return Coded([cell for _, cell in index], codes)
 
     def is_numeric(self, column: int) -> bool:
-        verdicts = [
-            part.is_numeric(found[0])
-            for part, _, found in self._find([column])
-            if not part.is_empty(found[0])
-        ]
-        return any(verdicts) or not verdicts
+        levels: list[Cell] = []
+        for part, _, found in self._find([column]):
+            values = part.column(found[0])
+            if isinstance(values, Coded):
+                levels += values.levels
+            elif not np.isnan(values).all():
+                return True
+        return meant_as_numbers(levels)
 
     def _find(self, columns: Sequence[int]) -> Iterator[tuple[ColumnTable, slice, dict[int, int]]]:
         """Each piece that has some of these columns, its rows, and where it keeps which."""
-        for part in self._parts:
+        for part, own in zip(self._parts, self._own, strict=True):
             found = dict(enumerate(columns))
-            if self.names is not None and part.names != self.names:
-                own = {name: column for column, name in enumerate(part.names or ())}
-                names = (self.names[column] for column in columns)
-                found = {place: own[name] for place, name in enumerate(names) if name in own}
+            if own is not None:
+                found = {place: own[column] for place, column in found.items() if column in own}
             if found:
                 yield part, slice(part.first_row, part.first_row + part.rows), found

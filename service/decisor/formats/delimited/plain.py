@@ -21,6 +21,7 @@ from decisor.table.array import select
 from decisor.table.cells import GAP, code_text
 
 _OUTER = 4  # columns at either end that may be text
+_WORTH_SPLITTING = 12  # numbers on a line; with fewer, Arrow is quicker at a long file with text
 _SIMPLY_QUOTED = re.compile(rb'"[^"]*+"|[^"]*+')
 
 
@@ -142,6 +143,8 @@ def read(
         return None
     inner = _inner(first)
     if not inner or (layout.delimiter == SPACES and len(inner) < width):
+        return None
+    if len(inner) < min(width, _WORTH_SPLITTING) and lines > 2_000:
         return None
     source = _Lines(text, end, layout, inner)
     matrix = numbers.gather(map(source.decode, source.pieces()), lines * len(inner), limits)
