@@ -36,7 +36,7 @@ def test_every_write_makes_a_version_and_the_old_ones_stay(catalog):
     first, second = catalog.put("m", marked("a")), catalog.put("m", marked("b"))
     assert (first.created, second.created) == (True, False)
     assert re.fullmatch(r"\d{4}-\d\d-\d\dT[\d:.]+Z", first.summary["created_at"])
-    assert catalog.summary("m", 1) == first.summary
+    assert catalog.summary_and_etag("m", 1) == (first.summary, first.etag)
     assert catalog.patch("m", {"k": 2, "description": None}).summary["version"] == 3
     assert catalog.rollback("m", 1).summary["version"] == 4
     assert answer(catalog, "m") == (4, labels_of("a"))

@@ -82,8 +82,12 @@ class Catalog:
         return stamp(record) | unpack(packed), etag(record.head)
 
     def summary(self, name: str, version: int | None = None) -> dict[str, Any]:
+        return self.summary_and_etag(name, version)[0]
+
+    def summary_and_etag(self, name: str, version: int | None = None) -> tuple[dict[str, Any], str]:
         with self._reading() as reader:
-            return describe(find(reader, name, version))
+            record = find(reader, name, version)
+        return describe(record), etag(record.head)
 
     def models(self, limit: int, cursor: str | None = None, kind: str | None = None) -> Page:
         """Live versions, in the byte order of their names."""
