@@ -95,14 +95,15 @@ def _embed(texts: list[str]) -> NDArray[np.float32]:
     from onnxruntime import InferenceSession
     from tokenizers import Tokenizer
 
-    tokenizer = Tokenizer.from_file(hf_hub_download(_ENCODER, "tokenizer.json"))
-    tokenizer.enable_padding()
+    tokenizer = Tokenizer.from_file(hf_hub_download(_ENCODER, "tokenizer.json")).compile()
     session = InferenceSession(hf_hub_download(_ENCODER, "onnx/model.onnx"))
     means = []
     for start in range(0, len(texts), 32):
         batch = tokenizer.encode_batch(texts[start : start + 32])
         ids = np.array([text.ids for text in batch])
         mask = np.array([text.attention_mask for text in batch])
+        used = mask.any(axis=0)  # the tokenizer pads every text to 128
+        ids, mask = ids[:, used], mask[:, used]
         feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}
         tokens = session.run(None, feed)[0]
         means.append((tokens * mask[..., None]).sum(axis=1) / mask.sum(axis=1, keepdims=True))

@@ -12,8 +12,32 @@ from tests.support.exact_neighbors import Reference, as_decimal, as_double
 METRICS = ["euclidean", "manhattan", "chebyshev", "cosine"]
 SAMPLES = 24
 
-# (examples, features): every pair measured, few prototypes, the tree, and the scan.
-SIZES = {"tiny": (12, 2), "few": (30, 40), "tree": (1100, 3), "scan": (700, 9)}
+# (examples, features), chosen so that each takes another way through the search.
+SIZES = {
+    "tiny": (12, 2),
+    "few": (30, 40),
+    "tree": (1100, 3),
+    "scan": (700, 9),
+    "tiles": (700, 9),
+    "cells": (700, 6),
+}
+# What only large models reach is brought within the means of exact arithmetic.
+SHRUNK = {
+    "tiles": {
+        "screen._TILE": 2**11,
+        "screen._QUERIES": 10,
+        "screen._SHARED_CELLS": 0,
+        "screen.DifferenceScreen._most_lanes": 48,
+        "classwise._TILE": 500,
+        "classwise._TILE_POINTS": 100,
+    },
+    "cells": {
+        "cells._CELL": 24,
+        "cells._FEWEST_CELLS": 2,
+        "cells._WORTHWHILE": 2,
+        "cells._CALL": 0,
+    },
+}
 
 
 def integers(random, shape):
@@ -149,9 +173,11 @@ CASES = list(product(DATA, SIZES, METRICS))
 @pytest.mark.parametrize(
     ("data", "size", "metric"),
     [
-        case if i % 5 == 0 else pytest.param(*case, marks=pytest.mark.slow)
+        case if i % 13 == 0 else pytest.param(*case, marks=pytest.mark.slow)
         for i, case in enumerate(CASES)
     ],
 )
-def test_a_label_is_exact_or_listed_as_a_tie(data, size, metric):
+def test_a_label_is_exact_or_listed_as_a_tie(data, size, metric, monkeypatch):
+    for name, value in SHRUNK.get(size, {}).items():
+        monkeypatch.setattr(f"decisor.engine.neighbors.{name}", value)
     compare(data, size, metric)

@@ -5,8 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from decisor.engine.neighbors.metrics import SAFE_SQUARES, lengths, measure
-from decisor.engine.neighbors.precision import Mask
+from decisor.engine.neighbors.metrics import SAFE_SQUARES, Mask, lengths, measure
 from decisor.engine.neighbors.shortlist import frame
 from decisor.engine.rounding import gamma
 from decisor.table.base import Floats, Indices
@@ -57,7 +56,7 @@ class Classwise:
         placed = self.place(queries)
         sizes = np.vecdot(placed, placed)[:, None]
         squares = 2 * self.surplus(placed) + sizes
-        # The error is under gamma·(2‖x‖ + distance)², as the nearest point is within ‖x‖ + distance.
+        # The error is under gamma·(2‖x‖ + distance)², since ‖z‖ ≤ ‖x‖ + distance.
         floor = sizes * (4 * gamma(queries.shape[1] + 6) / _DIGITS) + SAFE_SQUARES
         return np.sqrt(squares), ~((squares > floor) & (squares < np.inf))
 

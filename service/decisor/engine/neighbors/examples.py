@@ -9,10 +9,10 @@ import numpy as np
 
 from decisor.engine.encoding import Encoder
 from decisor.engine.neighbors.copies import Copies, thin
-from decisor.engine.neighbors.metrics import ORDERS, Metric, directions, margins, reported
-from decisor.engine.neighbors.precision import Mask, Precision
+from decisor.engine.neighbors.metrics import ORDERS, Mask, Metric, directions, margins, reported
+from decisor.engine.neighbors.precision import Precision
 from decisor.engine.neighbors.search import Found, Search, suits_tree
-from decisor.engine.neighbors.shortlist import crowd
+from decisor.engine.neighbors.shortlist import Shortlist, crowd
 from decisor.engine.result import Label
 from decisor.engine.scorer import Ask, Block, Scorer, Scores
 from decisor.table.base import Floats, Indices
@@ -36,6 +36,7 @@ class Decided(NamedTuple):
 
 class ExampleScorer(Scorer):
     k = 1
+    weighted = False
     first = False  # of level examples, the earlier is the nearer
 
     def __init__(
@@ -51,6 +52,7 @@ class ExampleScorer(Scorer):
         self.classes = np.fromiter(map(places.__getitem__, labels), np.intp, len(labels))
         self.order, self.width = ORDERS[metric], points.shape[1]
         self._prepared: Prepared | None = None
+        self._safe_size = 0.0  # of queries whose distances cannot overflow
         self._lock = threading.Lock()
 
         count = len(points)
@@ -82,6 +84,8 @@ class ExampleScorer(Scorer):
 
     def _build(self) -> Prepared:
         points = self.searched(self.points)
+        if np.isfinite(np.vecdot(points, points)).all():
+            self._safe_size = np.inf
         copies = thin(self.points, self.k, None if self.first else self.classes)
         search = Search(points, np.flatnonzero(copies.count), self.order, self.k)
         return Prepared(points, copies, Precision(self.points, self.metric, self.encoder), search)
@@ -105,25 +109,50 @@ class ExampleScorer(Scorer):
 
     def score(self, block: Block, ask: Ask) -> Scores:
         x = np.ascontiguousarray(block.x)
-        queries, slack = self.searched(x), self.prepared.precision.slack(x)
-        rows = np.arange(len(x))
+        _, _, precision, search = self.prepared
+        queries, rows = self.searched(x), np.arange(len(x))
+        whole = self._unscored(len(x), ask)
         if self.metric == "cosine" and np.isnan(queries[:, 0]).any():  # zeros have no direction
             rows = rows[~np.isnan(queries[:, 0])]
-            queries, slack = queries[rows], slack[rows]
+            x, queries = x[rows], queries[rows]
+            if not len(rows):
+                return whole
+        pairs = search.shortlist(queries, precision.most_slack(x))
 
-        whole = None
-        for some, found in self.prepared.search.find(queries, slack) if len(rows) else ():
-            if len(found.kth) == len(x):
+        if not (ask.numbers or ask.distance or ask.explanation) and block.size < self._safe_size:
+            clear, winners = self._foregone(pairs, len(x))
+            assert whole.behind is not None
+            assert whole.guess is not None
+            whole.values[rows] = 0
+            whole.guess[rows] = winners
+            whole.behind[rows] = True
+            whole.behind[rows, winners] = False
+            if clear.all():
+                return whole
+            rows, x, queries, pairs = rows[~clear], x[~clear], queries[~clear], pairs.among(~clear)
+
+        for some, found in search.find(queries, precision.slack(x), pairs):
+            if len(found.kth) == len(block.x):
                 return self._score(x, found, ask)
-            whole = whole or self._unscored(len(x), ask)
-            part = self._score(x[rows[some[: len(found.kth)]]], found, ask)
-            _put(whole, rows[some], part)
-        return whole or self._unscored(len(x), ask)
+            _put(whole, rows[some], self._score(x[some[: len(found.kth)]], found, ask))
+        return whole
+
+    def _foregone(self, pairs: Shortlist, count: int) -> tuple[Mask, Indices]:
+        """The queries that one class wins whichever k of their shortlist vote, and that class."""
+        cells = self.classes[pairs.ids] * count + pairs.rows
+        counts = self.prepared.copies.count[pairs.ids]
+        listed = np.bincount(cells, counts, count * len(self.names)).reshape(-1, count)
+        total, winners, top = listed.sum(axis=0), listed.argmax(axis=0), listed.max(axis=0)
+        if self.weighted:
+            return (top == total) & (top > 0), winners
+        listed[winners, np.arange(count)] = 0
+        return (self.k - (total - top) > listed.max(axis=0)) & (top > 0), winners
 
     def _score(self, x: Floats, found: Found, ask: Ask) -> Scores:
         values, errors, behind, guess = self.decide(x, found, ask)
         scores = Scores(values, errors, behind=behind, guess=guess)
-        values[found.kth + margins(found.kth, found.slack, self.width) == np.inf] = np.nan
+        overflowed = found.kth + margins(found.kth, found.slack, self.width) == np.inf
+        values[overflowed], behind[overflowed] = np.nan, False
         if ask.distance:
             scores.distance, scores.distance_errors = self._nearest(x, found)
         if ask.explanation:
@@ -162,11 +191,11 @@ class ExampleScorer(Scorer):
         ]
 
     def _unscored(self, rows: int, ask: Ask) -> Scores:
-        shape = rows, len(self.names)
+        shape = len(self.names), rows
         return Scores(
-            np.full(shape, np.nan),
-            np.zeros(shape),
-            behind=np.zeros(shape, np.bool_),
+            np.full(shape, np.nan).T,
+            np.zeros(shape).T if ask.numbers else 0.0,
+            behind=np.zeros(shape, np.bool_).T,
             guess=np.zeros(rows, np.intp),
             distance=np.zeros(rows),
             distance_errors=np.zeros(rows),
@@ -177,7 +206,7 @@ class ExampleScorer(Scorer):
 def _put(whole: Scores, rows: Indices, part: Scores) -> None:
     """Copy in a part, which has one row for each of `rows`, or one for them all."""
     for name in ("values", "errors", "behind", "guess", "distance", "distance_errors"):
-        if (given := getattr(part, name)) is not None:
+        if isinstance(given := getattr(part, name), np.ndarray):
             getattr(whole, name)[rows] = given
     if whole.explanation and part.explanation:
         for place, row in enumerate(rows.tolist()):

@@ -7,11 +7,13 @@ examples alike and does not cancel at small angles: 1 − cos = chord² / 2.
 from typing import Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from decisor.engine.rounding import gamma
 from decisor.table.base import Floats, Indices
 
 Metric: TypeAlias = Literal["euclidean", "manhattan", "chebyshev", "cosine"]
+Mask: TypeAlias = NDArray[np.bool_]
 
 ORDERS: dict[Metric, float] = {"euclidean": 2, "manhattan": 1, "chebyshev": np.inf, "cosine": 2}
 CHUNK = 2**16  # float64 cells that stay in cache between two passes

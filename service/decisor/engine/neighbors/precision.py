@@ -1,15 +1,12 @@
 """What the numbers themselves leave in doubt, and when distances that look level truly are."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from decisor.engine.encoding import Encoder
-from decisor.engine.neighbors.metrics import CHUNK, ORDERS, Metric, lengths, margins
+from decisor.engine.neighbors.metrics import CHUNK, ORDERS, Mask, Metric, lengths, margins
 from decisor.engine.neighbors.search import Found
 from decisor.engine.rounding import gamma
 from decisor.table.base import Floats, Indices
-
-Mask = NDArray[np.bool_]
 
 
 def rounded(values: Floats) -> Mask:
@@ -37,6 +34,7 @@ class Precision:
             if self._loose.all():
                 break
             self._loose |= rounded(points[start : start + step]).any(axis=0)
+        self._drift = 1.01 * float(encoder.drift.sum())
         self._all_loose = bool(self._loose.all())
         self._known = np.zeros(len(points))  # each example's coarseness, once it has been needed
 
@@ -45,10 +43,18 @@ class Precision:
         errors = self._encoder.errors(x)
         if not self._all_loose:
             errors *= self._loose | rounded(x)
-        slack = 2 * lengths(errors, ORDERS[self._metric])
-        if self._metric == "cosine":
-            return np.minimum(slack / lengths(x, 2), 4) + gamma(self._width + 12)
-        return slack
+        return self._as_searched(x, lengths(errors, ORDERS[self._metric]))
+
+    def most_slack(self, x: Floats) -> Floats:
+        """A bound on `slack` that takes one pass."""
+        sizes = lengths(x, ORDERS[self._metric])
+        return self._as_searched(x, 1.01 * self._encoder.relative * sizes + self._drift, sizes)
+
+    def _as_searched(self, x: Floats, errors: Floats, sizes: Floats | None = None) -> Floats:
+        if self._metric != "cosine":
+            return 2 * errors
+        sizes = lengths(x, 2) if sizes is None else sizes
+        return np.fmin(2 * errors / sizes, 4) + gamma(self._width + 12)
 
     def proven(self, x: Floats, found: Found, which: Mask) -> Mask:
         """Those of `which` queries for which distances within rounding of each other are equal.

@@ -6,13 +6,14 @@ neighbour passes. The examples are shuffled, so the first tile already gives a t
 """
 
 from abc import ABC, abstractmethod
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from decisor.engine.neighbors.metrics import CHUNK, lengths, margins
-from decisor.engine.neighbors.shortlist import Shortlist, crowd, frame
+from decisor.engine.neighbors.shortlist import Shortlist, crowd, frame, join
+from decisor.engine.parallel import run_blocks, threads
 from decisor.table.base import Floats, Indices
 
 Singles: TypeAlias = NDArray[np.float32]
@@ -20,157 +21,193 @@ Singles: TypeAlias = NDArray[np.float32]
 _ROUNDOFF = 2.0**-24
 _BOX = 2.0**48  # coordinates are clipped to it, so that sums of squares stay finite
 _UNDERFLOW = 2.0**-40
-_TILE = 2**18  # values computed between two looks at them
-_QUERIES = 256
+_TILE = 2**19  # values computed between two looks at them
+_QUERIES = 128
+_SHARED_CELLS = 2**21  # from here a lone query is worth several threads
+
+
+class Placed(NamedTuple):
+    """Queries in a screen's own coordinates."""
+
+    operand: Singles
+    sizes: Floats  # their norms
+    slack: Floats
+
+
+class Reach(NamedTuple):
+    """Bounds on each query's neighbours."""
+
+    value: Floats
+    distance: Floats
+    norm: Floats
 
 
 class Screen(ABC):
-    """The examples lie in panels of (columns × lanes), the shape that multiplies fastest."""
+    """The examples lie in panels of (columns × lanes), the shape that is quickest to scan."""
 
-    lanes: int
-    _extra_columns = 0
+    _most_lanes: int
 
     def __init__(self, points: Floats, ids: Indices, order: float, k: int) -> None:
-        self._order, self._k, self._width = order, k, points.shape[1]
-        self.lanes = min(self.lanes, len(ids))
+        self.k, self._order, self._width = k, order, points.shape[1]
+        self.rate = 1.1 * (self._width + 6) * _ROUNDOFF  # the relative error of a sum
         self._center, self._scale = frame(points, ids)
-        self._ids = np.random.default_rng(0).permutation(ids)
-        shape = (-(-len(ids) // self.lanes), self._width + self._extra_columns, self.lanes)
-        self._panels = np.empty(shape, np.float32)
-        self._radius = 0.0
+        self.ids = np.random.default_rng(0).permutation(ids)
+        count = -(-len(ids) // self._most_lanes)
+        self._lanes = lanes = min(self._most_lanes, -(-len(ids) // (16 * count)) * 16)
+        self._panels = np.empty((count, self._width + (order == 2), lanes), np.float32)
+        self._radius = _UNDERFLOW
         step = max(1, CHUNK // self._panels[0].size)
-        for start in range(0, len(self._panels), step):
+        for start in range(0, count, step):
             panels = self._panels[start : start + step]
-            part = self._ids[start * self.lanes : (start + step) * self.lanes]
-            placed = self._place(points.take(part, axis=0))
-            sizes = lengths(placed, order)
+            part = self.ids[start * lanes : (start + step) * lanes]
+            rows = np.zeros((len(panels) * lanes, panels.shape[1]), np.float32)
+            sizes = self._convert(points.take(part, axis=0), rows[: len(part)])
             self._radius = max(self._radius, sizes.max())
-            columns = np.zeros((len(panels) * self.lanes, shape[1]), np.float32)
-            columns[: len(part), : self._width] = placed
-            columns[: len(part), self._width :] = (sizes * sizes)[:, None]
-            columns[len(part) :, -1] = np.inf  # padding is never near
-            panels[:] = columns.reshape(len(panels), self.lanes, -1).transpose(0, 2, 1)
-
-    @abstractmethod
-    def _operand(self, placed: Floats) -> Singles:
-        """The queries as `_fill` wants them."""
+            rows[: len(part), self._width :] = (sizes * sizes)[:, None]
+            rows[len(part) :, -1] = np.inf  # padding is never near
+            panels[:] = rows.reshape(len(panels), lanes, -1).transpose(0, 2, 1)
 
     @abstractmethod
     def _fill(self, operand: Singles, panels: Singles, out: Singles) -> None:
         """Write values that order the examples as distances do: (panels × queries × lanes)."""
 
     @abstractmethod
-    def _widen(self, kth: Floats, sizes: Floats, slack: Floats) -> tuple[Floats, Floats]:
-        """Given k values up to `kth`: a limit on neighbours' values, and one on their norms."""
+    def reach(self, kth: Floats, placed: Placed) -> Reach:
+        """What follows from k examples with values up to `kth`."""
 
-    def _place(self, points: Floats) -> Floats:
-        placed = points - self._center
-        placed *= self._scale
-        return placed.clip(-_BOX, _BOX, out=placed)
+    def _convert(self, points: Floats, out: Singles) -> Floats:
+        """Write points in the screen's coordinates, and return their norms."""
+        moved = points - self._center
+        moved *= self._scale
+        sizes = lengths(moved, self._order)
+        if not sizes.max() < _BOX:
+            sizes = lengths(moved.clip(-_BOX, _BOX, out=moved), self._order)
+        out[:, : self._width] = moved
+        return sizes + _UNDERFLOW
+
+    def place(self, queries: Floats, slack: Floats) -> Placed:
+        operand = np.empty((len(queries), self._panels.shape[1]), np.float32)
+        sizes = self._convert(queries, operand)
+        if self._order == 2:
+            operand[:, -1] = -0.5
+            operand *= -2
+        return Placed(operand, sizes, slack * self._scale)
+
+    def examples(self, places: Indices) -> Singles:
+        """Some of the examples, in the order of `ids`, as rows."""
+        return self._panels[places // self._lanes, :, places % self._lanes]
+
+    def limits(self, reach: Reach, placed: Placed) -> Singles:
+        """What a value must be below. Clipping shortens distances, so a query that could meet a
+        clipped point gets no examples at all."""
+        inside = np.maximum(reach.norm, placed.sizes) < _BOX / 2
+        limits = np.nextafter(reach.value.astype(np.float32), np.float32(np.inf))
+        return np.where(inside, limits, np.float32(-np.inf))
 
     def shortlist(self, queries: Floats, slack: Floats) -> Shortlist:
-        parts = -(-len(queries) // _QUERIES)
-        step = -(-len(queries) // parts)
+        step = -(-len(queries) // -(-len(queries) // _QUERIES))
         found = []
         for start in range(0, len(queries), step):
-            rows, ids = self._scan(queries[start : start + step], slack[start : start + step])
-            found.append((rows + start, ids))
-        return Shortlist(*map(np.concatenate, zip(*found, strict=True)))
+            part = slice(start, start + step)
+            rows, ids = self._scan(self.place(queries[part], slack[part]))
+            found.append(Shortlist(rows + start, ids))
+        return join(found)
 
-    def _scan(self, queries: Floats, slack: Floats) -> Shortlist:
-        count, lanes, total = len(queries), self.lanes, len(self._panels)
-        placed = self._place(queries)
-        operand = self._operand(placed)
-        sizes, slack = lengths(placed, self._order) + _UNDERFLOW, slack * self._scale
+    def _scan(self, placed: Placed) -> Shortlist:
+        count, lanes, total, k = len(placed.sizes), self._lanes, len(self._panels), self.k
         layer = count * lanes
-        depth = min(total, -(-4 * self._k // lanes))  # layers of buckets
+        depth = min(total, -(-4 * k // lanes))  # layers of buckets
         step = min(total, depth * max(1, _TILE // (depth * layer)))
         tile = np.empty((step, count, lanes), np.float32)
-        passed = np.empty((step, layer), np.bool_)
-        crowded = np.zeros(count, np.bool_)
-        most = crowd(len(self._ids), self._k)
+        most = crowd(len(self.ids), k)
 
         def tighten() -> Singles:
             mine = buckets.reshape(depth, count, lanes).transpose(1, 0, 2).reshape(count, -1)
-            kth = np.partition(mine, self._k - 1, axis=1)[:, self._k - 1]
-            limit, norm = self._widen(kth.astype(np.float64), sizes, slack)
-            # Clipping shortens distances, so a query that could meet a clipped point is left out.
-            crowded[~(np.maximum(norm, sizes) < _BOX / 2)] = True
-            limit[crowded] = -np.inf
-            return np.nextafter(limit.astype(np.float32), np.float32(np.inf))
+            kth = mine.min(axis=1) if k == 1 else np.partition(mine, k - 1, axis=1)[:, k - 1]
+            return self.limits(self.reach(kth.astype(np.float64), placed), placed)
 
-        places, values = np.empty(0, np.intp), np.empty(0, np.float32)
-        new_places, new_values, waiting, due = [], [], 0, 0
+        places, values, waiting, due = [], [], 0, 4 * step
         for start in range(0, total, step):
-            panels = self._panels[start : start + step]
-            self._fill(operand, panels, tile[: len(panels)])
-            flat = tile[: len(panels)].reshape(-1, layer)
+            flat = self._values(placed.operand, self._panels[start : start + step], tile)
             if not start:
                 buckets = flat[: step - step % depth].reshape(-1, depth * layer).min(axis=0)
-                limits = tighten().repeat(lanes)
-            (hits,) = np.less(flat, limits, out=passed[: len(panels)]).ravel().nonzero()
-            new_places.append(hits + start * layer)
-            new_values.append(flat.take(hits))
+                limits = tighten()
+                by_lane = limits.repeat(lanes)
+            (hits,) = (flat < by_lane).ravel().nonzero()
+            places.append(hits + start * layer)
+            values.append(flat.take(hits))
             waiting += len(hits)
-            if start < due and start + step < total and waiting < count * most // 4:
+            if start + step < min(due, total) and waiting < count * most // 4:
                 continue
-            places = np.concatenate([places, *new_places])
-            values = np.concatenate([values, *new_values])
-            rows = places // lanes % count
+            held, least = np.concatenate(places), np.concatenate(values)
+            rows = held // lanes % count
             if start:
-                np.minimum.at(buckets, places % len(buckets), values)
-                limits = tighten().repeat(lanes)
-            keep = values < limits[::lanes][rows]
-            crowded |= np.bincount(rows[keep], minlength=count) > most
-            keep &= ~crowded[rows]
-            places, values, rows = places[keep], values[keep], rows[keep]
-            new_places, new_values, waiting, due = [], [], 0, 4 * (start + step) - step
-        return Shortlist(rows, self._ids[places // layer * lanes + places % lanes])
+                np.minimum.at(buckets, held % len(buckets), least)
+                limits = np.minimum(limits, tighten())
+                (keep,) = (least < limits[rows]).nonzero()
+                held, least, rows = held[keep], least[keep], rows[keep]
+            if len(held) > most and (crowded := np.bincount(rows, minlength=count) > most).any():
+                limits[crowded] = -np.inf
+                (keep,) = (~crowded[rows]).nonzero()
+                held, least, rows = held[keep], least[keep], rows[keep]
+            by_lane = limits.repeat(lanes)
+            places, values, waiting, due = [held], [least], 0, 4 * (start + step)
+        return Shortlist(rows, self.ids[held // layer * lanes + held % lanes])
+
+    def _values(self, operand: Singles, panels: Singles, tile: Singles) -> Singles:
+        out = tile[: len(panels)]
+        if len(operand) == 1 and panels.size >= _SHARED_CELLS:
+            share = -(-len(panels) // threads())
+            run_blocks(lambda part: self._fill(operand, panels[part], out[part]), len(out), share)
+        else:
+            self._fill(operand, panels, out)
+        return out.reshape(len(out), -1)
 
 
 class ProductScreen(Screen):
     """Euclidean: the value is ‖z‖² − 2x·z, the squared distance less ‖x‖², in one product."""
 
-    lanes = 64
-    _extra_columns = 1
-
-    def _operand(self, placed: Floats) -> Singles:
-        operand = np.ones((len(placed), self._width + 1), np.float32)
-        np.multiply(placed, -2, out=operand[:, :-1], casting="same_kind")
-        return operand
+    _most_lanes = 64
 
     def _fill(self, operand: Singles, panels: Singles, out: Singles) -> None:
         np.matmul(operand, panels, out=out)
 
-    def _widen(self, kth: Floats, sizes: Floats, slack: Floats) -> tuple[Floats, Floats]:
+    def reach(self, kth: Floats, placed: Placed) -> Reach:
         # A value is off by at most rate·(2‖x‖‖z‖ + ‖z‖²), and ‖z‖ ≤ ‖x‖ + distance: so the
         # norms of examples far from the query do not matter.
-        rate = 1.1 * (self._width + 6) * _ROUNDOFF
+        rate, sizes = self.rate, placed.sizes
         distance = np.sqrt((kth + sizes * sizes * (1 + 8 * rate)) / (1 - 2 * rate))
-        margin = 2 * margins(distance, slack, self._width)
-        norm = np.minimum(sizes + distance + margin, self._radius + _UNDERFLOW)
-        return kth + 2 * rate * norm * (2 * sizes + norm) + margin * (2 * distance + margin), norm
+        margin = 2 * margins(distance, placed.slack, self._width)
+        norm = np.minimum(sizes + distance + margin, self._radius)
+        value = kth + 2 * rate * norm * (2 * sizes + norm) + margin * (2 * distance + margin)
+        return Reach(value, distance + margin, norm)
 
 
 class DifferenceScreen(Screen):
     """Manhattan and Chebyshev: the value is the distance."""
 
-    lanes = 1024
+    _most_lanes = 2048
 
-    def _operand(self, placed: Floats) -> Singles:
-        return placed.astype(np.float32)[:, :, None]
-
+    @np.errstate(all="ignore")
     def _fill(self, operand: Singles, panels: Singles, out: Singles) -> None:
+        np.setbufsize(16)  # or numpy copies short rows to make long ones; errstate undoes this
         combine = np.add if self._order == 1 else np.maximum
-        step = max(1, 2 * CHUNK // panels[0].size)
+        rows = min(len(operand), CHUNK // self._lanes)
+        columns = CHUNK // (rows * self._lanes)
         for panel, values in zip(panels, out, strict=True):
-            for start in range(0, len(operand), step):
-                gaps = panel - operand[start : start + step]
-                combine.reduce(np.abs(gaps, out=gaps), axis=1, out=values[start : start + step])
+            for row in range(0, len(operand), rows):
+                some, into = operand[row : row + rows].T, values[row : row + rows]
+                into[:] = 0
+                for column in range(0, self._width, columns):
+                    part = slice(column, column + columns)
+                    gaps = panel[part, None] - some[part, :, None]
+                    np.abs(gaps, out=gaps)
+                    combine(into, combine.reduce(gaps) if len(gaps) > 1 else gaps[0], out=into)
 
-    def _widen(self, kth: Floats, sizes: Floats, slack: Floats) -> tuple[Floats, Floats]:
-        # A value is off by at most rate·distance, and 2 roundoffs of ‖x‖ for the change of type.
-        rate = 1.1 * (self._width + 6) * _ROUNDOFF
-        distance = (kth + 3 * _ROUNDOFF * sizes) / (1 - rate)
-        distance += 2 * margins(distance, slack, self._width)
-        return distance * (1 + rate) + 3 * _ROUNDOFF * sizes, sizes + distance
+    def reach(self, kth: Floats, placed: Placed) -> Reach:
+        # A value is off by at most rate·distance, and two roundoffs of ‖x‖ for the change of type.
+        lost = 3 * _ROUNDOFF * placed.sizes
+        distance = (kth + lost) / (1 - self.rate)
+        distance += 2 * margins(distance, placed.slack, self._width)
+        norm = np.minimum(placed.sizes + distance, self._radius)
+        return Reach(distance * (1 + self.rate) + lost, distance, norm)

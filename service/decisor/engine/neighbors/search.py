@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from decisor.engine.neighbors.cells import divide
 from decisor.engine.neighbors.metrics import lengths, margins, measure
 from decisor.engine.neighbors.screen import DifferenceScreen, ProductScreen
 from decisor.engine.neighbors.shortlist import Index, Shortlist, crowd
@@ -42,24 +43,31 @@ class Search:
         self._index: Index
         if suits_tree(len(ids), self._width, order):
             self._index = Tree(points, ids, order, k)
+        elif order == 2:
+            self._index = divide(ProductScreen(points, ids, order, k), points)
         else:
-            self._index = (ProductScreen if order == 2 else DifferenceScreen)(points, ids, order, k)
+            self._index = DifferenceScreen(points, ids, order, k)
 
-    def find(self, queries: Floats, slack: Floats) -> Iterator[tuple[Indices, Found]]:
-        """Yield each query once, in groups. A group of equal queries is found as one."""
+    def shortlist(self, queries: Floats, slack: Floats) -> Shortlist:
+        """`slack` may be more than the queries have."""
+        if len(queries) * len(self._ids) * (self._width + 16) <= _DIRECT:
+            return self._all_pairs(len(queries))
+        return self._index.shortlist(queries, slack)
+
+    def find(
+        self, queries: Floats, slack: Floats, pairs: Shortlist
+    ) -> Iterator[tuple[Indices, Found]]:
+        """Settle a shortlist. Queries come in groups; a group of equal ones is found as one."""
+        keys = np.sort(pairs.rows << 32 | pairs.ids)
+        pairs = Shortlist(keys >> 32, keys & 0xFFFFFFFF)
         rows = np.arange(len(queries))
-        if len(queries) * len(self._ids) * (self._width + 16) > _DIRECT:
-            pairs = self._index.shortlist(queries, slack)
-            keys = np.sort(pairs.rows << 32 | pairs.ids)
-            pairs = Shortlist(keys >> 32, keys & 0xFFFFFFFF)
-            listed = np.bincount(pairs.rows, minlength=len(queries)) > 0
-            if listed.all():
-                yield rows, self._settle(queries, slack, pairs)
-                return
-            if listed.any():
-                pairs = Shortlist((listed.cumsum() - 1)[pairs.rows], pairs.ids)
-                yield rows[listed], self._settle(queries[listed], slack[listed], pairs)
-            rows = rows[~listed]
+        listed = np.bincount(pairs.rows, minlength=len(queries)) > 0
+        if listed.all():
+            yield rows, self._settle(queries, slack, pairs)
+            return
+        if listed.any():
+            yield rows[listed], self._settle(queries[listed], slack[listed], pairs.among(listed))
+        rows = rows[~listed]
         if len(self._ids) <= crowd(len(self._ids), self._k):
             yield rows, self._settle(queries[rows], slack[rows], self._all_pairs(len(rows)))
         else:
@@ -92,7 +100,8 @@ class Search:
             cluster = distances <= (reach + 6 * margins(reach, slack[group], self._width)).max()
             if np.count_nonzero(cluster) < 0.9 * len(cluster):
                 local = Search(self._points, self._ids[cluster], self._order, self._k)
-                for some, found in local.find(queries[group], slack[group]):
+                theirs = queries[group], slack[group]
+                for some, found in local.find(*theirs, local.shortlist(*theirs)):
                     yield group[some], found
                 rows = rows[~near]
 

@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from decisor.engine.neighbors.metrics import lengths
+from decisor.engine.neighbors.metrics import Mask, lengths
 from decisor.table.base import Floats, Indices
 
 _SAMPLE = 255
@@ -15,6 +15,21 @@ class Shortlist(NamedTuple):
 
     rows: Indices
     ids: Indices
+
+    def of(self, pairs: Mask) -> "Shortlist":
+        (kept,) = pairs.nonzero()
+        return Shortlist(self.rows[kept], self.ids[kept])
+
+    def among(self, queries: Mask) -> "Shortlist":
+        """The pairs of some queries, numbered as if there were no others."""
+        rows, ids = self.of(queries[self.rows])
+        return Shortlist((queries.cumsum() - 1)[rows], ids)
+
+
+def join(parts: list[Shortlist]) -> Shortlist:
+    return (
+        parts[0] if len(parts) == 1 else Shortlist(*map(np.concatenate, zip(*parts, strict=True)))
+    )
 
 
 class Index(Protocol):

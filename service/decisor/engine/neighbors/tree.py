@@ -1,23 +1,34 @@
 """A KD-tree, for many examples in few dimensions."""
 
+from typing import TYPE_CHECKING, Any
+
 import numpy as np
 
 from decisor.engine.neighbors.metrics import margins
-from decisor.engine.neighbors.shortlist import Shortlist, crowd, frame
+from decisor.engine.neighbors.shortlist import Shortlist, crowd, frame, join
 from decisor.table.base import Floats, Indices
+
+if TYPE_CHECKING:
+    from scipy.spatial import cKDTree
 
 _BOX = 2.0**400  # coordinates are clipped to it, so that squares stay finite
 _UNDERFLOW = 2.0**-500
 
 
+def _tree(points: Floats, leaf: int) -> "cKDTree[Any, Any]":
+    from scipy.spatial import cKDTree
+
+    return cKDTree(points, leaf, balanced_tree=False)
+
+
 class Tree:
     def __init__(self, points: Floats, ids: Indices, order: float, k: int) -> None:
-        from scipy.spatial import cKDTree
-
         self._order, self._k = order, k
         _, self._scale = frame(points, ids)
-        self._ids = ids
-        self._tree = cKDTree(self._place(points[ids]), balanced_tree=False)
+        placed = self._place(points[ids])
+        together = _tree(placed, 256).indices  # near points, near in memory
+        self._ids = ids[together]
+        self._tree = _tree(placed[together], 32)
 
     def _place(self, points: Floats) -> Floats:
         return (points * self._scale).clip(-_BOX, _BOX)
@@ -27,6 +38,8 @@ class Tree:
         slack = slack * self._scale + _UNDERFLOW
         # Clipping shortens distances, so a query that could meet a clipped point is left out.
         (rows,) = (np.einsum("ij,ij->i", placed, placed) < (_BOX / 4) ** 2).nonzero()
+        if len(rows) > 100:  # so that each query finds the last one's branches in cache
+            rows = rows[_tree(placed[rows], 8).indices]
         found = [Shortlist(rows[:0], rows[:0])]
         wanted = self._k + 1
         while len(rows) and wanted <= crowd(len(self._ids), self._k):
@@ -41,4 +54,4 @@ class Tree:
             near[unfinished] = False
             found.append(Shortlist(rows[near.nonzero()[0]], self._ids[places[near]]))
             rows, wanted = rows[unfinished], 3 * wanted + 8
-        return Shortlist(*map(np.concatenate, zip(*found, strict=True)))
+        return join(found)

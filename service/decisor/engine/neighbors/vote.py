@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from decisor.engine.neighbors.copies import Copies
-from decisor.engine.neighbors.metrics import Metric, margins
-from decisor.engine.neighbors.precision import Mask, Precision
+from decisor.engine.neighbors.metrics import Mask, Metric, margins
+from decisor.engine.neighbors.precision import Precision
 from decisor.engine.neighbors.search import Found
 from decisor.engine.rounding import gamma
 from decisor.table.base import Floats, Indices
