@@ -9,6 +9,7 @@ import uvicorn
 
 from decisor.api.app import create_app
 from decisor.api.serve import configure, listen
+from decisor.api.service import Service
 from decisor.demo import add_demo_models
 from decisor.settings import Settings
 
@@ -26,10 +27,10 @@ def serving(folder, **settings):
     The database is SQLite in `folder` unless `database=` is given. `.service` is the `Service`.
     """
     settings = _Isolated(**{"database": f"sqlite:///{folder}/decisor.db", "port": 0, **settings})
-    app = create_app(settings)
+    service = Service(settings)
     if settings.demo:
-        add_demo_models(app.service.catalog)
-    server = uvicorn.Server(configure(settings, lambda: app, logs=False))
+        add_demo_models(service.catalog)
+    server = uvicorn.Server(configure(settings, lambda: create_app(service), logs=False))
     with listen(settings) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
@@ -38,7 +39,7 @@ def serving(folder, **settings):
             while thread.is_alive() and not server.started:
                 time.sleep(0.005)
             with httpx.Client(base_url=url, timeout=120, trust_env=False, verify=False) as http:
-                http.service = app.service
+                http.service = service
                 yield http
         finally:
             server.should_exit = True

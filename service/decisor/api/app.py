@@ -13,7 +13,6 @@ from decisor.api import classify, console, learning, models, openapi, plots, sta
 from decisor.api.gateway import Gateway
 from decisor.api.routing import Routes
 from decisor.api.service import Service
-from decisor.settings import Settings
 
 ROUTERS = [
     classify.router,
@@ -28,36 +27,29 @@ ROUTERS = [
 ROUTES = [route for router in ROUTERS for route in router.routes if isinstance(route, APIRoute)]
 
 
-class Application(FastAPI):
-    def __init__(self, service: Service):
-        super().__init__(
-            routes=list(ROUTES),
-            openapi_url=None,
-            lifespan=_lifespan,
-            telemetry={"tracing": False, "metrics": False, "logs": False},
-        )
-        self.service = service
+def create_app(service: Service) -> ASGIApp:
+    """The ASGI application. It closes `service` when it shuts down."""
 
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        yield
+        service.close()
+
+    app: ASGIApp = _Routed(
+        routes=list(ROUTES),
+        openapi_url=None,
+        lifespan=lifespan,
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+    )
+    app = Gateway(app, Routes(ROUTES), service)
+    if origins := service.settings.cors_origins:
+        app = CORSMiddleware(
+            app, origins, allow_methods=["*"], allow_headers=["*"], expose_headers=["*"]
+        )
+    return app
+
+
+class _Routed(FastAPI):
     def build_middleware_stack(self) -> ASGIApp:
-        """The gateway takes the place of FastAPI's error handling, for both kinds of route."""
-        gateway = Gateway(AsyncExitStackMiddleware(self.router), Routes(ROUTES), self.service)
-        if not self.service.settings.cors_origins:
-            return gateway
-        return CORSMiddleware(
-            gateway,
-            allow_origins=self.service.settings.cors_origins,
-            allow_methods=["*"],
-            allow_headers=["*"],
-            expose_headers=["*"],
-        )
-
-
-@asynccontextmanager
-async def _lifespan(app: Application) -> AsyncIterator[None]:
-    yield
-    app.service.close()
-
-
-def create_app(settings: Settings) -> Application:
-    """Open the database, and build the ASGI application that closes it on shutdown."""
-    return Application(Service(settings))
+        """Without FastAPI's error handling: errors of both kinds of route reach the gateway."""
+        return AsyncExitStackMiddleware(self.router)

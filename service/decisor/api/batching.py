@@ -20,20 +20,12 @@ from decisor.table import Table
 _LOOP_WORK = 2e7  # multiply-adds: about a millisecond
 _LOOP_ROWS = 2000
 _SHARED_ROWS = 16  # a larger request gains little, and would delay the others
-_SHARED_WORK = 2e9  # more runs alone, where it can be stopped if its caller leaves
-_MAX_CALLERS = 128
+_SHARED_WORK = 2e10  # if those rows take more, each request runs alone, where it can be stopped
+_MAX_CALLERS = 64
 
 
 def is_large(classifier: Classifier, rows: int, options: Options) -> bool:
     return rows > _LOOP_ROWS or classifier.work(rows, options) > _LOOP_WORK
-
-
-def can_share(classifier: Classifier, rows: int, options: Options) -> bool:
-    return (
-        0 < rows <= _SHARED_ROWS
-        and options.loss is options.priors is options.reject is None
-        and classifier.work(rows, options) <= _SHARED_WORK
-    )
 
 
 class _Caller(NamedTuple):
@@ -45,6 +37,16 @@ class Batcher:
     def __init__(self, pool: Executor):
         self._pool = pool
         self._queues: dict[Hashable, list[_Caller]] = {}
+
+    def takes(self, classifier: Classifier, rows: int, options: Options) -> bool:
+        return (
+            0 < rows <= _SHARED_ROWS
+            and options.loss is options.priors is options.reject is None
+            and (
+                (classifier, options.include, options.resolve) in self._queues
+                or classifier.work(_SHARED_ROWS, options) <= _SHARED_WORK
+            )
+        )
 
     def run(self, classifier: Classifier, table: Table, options: Options) -> asyncio.Future[Result]:
         """The result that this table would get alone. A bad table is refused before it joins."""

@@ -8,7 +8,7 @@ from typing import Annotated, Any, ParamSpec, TypeVar
 
 from fastapi import Depends, Request
 
-from decisor.api.batching import can_share, is_large
+from decisor.api.batching import is_large
 from decisor.api.contract import Access, Contract
 from decisor.api.query import (
     ReaderOptions,
@@ -103,7 +103,7 @@ class Call(Transfer):
             async with self.service.decoding:
                 table, fields = await self.run(read_samples, body, media, limits, **reader)
                 self.hold(table.rows * table.width * 8)
-        if media and media.lower().startswith("multipart/"):
+        if fields and media and media.lower().startswith("multipart/"):
             fields = decode_options(fields.items(), option_forms(query_models(self.contract)))
         if query:
             merge_options(fields, query)
@@ -117,9 +117,9 @@ class Call(Transfer):
 
     async def classify(self, served: Served, table: Table, options: Options) -> Result:
         """The one path from samples to decisions, for every protocol."""
-        classifier = served.classifier
-        if can_share(classifier, table.rows, options):
-            result = await self.service.batcher.run(classifier, table, options)
+        classifier, batcher = served.classifier, self.service.batcher
+        if batcher.takes(classifier, table.rows, options):
+            result = await batcher.run(classifier, table, options)
         else:
             # An answer past its limit is never made, and should get that refusal instead.
             answer_bytes = classifier.answer_bytes(table.rows, options)

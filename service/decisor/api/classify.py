@@ -1,19 +1,23 @@
 """POST /classify and POST /models/{name}/classify."""
 
 from dataclasses import replace
-from typing import Annotated, Any
+from functools import lru_cache
+from typing import Annotated, Any, NamedTuple
 
+import orjson
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from decisor.api.call import ThisCall, is_large_answer
 from decisor.api.contract import Access, Contract
 from decisor.api.query import invalid_option, unknown_option, validate
+from decisor.api.responses import Answer
 from decisor.api.schemas import Classified, Samples, Version
 from decisor.classifier import Options, parse_options
 from decisor.errors import excerpt
 from decisor.formats import write_answer
 from decisor.formats.answers import ARROW, CSV, JSON, negotiate
+from decisor.formats.json_writer import write_small
 
 router = APIRouter(tags=["Classify"])
 
@@ -30,8 +34,7 @@ class ClassifyRequest(Options, Target, defer_build=True):
     samples: Annotated[Samples, Field(description="Rows, or records keyed by feature name.")]
 
 
-_TARGET_FIELDS = frozenset(Target.model_fields)
-_OPTION_FIELDS = frozenset(Options.model_fields)
+_PLAIN_FIELDS = {"model", "version", "include", "resolve"}
 _EXAMPLE = {"samples": [[6, 5], [3, 4]], "include": ["scores"]}
 _CONTRACT = Contract(
     access=Access.CLASSIFY,
@@ -50,22 +53,15 @@ _CONTRACT = Contract(
 @replace(_CONTRACT, example={"model": "regions", **_EXAMPLE}, query_examples={"model": "regions"})
 async def classify(call: ThisCall) -> Response:
     """A row that the rule leaves open is listed in `undecided`, and never fails the batch."""
-    return await _classify(call, None)
+    return await classify_with_model(call, "")
 
 
 @router.post("/models/{name}/classify", summary="Classify a batch")
 @_CONTRACT
 async def classify_with_model(call: ThisCall, name: str) -> Response:
     """A row that the rule leaves open is listed in `undecided`, and never fails the batch."""
-    return await _classify(call, name)
-
-
-async def _classify(call: ThisCall, name: str | None) -> Response:
     table, fields = await call.payload()
-    name, version, keep = _take_target(fields, name)
-    for option in fields.keys() - _OPTION_FIELDS:
-        raise unknown_option(option, ClassifyRequest.model_fields)
-    options = parse_options(fields)
+    name, version, keep, options = _settings(name, fields)
     served = await call.model(name, version)
     result = await call.classify(served, table, options)
     accept = call.header("accept")
@@ -74,19 +70,37 @@ async def _classify(call: ThisCall, name: str | None) -> Response:
         body, media = await call.run(write_answer, *answer)
     else:
         body, media = write_answer(*answer)
-    # A CSV answer has no other place to say which version gave it.
-    return Response(body, headers={"decisor-version": str(served.version)}, media_type=media)
+    return Answer(body, media, served.version)
 
 
-def _take_target(fields: dict[str, Any], in_path: str | None) -> tuple[str, int | None, list[str]]:
-    given = {key: fields.pop(key) for key in _TARGET_FIELDS.intersection(fields)}
-    if in_path is not None and not given:
-        return in_path, None, []
-    target = validate(Target, given)
+class _Settings(NamedTuple):
+    name: str
+    version: int | None
+    keep: list[str]
+    options: Options
+
+
+def _settings(in_path: str, fields: dict[str, Any]) -> _Settings:
+    """Callers repeat the same few plain options, so those are validated once."""
+    if fields.keys() <= _PLAIN_FIELDS and len(in_path) + len(text := write_small(fields)) < 500:
+        return _remembered(in_path, text)
+    return _validated(in_path, fields)
+
+
+@lru_cache(maxsize=1024)
+def _remembered(in_path: str, fields: bytes) -> _Settings:
+    return _validated(in_path, orjson.loads(fields))
+
+
+def _validated(in_path: str, fields: dict[str, Any]) -> _Settings:
+    for option in fields:
+        if option not in ClassifyRequest.model_fields:
+            raise unknown_option(option, ClassifyRequest.model_fields)
+    target = validate(Target, {key: fields.pop(key) for key in fields.keys() & Target.model_fields})
     name = in_path or target.model
     if not name:
         raise invalid_option("model", 'Name the model: add "model" to the body or the query.')
     if target.model not in (None, name):
         detail = f"The path names the model {excerpt(name)}, not {excerpt(target.model)}. Keep one."
         raise invalid_option("model", detail)
-    return name, target.version, target.keep
+    return _Settings(name, target.version, target.keep, parse_options(fields))

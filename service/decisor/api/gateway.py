@@ -5,7 +5,6 @@ import logging
 import re
 import secrets
 import time
-from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from fastapi.exceptions import RequestValidationError
@@ -49,42 +48,36 @@ class Gateway:
         code = None
         self._in_flight += 1
         try:
-            await self._answer(call, operation, parameters, receive)
+            route = self._admit(call, operation).route
+            if call.contract.direct:
+                await call.reply(await route.endpoint(call, **parameters))
+            else:
+                await self._fastapi({**scope, SCOPE_KEY: call}, receive, call.send)
         except Exception as exception:
             error = _as_error(exception, call)
             code = error.code
             if call.status:
                 call.status = error.status
             else:
-                await error_response(error, scope["path"])(scope, receive, call.send)
+                await call.reply(error_response(error, scope["path"]))
         finally:
             self._in_flight -= 1
             call.close()
             self._record(call, operation, code, time.perf_counter() - began)
 
-    async def _answer(
-        self,
-        call: Call,
-        operation: Operation | None,
-        parameters: Mapping[str, str],
-        receive: Receive,
-    ) -> None:
+    def _admit(self, call: Call, operation: Operation | None) -> Operation:
         scope = call.scope
         if operation is None:
             self._doorkeeper.admit(call.headers, Access.CLASSIFY)
             raise self._routes.refusal(scope["method"], scope["path"])
         contract = call.contract = operation.contract
-        if contract.access is not Access.PUBLIC:
+        if contract.access:
             call.access = self._doorkeeper.admit(call.headers, contract.access)
             if self._in_flight > self._service.settings.max_requests_in_flight:
                 raise overloaded("requests", "DECISOR_MAX_REQUESTS_IN_FLIGHT")
         if scope["query_string"]:
             call.query = operation.decode_query(scope["query_string"])
-        if contract.direct:
-            response = await operation.route.endpoint(call, **parameters)
-            await response(scope, receive, call.send)
-        else:
-            await self._fastapi({**scope, SCOPE_KEY: call}, receive, call.send)
+        return operation
 
     def _record(
         self, call: Call, operation: Operation | None, code: str | None, seconds: float
@@ -97,7 +90,7 @@ class Gateway:
 
         if status >= 500:
             level, name = logging.WARNING, "warning"
-        elif code is None and call.contract.access is Access.PUBLIC:
+        elif code is None and not call.contract.access:
             level, name = logging.DEBUG, "debug"
         else:
             level, name = logging.INFO, "info"

@@ -6,6 +6,7 @@ from typing import Any
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from decisor.api.responses import HttpError, error_response
+from decisor.api.transfer import ARRIVED
 from decisor.errors import DecisorError, MalformedError
 from decisor.settings import Settings
 
@@ -42,6 +43,8 @@ class LimitedProtocol(HttpToolsProtocol):
             self._wait_for_request(self._settings.max_stall_seconds)
         elif self.cycle.response_complete:  # the rest of a refused body is being dropped
             self._wait_for_request(self.timeout_keep_alive)
+        elif not self.cycle.more_body:
+            self.scope[ARRIVED] = True  # type: ignore[literal-required]
 
     def send_400_response(self, msg: str) -> None:
         self._refuse(MalformedError("This is not a valid HTTP/1.1 request.", code="malformed_http"))

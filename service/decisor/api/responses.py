@@ -33,6 +33,21 @@ class HttpError(DecisorError):
         self.headers = headers or {}
 
 
+class Answer(Response):
+    """A classification. Its headers hold no caller's text, so they need no checking."""
+
+    status_code = 200
+    background = None
+
+    def __init__(self, body: bytes, media: str, version: int):
+        self.body = body
+        self.raw_headers = [
+            (b"content-length", b"%d" % len(body)),
+            (b"content-type", media.encode()),
+            (b"decisor-version", b"%d" % version),  # a table has no other place to say it
+        ]
+
+
 def json_response(
     value: Any, status: int = 200, headers: Mapping[str, str] | None = None
 ) -> Response:

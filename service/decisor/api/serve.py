@@ -13,13 +13,15 @@ from functools import partial
 from typing import Any
 
 import uvicorn
+from starlette.types import ASGIApp
 from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
 from decisor import __version__
-from decisor.api.app import Application, create_app
+from decisor.api.app import create_app
 from decisor.api.logs import logger, logging_config
 from decisor.api.protocol import LimitedProtocol
+from decisor.api.service import Service
 from decisor.catalog import Catalog
 from decisor.demo import add_demo_models
 from decisor.engine.parallel import set_threads
@@ -70,7 +72,7 @@ def listen(settings: Settings) -> socket.socket:
 
 
 def configure(
-    settings: Settings, make_app: Callable[[], Application], *, logs: bool = True
+    settings: Settings, make_app: Callable[[], ASGIApp], *, logs: bool = True
 ) -> uvicorn.Config:
     protocol: Any = partial(LimitedProtocol, settings)
     return uvicorn.Config(
@@ -95,10 +97,11 @@ def configure(
     )
 
 
-def _start_worker(settings: Settings) -> Application:
+def _start_worker(settings: Settings) -> ASGIApp:
     set_threads(settings.threads)
-    app = create_app(settings)
+    app = create_app(Service(settings))
     gc.freeze()  # modules never die, and scanning them is most of a full collection's pause
+    gc.set_threshold(10_000)  # the requests of one turn of the loop die without a collection
     return app
 
 

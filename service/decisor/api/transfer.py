@@ -5,6 +5,7 @@ import io
 import threading
 import time
 
+from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
 from decisor.api.responses import HttpError
@@ -14,6 +15,7 @@ from decisor.errors import AbandonedError
 # Requests this small are bounded by their number, and are still served when large ones are not.
 _UNCOUNTED_BYTES = 64 * 1024
 _PIECE_BYTES = 256 * 1024
+ARRIVED = "decisor.arrived"  # in the scope once the whole body is here, so that it needs no timer
 
 
 class Transfer:
@@ -78,6 +80,9 @@ class Transfer:
         if not self._unread:
             return b""
         self._check_size(self._length)
+        if 0 < self._length <= _UNCOUNTED_BYTES and ARRIVED in self.scope:
+            self._unread = False
+            return _piece(await self._receive())
         if self._length > _UNCOUNTED_BYTES:
             self._check_room(self._length)  # counted only as it arrives: a promise holds no memory
         began = time.monotonic()
@@ -93,9 +98,7 @@ class Transfer:
                     "The body arrived too slowly. Send it again, or change "
                     "DECISOR_MAX_STALL_SECONDS and DECISOR_MIN_BYTES_PER_SECOND.",
                 ) from None
-            if message["type"] == "http.disconnect":
-                raise AbandonedError("The client left before its body had arrived.")
-            buffer.write(message.get("body", b""))
+            buffer.write(_piece(message))
             self._check_size(buffer.tell())
             self.hold(buffer.tell())
             self._unread = message.get("more_body", False)
@@ -110,8 +113,16 @@ class Transfer:
         behind = time.monotonic() - began - moved / settings.min_bytes_per_second
         return settings.max_stall_seconds - max(behind, 0)
 
+    async def reply(self, response: Response) -> None:
+        """Send a response that is whole in memory."""
+        self.status = status = response.status_code
+        headers = [*response.raw_headers, (b"x-request-id", self.request_id)]
+        await self._send({"type": "http.response.start", "status": status, "headers": headers})
+        send = self._send if len(response.body) <= _PIECE_BYTES else self._send_paced
+        await send({"type": "http.response.body", "body": response.body})
+
     async def send(self, message: Message) -> None:
-        """The ASGI `send` of this request."""
+        """The ASGI `send` of this request, for FastAPI."""
         if message["type"] == "http.response.start":
             self.status = message["status"]
             message["headers"] = [
@@ -140,3 +151,10 @@ class Transfer:
                     await self._send(piece)
             except TimeoutError:
                 raise AbandonedError("The client stopped reading its answer.") from None
+
+
+def _piece(message: Message) -> bytes:
+    if message["type"] == "http.disconnect":
+        raise AbandonedError("The client left before its body had been read.")
+    piece: bytes = message.get("body", b"")
+    return piece
