@@ -64,6 +64,11 @@ def far_clusters(random, shape):
     return gaussian(random, shape) + random.integers(2, size=(shape[0], 1)) * 1e9
 
 
+def tight_core(random, shape):
+    core = random.random((shape[0], 1)) < 0.1
+    return gaussian(random, shape) * np.where(core, 10.0 ** -random.integers(10, 25), 1)
+
+
 def wild(random, shape):
     values = gaussian(random, shape)
     values[[0, 5, -1, -2, -3], 0] = 1e30, -1e200, 1e30, 1e12, -1e300
@@ -85,6 +90,7 @@ CLOSE = {
     "last bits": last_bits,
     "single precision ties": single_precision_ties,
     "far clusters": far_clusters,
+    "tight core": tight_core,
     "wild": wild,
     "any magnitude": lambda r, shape: gaussian(r, shape) * 10.0 ** r.integers(-200, 200, shape),
     "subnormal": lambda random, shape: integers(random, shape) * 5e-324,

@@ -62,7 +62,7 @@ class Screen(ABC):
             part = self.ids[start * lanes : (start + step) * lanes]
             rows = np.zeros((len(panels) * lanes, panels.shape[1]), np.float32)
             sizes = self._convert(points.take(part, axis=0), rows[: len(part)])
-            self._radius = max(self._radius, sizes.max())
+            self._radius = max(self._radius, sizes.max() + _UNDERFLOW)
             rows[: len(part), self._width :] = (sizes * sizes)[:, None]
             rows[len(part) :, -1] = np.inf  # padding is never near
             panels[:] = rows.reshape(len(panels), lanes, -1).transpose(0, 2, 1)
@@ -83,7 +83,7 @@ class Screen(ABC):
         if not sizes.max() < _BOX:
             sizes = lengths(moved.clip(-_BOX, _BOX, out=moved), self._order)
         out[:, : self._width] = moved
-        return sizes + _UNDERFLOW
+        return sizes
 
     def place(self, queries: Floats, slack: Floats) -> Placed:
         operand = np.empty((len(queries), self._panels.shape[1]), np.float32)
@@ -91,7 +91,7 @@ class Screen(ABC):
         if self._order == 2:
             operand[:, -1] = -0.5
             operand *= -2
-        return Placed(operand, sizes, slack * self._scale)
+        return Placed(operand, sizes + _UNDERFLOW, slack * self._scale)
 
     def examples(self, places: Indices) -> Singles:
         """Some of the examples, in the order of `ids`, as rows."""
