@@ -203,6 +203,15 @@ def test_a_column_without_spread_in_any_class_decides(method):
     assert labels_of(document, [[0, 9], [1, 1], [1e6, 1]]) == list("abc")
 
 
+@pytest.mark.parametrize("span", [1e3, 1e5, 1e6, 1e7, 3e7])
+@pytest.mark.parametrize("method", ["lda", "qda"])
+def test_the_small_difference_of_two_timestamps_decides(method, span):
+    random, labels = np.random.default_rng(0), np.arange(90) % 3
+    start = 1.7e9 + random.uniform(0, span, 90)
+    samples = np.column_stack([start, start + 20 * labels + random.normal(size=90)])
+    assert labels_of(fit(samples, labels, method), samples) == labels.tolist()
+
+
 @pytest.mark.parametrize("offset", [2020, 1.7e9])
 @pytest.mark.parametrize("scale", [True, False])
 @pytest.mark.parametrize("method", LINEAR)
@@ -210,6 +219,12 @@ def test_a_parabola_far_from_zero(method, scale, offset):
     samples, labels = offset + np.arange(6.0)[:, None], list("aabbaa")
     document = fit(samples, labels, method, degree=2, penalty=0, scale=scale)
     assert labels_of(document, samples) == labels
+
+
+def test_a_row_with_no_direction_is_left_out_under_cosine(caplog):
+    document = fit([[0, 0], [1, 0], [0, 1]], list("aab"), "knn", metric="cosine", scale=False)
+    assert (document["samples"], document["labels"]) == ([[1, 0], [0, 1]], ["a", "b"])
+    assert "1 row" in caplog.text
 
 
 @pytest.mark.parametrize("size", [1e-200, 1e200])

@@ -17,6 +17,7 @@ from decisor.errors import AbandonedError, InvalidError, LimitError, Unavailable
 from decisor.learning import process
 from decisor.learning.options import refuse_option
 from decisor.limits import MIB, Limits
+from tests.support.http import head, until
 from tests.support.server import Server
 
 LIMITS = Limits()
@@ -38,12 +39,6 @@ def workers():
     workers.close()
 
 
-def eventually(condition):
-    while not (found := condition()):  # pytest's own timeout ends this
-        time.sleep(0.02)
-    return found
-
-
 def is_gone(pid):
     with suppress(psutil.NoSuchProcess):
         return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
@@ -61,7 +56,7 @@ def test_one_process_serves_job_after_job_and_passes_errors_on(workers):
 def test_an_idle_process_leaves(workers, monkeypatch):
     monkeypatch.setattr(process, "_IDLE_SECONDS", 0.05)
     pid = workers.run(os.getpid, limits=LIMITS)
-    assert eventually(lambda: is_gone(pid))
+    assert until(lambda: is_gone(pid))
 
 
 @pytest.mark.parametrize(
@@ -88,7 +83,7 @@ def test_a_stopped_or_killed_process_is_replaced(workers):
         workers.run(signal.raise_signal, signal.SIGKILL, limits=LIMITS)
     idle = workers.run(os.getpid, limits=LIMITS)
     os.kill(idle, signal.SIGKILL)
-    eventually(lambda: is_gone(idle))
+    until(lambda: is_gone(idle))
     assert workers.run(abs, -1, limits=LIMITS) == 1
 
 
@@ -97,12 +92,9 @@ def start_fit(server):
     assert server.http.post("/models/quick/fit", json=QUICK).is_success
     (worker,) = psutil.Process(server.process.pid).children()
     idle, body = worker.cpu_times().user, orjson.dumps(ENDLESS)
-    head = (
-        f"POST /models/slow/fit HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
-    )
     client = socket.create_connection(("127.0.0.1", server.port))
-    client.sendall(head.encode() + body)
-    eventually(lambda: worker.cpu_times().user > idle + 0.1)
+    client.sendall(head("POST /models/slow/fit", content_length=len(body)) + body)
+    until(lambda: worker.cpu_times().user > idle + 0.1)
     return client, worker.pid
 
 
@@ -114,11 +106,11 @@ def test_a_fit_ends_with_its_client_or_its_server(tmp_path):
             answer = server.http.post("/models/quick/classify", json={"samples": [[9]]})
             assert answer.json()["labels"] == ["b"]
             assert server.http.post("/models/other/fit", json=QUICK).status_code == 503
-        eventually(lambda: is_gone(pid))
-        eventually(lambda: server.http.post("/models/quick/fit", json=QUICK).is_success)
+        until(lambda: is_gone(pid))
+        until(lambda: server.http.post("/models/quick/fit", json=QUICK).is_success)
         assert server.http.get("/models/slow").status_code == 404
 
         client, pid = start_fit(server)
         with client:
             server.process.kill()
-            assert eventually(lambda: is_gone(pid))
+            assert until(lambda: is_gone(pid))

@@ -20,11 +20,12 @@ from decisor.limits import Limits
 
 _SECONDS = 30
 _FOLDS = 5
-_CELLS_A_SECOND = 12_000  # rows × (columns + 4 × classes) that all the candidates get through
+_CELLS_A_SECOND = 40_000  # rows × (columns + 4 × classes) that all the candidates get through
 _LEAST_ROWS = 500
 _LEAST_OF_A_CLASS = 20
 _COVARIANCE_COLUMNS = 1_000
 _QUADRATIC_COLUMNS = 16
+_PERCEPTRON_ROWS = 5_000  # rows × classes: beyond this it is the slowest, and rarely the best
 
 
 class Choice(NamedTuple):
@@ -50,7 +51,7 @@ def choose(data: Dataset, options: FitOptions, limits: Limits) -> Choice:
         )
     folds = assign_folds(sample.labels, options.folds or _FOLDS, options.seed)
     candidates = [
-        c for c in _candidates(data, options, width) if not options.unmet_need(c["method"])
+        c for c in _candidates(sample, options, width) if not options.unmet_need(c["method"])
     ]
     if not folds.any():
         notes.append("With one row in each class there is nothing to compare on, so 1-NN was used.")
@@ -123,7 +124,8 @@ def _candidates(data: Dataset, options: FitOptions, width: int) -> Iterator[dict
         yield {"method": "mixture"}
     if width <= _QUADRATIC_COLUMNS:
         yield {"method": "logistic", "degree": 2}
-    yield {"method": "perceptron"}
+    if data.rows * len(data.classes) <= _PERCEPTRON_ROWS:
+        yield {"method": "perceptron"}
 
 
 def _sample(data: Dataset, rows: int, seed: int) -> Dataset:

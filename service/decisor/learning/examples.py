@@ -59,6 +59,7 @@ def add_examples(
         shifts = np.repeat(encoder.starts - before.starts, np.diff([*before.starts, before.width]))
         points[: len(old), np.arange(before.width) + shifts] = old
     points[len(old) :] = new[labelled]
+    points.flags.writeable = False  # so the document need not copy it
     document[_POINTS[model.kind]] = points
     document["labels"] = [*document["labels"], *(found.levels[i] for i in found.codes[labelled])]
     if len(found.levels) > len(classes):

@@ -39,8 +39,8 @@ def fit_knn(problem: Problem) -> dict[str, Any]:
     if problem.options.metric == "cosine" and not (directed := samples.any(axis=1)).all():
         samples, labels = samples[directed], labels[directed]
         problem.note(
-            f"Left out {counted(len(directed) - len(labels), 'row')} that encode to all zeros, "
-            "which has no direction for cosine."
+            f"Left out {counted(len(directed) - len(labels), 'row')}: all zeros, once "
+            "encoded, give cosine no direction."
         )
     if k is None:
         # Odd, and small enough that a typical class can outvote the rest.

@@ -12,7 +12,7 @@ import numpy as np
 from decisor.learning.problem import Problem, side_by_side
 from decisor.table import Floats, Indices
 
-_SINGULAR = 1e-12  # an eigenvalue of a correlation matrix, relative to the largest
+_SINGULAR = 4e-14  # times the columns: the least eigenvalue that a correlation matrix can hold
 _HELD_CELLS = 2**23
 _FLOOR = 1e-6  # the variance, in units, of a direction that separates classes perfectly
 
@@ -103,17 +103,19 @@ def pooled_covariance(moments: Moments, problem: Problem) -> tuple[Floats, Float
 
     offsets = (moments.means - moments.means[0]) / moments.units
     _, gaps, axes = np.linalg.svd(offsets @ flat, full_matrices=False)
-    separating = flat @ axes[gaps > 1e-5 + 1e-10 * np.abs(offsets).max()].T
+    least = _SINGULAR * len(within)
+    telling = gaps > least**0.5 + 1e-10 * np.abs(offsets).max()
+    separating = flat @ axes[telling].T
     if separating.size:
         problem.note(
             "A column, or a combination of columns, is constant inside each class and differs "
             "between classes. It was given a tiny variance, so it decides."
         )
-    decisive = separating @ separating.T
-    idle = flat @ flat.T - decisive
+    decisive = separating * np.clip(_FLOOR * gaps[telling] ** 2, least, _FLOOR) @ separating.T
+    idle = flat @ flat.T - separating @ separating.T
     apart = np.diag(idle) < 1e-14  # rounding dust, which must not pass for spread
     idle[apart] = idle[:, apart] = 0
-    return (within + _FLOOR * decisive + idle) * units, idle * units
+    return (within + decisive + idle) * units, idle * units
 
 
 def regular(
@@ -138,7 +140,7 @@ def _shrunk(covariance: Floats, diagonal: Floats, amount: float) -> Floats:
 
 def _flat_directions(within: Floats) -> Floats:
     values, vectors = np.linalg.eigh(within)
-    return vectors[:, values <= _SINGULAR * values[-1]]
+    return vectors[:, values <= _SINGULAR * len(values)]
 
 
 def _is_singular(covariance: Floats) -> bool:
@@ -146,4 +148,4 @@ def _is_singular(covariance: Floats) -> bool:
     if not spread.all():
         return True
     values = np.linalg.eigvalsh(covariance / np.outer(spread, spread))
-    return bool(values[0] <= _SINGULAR * values[-1])
+    return bool(values[0] <= _SINGULAR * len(values))
