@@ -13,7 +13,7 @@ from decisor.engine.encoding import Samples
 from decisor.engine.pipeline import Pipeline
 from decisor.engine.result import Result
 from decisor.engine.scorer import Landmarks
-from decisor.errors import InvalidError
+from decisor.errors import MAX_FAULTS, InvalidError
 from decisor.kinds import Document, fault_list, parse_document
 from decisor.kinds.base import LOSS, RESOLVE, Base, Reject
 from decisor.kinds.bayes import check_priors
@@ -23,10 +23,12 @@ from decisor.table import Table, as_table
 
 Include = Literal["scores", "probabilities", "explanation"]
 _FEATURE_BYTES = 600  # a feature's share of the Python objects that describe it
-_LABEL_BYTES = 70
+_LABEL_BYTES = 250
 
 
 def _listed(value: object) -> object:
+    if isinstance(value, list) and len(value) > MAX_FAULTS:
+        raise ValueError("List each of scores, probabilities and explanation at most once")
     return () if value is None else [value] if isinstance(value, str) else value
 
 
@@ -101,7 +103,7 @@ class Classifier:
         replace the model's own for this call.
         """
         options = NO_OPTIONS
-        if include or not (loss is priors is reject is resolve is None):
+        if include or not (loss is None and priors is None and reject is None and resolve is None):
             given = {"loss": loss, "priors": priors, "reject": reject, "resolve": resolve}
             options = parse_options({"include": include, **given})
         return self.run(as_table(samples, self.limits), options)
@@ -163,7 +165,8 @@ class Classifier:
 
     def _new_policy(self, options: Options) -> Policy:
         include = frozenset(options.include)
-        usual = options.loss is options.priors is options.reject is options.resolve is None
+        usual = options.loss is None and options.priors is None
+        usual = usual and options.reject is None and options.resolve is None
         if usual and include in self._policies:
             return self._policies[include]
         self._check(options)

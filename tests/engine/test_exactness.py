@@ -64,7 +64,7 @@ def test_labels_are_exact_in_any_batch(form, data, seed):
         for include in ("scores", "explanation"):
             other = classifier.classify(rows, include=[include], **options)
             assert np.array_equal(outcomes(other), outcomes(result))
-        if data not in ("grid", "apart") or form in LIKELIHOODS and data == "apart":
+        if data not in ("grid", "apart") or (form in LIKELIHOODS and data == "apart"):
             assert np.isin(rest.reasons, [Reason.TIE, Reason.OUT_OF_RANGE]).sum() <= 1
 
 

@@ -102,6 +102,7 @@ class Maker:
             weights = self.draw(functions, comb(self.width + 3, 3)) / 4
         elif self.form == "terms":
             model["basis"] = {"type": "terms", "terms": TERMS}
+            model["features"] = [{"name": f"f{i}"} for i in range(self.width)]
             weights = self.draw(functions, len(TERMS) + 1)
         elif self.form == "rbf":
             model["basis"] = {"type": "rbf", "centers": self._means(5).tolist(), "gamma": 0.3}

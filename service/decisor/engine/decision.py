@@ -1,15 +1,18 @@
 """The one decision step: loss, ties, indeterminate regions, rejection and `resolve`."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from decisor.engine.posterior import Bounded, Posterior
+from decisor.engine.posterior import Bounded, Losses, Posterior
 from decisor.engine.result import Reason
 from decisor.engine.scorer import Ask, Errors, Mask, Scorer, Scores
 from decisor.table import Floats, Indices
+
+_FEW_CLASSES = 64
 
 
 class Policy:
@@ -28,7 +31,7 @@ class Policy:
         self.scores = "scores" in include
         self.probabilities = "probabilities" in include
         self.resolve = resolve
-        self.loss = None if loss is None else (loss, abs(loss))
+        self.loss = None if loss is None else Losses.of(loss)
         self.min_probability, self.max_distance, self.cost = min_probability, max_distance, cost
         self.weighs = loss is not None or min_probability is not None or cost is not None
         self.rejects = min_probability is not None or max_distance is not None or cost is not None
@@ -57,10 +60,10 @@ class Verdict:
 
 def decide(scores: Scores, scorer: Scorer, policy: Policy, estimate: bool) -> Verdict:
     """Decide every row. After an `estimate`, only the rows that are not `close` count."""
-    if not (policy.ask.numbers or policy.rejects or scorer.by_sign):
-        verdict = _highest_wins(scores)
-    else:
+    if policy.ask.numbers or policy.rejects or scorer.by_sign:
         verdict = _decide_fully(scores, scorer, policy, estimate)
+    else:
+        verdict = _highest_wins(scores)
     verdict.explanation = scores.explanation
     if not estimate:
         _withdraw_unscored(verdict, scores)
@@ -79,7 +82,7 @@ def _decide_fully(scores: Scores, scorer: Scorer, policy: Policy, estimate: bool
     if posterior and policy.weighs:
         errors = posterior.errors()
         if policy.loss:
-            risks = posterior.risks(*policy.loss, errors)
+            risks = posterior.risks(policy.loss, errors)
         if policy.min_probability:
             least = _least(Bounded(-posterior.values, errors))
             limits.append((Reason.LOW_CONFIDENCE, *_above(*least, -policy.min_probability)))
@@ -122,7 +125,8 @@ def _first_level(behind: Mask) -> Indices:
         return behind.argmin(1)
     # argmin goes row by row; with few classes, whole columns at a time are several times faster.
     ranks = (~behind).view(np.uint8) * np.arange(classes, 0, -1, dtype=np.uint8)
-    return np.subtract(classes, ranks.max(axis=1), dtype=np.intp)  # type: ignore[no-any-return]
+    first: Indices = np.subtract(classes, ranks.max(axis=1), dtype=np.intp)
+    return first
 
 
 def _count(mask: Mask) -> NDArray[np.unsignedinteger]:
@@ -130,7 +134,20 @@ def _count(mask: Mask) -> NDArray[np.unsignedinteger]:
     return mask.view(np.uint8).sum(axis=1, dtype=np.uint8 if small else np.uint32)
 
 
+def _clear_leader(values: Floats, errors: Errors) -> Indices | None:
+    """A single row's winner, if it leads by far. In Python this takes a third of numpy's time."""
+    leader = values.argmax(1)  # the first NaN, if there is one
+    others: list[float] = values.tolist()[0]
+    top = others.pop(leader.item())
+    margin = errors if isinstance(errors, float) else sum(errors.ravel().tolist())
+    return leader if max(others) < top - 2 * margin else None
+
+
 def _highest_wins(scores: Scores) -> Verdict:
+    if len(scores.values) == 1 and scores.values.size < _FEW_CLASSES and scores.behind is None:
+        leader = _clear_leader(scores.values, scores.errors)
+        if leader is not None:
+            return Verdict(leader, np.zeros(1, np.uint8))
     behind = _behind(scores.values, scores.errors) if scores.behind is None else scores.behind
     indices = _first_level(behind) if scores.guess is None else scores.guess
     rows, classes = behind.shape
@@ -193,14 +210,13 @@ def _open(verdict: Verdict, classes: int) -> Mask:
 
 def _withdraw_unscored(verdict: Verdict, scores: Scores) -> None:
     """Rows whose arithmetic failed, and rows that every class rules out."""
-    if np.isfinite((scores.values + scores.errors).sum()):
+    highest = scores.values + scores.errors
+    if math.isfinite(highest.sum()):
         return
-    top = scores.values.max(axis=1)
-    broken = ~(top < np.inf) | ~np.isfinite(
-        np.broadcast_to(scores.errors, scores.values.shape)
-    ).all(1)
+    top = highest.max(axis=1)
+    broken = ~(top < np.inf)
     unscored = broken | (top == -np.inf)
-    if not unscored.any():
+    if not np.count_nonzero(unscored):
         return
     _open(verdict, scores.values.shape[1])[unscored] = False
     verdict.reasons[unscored] = Reason.OUTLIER

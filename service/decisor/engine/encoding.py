@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,7 +12,7 @@ from decisor.engine.notation import number, shifted
 from decisor.engine.result import Label, Reason
 from decisor.engine.rounding import TINY, UNIT
 from decisor.engine.scorer import Block
-from decisor.table import Floats, Indices, Table
+from decisor.table import Floats, Indices, Lookup, Table
 from decisor.table.cells import GAP, UNKNOWN, spelling
 
 Reasons: TypeAlias = NDArray[np.uint8]
@@ -35,7 +36,7 @@ class Samples(NamedTuple):
 
     table: Table
     columns: Sequence[int]  # where `numbers` came from
-    numbers: Floats  # (N × numeric features)
+    numbers: Floats  # (N × numeric features); if read unchecked, of any numeric type
     codes: Indices | None  # (categorical features × N)
 
 
@@ -59,6 +60,7 @@ class Encoder:
         self.width = sum(spans)
         self.starts: Indices = np.cumsum([0, *spans[:-1]])  # each feature's first column
         self.numeric_columns = self.starts[is_numeric]
+        self.category_columns = np.flatnonzero(~is_numeric.repeat(spans))
         self.category_starts = self.starts[~is_numeric]
         self.numeric_at = np.flatnonzero(is_numeric).tolist()
         self.categorical_at = np.flatnonzero(~is_numeric).tolist()
@@ -80,6 +82,10 @@ class Encoder:
         self.drift_length = math.hypot(*self.drift)
         self.numeric_drift = self.drift[self.numeric_columns]
 
+    @cached_property
+    def _lookups(self) -> list[Lookup]:
+        return [Lookup(feature.categories) for feature in self.categorical]
+
     def errors(self, x: Floats) -> Floats:
         """Bounds on the rounding in encoded rows (N × width)."""
         return self.relative * abs(x) + self.drift
@@ -90,7 +96,7 @@ class Encoder:
 
     def split(self, weights: Floats) -> tuple[Floats, Floats, list[int]]:
         """Weights by encoded column as those of numbers, a table of categories, and its counts."""
-        table = np.delete(weights, self.numeric_columns, axis=1).T
+        table = weights[:, self.category_columns].T
         counts = [len(feature.categories) for feature in self.categorical]
         return weights[:, self.numeric_columns], table, counts
 
@@ -134,8 +140,7 @@ class Encoder:
         columns = table.match(self.names, classes, label)
         codes = None
         if self.categorical:
-            pairs = zip(self.categorical_at, self.categorical, strict=True)
-            codes = np.array([table.codes(columns[at], f.categories) for at, f in pairs])
+            codes = table.code_columns([columns[at] for at in self.categorical_at], self._lookups)
             columns = [columns[at] for at in self.numeric_at]
         fetch = table.numbers if check else table.unchecked
         numbers = fetch(columns) if columns else np.empty((table.rows, 0))
@@ -143,7 +148,7 @@ class Encoder:
 
     def block(self, samples: Samples, rows: slice, coded: bool) -> tuple[Block, Reasons | None]:
         """Those of `rows` that can be encoded; and if not all can, every row's reason."""
-        raw = samples.numbers[rows]
+        raw = np.asarray(samples.numbers[rows], np.float64)
         x = self._standardised(raw)
         size = _length(x)
         reasons = None

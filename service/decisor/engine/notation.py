@@ -14,7 +14,7 @@ def shifted(name: str, origin: float) -> str:
 
 def equation(weights: Sequence[float], terms: Sequence[str]) -> str:
     """`-2*x1 + x2 + 1 = 0`. The last weight is the free term."""
-    parts = []
+    parts: list[str] = []
     for weight, term in zip(weights, [*terms, None], strict=True):
         if weight:
             size = number(abs(weight))

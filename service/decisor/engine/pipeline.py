@@ -8,13 +8,14 @@ import numpy as np
 
 from decisor.engine.decision import Policy, Verdict, decide
 from decisor.engine.encoding import Encoder, Samples
-from decisor.engine.parallel import check_stop, run_blocks, threads
+from decisor.engine.parallel import check_stop, run_blocks, single_blas, threads
 from decisor.engine.result import Label, Result, ScoreName
 from decisor.engine.scorer import Block, Scorer
 from decisor.limits import Limits
 from decisor.table import Indices
 
-_INLINE_WORK = 200_000  # below this BLAS keeps to one thread by itself
+_ALL = slice(None)
+_SMALL_WORK = 200_000  # below this BLAS keeps to one thread by itself
 _SHARED_WORK = 10_000_000  # above this a second thread repays waking it
 _NUMBER_BYTES = 20  # in a JSON answer
 _UNDECIDED_BYTES = 55
@@ -32,7 +33,7 @@ class Pipeline:
         classes = len(self.classes)
         per_row = 20 * len(self.encoder.names) + (400 if policy.ask.numbers else 50) * classes
         if policy.loss:
-            per_row += 2 * classes**2
+            per_row += classes**2
         if policy.ask.explanation:
             per_row += 50_000 + 50 * self.scorer.explanation_bytes
         return self.scorer.work(rows, policy.ask) + rows * per_row
@@ -56,26 +57,34 @@ class Pipeline:
     ) -> Result:
         rows = len(samples.numbers)
         name: ScoreName = "risk" if policy.loss else self.scorer.name
-        if work < _INLINE_WORK and rows <= self.scorer.block_rows:
-            return self._result(self._rows(samples, slice(None), policy, stop), name)
+        if work < _SHARED_WORK and rows <= self.scorer.block_rows:
+            if work < _SMALL_WORK:
+                return self._result(self._rows(samples, _ALL, policy, stop), name)
+            check_stop(stop)
+            with single_blas:
+                return self._result(self._rows(samples, _ALL, policy, stop), name)
 
-        whole = self._result(self._blank(rows, policy, claims=False), name)
+        shape = rows, len(self.classes)
+        whole = self._result(Verdict(np.empty(rows, np.intp), np.empty(rows, np.uint8)), name)
+        whole.scores = np.empty(shape) if policy.scores else None
+        whole.probabilities = np.empty(shape) if policy.probabilities else None
         sizes = [self.answer_bytes(rows, policy)]
         lock = threading.Lock()
 
         def task(span: slice) -> Result:
-            part = self._result(self._rows(samples, span, policy, stop), name)
+            verdict = self._rows(samples, span, policy, stop)
+            whole.indices[span], whole.reasons[span] = verdict.indices, verdict.reasons
+            if whole.scores is not None:
+                whole.scores[span], verdict.scores = verdict.scores, None
+            if whole.probabilities is not None:
+                whole.probabilities[span], verdict.probabilities = verdict.probabilities, None
+            part = self._result(verdict, name)
             if len(part.candidates):
                 listed = int(np.count_nonzero(part.candidates)) * self._label_bytes
                 held = len(part.candidates) * _UNDECIDED_BYTES + part.candidates.nbytes // 8
                 with lock:
                     sizes[0] += listed + held
                 self.limits.check("answer_bytes", sizes[0], "answer bytes", _LESS)
-            whole.indices[span], whole.reasons[span] = part.indices, part.reasons
-            if whole.scores is not None:
-                whole.scores[span], part.scores = part.scores, None
-            if whole.probabilities is not None:
-                whole.probabilities[span], part.probabilities = part.probabilities, None
             return part
 
         parts = run_blocks(task, rows, self._block_rows(rows, work), stop)
@@ -124,18 +133,15 @@ class Pipeline:
             self._put(verdict, some, decide(scorer.score(part, ask), scorer, policy, False))
         return verdict
 
-    def _blank(self, rows: int, policy: Policy, claims: bool = True) -> Verdict:
+    def _blank(self, rows: int, policy: Policy) -> Verdict:
+        """Rows with no label, no candidates and no numbers."""
         shape = rows, len(self.classes)
         return Verdict(
             np.full(rows, -1, np.intp),
             np.zeros(rows, np.uint8),
-            claims=np.zeros(shape, np.bool_) if claims else None,
-            scores=(np.full(shape, np.nan) if claims else np.empty(shape))
-            if policy.scores
-            else None,
-            probabilities=(np.full(shape, np.nan) if claims else np.empty(shape))
-            if policy.probabilities
-            else None,
+            claims=np.zeros(shape, np.bool_),
+            scores=np.full(shape, np.nan) if policy.scores else None,
+            probabilities=np.full(shape, np.nan) if policy.probabilities else None,
             explanation=[None] * rows if policy.ask.explanation else None,
         )
 

@@ -16,6 +16,17 @@ class Bounded(NamedTuple):
     errors: Errors
 
 
+class Losses(NamedTuple):
+    matrix: Floats
+    magnitudes: Floats
+    largest: Floats  # (M × 1) magnitude for each true class
+
+    @classmethod
+    def of(cls, matrix: Floats) -> "Losses":
+        magnitudes = abs(matrix)
+        return cls(matrix, magnitudes, magnitudes.max(axis=1, keepdims=True))
+
+
 class Posterior:
     """The class probabilities of some rows. With `estimate`, speed outranks batch independence."""
 
@@ -42,7 +53,7 @@ class Posterior:
             return np.minimum(bound + p * (self._rounding * (moved > 0)), 1)
 
         rounding = self._rounding + 2 * SAFETY**self._estimate * (_LOWEST_LOG * UNIT + LIBM)
-        if self._estimate and (largest := np.max(errors)) < 1e-6:
+        if self._estimate and (largest := np.max(errors)) < 1e-3:
             bound = p * (np.expm1(2 * largest) + rounding)
             return bound + TINY
         # Measured against the leader, whose weight is then exactly 1, however large its error.
@@ -61,9 +72,10 @@ class Posterior:
         risks: Floats = np.where(leads, others, self._total - weights) / self._total
         return risks
 
-    def risks(self, loss: Floats, magnitudes: Floats, errors: Floats) -> Bounded:
-        """`magnitudes` is |loss|, and `errors` those of the probabilities."""
+    def risks(self, losses: Losses, errors: Floats) -> Bounded:
+        """`errors` are those of the probabilities."""
+        loss, magnitudes, largest = losses
         errors = errors + self._rounding * self.values
         if self._estimate:
-            return Bounded((loss.T @ self.values.T).T, (magnitudes.T @ errors.T).T + TINY)
+            return Bounded((loss.T @ self.values.T).T, errors @ largest + TINY)
         return Bounded(rowwise(self.values, loss), rowwise(errors, magnitudes) + TINY)

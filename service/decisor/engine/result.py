@@ -52,8 +52,8 @@ class Result:
         classes = self.classes
         if len(self.indices) < 32 + len(classes):
             return [None if index < 0 else classes[index] for index in self.indices.tolist()]
-        labels: list[Label | None]
-        labels = np.array([*classes, None], dtype=object).take(self.indices).tolist()
+        choices = np.array([*classes, None], dtype=object)
+        labels: list[Label | None] = choices.take(self.indices).tolist()
         return labels
 
     @cached_property

@@ -118,11 +118,12 @@ class Scorer(ABC):
 def no_planes(why: str) -> InvalidError:
     return InvalidError(
         f"There are no equations to give: {why}. They exist for linear models, one Euclidean "
-        "prototype per class, and Gaussians with a shared covariance. Ask for a plot instead.",
+        "prototype per class, Gaussians with a shared covariance, and counts. Try a plot.",
         code="no_boundaries",
     )
 
 
-def rows_that_fit(numbers_per_row: int, numbers: int = 2**18, least: int = 1) -> int:
-    """A block size whose working arrays stay in the processor's cache."""
-    return max(1, least, min(16384, numbers // max(1, numbers_per_row)))
+def rows_that_fit(numbers_per_row: int, least: int = 1) -> int:
+    """A block size whose working arrays stay in cache, or `least` rows while memory stays small."""
+    cached, held = (numbers // max(1, numbers_per_row) for numbers in (2**18, 2**22))
+    return max(1, min(least, held), min(16384, cached))

@@ -16,6 +16,7 @@ from pydantic import (
     ValidationError,
     ValidationInfo,
     WithJsonSchema,
+    model_validator,
 )
 from pydantic_core import CoreSchema, core_schema
 
@@ -26,6 +27,7 @@ from decisor.table import Floats, as_matrix
 
 Path: TypeAlias = str | int
 _SUM_TOLERANCE = 2e-3  # lets 0.333 stand for a third
+_MOST_FIELDS = 32
 _SHAPES = ("a number", "a list of numbers", "a list of rows of numbers", "a list of matrices")
 _MESSAGES = {
     "extra_forbidden": "Unknown field: check its spelling, or remove it",
@@ -37,7 +39,15 @@ _MESSAGES = {
 class Part(BaseModel):
     """An object in a document."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _few_fields(cls, data: object) -> object:
+        # Pydantic would build an error for each, however many millions there are.
+        if isinstance(data, dict) and len(data) > _MOST_FIELDS:
+            raise ValueError(f"Unknown fields: the known ones are {', '.join(cls.model_fields)}")
+        return data
 
     def plain(self) -> dict[str, Any]:
         """The fields as given, in JSON's shape but with numeric matrices as arrays."""
@@ -139,7 +149,7 @@ def _array(depth: int) -> GetPydanticSchema:
     return GetPydanticSchema(lambda *_: schema.copy())
 
 
-def native(value: object) -> object:
+def native(value: object) -> Any:
     """numpy's scalars and arrays as Python's."""
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
 

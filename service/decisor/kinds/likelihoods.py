@@ -210,7 +210,7 @@ class NaiveLikelihood(Part):
                 return gaussians
         table = np.concatenate(tables)
         counts = Counts(encoder, np.empty((table.shape[1], 0)), table, list(map(len, tables)))
-        return Naive(gaussians, counts) if numeric else counts
+        return Naive(encoder, gaussians, counts) if numeric else counts
 
 
 class MultinomialLikelihood(Part):

@@ -7,7 +7,7 @@ from decisor.engine.bayes.gaussian import Gaussians
 from decisor.engine.bayes.likelihood import Likelihood, Logs
 from decisor.engine.encoding import Encoder
 from decisor.engine.rounding import LIBM, SAFETY, UNIT, gamma
-from decisor.engine.scorer import Ask, Block
+from decisor.engine.scorer import Ask, Block, Landmarks, no_planes
 from decisor.table import Floats
 
 _LARGEST_LOG = 745  # of a positive double
@@ -19,7 +19,7 @@ class Counts(Likelihood):
     coded = True
 
     def __init__(self, encoder: Encoder, numbers: Floats, table: Floats, counts: list[int]):
-        self._encoder = encoder
+        self._encoder, self.table = encoder, table
         self._width = width = numbers.shape[1]
         bias = np.zeros(len(numbers))
         logs = (np.log(np.where(p > 0, p, 1)) for p in (numbers, table))
@@ -50,13 +50,24 @@ class Counts(Likelihood):
             logs.values[(x < 0).any(axis=1)] = np.nan
         return logs
 
+    def plane(self, first: int, second: int) -> Floats:
+        encoder, affine = self._encoder, self._affine
+        if self._zeros:
+            raise no_planes("a probability of 0 has no logarithm")
+        weights = np.zeros(encoder.width + 1)
+        weights[encoder.numeric_columns] = affine.weights[first] - affine.weights[second]
+        if encoder.categorical:
+            weights[encoder.category_columns] = affine.table[:, first] - affine.table[:, second]
+        return weights
+
 
 class Naive(Likelihood):
     """Independent features, some Gaussian and some categorical."""
 
     coded = True
 
-    def __init__(self, gaussians: Gaussians, categories: Counts):
+    def __init__(self, encoder: Encoder, gaussians: Gaussians, categories: Counts):
+        self._encoder = encoder
         self._gaussians, self._categories = gaussians, categories
         self.numbers = gaussians.numbers + categories.numbers
         self.careful_numbers = gaussians.careful_numbers + categories.careful_numbers
@@ -69,6 +80,14 @@ class Naive(Likelihood):
 
     def score(self, block: Block, ask: Ask) -> Logs:
         return _product(self._gaussians.score(block, ask), self._categories.score(block, ask))
+
+    def landmarks(self) -> Landmarks:
+        """The mean of a category's 0/1 column is its probability."""
+        marks, encoder = self._gaussians.landmarks(), self._encoder
+        points = np.empty((len(marks.points), encoder.width))
+        points[:, encoder.numeric_columns] = marks.points
+        points[:, encoder.category_columns] = self._categories.table.T
+        return marks._replace(points=points)
 
 
 def _product(logs: Logs, other: Logs) -> Logs:

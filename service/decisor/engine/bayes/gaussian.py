@@ -42,10 +42,15 @@ class Components:
         self.origin = middle if from_zero > 2 * from_middle + math.sqrt(width) else None
         self.offsets = self.whiten(self.centered(means))
         self.reach = float(norms(self.offsets).max())
+        magnitudes = abs(self.matrices)
+        self.sweep = float(norms(self.whiten(abs(self.centered(means)), magnitudes)).max())
+
+        # No square can overflow for rows shorter than this. Estimates keep to those.
+        self.safe_size = float(1e150 / width / magnitudes.max() - norms(means).max())
 
         # A shared covariance is always applied about the origin, so rounding there counts too.
         sizes = abs(means) + (abs(middle) if len(diagonals) == 1 else 0)
-        self.blur = self.whiten((relative + UNIT) * sizes + drift, abs(self.matrices))
+        self.blur = self.whiten((relative + UNIT) * sizes + drift, magnitudes)
 
     def whiten(self, vectors: Floats, matrices: Floats | None = None) -> Floats:
         """(… × K × n), each vector by itself."""
@@ -65,8 +70,7 @@ class Gaussians(Likelihood):
         self._parts = parts
         count, width = parts.means.shape
         self._owners = np.arange(count) if owners is None else owners
-        self._starts = np.flatnonzero(np.diff(self._owners, prepend=-1))
-        self._mixed = len(self._starts) < count
+        self._groups = _groups(self._owners) if self._owners[-1] + 1 < count else []
         logs = np.zeros(count) if weights is None else np.log(weights)
         self._heights = parts.heights + logs
         self._height_errors = parts.height_errors + gamma(count + 12) * (abs(logs) + 2)
@@ -84,7 +88,7 @@ class Gaussians(Likelihood):
             self._bound = self._estimate_bound(*own)
         else:
             stacked = np.concatenate([parts.matrices, -parts.offsets[..., None]], axis=2)
-            self._stacked = np.ascontiguousarray(stacked.reshape(-1, width + 1).T)
+            self._stacked, self._halves = stacked.reshape(-1, width + 1), np.full(width, -0.5)
             self._bound = self._estimate_bound(*self._product_error(1))
             self._single_bound = self._estimate_bound(*self._product_error(_SINGLE))
             slope, level = self._single_bound
@@ -102,7 +106,7 @@ class Gaussians(Likelihood):
         """The error in a squared distance q from one stacked product, as a·q + b."""
         parts = self._parts
         stretch = float(parts.stretch.max()) * precision
-        slope, level = _linear_bound(2 * stretch * parts.reach, parts.width)
+        slope, level = _linear_bound(3 * parts.rounding * precision * parts.sweep, parts.width)
         return slope + 2 * stretch * (1 + stretch) + parts.rounding * precision, level
 
     def _estimate_bound(self, slope: float, level: float) -> tuple[float, float]:
@@ -117,7 +121,11 @@ class Gaussians(Likelihood):
         parts, x = self._parts, block.x
         slope, level = self._bound
         reach = parts.reach * parts.reach if parts.independent else parts.reach
-        if slope == math.inf or (ask.shown and reach > CANCELLATION):
+        if (
+            slope == math.inf
+            or block.size > parts.safe_size
+            or (ask.shown and reach > CANCELLATION)
+        ):
             return None
         if parts.independent:
             x = parts.centered(x).T
@@ -130,10 +138,10 @@ class Gaussians(Likelihood):
                 matrix, (slope, level) = self._single, self._single_bound
             extended = np.empty((len(x), parts.width + 1), matrix.dtype)
             extended[:, :-1], extended[:, -1] = parts.centered(x), 1
-            y = extended.dot(matrix).reshape(len(x), -1, parts.width)
-            values = np.multiply(np.vecdot(y, y).T, -0.5, dtype=np.float64, order="C")
-            values += self._column
-        pooled = self._pooled(values.T)
+            y = matrix.dot(extended.T).reshape(-1, parts.width, len(x))
+            y *= y
+            values = self._halves.astype(y.dtype) @ y + self._column
+        pooled = self._pooled(values.T, estimate=True)
         errors = pooled * -slope
         errors += level / 2 + slope * self._ceiling
         logs = Logs(pooled, errors)
@@ -149,7 +157,7 @@ class Gaussians(Likelihood):
         blurred = 2 * np.vecdot(np.abs(y, out=y), parts.blur) + self._blur_squares
         doubts = self._relative * squares + (1 + 2 * self._relative) * blurred
         values, errors = self._heights - squares / 2, doubts / 2 + self._height_errors
-        if self._mixed:
+        if self._groups:
             high, low = self._pooled(values + errors), self._pooled(values - errors)
             values = self._pooled(values)
             errors = np.maximum(high - values, values - low) + gamma(2) * abs(values)
@@ -158,17 +166,31 @@ class Gaussians(Likelihood):
             logs.measure(squares, doubts)
         return logs
 
-    def _pooled(self, logs: Floats) -> Floats:
+    def _pooled(self, logs: Floats, estimate: bool = False) -> Floats:
         """log Σ exp over each class's components."""
-        if not self._mixed:
+        if not self._groups:
             return logs
-        tops = np.maximum.reduceat(logs, self._starts, axis=1)
-        shares = np.exp(np.ascontiguousarray(logs - tops[:, self._owners]))
-        pooled: Floats = tops + np.log(np.add.reduceat(shares, self._starts, axis=1))
-        return np.asfortranarray(pooled)
+        pooled = np.empty((self._owners[-1] + 1, len(logs))).T
+        for classes, members in self._groups:
+            # Rows last is the quicker; components last sums every row in the same order.
+            each = logs.T[members].transpose(2, 0, 1) if estimate else logs.take(members, axis=1)
+            tops = each.max(axis=2, keepdims=True)
+            each -= tops
+            pooled[:, classes] = tops[..., 0] + np.log(np.exp(each, out=each).sum(axis=2))
+        return pooled
 
     def landmarks(self) -> Landmarks:
         return Landmarks("means", self._parts.means, self._owners)
+
+
+def _groups(owners: Indices) -> list[tuple[Indices, Indices]]:
+    """The classes that have equally many components, and those components (classes × count)."""
+    sizes = np.bincount(owners)
+    starts = sizes.cumsum() - sizes
+    return [
+        (np.flatnonzero(sizes == size), starts[sizes == size, None] + np.arange(size))
+        for size in np.unique(sizes)
+    ]
 
 
 def _linear_bound(shift: float, width: int) -> tuple[float, float]:

@@ -24,8 +24,7 @@ class BayesScorer(Scorer):
     def __init__(self, likelihood: Likelihood, priors: Floats):
         self._likelihood, self._priors, self._logs = likelihood, priors, _logs(priors)
         self.coded = likelihood.coded
-        numbers = likelihood.numbers
-        self.block_rows = rows_that_fit(numbers, least=min(256, 2**21 // numbers))
+        self.block_rows = rows_that_fit(likelihood.numbers, least=256)
         self.careful_rows = rows_that_fit(likelihood.careful_numbers)
         self.explanation_bytes = 20 * len(priors) + 130
 

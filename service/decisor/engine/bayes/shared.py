@@ -24,64 +24,70 @@ class SharedGaussians(Likelihood):
         self._origin_length = 0.0 if parts.origin is None else float(norms(parts.origin))
         self._stretch = 1.1 * float(parts.stretch[0] + parts.rounding)
         self._relative = 1.1 * float(parts.defect[0] + parts.rounding)
-        self._blur = float(norms(parts.blur).max())
-        self._rate = 4 * (self._stretch + self._relative) * parts.reach + 4 * self._blur
-        self.numbers, self.careful_numbers = 2 * width + 2 * count, 4 * count * width
+        self._blurs = norms(parts.blur)
+        self._blur = float(self._blurs.max())
+        self.numbers, self.careful_numbers = 2 * width + 2 * count, (count + 4) * (width + 8)
         self.work = width * (count + width)
         self.nbytes = 2 * parts.matrices.nbytes + 4 * parts.means.nbytes
 
-    def _slack(self, length: Errors) -> Errors:
-        """For whitened rows no longer than `length`."""
-        return SAFETY * (length + 5 * self._parts.reach + self._blur) * self._rate
+    def _slack(self, length: Errors, reach: Errors) -> Errors:
+        """For whitened rows no longer than `length`, and means no farther out than `reach`."""
+        rate = (self._stretch + self._relative) * reach + self._blur
+        return 4 * SAFETY * (length + (5 * reach + self._blur)) * rate
 
     def estimate(self, block: Block, ask: Ask) -> Logs | None:
         parts = self._parts
-        if ask.shown and parts.reach * parts.reach > CANCELLATION:
+        if block.size > parts.safe_size:
             return None
         x = parts.centered(block.x)
-        errors = self._slack(self._gain * (block.size + self._origin_length))
-        if errors < _FEW_CLOSE and not ask.distance:
+        cancels = ask.shown and parts.reach * parts.reach > CANCELLATION
+        errors = self._slack(self._gain * (block.size + self._origin_length), parts.reach)
+        if errors < _FEW_CLOSE and not (ask.distance or cancels):
             values = self._planes.dot(x.T)
             values += self._constant
             return Logs(values.T, errors)
         # Whitening first costs more, but measures each row instead of assuming the worst.
         y = x @ self._whitener.T
-        lengths = norms(y)[:, None]
+        lengths = norms(y)
         values = parts.offsets @ y.T + self._constant
-        logs = Logs(values.T, self._slack(lengths))
+        # `score` compares a class with the row's nearest, which is no farther out than this.
+        reach = np.minimum(2 * lengths + self._lengths[:, None], parts.reach)
+        errors = np.transpose(self._slack(lengths, reach))
+        if cancels:
+            errors[lengths * lengths > CANCELLATION] = np.inf
+        logs = Logs(values.T, errors)
         if ask.distance:
-            far = lengths + parts.reach + self._blur
+            far = lengths + reach + self._blur
             doubts = 4 * SAFETY * far * ((self._stretch + self._relative) * far + self._blur)
-            logs.measure(lengths**2 - 2 * logs.values.max(axis=1, keepdims=True), doubts)
+            logs.measure((lengths**2 - 2 * values).T, doubts.T)
         return logs
 
     def score(self, block: Block, ask: Ask) -> Logs:
         """Each class against the row's nearest, so that no large square is ever subtracted."""
         parts, offsets = self._parts, self._parts.offsets
         y = np.matvec(self._whitener, np.ascontiguousarray(parts.centered(block.x)))
-        rests = y[:, None] - offsets
-        squares = np.vecdot(rests, rests)
-        nearest = squares.argmin(axis=1)
-        rows = np.arange(len(y))
+        nearest = (np.matvec(offsets, y) + self._constant.T).argmax(axis=1)
+        rest = (y - offsets[nearest])[:, None]
         gaps = offsets - offsets[nearest, None]
-        sums = rests + rests[rows, nearest, None]
-        values = np.vecdot(gaps, sums) / 2
+        gap_squares, rest_square = np.vecdot(gaps, gaps), np.vecdot(rest, rest)
+        values = np.vecdot(gaps, rest) - gap_squares / 2
 
-        # Rounding in y and in the two offsets moves `gaps` and `sums`, and so their product.
-        blur = parts.blur + parts.blur[nearest, None]
+        # Rounding moves each gap and the rest: in length by `stretch`, by coordinate by `blur`.
+        gap, far = np.sqrt(gap_squares), np.sqrt(gap_squares) + np.sqrt(rest_square) + 1e-150
         gap_moves = self._stretch * (self._lengths + self._lengths[nearest, None])
-        sum_moves = gap_moves + 2 * self._stretch * norms(y)[:, None]
-        gap_lengths, sum_lengths, blur_lengths = norms(gaps), norms(sums), norms(blur)
-        errors = self._relative * gap_lengths * sum_lengths
-        errors += gap_lengths * sum_moves + gap_moves * sum_lengths
-        errors += np.vecdot(2 * abs(gaps) + abs(sums), blur)
-        errors += (gap_moves + blur_lengths) * (sum_moves + 2 * blur_lengths)
-        errors *= (1 + self._relative) / 2
-        errors[rows, nearest] = 0
-        logs = Logs(values, errors, base=(parts.heights - squares[rows, nearest] / 2)[:, None])
+        rest_moves = self._stretch * (norms(y) + self._lengths[nearest])[:, None]
+        errors = self._relative * gap * far + gap * rest_moves + gap_moves * far
+        sizes, own_blur = np.abs(gaps, out=gaps), parts.blur[nearest, None]
+        errors += np.vecdot(sizes, parts.blur) + 2 * np.vecdot(sizes, own_blur)
+        errors += np.vecdot(abs(rest), parts.blur) + np.vecdot(abs(rest), own_blur)
+        moves = gap_moves + rest_moves + self._blurs + 2 * self._blurs[nearest, None]
+        errors = (errors + (gap_moves + self._blurs + self._blurs[nearest, None]) * moves) * 1.1
+        errors[np.arange(len(y)), nearest] = 0
+        logs = Logs(values, errors, base=parts.heights - rest_square / 2)
         if ask.distance:
-            moves = sum_moves + blur_lengths
-            logs.measure(squares, self._relative * squares + moves * (2 * squares**0.5 + moves))
+            moved = rest_moves + self._blurs[nearest, None]
+            doubt = self._relative * rest_square + 1.1 * moved * (2 * rest_square**0.5 + moved)
+            logs.measure(rest_square - 2 * values, doubt + 2 * errors)
         return logs
 
     def landmarks(self) -> Landmarks:

@@ -44,6 +44,13 @@ def whiten_variances(variances: Floats) -> Whitening:
 
 
 def whiten(covariances: Floats) -> Whitening:
+    """A few matrices at a time, as the working copies are many."""
+    step = max(1, 2**16 // covariances[0].size)
+    parts = [_whiten(covariances[at : at + step]) for at in range(0, len(covariances), step)]
+    return Whitening(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _whiten(covariances: Floats) -> Whitening:
     balanced, scales = _balanced(covariances)
     size = balanced.shape[-1]
     matrices = _inverse_factor(balanced)

@@ -20,6 +20,7 @@ class Basis(ABC):
     encoder: Encoder
     work: float  # for each row
     fixed_work: float = 0  # for each call
+    least_rows = 1  # in a block, to repay `fixed_work`
     careful_numbers: int  # held for each row by `bounded`
     name_bytes = 30  # roughly, of one of `user_names`
     nbytes: int

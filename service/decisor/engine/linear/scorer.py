@@ -57,8 +57,9 @@ class LinearScorer(Scorer):
         outputs = len(functions) * (4 if self._pairs else 1)
         looked_up = 0 if basis else len(encoder.categorical) * len(functions)
         numbers = terms + outputs + looked_up + (encoder.width if basis else 0)
-        self.block_rows = rows_that_fit(numbers, least=min(256, 2**21 // numbers))
-        self.careful_rows = rows_that_fit(numbers + (basis.careful_numbers if basis else 0))
+        least = basis.least_rows if basis else 1
+        self.block_rows = rows_that_fit(numbers, max(least, 256))
+        self.careful_rows = rows_that_fit(numbers + (basis.careful_numbers if basis else 0), least)
         self.explanation_bytes = (terms + 1) * (20 * len(functions) + 15) + 60 * len(functions)
         self._row_work = self._affine.work + 30 * outputs + (basis.work if basis else 0)
 

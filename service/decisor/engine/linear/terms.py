@@ -31,7 +31,7 @@ def _power(a: Value, da: Value, b: Value, db: Value) -> Pair:
         # A power is monotonic in its base and in its exponent, so the extremes are at corners.
         bases = np.maximum(size - 2 * da, 0), size + 2 * da
         corners = [np.power(base, b + side) for base in bases for side in (-2 * db, 2 * db)]
-        error = np.ptp(corners, axis=0)
+        error = np.ptp(corners, axis=0) + 0 * (a + da + b + db)  # 1^NaN and NaN^0 would be 1
     return value, error + 2 * LIBM * abs(value)
 
 
@@ -45,8 +45,7 @@ def _sqrt(a: Value, da: Value) -> Pair:
 
 
 def _exp(a: Value, da: Value) -> Pair:
-    value = np.exp(a)
-    return value, np.exp(a + 2 * da) * np.minimum(da, 1)
+    return np.exp(a), np.exp(a + 2 * da) * np.minimum(da, 1)
 
 
 _BINARY: dict[str, Callable[[Value, Value, Value, Value], Pair]] = {
@@ -85,9 +84,7 @@ def evaluate(expression: Expression, columns: Floats, errors: Floats) -> Pair:
                 (value, error), rounding = _BINARY[step](*stack.pop(), *last), UNIT
             else:
                 (value, error), rounding = _FUNCTIONS[step](*last), LIBM
-            # Nothing is lost to underflow, nor uncertain, in a zero that comes of an exact zero.
-            lost = TINY * (last[0] != 0) if step in ("*", "/", "^", "exp") else 0.0
-            stack.append((value, error * (1 + 2 * LIBM) + rounding * abs(value) + lost))
+            stack.append((value, error * (1 + 2 * LIBM) + rounding * abs(value) + TINY))
     return stack[0]
 
 
@@ -96,6 +93,8 @@ def is_defined(constant: Expression) -> bool:
 
 
 class Terms(Basis):
+    least_rows = 2048
+
     def __init__(self, encoder: Encoder, expressions: list[Expression]):
         self.encoder, self._expressions = encoder, expressions
         self.count = len(expressions)
