@@ -19,7 +19,8 @@ def environment(name: str) -> Path:
     if not done.exists() or done.read_text() != sklearn:
         print(f"Installing {name}", file=sys.stderr)
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        install = [folder / "bin" / "python", "-m", "pip", "install", "--quiet"]
+        # pip cannot resolve MLServer's requirements.
+        install = [sys.executable, "-m", "uv", "pip", "install", "--quiet", "--python", folder]
         subprocess.run([*install, sklearn, "-r", PEERS / f"{name}.txt"], check=True)
         done.write_text(sklearn)
     return folder / "bin"

@@ -59,7 +59,7 @@ def _serve(command: list[str], port: int, ready: str, folder: Path, **env: str) 
         process = psutil.Popen(
             command,
             cwd=folder,
-            env=os.environ | env,
+            env=os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | env,  # compiling is not start-up
             stdout=output,
             stderr=output,
             start_new_session=True,
