@@ -143,6 +143,19 @@ def test_an_example_fits_the_schema_and_reads_back_as_given(name):
     assert pickle.loads(pickle.dumps(Classifier(plain))).classes == Classifier(model).classes
 
 
+def test_the_schema_states_bounds_in_json_schemas_words():
+    text = json.dumps(TypeAdapter(Document).json_schema())
+    assert '"exclusiveMinimum": 0' in text
+    assert not any(f'"{word}":' in text for word in ("gt", "ge", "le", "min_length"))
+
+
+def test_numpys_scalars_are_welcome():
+    features = [{"name": "a", "center": np.int64(1), "scale": np.float32(2)}, np.str_("b")]
+    basis = {"type": "polynomial", "degree": np.int64(2)}
+    model = EXAMPLES["circle"] | {"features": features, "basis": basis, "classes": np.arange(2)}
+    assert Classifier(model).classify([[4, 0], [6, 0]]).labels == [0, 1]
+
+
 def test_the_summary_holds_names_and_settings_only():
     assert parse_document(EXAMPLES["weather"]).summary() == {
         "kind": "bayes",

@@ -1,9 +1,8 @@
 """What classifying a batch gives."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
-from functools import cached_property
 from itertools import compress
 from typing import Any, Literal, TypeAlias
 
@@ -33,7 +32,7 @@ class Reason(IntEnum):
 REASON_NAMES = tuple(reason.name.lower() if reason else "" for reason in Reason)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Result:
     """Decisions for N rows among M classes. Per-class arrays follow the order of `classes`."""
 
@@ -45,33 +44,43 @@ class Result:
     scores: Floats | None = None  # (N × M)
     probabilities: Floats | None = None  # (N × M)
     explanation: list[dict[str, Any] | None] | None = None
+    # Not functools.cached_property: on Python 3.11 one lock would serve every request.
+    _labels: list[Label | None] | None = field(default=None, init=False, repr=False)
+    _undecided: list[dict[str, Any]] | None = field(default=None, init=False, repr=False)
 
-    @cached_property
+    @property
     def labels(self) -> list[Label | None]:
         """Each row's class, or None."""
+        if self._labels is not None:
+            return self._labels
         classes = self.classes
+        labels: list[Label | None]
         if len(self.indices) < 32 + len(classes):
-            return [None if index < 0 else classes[index] for index in self.indices.tolist()]
-        choices = np.array([*classes, None], dtype=object)
-        labels: list[Label | None] = choices.take(self.indices).tolist()
+            labels = [None if index < 0 else classes[index] for index in self.indices.tolist()]
+        else:
+            labels = np.array([*classes, None], dtype=object).take(self.indices).tolist()
+        self._labels = labels
         return labels
 
-    @cached_property
+    @property
     def undecided(self) -> list[dict[str, Any]]:
         """`{row, reason, candidates}` for each row that the rule leaves open."""
         if not len(self.candidates):
             return []
-        rows = np.flatnonzero(self.reasons)
-        return [
-            {
-                "row": row,
-                "reason": REASON_NAMES[reason],
-                "candidates": list(compress(self.classes, claims)),
-            }
-            for row, reason, claims in zip(
-                rows.tolist(), self.reasons[rows].tolist(), self.candidates.tolist(), strict=True
-            )
-        ]
+        if self._undecided is None:
+            rows = np.flatnonzero(self.reasons)
+            claims = map(np.ndarray.tobytes, self.candidates)
+            self._undecided = [
+                {
+                    "row": row,
+                    "reason": REASON_NAMES[reason],
+                    "candidates": list(compress(self.classes, claim)),
+                }
+                for row, reason, claim in zip(
+                    rows.tolist(), self.reasons[rows].tolist(), claims, strict=True
+                )
+            ]
+        return self._undecided
 
     def split(self, sizes: Iterable[int]) -> list["Result"]:
         """One result for each run of rows, for callers whose batches were classified as one."""

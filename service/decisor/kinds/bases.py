@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, ValidationInfo
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
 from decisor.engine.encoding import Encoder
 from decisor.engine.linear.basis import Basis
@@ -12,7 +12,6 @@ from decisor.engine.linear.polynomial import Polynomial, term_count
 from decisor.engine.linear.radial import Radial
 from decisor.engine.linear.terms import Terms, is_defined
 from decisor.kinds.fields import (
-    Count,
     Matrix,
     Number,
     Part,
@@ -20,6 +19,7 @@ from decisor.kinds.fields import (
     bounded_list,
     check_shape,
     limits_of,
+    native,
     refuse,
 )
 from decisor.limits import Limits
@@ -31,7 +31,9 @@ class PolynomialBasis(Part):
     """All products of the columns, by degree and then in order: x1, x2, x1², x1·x2, x2²."""
 
     type: Literal["polynomial"]
-    degree: Annotated[Count, Field(le=64)] = Field(examples=[2])
+    degree: Annotated[int, Field(strict=True, ge=1, le=64), BeforeValidator(native)] = Field(
+        examples=[2]
+    )
 
     def columns(self, terms: int) -> int:
         """The fewest columns that give this many terms."""

@@ -224,7 +224,7 @@ class Tagged:
 Vector = Annotated[Floats, _array(1)]
 Matrix = Annotated[Floats, _array(2)]
 Matrices = Annotated[Floats, _array(3)]
-Number = Annotated[float, Field(strict=True, allow_inf_nan=False), BeforeValidator(native)]
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Count = Annotated[int, Field(strict=True, ge=1), BeforeValidator(native)]
 Flag = Annotated[bool, Field(strict=True), BeforeValidator(native)]
 Labels = Annotated[
