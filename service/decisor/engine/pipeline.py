@@ -103,14 +103,15 @@ class Pipeline:
         self, samples: Samples, span: slice, policy: Policy, stop: threading.Event | None
     ) -> Verdict:
         block, reasons = self.encoder.block(samples, span, self.scorer.coded)
+        block.stop = stop
         if reasons is None:
-            return self._decide(block, policy, stop)
+            return self._decide(block, policy)
         verdict = self._blank(len(reasons), policy)
         verdict.reasons = reasons
-        self._put(verdict, np.flatnonzero(reasons == 0), self._decide(block, policy, stop))
+        self._put(verdict, np.flatnonzero(reasons == 0), self._decide(block, policy))
         return verdict
 
-    def _decide(self, block: Block, policy: Policy, stop: threading.Event | None) -> Verdict:
+    def _decide(self, block: Block, policy: Policy) -> Verdict:
         scorer, ask, rows = self.scorer, policy.ask, len(block.x)
         if not rows:
             return self._blank(0, policy)
@@ -126,10 +127,10 @@ class Pipeline:
         else:
             verdict, close = self._blank(rows, policy), np.arange(rows)
         for start in range(0, len(close), step):
-            check_stop(stop)
+            check_stop(block.stop)
             some = close[start : start + step]
-            part = Block(block.x[some], block.size)
-            part.codes = None if block.codes is None else block.codes[:, some]
+            codes = None if block.codes is None else block.codes[:, some]
+            part = Block(block.x[some], block.size, codes, block.stop)
             self._put(verdict, some, decide(scorer.score(part, ask), scorer, policy, False))
         return verdict
 

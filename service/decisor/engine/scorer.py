@@ -5,6 +5,7 @@ nothing of loss, rejection, ties or `resolve`. Scorers are called from several t
 with numpy's warnings off.
 """
 
+import threading
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -28,6 +29,7 @@ class Block:
     x: Floats  # (N × columns), in any memory order
     size: float  # at least the length of every row of `x`; inf if that overflows
     codes: Indices | None = None  # for a `coded` scorer: (categorical features × N)
+    stop: threading.Event | None = None  # for `check_stop`, if one call can take long
 
 
 @dataclass(frozen=True, slots=True)
