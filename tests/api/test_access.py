@@ -16,7 +16,7 @@ FOR_CLASSIFY_KEYS = (
     r"GET /(metrics|models|models/m/(summary|versions))"
     r"|POST /(classify|models/m/(classify|evaluate))"
     r"|\w+ /v2.*"
-    r"|GET /console/access"
+    r"|GET /console/access|POST /console/preview"
 )
 OPERATIONS = [
     method + " " + re.sub(r"{.*?}", "1", route.path.replace("{name}", "m"))
@@ -132,6 +132,9 @@ def test_cors_is_off_unless_configured(keyed, tmp_path):
         assert client.options("/models/m", headers=preflight).headers[allow] == origin["origin"]
         missing = client.get("/models/m", headers={**origin, "sec-fetch-site": "cross-site"})
         assert (missing.status_code, missing.headers[allow]) == (404, origin["origin"])
+        client.put("/models/m", json=NEAREST)
+        answer = client.post("/models/m/classify", json={"samples": [[0, 0]]}, headers=origin)
+        assert answer.headers[allow] == origin["origin"]
         problem(client.get("/models", headers={"origin": "https://other.example"}), 403)
 
 

@@ -1,12 +1,13 @@
 import gzip
 import io
 import json
+import re
 import zlib
 
 import numpy as np
 import pytest
 
-from tests.support.http import REGIONS, ok, problem
+from tests.support.http import REGIONS, connected, head, ok, problem, reply
 
 ROWS = [[6, 5], [3, 4]]
 ROUTE = "/models/regions/classify"
@@ -66,6 +67,35 @@ def test_every_body_gives_the_same_answer(api, body):
     answer = ok(api.post("/classify?model=regions&include=scores", **body))
     assert answer["labels"] == ["W2", None]
     assert answer["scores"] == [[-1, 6, -4], [1, 2, -3]]
+
+
+def test_pipelined_requests_are_answered_in_order(api):
+    requests = b""
+    for row in [6, 5], [0, 3], [2, 0]:
+        body = json.dumps({"samples": [row]}).encode()
+        ending = "close" if row == [2, 0] else "keep-alive"
+        requests += head(f"POST {ROUTE}", content_length=len(body), connection=ending) + body
+    with connected(api) as connection, connection.makefile("rb") as answers:
+        connection.sendall(requests)
+        assert re.findall(rb'"labels":\["(..)"', answers.read()) == [b"W2", b"W1", b"W3"]
+
+
+def test_the_short_way_out_gives_the_same_response(api):
+    same_id = {"x-request-id": "one"}
+    short = api.post(ROUTE, content=JSON_ROWS, headers=same_id)
+    usual = api.post(ROUTE, content=JSON_ROWS, headers=same_id | {"origin": str(api.base_url)})
+    assert (short.status_code, short.content) == (usual.status_code, usual.content)
+    assert {**short.headers, "date": ""} == {**usual.headers, "date": ""}
+
+
+def test_an_offer_of_http2_is_declined_and_the_body_kept(api):
+    offer = {"connection": "Upgrade, HTTP2-Settings", "upgrade": "h2c", "http2-settings": "AAMA"}
+    for content in JSON_ROWS, iter([JSON_ROWS]):
+        assert ok(api.post(ROUTE, content=content, headers=offer))["labels"] == ["W2", None]
+    with connected(api) as connection:
+        sent = head(f"POST {ROUTE}", content_length=len(JSON_ROWS), **offer) + JSON_ROWS
+        connection.sendall(sent)
+        assert ok(reply(connection))["labels"] == ["W2", None]
 
 
 def test_a_chunked_body(api):

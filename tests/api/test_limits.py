@@ -122,9 +122,11 @@ def test_a_connection_that_sends_no_whole_request_is_closed(tmp_path, sent):
 
 def test_long_headers(tmp_path):
     with limited(tmp_path, max_header_bytes=2000) as api:
-        with connected(api) as connection:
-            connection.sendall(b"GET /health HTTP/1.1\r\nx: " + b"y" * 2000)
-            problem(reply(connection), 431)
+        for ending in b"", b"\r\n\r\n":
+            with connected(api) as connection:
+                connection.sendall(b"DELETE /models/m HTTP/1.1\r\nx: " + b"y" * 2000 + ending)
+                problem(reply(connection), 431)
+        ok(api.post(ROUTE, content=padded(1_000_000)))
         for _ in range(5):  # they do not add up over a connection
             ok(api.get("/health", headers={"x": "y" * 1500}))
 
@@ -162,6 +164,14 @@ def test_requests_in_flight(tmp_path):
             problem(api.post(ROUTE, json=ONE_ROW), 503, "overloaded")
             ok(api.get("/health"))
         until(lambda: api.get("/models").is_success)
+
+
+def test_concurrent_fits(tmp_path):
+    request = {"method": "centroid", "samples": [[0], [1]], "labels": ["a", "b"], "folds": 0}
+    with limited(tmp_path, max_concurrent_fits=1) as api:
+        with api.service.fit_slot():
+            problem(api.post("/models/n/fit", json=request), 503, "overloaded")
+        ok(api.post("/models/n/fit", json=request), 201)
 
 
 def test_an_answer_that_is_never_read_is_let_go(tmp_path):

@@ -26,6 +26,7 @@ def test_put_creates_then_replaces(api, name, path):
     second = api.put(path, json=REGIONS)
     assert ok(second)["version"] == 2
     assert second.headers["etag"] != first.headers["etag"]
+    assert api.get(f"{path}/summary").headers["etag"] == second.headers["etag"]
     assert label(api, path, [6, 5]) == "W2"
     assert label(api, path, [6, 5], version=1) == "b"
 

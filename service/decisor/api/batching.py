@@ -20,12 +20,20 @@ from decisor.table import Table
 _LOOP_WORK = 2e7  # multiply-adds: about a millisecond
 _LOOP_ROWS = 2000
 _SHARED_ROWS = 16  # a larger request gains little, and would delay the others
-_SHARED_WORK = 2e10  # if those rows take more, each request runs alone, where it can be stopped
+_SHARED_WORK = 1e10
+_SHARED_BYTES = 256 * 1024
 _MAX_CALLERS = 64
 
 
 def is_large(classifier: Classifier, rows: int, options: Options) -> bool:
     return rows > _LOOP_ROWS or classifier.work(rows, options) > _LOOP_WORK
+
+
+def _is_light(classifier: Classifier, options: Options) -> bool:
+    """Other requests run alone, where they can be stopped and count as bytes in flight."""
+    return classifier.work(_SHARED_ROWS, options) <= _SHARED_WORK and (
+        not options.include or classifier.answer_bytes(_SHARED_ROWS, options) <= _SHARED_BYTES
+    )
 
 
 class _Caller(NamedTuple):
@@ -44,7 +52,7 @@ class Batcher:
             and options.loss is options.priors is options.reject is None
             and (
                 (classifier, options.include, options.resolve) in self._queues
-                or classifier.work(_SHARED_ROWS, options) <= _SHARED_WORK
+                or _is_light(classifier, options)
             )
         )
 

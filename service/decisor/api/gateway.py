@@ -5,6 +5,7 @@ import logging
 import re
 import secrets
 import time
+import traceback
 from datetime import UTC, datetime
 
 from fastapi.exceptions import RequestValidationError
@@ -56,6 +57,7 @@ class Gateway:
         except Exception as exception:
             error = _as_error(exception, call)
             code = error.code
+            _release(exception)
             if call.status:
                 call.status = error.status
             else:
@@ -112,6 +114,16 @@ class Gateway:
         if code:
             entry["code"] = code
         self._log.write(entry)
+
+
+def _release(exception: BaseException | None) -> None:
+    """An error from a thread is in a cycle with its future, and its frames hold the whole body.
+
+    The collector counts objects, not bytes, so it would let many such bodies pile up.
+    """
+    while exception is not None:
+        traceback.clear_frames(exception.__traceback__)
+        exception = exception.__context__
 
 
 def _as_error(exception: Exception, call: Call) -> DecisorError:

@@ -76,7 +76,8 @@ async def get_model(call: ThisCall, name: str, version: Version = None) -> Respo
 @router.get("/{name}/summary", summary="Read a model's classes, features and settings")
 @Contract(access=Access.CLASSIFY, answer=schemas.Summary)
 async def get_summary(call: ThisCall, name: str, version: Version = None) -> Response:
-    return json_response(await call.store(call.service.catalog.summary, name, version))
+    summary, etag = await call.store(call.service.catalog.summary_and_etag, name, version)
+    return json_response(summary, headers={"etag": etag})
 
 
 @router.patch("/{name}", summary="Change some fields, as a new version")

@@ -1,8 +1,11 @@
-"""uvicorn's HTTP/1.1, with the limits it lacks: on the size of headers and the wait for them."""
+"""uvicorn's HTTP/1.1, with limits on the size of headers and on the wait for them, and with a
+short way out for small answers."""
 
 import asyncio
 from typing import Any
 
+from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
+from starlette.types import Scope
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from decisor.api.responses import HttpError, error_response
@@ -10,54 +13,108 @@ from decisor.api.transfer import ARRIVED
 from decisor.errors import DecisorError, MalformedError
 from decisor.settings import Settings
 
+_LONG_HEADERS = HttpError(
+    431, "limit_exceeded", "The headers are too long. Send less, or raise DECISOR_MAX_HEADER_BYTES."
+)
+_NOT_HTTP = MalformedError("This is not a valid HTTP/1.1 request.", code="malformed_http")
+
 
 class LimitedProtocol(HttpToolsProtocol):
-    _header_bytes = 0
+    _unparsed = 0  # bytes read since the last that began a request or belonged to its body
+    _is_too_long = False
     _timer: asyncio.TimerHandle | None = None
 
     def __init__(self, settings: Settings, **arguments: Any):
         super().__init__(**arguments)
-        self._settings = settings
+        self._max_header_bytes = settings.max_header_bytes
+        self._stall_seconds = settings.max_stall_seconds
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._wait_for_request(self.timeout_keep_alive)
+        self._await_request(self.timeout_keep_alive)
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
         self._stop_waiting()
 
     def data_received(self, data: bytes) -> None:
-        cycle, is_first = self.cycle, self.scope is None
-        was_in_body = cycle is not None and cycle.more_body and cycle.scope is self.scope
-        super().data_received(data)
-        if is_first or self.cycle is not cycle:
-            self._header_bytes = 0
+        self._unset_keepalive_if_required()
+        if self.scope is None and not self._unparsed:  # its first bytes: no longer merely idle
             self._stop_waiting()
-        if self.cycle is None or self.cycle.scope is not self.scope:  # the headers go on
-            if self.cycle is cycle and not was_in_body:
-                self._header_bytes += len(data)
-            if self._header_bytes > self._settings.max_header_bytes:
-                detail = "The headers are too long. Send less, or raise DECISOR_MAX_HEADER_BYTES."
-                self._refuse(HttpError(431, "limit_exceeded", detail))
-            self._wait_for_request(self._settings.max_stall_seconds)
-        elif self.cycle.response_complete:  # the rest of a refused body is being dropped
-            self._wait_for_request(self.timeout_keep_alive)
-        elif not self.cycle.more_body:
-            self.scope[ARRIVED] = True  # type: ignore[literal-required]
+        self._unparsed += len(data)
+        try:
+            self.parser.feed_data(data)
+        except HttpParserUpgrade as upgrade:
+            self._decline_upgrade(data[upgrade.args[0] :])
+            return
+        except HttpParserError:
+            self._refuse(_LONG_HEADERS if self._is_too_long else _NOT_HTTP)
+            return
+        cycle = self.cycle
+        if self._unparsed > self._max_header_bytes:
+            self._refuse(_LONG_HEADERS)
+        elif cycle is None or cycle.scope is not self.scope:  # the headers go on
+            self._await_request(self._stall_seconds)
+        elif cycle.response_complete:  # the rest of a refused body is being dropped
+            self._await_request(self.timeout_keep_alive)
+        elif not cycle.more_body:
+            self.scope[ARRIVED] = self  # type: ignore[literal-required]
 
-    def send_400_response(self, msg: str) -> None:
-        self._refuse(MalformedError("This is not a valid HTTP/1.1 request.", code="malformed_http"))
+    def on_headers_complete(self) -> None:
+        if self._unparsed > self._max_header_bytes:
+            size = len(self.url) + sum(len(name) + len(value) for name, value in self.headers)
+            self._is_too_long = size > self._max_header_bytes
+            if self._is_too_long:
+                raise HttpParserError
+        self._unparsed = 0
+        if self._timer is not None:
+            self._stop_waiting()
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._unparsed = 0
+        super().on_body(body)
+
+    def _should_upgrade(self) -> bool:
+        return True  # so that uvicorn leaves such a request to `_decline_upgrade`
+
+    def _decline_upgrade(self, rest: bytes) -> None:
+        """Java's client offers HTTP/2 by default, and the parser then skips the request's body.
+
+        So the request is parsed again, without the offer.
+        """
+        headers = [header for header in self.headers if header[0] != b"upgrade"]
+        if len(headers) == len(self.headers):
+            self._refuse(_NOT_HTTP)
+            return
+        first_line = b"%b %b HTTP/1.1" % (self.parser.get_method(), self.url)
+        self.parser = HttpRequestParser(self)
+        self.data_received(_message(first_line, headers, rest))
+
+    def write_whole(self, scope: Scope, headers: list[tuple[bytes, bytes]], body: bytes) -> bool:
+        """Answer 200 in one write, if nothing about the connection is special.
+
+        ASGI's two messages, and its check of each header, are a tenth of a one-row request.
+        """
+        cycle = self.cycle
+        if cycle.scope is not scope or not cycle.keep_alive:  # type: ignore[comparison-overlap]
+            return False
+        if cycle.disconnected or self.flow.write_paused:
+            return False
+        self.transport.write(_message(b"HTTP/1.1 200 OK", cycle.default_headers + headers, body))
+        cycle.response_started = cycle.response_complete = True
+        self.on_response_complete()
+        return True
 
     def _refuse(self, error: DecisorError) -> None:
         response = error_response(error)
-        headers = b"".join(b"%s: %s\r\n" % header for header in response.raw_headers)
-        head = STATUS_LINE[error.status] + headers + b"connection: close\r\n\r\n"
+        headers = [*response.raw_headers, (b"connection", b"close")]
         if not self.transport.is_closing():
-            self.transport.write(head + response.body)
+            first_line = STATUS_LINE[error.status].rstrip()
+            self.transport.write(_message(first_line, headers, bytes(response.body)))
             self.transport.close()
 
-    def _wait_for_request(self, seconds: float) -> None:
+    def _await_request(self, seconds: float) -> None:
         if self._timer is None:
             self._timer = self.loop.call_later(seconds, self._give_up)
 
@@ -70,3 +127,7 @@ class LimitedProtocol(HttpToolsProtocol):
         if self._timer is not None:
             self._timer.cancel()
             self._timer = None
+
+
+def _message(first_line: bytes, headers: list[tuple[bytes, bytes]], body: bytes) -> bytes:
+    return b"\r\n".join([first_line, *map(b": ".join, headers), b"", body])

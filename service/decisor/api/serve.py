@@ -1,36 +1,14 @@
-"""`decisor serve`: check everything that can be checked, then start the workers."""
+"""`decisor serve`. What can be checked quickly is checked before the slow imports."""
 
 import gc
-import multiprocessing
-import os
 import signal
 import socket
 import sys
-import tempfile
-from collections.abc import Callable
-from contextlib import closing, suppress
-from functools import partial
+from contextlib import suppress
 from typing import Any
 
-import uvicorn
-from starlette.types import ASGIApp
-from uvicorn.config import STARTUP_FAILURE
-from uvicorn.supervisors import Multiprocess
-
-from decisor import __version__
-from decisor.api.app import create_app
-from decisor.api.logs import logger, logging_config
-from decisor.api.protocol import LimitedProtocol
-from decisor.api.service import Service
-from decisor.catalog import Catalog
-from decisor.demo import add_demo_models
-from decisor.engine.parallel import set_threads
 from decisor.errors import UnavailableError
 from decisor.settings import Settings, load_settings
-
-_BACKLOG = 2048
-# uvicorn kills a worker that is silent this long. Decoding a large body can hold the GIL a while.
-_WORKER_SILENCE_SECONDS = 60
 
 
 def serve(**flags: Any) -> None:
@@ -39,22 +17,12 @@ def serve(**flags: Any) -> None:
     # uvicorn raises the signal again once it has finished, and that is a clean exit.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with listen(settings) as listener, suppress(KeyboardInterrupt):
-        config = configure(settings, partial(_start_worker, settings))
-        with closing(Catalog(settings.database, settings.limits, settings.cache_bytes)) as catalog:
-            if settings.demo:
-                add_demo_models(catalog)
-        host = f"[{settings.host}]" if ":" in settings.host else settings.host
-        port = listener.getsockname()[1]
-        logger.info("Decisor %s is listening on http://%s:%d", __version__, host, port)
-        if settings.workers == 1:
-            uvicorn.Server(config).run([listener])
-            return
-        with tempfile.TemporaryDirectory(prefix="decisor-metrics-") as folder:
-            os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder  # read when a worker imports it
-            supervisor = Multiprocess(config, [listener])
-            supervisor.run()
-        if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes):
-            raise UnavailableError("A worker could not start. The log above says why.")
+        gc.disable()  # imports make objects that never die, and scanning them slows the start
+        from decisor.api import workers
+
+        gc.freeze()
+        gc.enable()
+        workers.run(settings, listener)
 
 
 def listen(settings: Settings) -> socket.socket:
@@ -62,51 +30,10 @@ def listen(settings: Settings) -> socket.socket:
     both = settings.host == "::" and socket.has_dualstack_ipv6()
     address = (settings.host, settings.port)
     try:
-        return socket.create_server(address, family=family, backlog=_BACKLOG, dualstack_ipv6=both)
+        return socket.create_server(address, family=family, dualstack_ipv6=both)
     except OSError as error:
         cause = (error.strerror or str(error)).partition(" (while")[0]
         raise UnavailableError(
             f"Cannot listen on {settings.host} port {settings.port}: {cause}. "
             "Choose another with --host or --port."
         ) from None
-
-
-def configure(
-    settings: Settings, make_app: Callable[[], ASGIApp], *, logs: bool = True
-) -> uvicorn.Config:
-    protocol: Any = partial(LimitedProtocol, settings)
-    return uvicorn.Config(
-        make_app,
-        factory=True,
-        interface="asgi3",
-        http=protocol,
-        ws="none",
-        lifespan="on",
-        workers=settings.workers,
-        backlog=_BACKLOG,
-        log_config=logging_config(settings.log_level) if logs else None,
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        timeout_keep_alive=settings.keep_alive_seconds,
-        timeout_lame_duck=settings.drain_seconds,
-        timeout_graceful_shutdown=settings.shutdown_seconds,
-        timeout_worker_healthcheck=_WORKER_SILENCE_SECONDS,
-        callback_notify=_stop_if_orphaned,
-        timeout_notify=0,
-    )
-
-
-def _start_worker(settings: Settings) -> ASGIApp:
-    set_threads(settings.threads)
-    app = create_app(Service(settings))
-    gc.freeze()  # modules never die, and scanning them is most of a full collection's pause
-    gc.set_threshold(10_000)  # the requests of one turn of the loop die without a collection
-    return app
-
-
-async def _stop_if_orphaned() -> None:
-    """A worker whose supervisor was killed would otherwise keep the port for ever."""
-    parent = multiprocessing.parent_process()
-    if parent is not None and not parent.is_alive():
-        signal.raise_signal(signal.SIGTERM)

@@ -8,14 +8,14 @@ import time
 from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
-from decisor.api.responses import HttpError
+from decisor.api.responses import Answer, HttpError
 from decisor.api.service import Service, overloaded
 from decisor.errors import AbandonedError
 
 # Requests this small are bounded by their number, and are still served when large ones are not.
 _UNCOUNTED_BYTES = 64 * 1024
 _PIECE_BYTES = 256 * 1024
-ARRIVED = "decisor.arrived"  # in the scope once the whole body is here, so that it needs no timer
+ARRIVED = "decisor.arrived"  # the scope's key for its `LimitedProtocol`, once the body is all here
 
 
 class Transfer:
@@ -117,8 +117,14 @@ class Transfer:
         """Send a response that is whole in memory."""
         self.status = status = response.status_code
         headers = [*response.raw_headers, (b"x-request-id", self.request_id)]
+        is_small = len(response.body) <= _PIECE_BYTES
+        # The protocol's short way would pass by the middleware that adds CORS headers.
+        if is_small and type(response) is Answer and b"origin" not in self.headers:
+            protocol = self.scope.get(ARRIVED)
+            if protocol and protocol.write_whole(self.scope, headers, response.body):
+                return
         await self._send({"type": "http.response.start", "status": status, "headers": headers})
-        send = self._send if len(response.body) <= _PIECE_BYTES else self._send_paced
+        send = self._send if is_small else self._send_paced
         await send({"type": "http.response.body", "body": response.body})
 
     async def send(self, message: Message) -> None:
