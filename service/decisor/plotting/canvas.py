@@ -107,12 +107,11 @@ class Canvas:
         )
 
     def text(self, x: float, baseline: float, text: str, size: float, **style: Any) -> None:
-        style = {"color": INK, "rotation_mode": "anchor", "zorder": 4} | style
-        artist = Text(x, baseline, printable(text), fontproperties=_font(size), **style)
-        artist.set_transform(self._pixels)
+        artist = Text(x, baseline, printable(text), color=INK, fontproperties=_font(size))
+        artist.set(transform=self._pixels, rotation_mode="anchor", zorder=4, **style)
         self._figure.add_artist(artist)
 
-    def shape(self, path: Path, within: Box | None = None, **style: Any) -> None:
+    def shape(self, path: Path, within: Box | None = None, /, **style: Any) -> None:
         patch = PathPatch(path, transform=self._pixels, joinstyle="round", snap=False, **style)
         self._figure.add_artist(patch)
         if within:

@@ -1,6 +1,7 @@
 """Lay a scene out: title, regions in a frame with its axes, then the legend and the notes."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from typing import Literal
 
 import numpy as np
@@ -80,15 +81,20 @@ def _x_axis(page: Canvas, axis: Axis, frame: Box) -> float:
 
 
 def _regions(page: Canvas, scene: Scene, frame: Box) -> None:
+    alike = defaultdict(list)  # one shape for each look, however many classes share it
     for region in scene.tracing.regions:
-        outline = Path(frame.at(region.vertices), region.steps)
-        page.shape(outline, within=frame, **looks.region_style(*meaning(region.answer)))
+        index, reason = meaning(region.answer)
+        look = index % looks.DISTINCT if index >= 0 else -1
+        alike[look, reason].append(Path(frame.at(region.vertices), region.steps))
+    for (look, reason), outlines in alike.items():
+        outline = Path.make_compound_path(*outlines)
+        page.shape(outline, frame, **looks.region_style(look, reason))
     page.shape(frame.path(), fill=False, color=looks.OUTLINE, zorder=2)
     if marks := scene.marks:
         size, rim = _mark_size_and_rim(marks)
-        for index in np.unique(marks.indices).tolist():
-            points = frame.at(marks.places[marks.indices == index])
-            page.marks(points, **looks.mark_style(index, size, rim))
+        for look in np.unique(marks.indices % looks.DISTINCT).tolist():
+            points = frame.at(marks.places[marks.indices % looks.DISTINCT == look])
+            page.marks(points, **looks.mark_style(look, size, rim))
     name_regions(page, scene, frame)
 
 
@@ -115,8 +121,7 @@ def _legend(page: Canvas, scene: Scene, top: float) -> float:
         for index in sorted(index for index, _ in room.most_common(_LEGEND_CLASSES))
     ]
     entries += [
-        (-1, reason, looks.reason_name(reason) + (" (best guess shown)" if resolved else ""))
-        for reason, resolved in sorted(reasons)
+        (-1, reason, looks.reason_name(reason, resolved)) for reason, resolved in sorted(reasons)
     ]
     x: float = _MARGIN
     for index, reason, text in entries:
@@ -140,11 +145,16 @@ def _legend(page: Canvas, scene: Scene, top: float) -> float:
 def _paragraph(page: Canvas, text: str, top: float) -> float:
     room = page.width - 2 * _MARGIN
     lines = [""]
-    for word in text.split(" "):
-        if lines[-1] and page.length(lines[-1] + word, _SMALL) > room:
-            lines.append("")
-        lines[-1] += word + " "
+    # A line breaks at a comma if it can, so that a name stays beside its value.
+    for phrase in re.split("(?<=, )", text):
+        is_long = page.length(phrase, _SMALL) > room
+        for piece in re.split("(?<= )", phrase) if is_long else [phrase]:
+            if lines[-1] and page.length(lines[-1] + piece, _SMALL) > room:
+                lines.append("")
+            lines[-1] += piece
     for line in lines:
         top += 16
-        page.text(_MARGIN, top, page.shortened(line[:-1], _SMALL, room), _SMALL, color=FAINT_INK)
+        page.text(
+            _MARGIN, top, page.shortened(line.rstrip(), _SMALL, room), _SMALL, color=FAINT_INK
+        )
     return top

@@ -1,5 +1,7 @@
 """Where a model's data lies, as far as its document tells."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,6 +51,7 @@ def extents_of(classifier: Classifier) -> Extents:
         is_stretched = (known[1] - known[0]) / _WILD > around[1] - around[0]
         known[:2, is_stretched & (marks.role == "examples")] = np.nan
         known = np.where(np.isnan(known), around, known)
+    known[2] = list(map(_rounded, known[2].tolist(), (known[1] - known[0]).tolist()))
     low, high, typical = np.clip(known, -FARTHEST / 4, FARTHEST / 4)
     typical = np.where(np.isnan(typical), list(map(_default, features)), typical)
     unit = np.array([f.scale if isinstance(f, Numeric) else 1 for f in features], dtype=float)
@@ -75,6 +78,11 @@ def _as_fitted(feature: Numeric | Categorical, fitted: dict[str, Any]) -> list[f
     return [low, high, typical] if low < high else [np.nan, np.nan, typical]
 
 
+def _rounded(value: float, span: float) -> float:
+    """To a ten-thousandth of its range or so, so that a caption can state it exactly."""
+    return round(value, 4 - math.floor(math.log10(span))) + 0.0 if 0 < span < math.inf else value
+
+
 def _default(feature: Numeric | Categorical) -> float:
     if isinstance(feature, Categorical):
         return max(feature.fill, 0)
@@ -83,18 +91,18 @@ def _default(feature: Numeric | Categorical) -> float:
 
 
 def _thinned(marks: Landmarks) -> Landmarks:
-    """A fixed random choice, to which one of each class is added so that rare ones still show."""
+    """A fixed random choice that starts with one of each class, so that rare ones still show."""
     count = len(marks.points)
     rows = np.arange(count)
     if count > _MOST_LANDMARKS:
-        chosen = np.random.default_rng(0).permutation(count)[:_MOST_LANDMARKS]
-        firsts = np.unique(marks.classes, return_index=True)[1][:_MOST_LANDMARKS]
-        rows = np.union1d(chosen[len(firsts) :], firsts)
+        ranks = np.random.default_rng(0).random(count)
+        ranks[np.unique(marks.classes, return_index=True)[1]] -= 1
+        rows = np.argpartition(ranks, _MOST_LANDMARKS)[:_MOST_LANDMARKS]
     points = np.clip(marks.points[rows], -FARTHEST, FARTHEST)
     return Landmarks(marks.role, points, marks.classes[rows])
 
 
-def _around(marks: Landmarks, features: Any) -> Floats:
+def _around(marks: Landmarks, features: Sequence[Numeric | Categorical]) -> Floats:
     """Low, high and typical. A wild outlier is left out of view, rather than squash the rest."""
     points = marks.points
     low, near, far, high = np.quantile(points, [0, 0.05, 0.95, 1], axis=0, method="nearest")

@@ -16,6 +16,7 @@ from decisor.table import Floats
 
 ASPECT = 0.7  # of the frame: height over width
 MOST_CATEGORIES = 30
+_FINALISTS = 16
 _MOST_SWUNG = 100  # features
 _MOST_PLANE_CLASSES = 8
 _ZOOMS = [4.0**power for power in sorted(range(-10, 21), key=lambda power: abs(power - 0.1))]
@@ -23,27 +24,37 @@ _ZOOMS = [4.0**power for power in sorted(range(-10, 21), key=lambda power: abs(p
 Ends = tuple[float, float]
 
 
-def ranked_features(slicer: Slicer, extents: Extents) -> list[int]:
-    """Columns, those that tell the classes apart best first. Numbers come before categories."""
-    count = len(slicer.held)
-    if count <= 2:
-        return list(range(count))
+def telling_features(
+    slicer: Slicer, extents: Extents, candidates: list[int], fixed: list[int]
+) -> list[int]:
+    """The candidates that, beside the `fixed` columns, make the pair that shows classes best."""
+    wanted = 2 - len(fixed)
+    categorical = categories_of(slicer.classifier)
+    numeric = [column for column in candidates if column not in categorical]
+    if len(numeric) <= wanted:
+        return sorted([*numeric, *(c for c in candidates if c in categorical)][:wanted])
     with np.errstate(all="ignore"):
-        worth = _separation(extents) if extents.landmarks else _swing(slicer, extents)
-    worth = np.nan_to_num(worth)
-    worth[list(categories_of(slicer.classifier))] = -1
-    columns: list[int] = np.argsort(-worth, kind="stable").tolist()
-    return columns
+        gaps = _class_gaps(extents) if extents.landmarks else _swing(slicer, extents)[None]
+        gaps = np.nan_to_num(gaps, posinf=0)
+        worth = gaps.sum(0)
+        finalists = sorted(sorted(numeric, key=lambda column: -worth[column])[:_FINALISTS])
+        # The low power favours parting every two classes a little over parting a few a lot.
+        best = max(
+            combinations(finalists, wanted),
+            key=lambda columns: (gaps[:, [*fixed, *columns]].sum(1) ** 0.25).sum(),
+        )
+    return list(best)
 
 
-def _separation(extents: Extents) -> Floats:
-    """How far apart the classes' landmarks lie along each feature, for its range."""
+def _class_gaps(extents: Extents) -> Floats:
+    """(pairs of classes × features): squared gaps between class centres, for the feature's range."""
     assert extents.landmarks
     _, points, classes = extents.landmarks
     places = np.clip((points - extents.low) / (extents.high - extents.low), 0, 1)
-    means = np.array([places[classes == index].mean(0) for index in np.unique(classes)[:100]])
-    spread: Floats = means.var(0)
-    return spread
+    centres = np.array([places[classes == i].mean(0) for i in np.unique(classes)[:_FINALISTS]])
+    first, second = np.triu_indices(len(centres), 1)
+    gaps: Floats = (centres[first] - centres[second]) ** 2
+    return gaps
 
 
 def _swing(slicer: Slicer, extents: Extents) -> Floats:
@@ -102,18 +113,27 @@ def _zoomed(axis: Axis, factor: float) -> Axis:
 
 
 def _zoomed_to_fit(slicer: Slicer, axes: list[Axis], lost: list[int]) -> list[Axis]:
-    """The nearest zoom at which no one answer fills the view."""
-    places = np.random.default_rng(0).random((2, 128))
+    """The nearest zoom at which no one answer fills the view, closed in on any islands."""
+    places = np.random.default_rng(0).random((2, 256))
     for factor in _ZOOMS:
         tried = [_zoomed(axis, factor) if side in lost else axis for side, axis in enumerate(axes)]
-        if np.bincount(slicer.answers(tried, *places)).max() < 0.97 * places.shape[1]:
-            return tried
+        answers = slicer.answers(tried, *places)
+        rest = places[:, answers != np.bincount(answers).argmax()]
+        if rest.shape[1] < 4:
+            continue
+        for side in lost:
+            low, high = rest[side].min(), rest[side].max()
+            if low > 0.15 and high < 0.85:
+                margin = 0.08 + (high - low) / 4
+                ends = tried[side].values(np.array([low - margin, high + margin]))
+                tried[side] = _spanning(tried[side], *ends)
+        return tried
     return axes
 
 
 def _around_planes(slicer: Slicer, axes: list[Axis], lost: list[int]) -> list[Axis] | None:
     """Around where straight boundaries meet, or failing that, where they cross the axes."""
-    classifier, encoder = slicer.classifier, slicer.classifier.encoder
+    classifier = slicer.classifier
     if len(lost) < len(axes) or len(classifier.classes) > _MOST_PLANE_CLASSES:
         return None
     if classifier.categories or getattr(classifier.document, "basis", None):
@@ -125,20 +145,17 @@ def _around_planes(slicer: Slicer, axes: list[Axis], lost: list[int]) -> list[Ax
     columns = [axis.column for axis in axes]
     with np.errstate(all="ignore"):
         # In each row, slopes · step + offset = 0, for steps from the held point.
-        slopes, offsets = (
-            planes[:, columns],
-            planes[:, : encoder.width] @ slicer.held + planes[:, -1],
-        )
+        slopes, offsets = planes[:, columns], planes @ np.append(slicer.held, 1)
         steps = _meetings(slopes, offsets)
         if not len(steps) or not np.all(np.ptp(steps, axis=0) > 1e-9 * np.abs(steps).max(0)):
             steps = np.vstack([steps, -offsets[:, None] / slopes, np.zeros(len(axes))])
-        framed = []
-        for axis, along in zip(axes, steps.T, strict=True):
-            along = slicer.held[axis.column] + along[np.abs(along) < FARTHEST / 8]
-            margin = np.ptp(along) if len(along) else 0
-            framed.append(
-                _spanning(axis, along.min() - margin, along.max() + margin) if margin else axis
-            )
+    framed = []
+    for axis, along in zip(axes, steps.T, strict=True):
+        along = slicer.held[axis.column] + along[np.abs(along) < FARTHEST / 8]
+        margin = np.ptp(along) if len(along) else 0
+        if margin:
+            axis = _spanning(axis, along.min() - margin, along.max() + margin)
+        framed.append(axis)
     return framed
 
 
@@ -164,8 +181,6 @@ def _to_scale(axes: list[Axis], units: Floats, lost: list[int]) -> list[Axis]:
     if not (1e-12 < stretch < 1e12 if lost else 1 / 3 < stretch < 3):
         return axes
     x, y = axes
-    return (
-        [_zoomed(x, stretch), y]
-        if lost == [0] or (not lost and stretch > 1)
-        else [x, _zoomed(y, 1 / stretch)]
-    )
+    if lost == [0] or (not lost and stretch > 1):
+        return [_zoomed(x, stretch), y]
+    return [x, _zoomed(y, 1 / stretch)]

@@ -5,24 +5,25 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import to_hex, to_rgb
 
-from decisor.engine.result import Reason
+from decisor.engine.result import REASON_NAMES, Reason
 
 # Okabe and Ito's palette, then three of Paul Tol's muted one: both suit colour-blind readers.
 _COLOURS = (
     *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442"),
     *("#332288", "#999933", "#882255"),
 )
-_MARKERS = "os^DvPXp<>h"  # one more than the colours, so that 110 classes differ in one or other
+_MARKERS = "os^DvPXp<>h"
 _UNDECIDED = {
     Reason.AMBIGUOUS: ("xxx", "ambiguous: several classes claim it"),
-    Reason.UNCLAIMED: ("...", "unclaimed: no class claims it"),
+    Reason.UNCLAIMED: ("..", "unclaimed: no class claims it"),
     Reason.TIE: ("+++", "tie"),
     Reason.LOW_CONFIDENCE: ("////", "rejected: low confidence"),
-    Reason.OUTLIER: ("\\\\\\", "rejected: outlier"),
+    Reason.OUTLIER: ("\\\\", "rejected: outlier"),
     Reason.MISSING_VALUE: ("|||", "missing value"),
     Reason.UNKNOWN_CATEGORY: ("oo", "unknown category"),
     Reason.OUT_OF_RANGE: ("---", "out of range"),
 }
+DISTINCT = len(_COLOURS) * len(_MARKERS)  # classes this far apart look the same
 OUTLINE = "#39424f"
 
 
@@ -47,5 +48,5 @@ def mark_style(index: int, size: float, rim: str) -> dict[str, Any]:
     }
 
 
-def reason_name(reason: Reason) -> str:
-    return _UNDECIDED[reason][1]
+def reason_name(reason: Reason, is_resolved: bool) -> str:
+    return f"{REASON_NAMES[reason]}: best guess shown" if is_resolved else _UNDECIDED[reason][1]

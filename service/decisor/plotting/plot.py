@@ -15,7 +15,7 @@ from decisor.limits import NO_LIMITS, Limits
 from decisor.plotting.axes import Axis, CategoryAxis, spelled
 from decisor.plotting.drawing import draw
 from decisor.plotting.extents import Extents, as_value, extents_of
-from decisor.plotting.framing import MOST_CATEGORIES, frame_axes, ranked_features
+from decisor.plotting.framing import MOST_CATEGORIES, frame_axes, telling_features
 from decisor.plotting.looks import colour
 from decisor.plotting.scene import Marks, Scene
 from decisor.plotting.slicing import Slicer
@@ -24,7 +24,7 @@ from decisor.plotting.view import View
 from decisor.table import Cell, Floats
 from decisor.table.matching import listing
 
-_MOST_HELD_NAMED = 16
+_MOST_HELD_NAMED = 12
 
 
 @dataclass(frozen=True)
@@ -112,8 +112,11 @@ def _columns(slicer: Slicer, extents: Extents, view: View, held: list[int]) -> l
             raise _refusal("The model has one feature, which goes across. Leave this out.", option)
         named["x"] = 0
     elif len(named) < 2:
-        free = [i for i in ranked_features(slicer, extents) if i not in named.values()]
-        best = sorted(sorted(free, key=set(held).__contains__)[: 2 - len(named)])
+        fixed = list(named.values())
+        free = [column for column in range(len(classifier.features)) if column not in fixed]
+        if len(unheld := sorted(set(free) - set(held))) + len(fixed) >= 2:
+            free = unheld
+        best = telling_features(slicer, extents, free, fixed)
         named |= zip([side for side in sides if side not in named], best, strict=True)
     elif named["x"] == named["y"]:
         raise _refusal("Choose a different feature from x.", "y")
@@ -141,11 +144,7 @@ def _marks(extents: Extents, axes: Sequence[Axis]) -> Marks | None:
 
 
 def _as_cell(feature: Numeric | Categorical, value: float) -> Cell:
-    if isinstance(feature, Categorical):
-        return feature.categories[int(value)]
-    # Decoding a standardised value leaves noise in its last digits.
-    short = float(f"{value:.12g}")
-    return short if abs(short - value) < 1e-9 * feature.scale else value
+    return feature.categories[int(value)] if isinstance(feature, Categorical) else value
 
 
 def _held_note(features: Sequence[Numeric | Categorical], values: Floats) -> list[str]:
@@ -154,7 +153,7 @@ def _held_note(features: Sequence[Numeric | Categorical], values: Floats) -> lis
         for feature, value in zip(features[:_MOST_HELD_NAMED], values.tolist(), strict=False)
     ]
     if len(features) > len(named):
-        named.append(f"and {len(features) - len(named):,} more")
+        named.append(f"and {len(features) - len(named):,} more features")
     return [f"Held at {', '.join(named)}."] if named else []
 
 

@@ -15,7 +15,7 @@ from decisor.plotting.scene import answers
 from decisor.table import ArrayTable, Cell, Coded, Floats, Indices
 
 _BATCH_CELLS = 2_000_000
-_WORK = 4e10  # multiply-adds for one plot: a second or so
+_WORK = 2e10  # multiply-adds for one plot: a second or so
 _WORK_PER_CELL = 100  # to lay a sample out and encode it
 _FEWEST_POINTS, _MOST_POINTS = 1_500, 150_000
 

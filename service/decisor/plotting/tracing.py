@@ -71,7 +71,8 @@ def trace(ask: Ask, budget: int, *, flat: bool = False) -> Tracing:
 
 
 def _to_square(places: Floats, shape: tuple[int, ...]) -> Floats:
-    return _START + places * (_LENGTH / (np.array(shape[::-1]) - 1))
+    points: Floats = _START + places * (_LENGTH / (np.array(shape[::-1]) - 1))
+    return points
 
 
 def _grown(mask: Mask) -> Mask:
@@ -121,13 +122,14 @@ def _regions(grid: Indices, crossings: Floats) -> list[Region]:
         origin = np.array([columns.min(), rows.min()]) - 1
         mask = np.zeros((np.ptp(rows) + 3, np.ptp(columns) + 3))
         mask[rows - origin[1], columns - origin[0]] = 1
-        lines = contour_generator(z=mask, line_type=LineType.ChunkCombinedCode).lines(0.5)
+        contours = contour_generator(z=mask, line_type=LineType.ChunkCombinedCode)
+        vertices, codes = (chunks[0] for chunks in contours.lines(0.5))
         # Marching squares puts each vertex midway along a grid edge: move it to the crossing.
-        places = np.asarray(lines[0][0]) + origin
+        places = np.asarray(vertices) + origin
         column, row = np.floor(places + 0.25).astype(np.intp).T
         up = (places[:, 1] - row > 0.25).astype(np.intp)
         places[np.arange(len(places)), up] += shifts[up, row + 1, column + 1]
         answer, share = int(grid.flat[members[0]]), len(members) / grid.size
-        steps = np.asarray(lines[1][0], dtype=np.uint8)
+        steps = np.asarray(codes, dtype=np.uint8)
         regions.append(Region(answer, share, _to_square(places, grid.shape), steps))
     return regions

@@ -12,14 +12,18 @@ def narrowest(low: float, high: float) -> float:
     return max(NARROWEST * max(abs(low), abs(high)), 1 / FARTHEST)
 
 
-def _pair(value: object) -> object:
-    if not isinstance(value, str):
-        return value
+def _pair(value: Any) -> tuple[float, float]:
     try:
-        low, high = map(float, value.split(","))
-    except ValueError:
+        low, high = map(float, value.split(",") if isinstance(value, str) else value)
+    except (ValueError, TypeError, OverflowError):
         raise ValueError("Give two numbers, such as 0,10") from None
     return low, high
+
+
+def _by_name(value: object) -> object:
+    if not isinstance(value, dict | None):
+        raise ValueError('Give a JSON object, such as {"age": 30}')
+    return value
 
 
 def _ordered(ends: tuple[float, float]) -> tuple[float, float]:
@@ -47,7 +51,7 @@ class View(BaseModel):
     y: str | None = Field(None, description="The feature up the side.")
     x_range: Range | None = Field(None, description="`low,high` in the feature's own units.")
     y_range: Range | None = Field(None, description="Like `x_range`.")
-    hold: dict[str, Any] | None = Field(
+    hold: Annotated[dict[str, Any] | None, BeforeValidator(_by_name)] = Field(
         None,
         description="Where to hold the other features, by name. By default, at typical values.",
     )

@@ -9,7 +9,7 @@ const SCORES = {
   decision: { heading: "Score", sign: -1, why: "It has the highest score." },
   votes: { heading: "Votes", sign: -1, why: "It has the most votes among the nearest examples." },
   distance: { heading: "Distance", sign: 1, why: "Its prototype is the nearest." },
-  risk: { heading: "Risk", sign: 1, why: "Deciding it has the least expected loss." },
+  risk: { heading: "Risk", sign: 1, why: "It has the least risk, or expected loss." },
 };
 
 function why(model, score) {
@@ -17,12 +17,17 @@ function why(model, score) {
   return isBySign ? "It is the only class with a positive score." : SCORES[score].why;
 }
 
-function verdict(model, { labels: [label], undecided: [open], score }) {
-  if (!open) return h("div.verdict", {}, h("strong", {}, typed(label)), why(model, score));
+export function headline({ labels: [label], undecided: [open] }) {
+  return label === null ? `Undecided: ${words(open.reason)}` : [typed(label), open && " (best guess)"];
+}
+
+function verdict(model, classified) {
+  const [open] = classified.undecided;
+  const title = h("strong", {}, headline(classified));
+  if (!open) return h("div.verdict", {}, title, why(model, classified.score));
   const candidates = open.candidates.slice(0, 10).map((name, index) => [index ? ", " : ": ", typed(name)]);
   return h("div.verdict.undecided", {},
-    h("strong", {}, label === null ? `Undecided: ${words(open.reason)}` : [typed(label), " (best guess)"]),
-    REASONS[open.reason], ["ambiguous", "tie"].includes(open.reason) && candidates, ".");
+    title, REASONS[open.reason], ["ambiguous", "tie"].includes(open.reason) && candidates, ".");
 }
 
 function scoreTable({ classes, score, scores: [scores], probabilities }, colours) {

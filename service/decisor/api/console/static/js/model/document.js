@@ -7,9 +7,13 @@ import { showWork } from "../parts/states.js";
 import { download } from "../parts/upload.js";
 import { save } from "./stored.js";
 
+// Unsaved text outlives a visit to another model.
+const drafts = new Map();
+
 export function documentTab(model) {
   const original = pretty(model.document);
-  const { element, input, attempt } = editor(original);
+  const slot = `${model.name} ${model.version}`;
+  const { element, input, attempt } = editor((model.isLive && drafts.get(slot)) || original);
   const omitted = Object.entries(model.omitted);
   const saveButton = submit("Save as a new version");
   const fetching = h("div");
@@ -23,9 +27,14 @@ export function documentTab(model) {
     download(await response.blob(), `${model.name}.json`);
   });
 
+  function edited() {
+    saveButton.disabled = input.value === original;
+    drafts.set(slot, input.value);
+  }
+
   input.readOnly = !model.isLive;
-  input.addEventListener("input", () => (saveButton.disabled = input.value === original));
-  saveButton.disabled = true;
+  input.addEventListener("input", edited);
+  edited();
   return h("div.card", {}, form(() => attempt(write),
     omitted.length > 0 && note("Too large to show, and kept as they are when you save: ",
       omitted.map(([name, size], index) =>

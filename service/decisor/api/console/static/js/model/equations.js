@@ -39,7 +39,7 @@ export function equationsTab(model) {
   const [formula, text] = RULES[model.rule ?? model.kind];
   return h("div.stack.narrow", {},
     card("Rule",
-      h("pre.snippet", {}, model.basis ? formula : formula.replace("f(x)", "x")),
+      h("p.formula", {}, model.basis ? formula : formula.replace("f(x)", "x")),
       h("p", {}, text, model.basis && ` f(x) is the ${model.basis} basis.`),
       model.document.loss && model.kind !== "bayes" && note("This model has a loss matrix, so the least risk wins instead.")),
     card("Boundaries", loaded(() => boundaryTable(model))));

@@ -10,10 +10,12 @@ export function exploreTab(model) {
     onDraw: (drawn) => sample.offer(drawn),
     onPick: (values) => sample.set(values),
   });
-  const sample = sampleCard(model, (values) => plot.moveTo(values));
+  const sample = sampleCard(model, { onChange: plot.moveTo, onAnswer: plot.tell });
   const policy = policyCard(model, (options) => {
     plot.decideBy(options);
     sample.decideBy(options);
   });
-  return h("div.explore", {}, plot.element, h("div.stack", {}, sample.element, policy));
+  // On one column the settings come next to the plot, so that both are in view while they change.
+  const cards = matchMedia("(width < 72rem)").matches ? [policy, sample.element] : [sample.element, policy];
+  return h("div.explore", {}, plot.element, h("div.stack", {}, cards));
 }

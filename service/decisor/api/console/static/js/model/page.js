@@ -56,13 +56,13 @@ export async function modelPage(name, version, admin) {
 
   const trouble = h("div");
   const element = h("div.stack", {},
-    h("div.actions.spread", {},
+    h("div.heading", {},
       h("div.actions", {},
         h("h1", {}, model.name),
         h(model.isLive ? "span.badge.live" : "span.badge", {}, `version ${model.version}`),
         note(facts(model))),
-      admin && model.isLive && button("Delete…", () => show(trouble, () => remove(model), null))),
-    model.description ? h("p", {}, typed(model.description)) : null,
+      admin && model.isLive && button("Delete…", () => show(trouble, () => remove(model), null)),
+      model.description ? h("p", {}, typed(model.description)) : null),
     trouble,
     !model.isLive && h("p.caution", {}, "This is an earlier version. ",
       h("a", { href: modelLink(name) }, `Version ${model.liveVersion} is live.`)),

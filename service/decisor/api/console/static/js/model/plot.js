@@ -20,7 +20,8 @@ export function plotCard(model, { onDraw, onPick }) {
   let width = 0;
 
   const image = h("img");
-  const cursor = h("span.cursor", { hidden: true });
+  const tag = h("span.tag", { ariaHidden: "true" });
+  const cursor = h("span.cursor", { hidden: true }, tag);
   const frame = h("div.frame", {
     tabIndex: 0, role: "application", ariaLabel: "Decision regions. The arrow keys move the sample.",
   }, cursor);
@@ -81,6 +82,7 @@ export function plotCard(model, { onDraw, onPick }) {
   function placeCursor() {
     const [x, y = 0.5] = places();
     cursor.hidden = ![x, y].every((place) => place >= 0 && place <= 1);
+    tag.classList.toggle("before", x > 0.5);
     Object.assign(cursor.style, { left: share(x), bottom: share(y) });
   }
 
@@ -145,6 +147,7 @@ export function plotCard(model, { onDraw, onPick }) {
 
   return {
     element,
+    tell: (answer) => fill(tag, answer),
     decideBy(changed) {
       options = changed;
       draw();

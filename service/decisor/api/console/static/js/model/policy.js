@@ -72,11 +72,11 @@ export function policyCard(model, onChange) {
 
   const write = () => save(model, "explore", "PATCH", "", mergePatch(saved, read()));
   const element = form(() => actions.hidden || !model.isLive || show(trouble, write, null),
-    loss?.element,
     reject.element,
-    h("label.check", {}, resolve, "Give a best guess where the rule leaves it open"),
+    loss?.element,
+    h("label.check", {}, resolve, "Guess where the rule leaves it open"),
     trouble,
     actions);
   element.oninput = preview;
-  return card("Decision", note("Changes show at once. Nothing is stored until you save."), element);
+  return card("Decision", note("Try changes here. Only saving stores them."), element);
 }

@@ -2,12 +2,12 @@ import { latestOnly, modelPath, post } from "../core/api.js";
 import { button, card, choice, field, form, h, numberInput, submit, typed } from "../core/dom.js";
 import { count } from "../core/format.js";
 import { show } from "../parts/states.js";
-import { answer } from "./answer.js";
+import { answer, headline } from "./answer.js";
 
 const PAGE = 12;
 
 /** A form for one sample, and its answer. `onChange` gets a Map from feature names to values. */
-export function sampleCard(model, onChange = () => {}) {
+export function sampleCard(model, { onChange, onAnswer } = {}) {
   const values = new Map(model.features.map((name) => [name, null]));
   const categories = new Map(Object.entries(model.categories));
   const setters = new Map();
@@ -41,11 +41,12 @@ export function sampleCard(model, onChange = () => {}) {
   }
 
   function classify() {
-    onChange(new Map(values));
+    onChange?.(new Map(values));
     const include = ["scores", "explanation", ...(model.has_probabilities ? ["probabilities"] : [])];
     const json = { samples: [[...values.values()]], version: model.version, include, ...options };
     show(result, async () => {
       const classified = await post(modelPath(model.name, "/classify"), { json, signal: nextSignal() });
+      onAnswer?.(headline(classified));
       return answer(model, classified, colours, result.querySelector("details")?.open);
     }, null);
   }

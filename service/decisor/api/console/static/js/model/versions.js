@@ -23,7 +23,7 @@ export function versionsTab(model) {
     h("a", { href: modelLink(model.name, "explore", version) }, `Version ${version}`),
     moment(created_at),
     kind,
-    typed(description ?? ""),
+    h("span.prose", {}, typed(description ?? "")),
     version === model.liveVersion
       ? h("span.badge.live", {}, "live")
       : model.admin && h("button.link", {

@@ -84,7 +84,7 @@ function fitForm(file, preview) {
     card("Your file", previewTable(preview)),
     card("Model", form(fit,
       h("div.fields.wide", {},
-        field("Label column", label.select, "What the model should tell."),
+        field("Label column", label.select, "The column that holds each row's class."),
         field("Method", method),
         field("Model name", name, NAME_HINT)),
       h("details", {}, h("summary", {}, "More options"), h("div.stack", {},

@@ -1,8 +1,8 @@
 import { get } from "../core/api.js";
-import { h, note } from "../core/dom.js";
-import { moment, plural } from "../core/format.js";
+import { h, note, typed } from "../core/dom.js";
+import { count } from "../core/format.js";
 import { modelLink } from "../core/routes.js";
-import { table } from "../parts/table.js";
+import { figureCell, table } from "../parts/table.js";
 
 const SHOWN = 20;
 
@@ -10,12 +10,13 @@ const start = (href, title, text) => h("a.card.start", { href }, h("h2", {}, tit
 
 function overview({ models, next }) {
   return h("div.card", {},
-    table("Stored models", ["Model", "Kind", "Classes", "Features", "Live version"], models, (model) => [
-      h("a", { href: modelLink(model.name) }, model.name),
+    table("Stored models", ["Model", "Kind", "Classes", "Features", "Version", "Description"], models, (model) => [
+      h("a", { href: modelLink(model.name) }, typed(model.name)),
       model.kind,
-      plural(model.classes.length, "class", "classes"),
-      plural(model.features.length, "feature"),
-      `${model.version}, ${moment(model.created_at)}`,
+      figureCell(count(model.classes.length)),
+      figureCell(count(model.features.length)),
+      figureCell(model.version),
+      h("span.prose.note", {}, typed(model.description ?? "")),
     ]),
     next && note(`These are the first ${SHOWN}. The list of models has them all, and a filter.`));
 }

@@ -17,6 +17,7 @@ export function table(label, headings, items, cellsOf, page = 20) {
     const left = items.length - body.rows.length;
     if (left) fill(next, `Show more (${count(left)} left)`);
     else more.remove();
+    if (start && !left) element.firstChild.focus({ preventScroll: true });
   }
   const next = button("", grow, "link");
   const head = headings.map((heading) => h("th", { scope: "col" }, heading));
@@ -37,7 +38,7 @@ export function classMatrix(label, headings, cellAt) {
   const heading = (scope) => (content) => h("th", { scope }, content.cloneNode(true));
   return scroller(label, h("table.matrix", { ariaLabel: label },
     h("thead", {}, h("tr", {},
-      h("td.corner", {}, "true ↓  decided →"), headings.map(heading("col")))),
+      h("td.corner", {}, "decided →\ntrue ↓"), headings.map(heading("col")))),
     h("tbody", {}, headings.map((content, row) =>
       h("tr", {}, heading("row")(content), headings.map((_, column) => cellAt(row, column)))))));
 }

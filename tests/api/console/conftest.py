@@ -1,0 +1,23 @@
+import pytest
+
+from tests.support.app import serving
+from tests.support.browser import chromium, watched_page
+
+
+# Not for the session: while Playwright is open, no other test can start an event loop.
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("console")) as client:
+        yield client
+
+
+@pytest.fixture
+def page(browser, service):
+    with watched_page(browser, service.base_url) as page:
+        yield page

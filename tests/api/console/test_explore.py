@@ -1,0 +1,139 @@
+"""Clicking the plot, filling in the form, and trying out losses and thresholds."""
+
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.browser import button, click_plot, downloaded, drawn, explore, rows, settled
+from tests.support.http import REGIONS, ok
+from tests.support.needs import ROOT
+from tests.support.pictures import texts
+
+FRAUD = {
+    "kind": "bayes",
+    "classes": ["ok", "fraud"],
+    "features": ["amount", "speed", "hour"],
+    "likelihood": {"type": "gaussian", "means": [[0, 0, 0], [2, 1, 0]], "variances": [[1] * 3] * 2},
+}
+
+
+def verdict(page):
+    return page.locator(".verdict")
+
+
+def classify(page, **values):
+    for feature, value in values.items():
+        page.get_by_label(feature, exact=True).fill(str(value))
+    button(page, "Classify").click()
+    settled(page)
+
+
+def test_a_click_classifies_the_point_under_it(page, service, name):
+    ok(service.put(f"/models/{name}", json=REGIONS), 201)
+    explore(page, name)
+    plot = ok(service.get(f"/models/{name}/plot?format=json"))
+    (left, right), (bottom, top) = plot["x"]["range"], plot["y"]["range"]
+    for x1, x2, answer in [
+        (6, 3, "W2"),
+        (3, 4, "Several classes claim it: W1, W2"),
+        (2.5, 1.5, "unclaimed"),
+    ]:
+        click_plot(page, (x1 - left) / (right - left), (x2 - bottom) / (top - bottom))
+        expect(verdict(page)).to_contain_text(answer)
+        typed = [float(page.get_by_label(f, exact=True).input_value()) for f in ("x1", "x2")]
+        assert typed == pytest.approx([x1, x2], abs=0.03)
+
+
+def test_the_form_gives_the_label_the_scores_and_why(page, service, name):
+    ok(service.put(f"/models/{name}", json=REGIONS), 201)
+    explore(page, name)
+    classify(page, x1=6, x2=5)
+    expect(verdict(page).locator("strong")).to_have_text("W2")
+    assert rows(page, "Scores") == [["W1", "-1"], ["W2", "6"], ["W3", "-4"]]
+    page.get_by_text("Why", exact=True).click()
+    assert rows(page, "Contributions") == [
+        ["Sum", "6", "-1", "-4"],
+        ["x1", "6", "-6", "0"],
+        ["x2", "5", "5", "-5"],
+        ["free term", "-5", "0", "1"],
+    ]
+    classify(page, x1="")
+    expect(verdict(page)).to_contain_text("Undecided: missing value")
+
+
+def test_every_example_can_be_explored_and_explained(page, service):
+    for path in sorted((ROOT / "examples").glob("*.json")):
+        ok(service.put(f"/models/{path.stem}", content=path.read_bytes()), 201)
+        explore(page, path.stem)
+        page.get_by_text("Why", exact=True).click()
+        expect(page.locator("details table")).to_be_visible()
+        expect(page.get_by_role("alert")).to_have_count(0)
+        assert not {"undefined", "NaN", "null", "[object"} & set(page.inner_text("main").split())
+
+
+def test_a_loss_moves_the_regions_and_is_stored_only_when_saved(page, service, name):
+    ok(service.put(f"/models/{name}", json=FRAUD), 201)
+    explore(page, name)
+    classify(page, amount=0.5, speed=0.5)  # the likelihood ratio is e
+    expect(verdict(page).locator("strong")).to_have_text("ok")
+    before = page.locator(".plot img").screenshot()
+    with drawn(page):
+        page.get_by_label("Loss when fraud is decided as ok").fill("3")
+    expect(verdict(page).locator("strong")).to_have_text("fraud")
+    settled(page)
+    assert page.locator(".plot img").screenshot() != before
+    assert "loss" not in ok(service.get(f"/models/{name}"))
+
+    button(page, "Discard").click()
+    expect(verdict(page).locator("strong")).to_have_text("ok")
+    page.get_by_label("Loss when fraud is decided as ok").fill("4")
+    button(page, "Save as a new version").click()
+    expect(page.locator(".badge")).to_have_text("version 2")
+    stored = ok(service.get(f"/models/{name}"))
+    assert stored["loss"] == [[0, 1], [4, 0]]
+    assert not {"reject", "resolve"} & stored.keys()
+
+
+def test_a_threshold_is_tried_then_saved_in_place_of_another(page, service, name):
+    ok(service.put(f"/models/{name}", json={**FRAUD, "reject": {"max_distance": 2}}), 201)
+    explore(page, name)
+    with drawn(page) as plot:
+        page.get_by_label("Reject below this probability").fill("0.9")
+    legend = set(texts(plot.value.json()["svg"]))
+    assert {"rejected: low confidence", "rejected: outlier"} <= legend
+    expect(verdict(page)).to_contain_text("Undecided: low confidence")
+    page.get_by_label("Reject past this distance").fill("")
+    button(page, "Save as a new version").click()
+    expect(page.locator(".badge")).to_have_text("version 2")
+    assert ok(service.get(f"/models/{name}"))["reject"] == {"min_probability": 0.9}
+
+
+def test_the_plot_follows_the_chosen_axes_the_sample_and_the_zoom(page, service, name):
+    ok(service.put(f"/models/{name}", json=FRAUD), 201)
+    explore(page, name)
+    with drawn(page) as plot:
+        classify(page, hour=7)
+    assert plot.value.json()["notes"][0] == "Held at hour = 7."
+    with drawn(page) as plot:
+        page.get_by_label("Up", exact=True).select_option(label="amount")
+    assert [plot.value.json()[side]["name"] for side in "xy"] == ["speed", "amount"]
+    low, high = plot.value.json()["x"]["range"]
+    settled(page)
+    with drawn(page) as plot:
+        button(page, "Zoom in").click()
+    assert plot.value.json()["x"]["range"] == pytest.approx(
+        [0.5 - (high - low) / 4, 0.5 + (high - low) / 4]
+    )
+    assert "Held at hour = 7." in texts(downloaded(page, "SVG"))
+
+
+def test_integer_classes_keep_every_digit(page, service, name):
+    big = 2**53 + 1
+    document = {"kind": "distance", "prototypes": [[0], [4]], "labels": [big, 1]}
+    ok(service.put(f"/models/{name}", json=document), 201)
+    explore(page, name)
+    classify(page, x1=0)
+    expect(verdict(page).locator("strong")).to_have_text(str(big))
+    page.goto(f"#/models/{name}/document")
+    assert json.loads(page.get_by_label("Model document").input_value())["labels"] == [big, 1]
