@@ -1,5 +1,6 @@
 import pytest
 
+from decisor.learning.methods.solvers import thread_pools
 from tests.support.app import serving
 
 
@@ -25,3 +26,10 @@ def send(http):
         return answer.json()
 
     return post
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _one_thread():
+    """scikit-learn's threads spin on these tiny problems, and starve tests running beside them."""
+    with thread_pools().limit(limits=1):
+        yield

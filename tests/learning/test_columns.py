@@ -55,6 +55,7 @@ def test_files_as_saved(send, name, label, rows, features, least):
         ("name", [f"person {row}" for row in range(ROWS)]),
         ("ticket", [f"T-{row % 30}" for row in range(ROWS)]),
         ("remarks", [None] * ROWS),
+        ("remarks", [None if row % 8 else f"see page {row}" for row in range(ROWS)]),
         ("checked", ["NA"] * ROWS),
     ],
 )
@@ -113,6 +114,12 @@ def test_too_many_categories_are_left_out():
     frame = pd.DataFrame({"town": [f"t{row % 300}" for row in range(1200)], "size": SIZES * 30})
     document = decisor.fit(frame, LABELS * 30, "lda")
     assert [feature["name"] for feature in document["features"]] == ["size"]
+
+
+def test_a_column_of_ticks_keeps_its_meaning(fit, send):
+    saved = "same,tick,label\n" + "1,x,yes\n1,,no\n1,,no\n" * 4
+    assert fit(saved)["categories"] == {"tick": ["x", "(missing)"]}
+    assert send("table/evaluate", saved)["accuracy"] == 1
 
 
 def test_gaps_are_filled_and_reported(fit, http):

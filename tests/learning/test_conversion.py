@@ -188,7 +188,7 @@ def test_less_common_forms():
     check(make_pipeline(StandardScaler(), SGDClassifier("log_loss")), train, labels > 0, test)
     untied = train + np.random.default_rng(0).normal(scale=1e-3, size=train.shape)
     check(KNeighborsClassifier(metric="chebyshev"), untied, labels, test)
-    sparse = LogisticRegression(max_iter=9000).fit(train, labels).sparsify()
+    sparse = SGDClassifier(random_state=0).fit(train, labels).sparsify()
     assert Classifier(from_sklearn(sparse)).classify(test).labels == sparse.predict(test).tolist()
 
 

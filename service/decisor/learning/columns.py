@@ -147,7 +147,7 @@ def _useless_text(cells: Coded, forced: bool, alone: bool) -> str | None:
         return "it is empty"
     if forced:
         return None
-    if count > max(_MANY, filled / 2) or (count == len(cells.codes) > 3 and not alone):
+    if count > max(_MANY, filled / 2) or (count > max(3, 0.9 * filled) and not alone):
         return (
             f"with {count:,} different texts in {filled:,} cells, it is an id or free text. "
             "List it in `categorical` to use it"

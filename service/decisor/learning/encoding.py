@@ -12,6 +12,7 @@ from decisor.learning.spread import spread_of
 from decisor.table import Cell, Floats
 from decisor.table.matching import listing
 
+MISSING = "(missing)"
 _TYPICAL_ROWS = 1000
 _SQUARABLE = 1e150
 _FAR = 100  # standard deviations from zero, beyond which a column's powers are almost collinear
@@ -32,10 +33,11 @@ def learn_features(data: Dataset, options: FitOptions) -> Learned:
     constant, recentred = [], []
     for index, fixed in enumerate(data.features):
         name, values, spread = fixed["name"], data.values[:, index], spreads[index]
-        feature, typical = {}, typicals[index]
+        feature: dict[str, Any] = {}
+        typical = typicals[index]
         known = values[~np.isnan(values)] if index in data.gaps else values
         if index in data.levels:
-            feature, typical = _categorical(data.levels[index], known, fixed)
+            feature, typical = _categorical(data.levels[index], known, fixed, data.rows)
         elif index in data.gaps:
             typical = float(_median(known)) if len(known) else 0.0
             filled = np.nan_to_num(values, nan=_number(fixed.get("fill", typical), name))
@@ -97,7 +99,7 @@ def _number(fill: Cell, name: str) -> float:
 
 
 def _categorical(
-    levels: list[Cell], known: Floats, fixed: dict[str, Any]
+    levels: list[Cell], known: Floats, fixed: dict[str, Any], rows: int
 ) -> tuple[dict[str, Any], Cell]:
     if not levels:
         raise unfit(f"Column {excerpt(fixed['name'])} is empty. Leave it out of `features`.")
@@ -105,6 +107,9 @@ def _categorical(
     typical = levels[int(counts.argmax())]
     also = (typical, fixed.get("fill"))
     seen = [level for level, count in zip(levels, counts, strict=True) if count or level in also]
+    # Where most cells are empty, as in a column of ticks, being empty is what a row says.
+    if 2 * len(known) < rows and isinstance(typical, str) and fixed.keys() == {"name"}:
+        return {"categories": list(dict.fromkeys([*seen, MISSING]))}, MISSING
     return {"categories": seen}, typical
 
 

@@ -15,10 +15,10 @@ from decisor.learning.conversion.columns import (
     refusal,
     rescaled,
 )
+from decisor.learning.encoding import MISSING
 from decisor.table.base import Cell
 
 Step: TypeAlias = Callable[[Any, list[Column], Inputs], list[Column]]
-MISSING = "(missing)"
 
 
 def kind_of(thing: Any) -> str:

@@ -39,7 +39,7 @@ def fit_knn(problem: Problem) -> dict[str, Any]:
     if problem.options.metric == "cosine" and not (directed := samples.any(axis=1)).all():
         samples, labels = samples[directed], labels[directed]
         problem.note(
-            f"Left out {counted(len(directed) - len(labels), 'row')}: all zeros, once "
+            f"Left out {counted(problem.data.rows - len(labels), 'row')}: all zeros, once "
             "encoded, give cosine no direction."
         )
     if k is None:
