@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from decisor.cli.wording import for_command_line
 from tests.support.server import free_port
 from tests.support.worked import REGIONS
 
@@ -79,6 +80,7 @@ def test_put_get_roll_back_and_delete(decisor, http):
     assert decisor("models", "put", "m", stdin=document).out == "Stored m version 1.\n"
     assert decisor("models", "rollback", "m").code == 1
     edited = decisor("models", "get", "m").raw.replace(b"one_vs_rest", b"argmax")
+    assert b"\n    [1.0, 1.0, -5.0],\n" in edited
     assert json.loads(decisor("models", "put", "m", "--json", stdin=edited).out)["version"] == 2
     assert decisor("models", "rollback", "m").out == "Stored m version 3, a copy of version 1.\n"
     assert http.get("/models/m").json()["rule"] == "one_vs_rest"
@@ -97,7 +99,8 @@ def test_put_get_roll_back_and_delete(decisor, http):
 @pytest.mark.parametrize(
     ("arguments", "code", "message"),
     [
-        (["classify", "absent"], 1, "no model 'absent'"),
+        (["classify", "absent"], 1, "no model 'absent'. `decisor models list` lists"),
+        (["fit", "m", "--per-class=2"], 1, "Error: --per-class: "),
         (["classify", "regions", "absent.csv"], 1, "absent.csv: No such file"),
         (["classify", "regions", "."], 1, "Is a directory"),
         (["classify", "regions", "-o", "no/out.csv"], 1, "no/out.csv: No such file"),
@@ -115,3 +118,9 @@ def test_failures_are_plain_and_have_exit_codes(decisor, arguments, code, messag
     ran = decisor(*(nowhere if each == "nowhere" else each for each in arguments), stdin=LABELLED)
     assert (ran.code, ran.out) == (code, "")
     assert message in ran.err
+
+
+def test_cures_are_flags_but_quoted_text_is_kept():
+    said = "The file's 'label=x' is odd. Send header=false, decimal=comma or encoding=."
+    meant = "The file's 'label=x' is odd. Send --no-header, --decimal comma or --encoding."
+    assert for_command_line(said) == meant

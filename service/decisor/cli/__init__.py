@@ -58,7 +58,7 @@ def main() -> None:
     try:
         app(prog_name="decisor")
     except DecisorError as error:
-        complain(error.detail, error.errors)
+        complain(error.detail, error.code, error.errors)
         sys.exit(UNAVAILABLE if isinstance(error, UnavailableError) else FAILED)
     except OSError as error:
         complain(f"{error.filename}: {error.strerror}." if error.filename else str(error))

@@ -1,6 +1,7 @@
 """`decisor classify`."""
 
 import io
+import math
 import os
 import sys
 from typing import TYPE_CHECKING, Annotated, Any
@@ -65,10 +66,8 @@ def classify(
         if is_same(rows, output):
             raise BadParameter("the answers would replace the input.", param_hint="--output")
         size = os.fstat(rows.fileno()).st_size or None
-        with (
-            target(output) as out,
-            progress(f"Classifying with {name}", size, quiet=on_screen and not as_json) as meter,
-        ):
+        delay = 0 if as_json or output != STANDARD else _delay()
+        with target(output) as out, progress(f"Classifying with {name}", size, delay) as meter:
             samples = io.BufferedReader(Metered(rows, meter))
             out = Screen() if on_screen else out
             if as_json:
@@ -77,3 +76,8 @@ def classify(
                 out.write(answer.to_json() + b"\n")
             else:
                 client.classify_to_csv(name, samples, out, keep=o.names(keep) or (), **options)
+
+
+def _delay() -> float:
+    """The bar must not mix with answers on the screen, whether direct or through `head`."""
+    return math.inf if sys.stdout.isatty() else 0 if sys.stdout.seekable() else 3

@@ -46,7 +46,7 @@ Header = Annotated[
     bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
 ]
 Delimiter = Annotated[str | None, Option(metavar="CHAR", help="What separates cells.")]
-Decimal = Annotated[str | None, Option(metavar="CHAR", help="The decimal mark.")]
+Decimal = Annotated[str | None, Option(metavar="CHAR", help="The decimal mark: . or ,")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="Such as cp1251.")]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The worksheet of an xlsx file.")]
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from decisor.cli.terminal import counted, say, say_table, shown
+from decisor.cli.wording import for_command_line
 
 if TYPE_CHECKING:
     from decisor.client.answers import Fitted, Report
@@ -64,7 +65,7 @@ def say_evaluation(report: "Report", notes: Sequence[str] = (), coverage: bool =
 
 def _say_notes(notes: Sequence[str]) -> None:
     for note in notes:
-        say(f"- {note}")
+        say(f"- {for_command_line(note)}")
 
 
 def _say_matrix(report: "Report") -> None:

@@ -3,10 +3,12 @@
 import json
 import re
 import sys
+import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
+from decisor.cli.wording import for_command_line
 from decisor.errors import Fault
 
 if TYPE_CHECKING:
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 _ACTIVE = "\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069"
 _ACTIVE_IN_LINE = re.compile(f"[\t\n{_ACTIVE}\ud800-\udfff]")
 _ACTIVE_IN_TEXT = re.compile(f"(?!\r\n)[{_ACTIVE}]")
+_LAID_OUT_BYTES = 2**20
 
 
 def _escape(found: re.Match[str]) -> str:
@@ -40,13 +43,27 @@ def say(text: str = "") -> None:
 
 
 def say_json(value: object) -> None:
-    """Bytes are JSON already."""
-    import orjson
-
-    if not isinstance(value, bytes):
-        value = orjson.dumps(value, option=orjson.OPT_INDENT_2 * sys.stdout.isatty())
-    sys.stdout.buffer.write(harmless(value) + b"\n")
+    """Bytes are JSON already. Unless it is huge, it is laid out to be read and edited."""
+    if isinstance(value, bytes) and len(value) > _LAID_OUT_BYTES:
+        text = value
+    else:
+        text = _laid_out(json.loads(value) if isinstance(value, bytes) else value).encode()
+    sys.stdout.buffer.write(harmless(text) + b"\n")
     sys.stdout.buffer.flush()
+
+
+def _laid_out(value: object, indent: str = "\n") -> str:
+    """What holds only scalars stays on one line, so that a matrix has a line for each row."""
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    if not any(isinstance(item, dict | list) for item in items):
+        return json.dumps(value, ensure_ascii=False)
+    inner = indent + "  "
+    lines = [_laid_out(item, inner) for item in items]
+    opener, closer = "[", "]"
+    if isinstance(value, dict):
+        lines = [f"{_laid_out(key)}: {line}" for key, line in zip(value, lines, strict=True)]
+        opener, closer = "{", "}"
+    return opener + inner + f",{inner}".join(lines) + indent + closer
 
 
 def remark(text: str) -> None:
@@ -54,8 +71,8 @@ def remark(text: str) -> None:
     print(shown(text), file=sys.stderr)
 
 
-def complain(detail: str, faults: Sequence[Fault] = ()) -> None:
-    remark(f"Error: {detail}")
+def complain(detail: str, code: str = "", faults: Sequence[Fault] = ()) -> None:
+    remark(f"Error: {for_command_line(detail, code)}")
     for fault in faults:
         if fault["detail"] not in detail and len(faults) > 1:
             place = f"line {fault['line']}" if "line" in fault else fault.get("pointer")
@@ -80,15 +97,18 @@ def say_table(header: Sequence[object], rows: Iterable[Sequence[object]], align:
 
 
 @contextmanager
-def progress(what: str, total: int | None = None, quiet: bool = False) -> Iterator["Meter"]:
-    """A bar on standard error, if that is a terminal. It leaves nothing behind."""
-    if quiet or not sys.stderr.isatty():
+def progress(what: str, total: int | None = None, delay: float = 0) -> Iterator["Meter"]:
+    """A bar on standard error, if that is a terminal. It leaves nothing behind.
+
+    With a `delay`, it appears at the first advance after that many seconds.
+    """
+    if not sys.stderr.isatty():
         yield Meter(None)
         return
     from rich import progress as bars
     from rich.console import Console
 
-    with bars.Progress(
+    bar = bars.Progress(
         bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(),
         bars.TaskProgressColumn(),
@@ -96,21 +116,25 @@ def progress(what: str, total: int | None = None, quiet: bool = False) -> Iterat
         console=Console(stderr=True),
         transient=True,
         redirect_stdout=False,
-    ) as bar:
-        bar.add_task(shown(what), total=total)
-        yield Meter(bar)
+    )
+    bar.add_task(shown(what), total=total)
+    with closing(Meter(bar, delay)) as meter:
+        meter.advance(0)
+        yield meter
 
 
 class Meter:
-    def __init__(self, bar: "Progress | None"):
-        self._bar = bar
+    def __init__(self, bar: "Progress | None", delay: float = 0):
+        self._bar, self._due = bar, time.monotonic() + delay
 
     def advance(self, amount: int = 1) -> None:
         if self._bar is not None:
             self._bar.advance(self._bar.task_ids[0], amount)
+            if time.monotonic() >= self._due:
+                self._bar.start()
 
     def close(self) -> None:
-        if self._bar is not None:
+        if self._bar is not None and self._bar.live.is_started:
             self._bar.stop()
 
 

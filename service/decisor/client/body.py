@@ -32,7 +32,7 @@ class Body:
         return {"Content-Type": self.content_type, "Content-Length": str(self.size)}
 
     def chunks(self) -> Iterator[bytes]:
-        for part in self.parts:
+        for part in self.parts if self.size > _CHUNK_BYTES else [b"".join(self.parts)]:
             for start in range(0, len(part), _CHUNK_BYTES):
                 yield bytes(part[start : start + _CHUNK_BYTES])
 

@@ -9,7 +9,7 @@ import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
-from functools import update_wrapper
+from functools import lru_cache, update_wrapper
 from itertools import count
 from types import MethodType
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeAlias, TypeVar, overload
@@ -27,6 +27,7 @@ Work: TypeAlias = Coroutine[Any, Any, T]
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
+_parsed = lru_cache(256)(httpx.URL)  # parsing is a tenth of a small request
 
 
 class Session(ABC):
@@ -44,6 +45,7 @@ class Session(ABC):
     ) -> None:
         address = _address(url or os.environ.get("DECISOR_URL") or DEFAULT_URL)
         self.url = str(address.copy_with(userinfo=b"")).rstrip("/")
+        self._base = str(address).rstrip("/")
         self.retries = retries
         self.batch_bytes = batch_bytes
         headers = httpx.Headers(httpx_options.pop("headers", None))
@@ -57,7 +59,7 @@ class Session(ABC):
             "limits": httpx.Limits(max_connections=100, keepalive_expiry=2),
             "trust_env": address.host not in _LOOPBACK,  # a proxy cannot reach this machine
         }
-        self._open(base_url=address, headers=headers, **defaults | httpx_options)
+        self._open(headers=headers, **defaults | httpx_options)
 
     @abstractmethod
     def _open(self, **options: Any) -> None: ...
@@ -84,13 +86,17 @@ class Session(ABC):
     ) -> httpx.Response:
         """A successful answer, or a DecisorError. `repeatable`: twice is the same as once."""
         repeatable = repeatable or method == "GET"
-        params = as_text({**(query or {}), **(body.query if body else {})})
+        params = as_text({**(query or {}), **(body.query if body else {})}) or None
         headers = {**(body.headers if body else {}), **(headers or {})}
         outcome: httpx.Response | httpx.RequestError
         for attempt in count():
             try:
                 outcome = await self._send(
-                    body, method=method, url=path, params=params, headers=headers
+                    body,
+                    method=method,
+                    url=_parsed(self._base + path),
+                    params=params,
+                    headers=headers,
                 )
             except httpx.RequestError as error:
                 outcome = error
@@ -110,7 +116,7 @@ def _address(url: str) -> httpx.URL:
         address = httpx.URL(url)
     except httpx.InvalidURL:
         address = httpx.URL()
-    if address.scheme not in ("http", "https") or not address.host:
+    if address.scheme not in ("http", "https") or not address.host or {"?", "#"} & set(url):
         shown = excerpt(url.rpartition("@")[2])
         raise InvalidError(f"{shown} is not a server's address. Write it like {DEFAULT_URL}.")
     return address

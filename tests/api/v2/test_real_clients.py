@@ -26,8 +26,11 @@ def call(requirements, script, *arguments):
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not done.exists() or done.read_text() != listed.read_text():
             subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-            install = [python, "-m", "pip", "install", "--quiet", "--no-compile"]
-            subprocess.run([*install, "-r", listed], check=True)
+            # pip's resolver gives up on MLServer's pins.
+            subprocess.run([python, "-m", "pip", "install", "-q", "uv"], check=True)
+            subprocess.run(
+                [python, "-m", "uv", "pip", "install", "-q", "-p", python, "-r", listed], check=True
+            )
             done.write_text(listed.read_text())
     return subprocess.check_output([python, HERE / "callers" / script, *arguments], text=True)
 
