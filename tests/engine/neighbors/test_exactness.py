@@ -20,14 +20,21 @@ SIZES = {
     "scan": (700, 9),
     "tiles": (700, 9),
     "cells": (700, 6),
+    "projection": (300, 12),
 }
 # What only large models reach is brought within the means of exact arithmetic.
 SHRUNK = {
+    "projection": {
+        "projection._NARROWEST": 0,
+        "projection._SHRINK": 2,
+        "projection._MEASURING": 0,
+        "projection._TILE": 2**11,
+    },
     "tiles": {
         "screen._TILE": 2**11,
         "screen._QUERIES": 10,
         "screen._SHARED_CELLS": 0,
-        "screen.DifferenceScreen._most_lanes": 48,
+        "screen._LONG_LANES": 48,
         "classwise._TILE": 500,
         "classwise._TILE_POINTS": 100,
     },
@@ -100,8 +107,8 @@ DATA = GRIDS | CLEAR | CLOSE
 
 
 class Problem:
-    def __init__(self, data, size, metric, seed=0):
-        random = np.random.default_rng([zlib.crc32(f"{data}{size}{metric}".encode()), seed])
+    def __init__(self, data, size, metric, classes):
+        random = np.random.default_rng(zlib.crc32(f"{data}{size}{metric}".encode()))
         count, width = SIZES[size]
         rows = DATA[data](random, (count + SAMPLES, width))
         points, self.samples = rows[:count], rows[count:]
@@ -114,7 +121,7 @@ class Problem:
                 {"name": f"f{i}", "center": center[i], "scale": scale[i]} for i in range(width)
             ]
         self.points = points[points.any(axis=1)]
-        self.labels = random.permutation(np.arange(len(self.points)) % 3).tolist()
+        self.labels = random.permutation(np.arange(len(self.points)) % classes).tolist()
         self.model["labels"] = self.labels
         # Far from the origin, angles differ by less than float64 can tell.
         self.strict = data not in CLOSE and (data, metric) != ("halves at 1e9", "cosine")
@@ -155,8 +162,8 @@ class Problem:
         return 1e-28 if self.model["metric"] == "cosine" else 0
 
 
-def compare(data, size, metric, seed=0):
-    problem = Problem(data, size, metric, seed)
+def compare(data, size, metric, classes=3):
+    problem = Problem(data, size, metric, classes)
     labels = problem.labels
     model = {"kind": "distance", "prototypes": problem.points}
     problem.check(model, lambda reference, row: reference.prototypes(row, labels), strict=True)
@@ -173,7 +180,11 @@ def compare(data, size, metric, seed=0):
         )
 
 
-CASES = list(product(DATA, SIZES, METRICS))
+CASES = [
+    (data, size, metric)
+    for data, size, metric in product(DATA, SIZES, METRICS)
+    if size not in ("cells", "projection") or metric in ("euclidean", "cosine")
+]
 
 
 @pytest.mark.parametrize(
@@ -184,6 +195,16 @@ CASES = list(product(DATA, SIZES, METRICS))
     ],
 )
 def test_a_label_is_exact_or_listed_as_a_tie(data, size, metric, monkeypatch):
+    if size in SHRUNK:
+        monkeypatch.setattr("decisor.engine.neighbors.search._DIRECT", 0)
     for name, value in SHRUNK.get(size, {}).items():
         monkeypatch.setattr(f"decisor.engine.neighbors.{name}", value)
     compare(data, size, metric)
+
+
+@pytest.mark.parametrize(
+    ("data", "metric"),
+    [("integers", "manhattan"), ("decimals", "euclidean"), ("gaussian", "cosine")],
+)
+def test_so_it_is_among_hundreds_of_classes(data, metric):
+    compare(data, "scan", metric, classes=300)

@@ -1,5 +1,6 @@
 """The indexes at full size, against integer arithmetic on every pair."""
 
+import threading
 import tracemalloc
 
 import numpy as np
@@ -9,8 +10,11 @@ from decisor.classifier import Classifier
 from decisor.engine import parallel
 from decisor.engine.neighbors import copies, search
 from decisor.engine.neighbors.cells import Cells
+from decisor.engine.neighbors.projection import Projection
 from decisor.engine.neighbors.screen import DifferenceScreen, ProductScreen
 from decisor.engine.neighbors.tree import Tree
+from decisor.errors import AbandonedError
+from decisor.table import as_table
 
 NORMS = {
     "euclidean": lambda gaps: (gaps * gaps).sum(axis=1),
@@ -26,6 +30,10 @@ def spread(random, rows, width):
 def clustered(random, rows, width):
     centers = random.integers(-200, 200, (40, width))
     return centers[random.integers(40, size=rows)] + random.integers(-4, 5, (rows, width))
+
+
+def flat(random, rows, width):
+    return spread(random, rows, 20) @ spread(random, 20, width) + spread(random, rows, width)
 
 
 def islands(random, rows, width):
@@ -53,6 +61,8 @@ def knn(points, **settings):
         (spread, (9_000, 12), "chebyshev", 50, DifferenceScreen),
         (clustered, (12_000, 12), "euclidean", 1, Cells),
         (clustered, (12_000, 12), "euclidean", 9, Cells),
+        (flat, (9_000, 200), "euclidean", 5, Projection),
+        (spread, (3_000, 200), "euclidean", 5, ProductScreen),
         (islands, (12_000, 12), "euclidean", 5, ProductScreen),
         (islands, (12_000, 12), "manhattan", 5, DifferenceScreen),
         (repeated, (12_000, 12), "euclidean", 5, ProductScreen),
@@ -148,3 +158,18 @@ def test_different_points_with_one_hash_are_not_merged(monkeypatch):
     original, count = copies.thin(points, 1, np.array([0, 1, 1, 0, 0, 0]))
     assert original.tolist() == [0, 0, 0, 0, 4, 5]
     assert count.tolist() == [1, 2, 0, 1, 1, 1]
+
+
+def test_a_block_of_crowded_queries_stops_when_its_caller_leaves(monkeypatch):
+    rows = np.random.default_rng(4).integers(2, size=(2020, 30))
+    model, stop = knn(rows[:2000], metric="chebyshev"), threading.Event()
+    calls, measure = [], search.measure
+
+    def leaving(*arguments):
+        calls.append(stop.set())
+        return measure(*arguments)
+
+    monkeypatch.setattr(search, "measure", leaving)
+    with pytest.raises(AbandonedError):
+        model.run(as_table(rows[2000:]), stop=stop)
+    assert len(calls) <= parallel.threads()

@@ -33,7 +33,8 @@ class Centers:
         self.apart = np.array([2 * lengths(points - point, 2) for point in points], np.float32)
 
     def nearest(self, examples: Singles) -> Indices:
-        return (_as_operand(examples) @ self.panel).argmin(axis=1)
+        owners: Indices = (_as_operand(examples) @ self.panel).argmin(axis=1)
+        return owners
 
 
 def _as_operand(examples: Singles) -> Singles:
@@ -56,12 +57,12 @@ def _train(sample: Singles, count: int) -> Centers:
     return Centers(means)
 
 
-def divide(screen: ProductScreen, points: Floats) -> "Cells | ProductScreen":
-    """Cells for the screen's examples if a trial shows that they pay, or else the screen."""
+def divide(screen: ProductScreen, points: Floats) -> "Cells | None":
+    """Cells for the screen's examples if a trial shows that they pay."""
     total, k = len(screen.ids), screen.k
     count = min(total // max(_CELL, 16 * k), _MOST_CELLS)
     if count < _FEWEST_CELLS:
-        return screen
+        return None
     sample = screen.examples(np.arange(count * _TRAINING))
     centers = _train(sample, count)
 
@@ -72,7 +73,7 @@ def divide(screen: ProductScreen, points: Floats) -> "Cells | ProductScreen":
     kth = np.partition(placed.operand @ others.T, k - 1, axis=1)[:, k - 1]
     visits = _visits(screen, centers, placed, placed.operand @ centers.panel, kth)[1]
     share = float(visits[:, centers.nearest(sample)].mean())
-    return Cells(screen, centers) if share < _WORTHWHILE else screen
+    return Cells(screen, centers) if share < _WORTHWHILE else None
 
 
 def _visits(
@@ -104,10 +105,12 @@ class Cells:
             [np.inf if len(m) < screen.k else 0 for m in members], np.float32
         )
 
+    @np.errstate(all="ignore")
     def shortlist(self, queries: Floats, slack: Floats) -> Shortlist:
         screen, k = self._screen, self._screen.k
         if len(queries) < self._least_batch:
             return screen.shortlist(queries, slack)
+        np.setbufsize(128)  # or numpy copies short rows to make long ones; errstate undoes this
         placed = screen.place(queries, slack)
         values = placed.operand @ self._centers.panel
         kth = np.empty(len(queries), np.float32)
@@ -126,13 +129,7 @@ class Cells:
                 waiting += len(hits)
                 if waiting > len(queries) * most:
                     found, waiting = [_uncrowded(join(found), limits, most)], 0
-        pairs = _uncrowded(join(found), limits, most)
-        # A query's own cell may have given it a poor bound, which the full scan does not.
-        (again,) = (limits == -np.inf).nonzero()
-        if not len(again):
-            return pairs
-        rows, ids = screen.shortlist(queries[again], slack[again])
-        return join([pairs, Shortlist(again[rows], ids)])
+        return screen.complete(_uncrowded(join(found), limits, most), queries, slack)
 
     def _tiles(self, cell: int, rows: Indices, placed: Placed) -> Iterator[tuple[Indices, Singles]]:
         panel = self._panels[cell]

@@ -25,7 +25,11 @@ class Classwise:
         self._class_count = int(self._classes[-1]) + 1
         self._sorted = points[self._ids]
         self.center: Floats | None = None
-        if order == 2:
+        if order != 2:
+            from scipy.spatial.distance import cdist
+
+            self._between = partial(cdist, metric="cityblock" if order == 1 else "chebyshev")
+        else:
             center, scale = frame(points, self._ids)
             if (
                 abs(center).max() * scale > 4
@@ -40,18 +44,17 @@ class Classwise:
 
         def distances(some: Floats, part: slice) -> Floats:
             ids = self._ids[part]
-            rows, places = np.divmod(np.arange(len(some) * len(ids)), len(ids))
-            return measure(some, rows, self._points, ids[places], self._order).reshape(-1, len(ids))
+            places, rows = np.divmod(np.arange(len(ids) * len(some)), len(some))
+            return measure(some, rows, self._points, ids[places], self._order).reshape(len(ids), -1)
 
         return self._least(queries, distances)
 
     def quick(self, queries: Floats) -> tuple[Floats, Mask]:
         """Distances, and which of them have lost too many digits to be shown."""
         if self._order != 2:
-            from scipy.spatial.distance import cdist
-
-            between = partial(cdist, metric="cityblock" if self._order == 1 else "chebyshev")
-            distances = self._least(queries, lambda some, part: between(some, self._sorted[part]))
+            distances = self._least(
+                queries, lambda some, part: self._between(self._sorted[part], some)
+            )
             return distances, np.zeros(distances.shape, np.bool_)
         placed = self.place(queries)
         sizes = np.vecdot(placed, placed)[:, None]
@@ -67,27 +70,34 @@ class Classwise:
         """The least ‖z‖²/2 − x·z, which is half the squared distance less a constant per query."""
 
         def values(some: Floats, part: slice) -> Floats:
-            points = self._sorted[part]
-            single = len(self._ids) == self._class_count
-            products = (points @ some.T).T if single else some @ points.T
-            return np.subtract(self._halves[part], products, out=products)
+            products: Floats = self._sorted[part] @ some.T
+            np.subtract(self._halves[part, None], products, out=products)
+            return products
 
         return self._least(placed, values)
 
     def _least(self, queries: Floats, values: Callable[[Floats, slice], Floats]) -> Floats:
+        """`values` gives a table of (points × queries)."""
         count = len(self._ids)
         if count == self._class_count and count * len(queries) <= _TILE:
-            return values(queries, slice(None))
-        least = np.full((self._class_count, len(queries)), np.inf).T
+            return values(queries, slice(None)).T
+        least = np.full((self._class_count, len(queries)), np.inf)
         step = _TILE // min(count, _TILE_POINTS)
         for start in range(0, count, _TILE_POINTS):
             part = slice(start, start + _TILE_POINTS)
             classes = self._classes[part]
             starts = classes.searchsorted(np.arange(classes[0], classes[-1] + 1))
             for row in range(0, len(queries), step):
-                tile = values(queries[row : row + step], part)
-                if len(starts) < len(classes):
-                    tile = np.minimum.reduceat(tile, starts, axis=1)
-                into = least[row : row + step, classes[0] : classes[-1] + 1]
-                np.minimum(into, tile, out=into)
-        return least
+                into = least[classes[0] : classes[-1] + 1, row : row + step]
+                np.minimum(
+                    into, _least_by_class(values(queries[row : row + step], part), starts), out=into
+                )
+        return least.T
+
+
+def _least_by_class(tile: Floats, starts: Indices) -> Floats:
+    if len(starts) == len(tile):
+        return tile
+    if tile.shape[1] < 64:  # reduceat works down one column at a time
+        return np.minimum.reduceat(tile, starts)
+    return np.array([rows.min(axis=0) for rows in np.split(tile, starts[1:])])

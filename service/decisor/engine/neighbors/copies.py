@@ -12,7 +12,7 @@ class Copies(NamedTuple):
     """Both arrays have one entry per example."""
 
     original: Indices  # equal for examples that are the same point
-    count: Indices  # how many examples it stands for: 0 if another stands for it
+    stands_for: Indices  # this many examples: 0 if another stands for it
 
 
 def thin(points: Floats, keep: int, classes: Indices | None) -> Copies:

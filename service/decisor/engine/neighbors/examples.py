@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from decisor.engine.encoding import Encoder
+from decisor.engine.neighbors.ballot import Ballot
 from decisor.engine.neighbors.copies import Copies, thin
 from decisor.engine.neighbors.metrics import ORDERS, Mask, Metric, directions, margins, reported
 from decisor.engine.neighbors.precision import Precision
 from decisor.engine.neighbors.search import Found, Search, suits_tree
 from decisor.engine.neighbors.shortlist import Shortlist, crowd
+from decisor.engine.parallel import check_stop
 from decisor.engine.result import Label
 from decisor.engine.scorer import Ask, Block, Scorer, Scores
 from decisor.table.base import Floats, Indices
@@ -23,15 +25,6 @@ class Prepared(NamedTuple):
     copies: Copies
     precision: Precision
     search: Search
-
-
-class Decided(NamedTuple):
-    """A rule's answer for some queries: the fields of `Scores` that have these names."""
-
-    values: Floats
-    errors: Floats | float
-    behind: Mask
-    guess: Indices
 
 
 class ExampleScorer(Scorer):
@@ -50,14 +43,14 @@ class ExampleScorer(Scorer):
         self.points, self.names, self.metric, self.encoder = points, classes, metric, encoder
         places = {label: place for place, label in enumerate(classes)}
         self.classes = np.fromiter(map(places.__getitem__, labels), np.intp, len(labels))
-        self.order, self.width = ORDERS[metric], points.shape[1]
+        self.order, self.width = ORDERS[metric], int(points.shape[1])
         self._prepared: Prepared | None = None
         self._safe_size = 0.0  # of queries whose distances cannot overflow
         self._lock = threading.Lock()
 
         count = len(points)
-        self._scan = count * (self.width + 8) * (0.3 if self.order == 2 else 4)
-        if suits_tree(count, self.width, self.order):
+        self._scan: float = count * (self.width + 8) * (0.3 if self.order == 2 else 4)
+        if suits_tree(count, self.width, self.order, self.k):
             self._scan = min(self._scan, 2000 * 2**self.width)
         self._per_row = self._scan + 5000 + self.k * (1500 + 30 * self.width)
         memory = min(2**22 // min(count, crowd(count, self.k)), 2**21 // len(classes))
@@ -67,8 +60,8 @@ class ExampleScorer(Scorer):
         self.explanation_bytes = self.k * (60 + label_bytes)
 
     @abstractmethod
-    def decide(self, x: Floats, found: Found, ask: Ask) -> Decided:
-        """Apply the rule to encoded rows and their neighbours."""
+    def decide(self, x: Floats, found: Found, ask: Ask) -> Scores:
+        """Apply the rule to encoded rows and their neighbours. Sets `behind` and `guess`."""
 
     @abstractmethod
     def explain(self, neighbors: list[dict[str, Any]], tied: int) -> dict[str, Any]:
@@ -87,7 +80,7 @@ class ExampleScorer(Scorer):
         if np.isfinite(np.vecdot(points, points)).all():
             self._safe_size = np.inf
         copies = thin(self.points, self.k, None if self.first else self.classes)
-        search = Search(points, np.flatnonzero(copies.count), self.order, self.k)
+        search = Search(points, np.flatnonzero(copies.stands_for), self.order, self.k)
         return Prepared(points, copies, Precision(self.points, self.metric, self.encoder), search)
 
     def prepare(self) -> None:
@@ -98,8 +91,7 @@ class ExampleScorer(Scorer):
 
     @property
     def nbytes(self) -> int:
-        per_cell = 8 + 8 * (self.metric == "cosine")
-        per_cell += 8 if suits_tree(len(self.points), self.width, self.order) else 4
+        per_cell = 24 if self.metric == "cosine" else 16  # with the largest of the indexes
         return len(self.points) * (per_cell * self.width + 80)
 
     def work(self, rows: int, ask: Ask) -> float:
@@ -107,31 +99,34 @@ class ExampleScorer(Scorer):
         build = 0 if self._prepared else 200 * self.points.size
         return build + 10 * self._scan + rows * self._per_row
 
+    def ballot(self, rows: Indices, ids: Indices, queries: int) -> Ballot:
+        return Ballot(rows, self.classes[ids], queries, len(self.names))
+
+    def blank(self, rows: int) -> Floats:
+        """Values for a request that reads none."""
+        return np.zeros((rows, len(self.names)))
+
     def score(self, block: Block, ask: Ask) -> Scores:
         x = np.ascontiguousarray(block.x)
         _, _, precision, search = self.prepared
         queries, rows = self.searched(x), np.arange(len(x))
         whole = self._unscored(len(x), ask)
-        if self.metric == "cosine" and np.isnan(queries[:, 0]).any():  # zeros have no direction
-            rows = rows[~np.isnan(queries[:, 0])]
-            x, queries = x[rows], queries[rows]
-            if not len(rows):
+        if self.metric == "cosine" and (zero := np.isnan(queries[:, 0])).any():
+            _withdraw(whole, zero)
+            if zero.all():
                 return whole
+            rows, x, queries = rows[~zero], x[~zero], queries[~zero]
         pairs = search.shortlist(queries, precision.most_slack(x))
 
         if not (ask.numbers or ask.distance or ask.explanation) and block.size < self._safe_size:
             clear, winners = self._foregone(pairs, len(x))
-            assert whole.behind is not None
-            assert whole.guess is not None
-            whole.values[rows] = 0
-            whole.guess[rows] = winners
-            whole.behind[rows] = True
-            whole.behind[rows, winners] = False
+            _award(whole, rows[clear], winners[clear])
             if clear.all():
                 return whole
             rows, x, queries, pairs = rows[~clear], x[~clear], queries[~clear], pairs.among(~clear)
 
         for some, found in search.find(queries, precision.slack(x), pairs):
+            check_stop(block.stop)
             if len(found.kth) == len(block.x):
                 return self._score(x, found, ask)
             _put(whole, rows[some], self._score(x[some[: len(found.kth)]], found, ask))
@@ -139,20 +134,17 @@ class ExampleScorer(Scorer):
 
     def _foregone(self, pairs: Shortlist, count: int) -> tuple[Mask, Indices]:
         """The queries that one class wins whichever k of their shortlist vote, and that class."""
-        cells = self.classes[pairs.ids] * count + pairs.rows
-        counts = self.prepared.copies.count[pairs.ids]
-        listed = np.bincount(cells, counts, count * len(self.names)).reshape(-1, count)
-        total, winners, top = listed.sum(axis=0), listed.argmax(axis=0), listed.max(axis=0)
-        if self.weighted:
-            return (top == total) & (top > 0), winners
-        listed[winners, np.arange(count)] = 0
-        return (self.k - (total - top) > listed.max(axis=0)) & (top > 0), winners
+        ballot = self.ballot(*pairs, count)
+        listed = ballot.sums(self.prepared.copies.stands_for[pairs.ids])
+        top, winners = listed.max(axis=1), listed.argmax(axis=1)
+        others = listed.sum(axis=1) - top
+        listed[np.arange(count), winners] = 0
+        clear = others == 0 if self.weighted else self.k - others > listed.max(axis=1)
+        return clear & (top > 0), ballot.named(winners)
 
     def _score(self, x: Floats, found: Found, ask: Ask) -> Scores:
-        values, errors, behind, guess = self.decide(x, found, ask)
-        scores = Scores(values, errors, behind=behind, guess=guess)
-        overflowed = found.kth + margins(found.kth, found.slack, self.width) == np.inf
-        values[overflowed], behind[overflowed] = np.nan, False
+        scores = self.decide(x, found, ask)
+        _withdraw(scores, found.kth + margins(found.kth, found.slack, self.width) == np.inf)
         if ask.distance:
             scores.distance, scores.distance_errors = self._nearest(x, found)
         if ask.explanation:
@@ -184,23 +176,36 @@ class ExampleScorer(Scorer):
                 strict=True,
             )
         ]
-        tied = np.bincount(rows, self.prepared.copies.count[found.ids]).astype(np.intp) - self.k
+        tied = (
+            np.bincount(rows, self.prepared.copies.stands_for[found.ids]).astype(np.intp) - self.k
+        )
         return [
             self.explain(neighbors[row * self.k : (row + 1) * self.k], more)
             for row, more in enumerate(tied.tolist())
         ]
 
     def _unscored(self, rows: int, ask: Ask) -> Scores:
-        shape = len(self.names), rows
         return Scores(
-            np.full(shape, np.nan).T,
-            np.zeros(shape).T if ask.numbers else 0.0,
-            behind=np.zeros(shape, np.bool_).T,
+            self.blank(rows),
+            self.blank(rows) if ask.numbers else 0.0,
+            behind=np.ones((rows, len(self.names)), np.bool_),
             guess=np.zeros(rows, np.intp),
             distance=np.zeros(rows),
             distance_errors=np.zeros(rows),
             explanation=[{}] * rows if ask.explanation else None,
         )
+
+
+def _withdraw(scores: Scores, rows: Mask) -> None:
+    """Rows that have no distances: they overflow, or under cosine the row is all zeros."""
+    assert scores.behind is not None
+    scores.values[rows], scores.behind[rows] = np.nan, False
+
+
+def _award(scores: Scores, rows: Indices, winners: Indices) -> None:
+    assert scores.behind is not None
+    assert scores.guess is not None
+    scores.guess[rows], scores.behind[rows, winners] = winners, False
 
 
 def _put(whole: Scores, rows: Indices, part: Scores) -> None:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from decisor.engine.encoding import Encoder
-from decisor.engine.neighbors.examples import Decided, ExampleScorer
+from decisor.engine.neighbors.examples import ExampleScorer
 from decisor.engine.neighbors.metrics import Metric
 from decisor.engine.neighbors.search import Found
 from decisor.engine.neighbors.vote import Rule, Vote
 from decisor.engine.result import Label
-from decisor.engine.scorer import Ask, Landmarks
+from decisor.engine.scorer import Ask, Landmarks, Scores
 from decisor.table.base import Floats
 
 
@@ -32,12 +32,20 @@ class KnnScorer(ExampleScorer):
         self.k, self.weighted, self.first = k, weighted, first
         super().__init__(points, labels, classes, metric, encoder)
 
-    def decide(self, x: Floats, found: Found, ask: Ask) -> Decided:
+    def decide(self, x: Floats, found: Found, ask: Ask) -> Scores:
         _, copies, precision, _ = self.prepared
-        settings = self.k, self.weighted, self.first, self.metric
-        vote = Vote(Rule(*settings, self.classes, len(self.names), copies, precision), x, found)
+        rule = Rule(self.k, self.weighted, self.first, self.metric, copies, precision)
+        ballot = self.ballot(found.rows, found.ids, len(x))
+        vote = Vote(rule, x, found, ballot)
         behind, guess = vote.outcome()
-        return Decided(*(vote.scores() if ask.numbers else (vote.votes, 0.0)), behind, guess)
+        decided = Scores(
+            self.blank(len(x)), 0.0, behind=ballot.spread(behind, True), guess=ballot.named(guess)
+        )
+        if ask.numbers:
+            votes, errors = vote.scores()
+            decided.values = ballot.spread(votes, 0)
+            decided.errors = 0.0 if errors is None else ballot.spread(errors, 0)
+        return decided
 
     def explain(self, neighbors: list[dict[str, Any]], tied: int) -> dict[str, Any]:
         if tied and not self.first:

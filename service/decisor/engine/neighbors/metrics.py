@@ -27,9 +27,10 @@ def lengths(vectors: Floats, order: float) -> Floats:
         sums: Floats = np.einsum("ij->i", np.abs(vectors))
         return sums
     if order == np.inf:
-        peaks: Floats = np.abs(vectors).max(axis=1)
-        return peaks
-    squares = np.einsum("ij,ij->i", vectors, vectors)
+        starts = np.arange(0, vectors.size, vectors.shape[1])
+        return np.maximum.reduceat(np.abs(vectors).ravel(), starts)  # quicker than max by rows
+    wide = vectors.shape[1] >= 32  # where a BLAS call for each row pays
+    squares = np.vecdot(vectors, vectors) if wide else np.einsum("ij,ij->i", vectors, vectors)
     result: Floats = np.sqrt(squares)
     (unsafe,) = ((squares < SAFE_SQUARES) | (squares == np.inf)).nonzero()
     if len(unsafe):
@@ -42,7 +43,7 @@ def lengths(vectors: Floats, order: float) -> Floats:
 def measure(queries: Floats, rows: Indices, points: Floats, ids: Indices, order: float) -> Floats:
     """The distance from each `queries[rows]` to `points[ids]`, found by subtracting first."""
     result = np.empty(len(ids))
-    step = max(1, CHUNK // points.shape[1])
+    step = max(1, CHUNK // 2 // points.shape[1])
     for start in range(0, len(ids), step):
         part = slice(start, start + step)
         gaps = points.take(ids[part], axis=0)

@@ -8,8 +8,8 @@ import numpy as np
 
 from decisor.engine.encoding import Encoder
 from decisor.engine.neighbors.classwise import Classwise
-from decisor.engine.neighbors.examples import Decided, ExampleScorer
-from decisor.engine.neighbors.metrics import SAFE_SQUARES, Metric, margins, reported
+from decisor.engine.neighbors.examples import ExampleScorer
+from decisor.engine.neighbors.metrics import SAFE_SQUARES, Mask, Metric, margins, reported
 from decisor.engine.neighbors.search import Found
 from decisor.engine.result import Label
 from decisor.engine.rounding import SAFETY, gamma, norms
@@ -38,6 +38,11 @@ class PrototypeScorer(ExampleScorer):
     @cached_property
     def _classwise(self) -> Classwise:
         return Classwise(self.searched(self.points), self.classes, self.order)
+
+    def prepare(self) -> None:
+        super().prepare()
+        if self._few:
+            _ = self._classwise
 
     @property
     def nbytes(self) -> int:
@@ -83,25 +88,21 @@ class PrototypeScorer(ExampleScorer):
         values = table.surplus(placed)
         return Scores(np.negative(values, out=values), errors + SAFE_SQUARES)
 
-    def decide(self, x: Floats, found: Found, ask: Ask) -> Decided:
-        shape = len(self.names), len(x)
-        cells = self.classes[found.ids] * len(x) + found.rows
-        behind = np.ones(shape, np.bool_)
-        behind.ravel()[cells] = False
-        values = np.zeros(shape).T
+    def decide(self, x: Floats, found: Found, ask: Ask) -> Scores:
+        ballot = self.ballot(found.rows, found.ids, len(x))
+        level = ballot.sums(None) > 0
+        behind, values = ballot.spread(~level, True), self.blank(len(x))
         if ask.numbers:
-            nearest = np.full(shape, np.inf)
-            np.minimum.at(nearest.ravel(), cells, found.distances)
-            distances = np.where(behind.T, self._distances(x, behind.T), nearest.T)
-            values = -reported(distances, self.metric)
-        return Decided(values, 0.0, behind.T, behind.argmin(axis=0))
+            nearest = ballot.spread(ballot.least(found.distances), np.inf)
+            values = -reported(np.where(behind, self._distances(x, behind), nearest), self.metric)
+        return Scores(values, 0.0, behind=behind, guess=ballot.named(level.argmax(axis=1)))
 
-    def _distances(self, x: Floats, wanted: np.ndarray) -> Floats:
+    def _distances(self, x: Floats, wanted: Mask) -> Floats:
         queries = self.searched(x)
         if len(x) * self.points.size <= _SMALL:
             return self._classwise.measured(queries)
         distances, rough = self._classwise.quick(queries)
-        (again,) = (rough & wanted).any(axis=1).nonzero()
+        again = np.flatnonzero((rough & wanted).any(axis=1))
         if len(again):
             distances[again] = self._classwise.measured(queries[again])
         return distances

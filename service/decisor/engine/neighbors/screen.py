@@ -5,6 +5,7 @@ to k different examples, so, widened by a bound on the rounding, it is a limit t
 neighbour passes. The examples are shuffled, so the first tile already gives a tight limit.
 """
 
+import math
 from abc import ABC, abstractmethod
 from typing import NamedTuple, TypeAlias
 
@@ -12,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisor.engine.neighbors.metrics import CHUNK, lengths, margins
-from decisor.engine.neighbors.shortlist import Shortlist, crowd, frame, join
+from decisor.engine.neighbors.shortlist import Shortlist, crowd, frame, in_batches, join
 from decisor.engine.parallel import run_blocks, threads
 from decisor.table.base import Floats, Indices
 
@@ -22,6 +23,8 @@ _ROUNDOFF = 2.0**-24
 _BOX = 2.0**48  # coordinates are clipped to it, so that sums of squares stay finite
 _UNDERFLOW = 2.0**-40
 _TILE = 2**19  # values computed between two looks at them
+_NARROW = 120  # up to this width, BLAS multiplies a small panel without repacking it
+_LONG_LANES = 2048
 _QUERIES = 128
 _SHARED_CELLS = 2**21  # from here a lone query is worth several threads
 
@@ -42,19 +45,25 @@ class Reach(NamedTuple):
     norm: Floats
 
 
+def _aligned(*shape: int) -> Singles:
+    """An empty array that starts on a cache line, so that no vector load straddles two."""
+    size = math.prod(shape)
+    room = np.empty(size + 16, np.float32)
+    start = -room.ctypes.data // 4 % 16
+    return room[start : start + size].reshape(shape)
+
+
 class Screen(ABC):
     """The examples lie in panels of (columns × lanes), the shape that is quickest to scan."""
 
-    _most_lanes: int
-
-    def __init__(self, points: Floats, ids: Indices, order: float, k: int) -> None:
+    def __init__(self, points: Floats, ids: Indices, order: float, k: int, lanes: int) -> None:
         self.k, self._order, self._width = k, order, points.shape[1]
         self.rate = 1.1 * (self._width + 6) * _ROUNDOFF  # the relative error of a sum
-        self._center, self._scale = frame(points, ids)
+        self._center, self.scale = frame(points, ids)
         self.ids = np.random.default_rng(0).permutation(ids)
-        count = -(-len(ids) // self._most_lanes)
-        self._lanes = lanes = min(self._most_lanes, -(-len(ids) // (16 * count)) * 16)
-        self._panels = np.empty((count, self._width + (order == 2), lanes), np.float32)
+        count = -(-len(ids) // lanes)
+        self._lanes = lanes = min(lanes, -(-len(ids) // (16 * count)) * 16)
+        self._panels = _aligned(count, self._width + (order == 2), lanes)
         self._radius = _UNDERFLOW
         step = max(1, CHUNK // self._panels[0].size)
         for start in range(0, count, step):
@@ -78,7 +87,7 @@ class Screen(ABC):
     def _convert(self, points: Floats, out: Singles) -> Floats:
         """Write points in the screen's coordinates, and return their norms."""
         moved = points - self._center
-        moved *= self._scale
+        moved *= self.scale
         sizes = lengths(moved, self._order)
         if not sizes.max() < _BOX:
             sizes = lengths(moved.clip(-_BOX, _BOX, out=moved), self._order)
@@ -91,7 +100,7 @@ class Screen(ABC):
         if self._order == 2:
             operand[:, -1] = -0.5
             operand *= -2
-        return Placed(operand, sizes + _UNDERFLOW, slack * self._scale)
+        return Placed(operand, sizes + _UNDERFLOW, slack * self.scale)
 
     def examples(self, places: Indices) -> Singles:
         """Some of the examples, in the order of `ids`, as rows."""
@@ -105,20 +114,27 @@ class Screen(ABC):
         return np.where(inside, limits, np.float32(-np.inf))
 
     def shortlist(self, queries: Floats, slack: Floats) -> Shortlist:
-        step = -(-len(queries) // -(-len(queries) // _QUERIES))
-        found = []
-        for start in range(0, len(queries), step):
-            part = slice(start, start + step)
-            rows, ids = self._scan(self.place(queries[part], slack[part]))
-            found.append(Shortlist(rows + start, ids))
-        return join(found)
+        most = max(
+            _QUERIES * (1 + (self._width > _NARROW)),
+            _TILE // 2 // (len(self._panels) * self._lanes),
+        )
+        return in_batches(self._scan, queries, slack, most)
 
-    def _scan(self, placed: Placed) -> Shortlist:
+    def complete(self, pairs: Shortlist, queries: Floats, slack: Floats) -> Shortlist:
+        """Scan for the queries that a quicker index found crowded."""
+        (again,) = (np.bincount(pairs.rows, minlength=len(queries)) == 0).nonzero()
+        if not len(again):
+            return pairs
+        rows, ids = self.shortlist(queries[again], slack[again])
+        return join([pairs, Shortlist(again[rows], ids)])
+
+    def _scan(self, queries: Floats, slack: Floats) -> Shortlist:
+        placed = self.place(queries, slack)
         count, lanes, total, k = len(placed.sizes), self._lanes, len(self._panels), self.k
         layer = count * lanes
         depth = min(total, -(-4 * k // lanes))  # layers of buckets
         step = min(total, depth * max(1, _TILE // (depth * layer)))
-        tile = np.empty((step, count, lanes), np.float32)
+        tile = _aligned(step, count, lanes)
         most = crowd(len(self.ids), k)
 
         def tighten() -> Singles:
@@ -167,10 +183,16 @@ class Screen(ABC):
 class ProductScreen(Screen):
     """Euclidean: the value is ‖z‖² − 2x·z, the squared distance less ‖x‖², in one product."""
 
-    _most_lanes = 64
+    def __init__(self, points: Floats, ids: Indices, k: int) -> None:
+        super().__init__(points, ids, 2, k, 64 if points.shape[1] <= _NARROW else 256)
 
     def _fill(self, operand: Singles, panels: Singles, out: Singles) -> None:
         np.matmul(operand, panels, out=out)
+
+    def along(self, axes: Singles) -> Singles:
+        """Every example's coordinates on some axes, in the order of `ids`."""
+        rows = self._panels[:, :-1].transpose(0, 2, 1) @ axes
+        return rows.reshape(-1, axes.shape[1])[: len(self.ids)]
 
     def reach(self, kth: Floats, placed: Placed) -> Reach:
         # A value is off by at most rate·(2‖x‖‖z‖ + ‖z‖²), and ‖z‖ ≤ ‖x‖ + distance: so the
@@ -186,23 +208,21 @@ class ProductScreen(Screen):
 class DifferenceScreen(Screen):
     """Manhattan and Chebyshev: the value is the distance."""
 
-    _most_lanes = 2048
+    def __init__(self, points: Floats, ids: Indices, order: float, k: int) -> None:
+        lanes = min(_LONG_LANES, max(256, _TILE // points.shape[1] // 16 * 16))
+        super().__init__(points, ids, order, k, lanes)
 
     @np.errstate(all="ignore")
     def _fill(self, operand: Singles, panels: Singles, out: Singles) -> None:
         np.setbufsize(16)  # or numpy copies short rows to make long ones; errstate undoes this
         combine = np.add if self._order == 1 else np.maximum
-        rows = min(len(operand), CHUNK // self._lanes)
-        columns = CHUNK // (rows * self._lanes)
+        step = max(1, _TILE // panels[0].size)
+        room = _aligned(self._width, min(step, len(operand)), self._lanes)
         for panel, values in zip(panels, out, strict=True):
-            for row in range(0, len(operand), rows):
-                some, into = operand[row : row + rows].T, values[row : row + rows]
-                into[:] = 0
-                for column in range(0, self._width, columns):
-                    part = slice(column, column + columns)
-                    gaps = panel[part, None] - some[part, :, None]
-                    np.abs(gaps, out=gaps)
-                    combine(into, combine.reduce(gaps) if len(gaps) > 1 else gaps[0], out=into)
+            for start in range(0, len(operand), step):
+                some = operand[start : start + step].T
+                gaps = np.subtract(panel[:, None], some[..., None], out=room[:, : some.shape[1]])
+                combine.reduce(np.abs(gaps, out=gaps), out=values[start : start + step])
 
     def reach(self, kth: Floats, placed: Placed) -> Reach:
         # A value is off by at most rate·distance, and two roundoffs of ‖x‖ for the change of type.

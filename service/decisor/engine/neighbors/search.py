@@ -7,6 +7,7 @@ import numpy as np
 
 from decisor.engine.neighbors.cells import divide
 from decisor.engine.neighbors.metrics import lengths, margins, measure
+from decisor.engine.neighbors.projection import project
 from decisor.engine.neighbors.screen import DifferenceScreen, ProductScreen
 from decisor.engine.neighbors.shortlist import Index, Shortlist, crowd
 from decisor.engine.neighbors.tree import Tree
@@ -29,9 +30,9 @@ class Found(NamedTuple):
     slack: Floats  # per query
 
 
-def suits_tree(examples: int, width: int, order: float) -> bool:
+def suits_tree(examples: int, width: int, order: float, k: int) -> bool:
     """A tree's work doubles with each dimension, where a scan's grows with the examples."""
-    return examples >= max(1000, (125 if order == 2 else 20) * 2 ** min(width, 64))
+    return examples >= max(1000, 20 * k, (125 if order == 2 else 20) * 2 ** min(width, 64))
 
 
 class Search:
@@ -41,10 +42,11 @@ class Search:
         self._points, self._ids, self._order, self._k = points, ids, order, k
         self._width = points.shape[1]
         self._index: Index
-        if suits_tree(len(ids), self._width, order):
+        if suits_tree(len(ids), self._width, order, k):
             self._index = Tree(points, ids, order, k)
         elif order == 2:
-            self._index = divide(ProductScreen(points, ids, order, k), points)
+            screen = ProductScreen(points, ids, k)
+            self._index = divide(screen, points) or project(screen, points) or screen
         else:
             self._index = DifferenceScreen(points, ids, order, k)
 
@@ -89,6 +91,9 @@ class Search:
             same = (gaps == 0) & (slack[rows] == slack[first])
             yield rows[same], self._select(pivot, slack[first], pairs, distances)
             rows, gaps = rows[~same], gaps[~same]
+
+            if len(rows) < _COMPANY:
+                continue
 
             # The neighbours of a query within `gap` of the pivot are within 2·gap + radius of it.
             radius = np.partition(distances, 8 * self._k + 64)[8 * self._k + 64]

@@ -1,5 +1,7 @@
 """What an index promises: a few examples per query, among which its neighbours must be."""
 
+import math
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -30,6 +32,18 @@ def join(parts: list[Shortlist]) -> Shortlist:
     return (
         parts[0] if len(parts) == 1 else Shortlist(*map(np.concatenate, zip(*parts, strict=True)))
     )
+
+
+def in_batches(
+    scan: Callable[[Floats, Floats], Shortlist], queries: Floats, slack: Floats, most: int
+) -> Shortlist:
+    """Give `scan` equal batches of at most `most` queries."""
+    step = math.ceil(len(queries) / math.ceil(len(queries) / most))
+    found = []
+    for start in range(0, len(queries), step):
+        rows, ids = scan(queries[start : start + step], slack[start : start + step])
+        found.append(Shortlist(rows + start, ids))
+    return join(found)
 
 
 class Index(Protocol):

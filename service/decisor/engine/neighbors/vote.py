@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from decisor.engine.neighbors.ballot import Ballot
 from decisor.engine.neighbors.copies import Copies
 from decisor.engine.neighbors.metrics import Mask, Metric, margins
 from decisor.engine.neighbors.precision import Precision
@@ -30,18 +31,16 @@ class Rule(NamedTuple):
     weighted: bool
     first: bool  # of level examples the earlier is the nearer, and a tied vote stays tied
     metric: Metric
-    classes: Indices  # of each example
-    class_count: int
     copies: Copies
     precision: Precision
 
 
 class Vote:
-    """The vote for the queries `x`. Its tables are (queries × classes), stored class by class."""
+    """The vote for the queries `x`. Its tables are those of the ballot."""
 
-    def __init__(self, rule: Rule, x: Floats, found: Found) -> None:
+    def __init__(self, rule: Rule, x: Floats, found: Found, ballot: Ballot) -> None:
         self._rule, self._x, self._found, self._rows = rule, x, found, found.rows
-        self._cells = rule.classes[found.ids] * len(x) + found.rows
+        self._ballot = ballot
         self._margin = margins(found.kth, found.slack, x.shape[1])
         self._doubt: Mask | None = None  # queries whose level examples may not be level
         self._parts: Floats | None = None  # each pair's share of a vote, times `_whole`
@@ -69,11 +68,12 @@ class Vote:
         level, votes = leading[contested], self.votes[contested]
         best = level & (votes >= votes.max(axis=1, keepdims=True) * (1 - 1e-12))
         if not self._rule.first:
-            nearest = self._nearest_of_class(contested)
+            nearest = self._ballot.least(self._found.distances)[contested]
             reach = nearest + margins(nearest, self._found.slack[contested, None], self._x.shape[1])
 
             def nearer(than: Mask) -> Mask:
-                return nearest <= reach.min(axis=1, where=than, initial=np.inf, keepdims=True)
+                limit: Floats = reach.min(axis=1, where=than, initial=np.inf, keepdims=True)
+                return nearest <= limit
 
             floor = floor[contested]
             level &= (high[contested] > floor) | nearer(low[contested] == floor)
@@ -84,10 +84,10 @@ class Vote:
         guess[contested] = (level * (1 + best)).argmax(axis=1)
         return ~leading, guess
 
-    def scores(self) -> tuple[Floats, Floats | float]:
-        """The votes, and a bound on their error."""
+    def scores(self) -> tuple[Floats, Floats | None]:
+        """The votes, and a bound on their error unless they are exact."""
         if self._low is self._high:
-            return self.votes, 0.0
+            return self.votes, None
         errors = np.maximum(self._high - self.votes, self.votes - self._low)
         if not self._rule.weighted:
             return self.votes, errors
@@ -99,16 +99,11 @@ class Vote:
     def _total(self, weights: Floats | Mask | None) -> Floats:
         if self._parts is not None:
             weights = self._parts if weights is None else self._parts * weights
-        sums = self._by_class(weights)
+        sums = self._ballot.sums(weights)
         # One division of whole numbers, so that equal votes are equal floats.
         return sums if self._parts is None else sums / self._whole[:, None]
 
-    def _by_class(self, weights: Floats | Mask | None) -> Floats:
-        shape = self._rule.class_count, len(self._x)
-        sums = np.bincount(self._cells, weights, shape[0] * shape[1])
-        return sums.astype(np.float64, copy=False).reshape(shape).T
-
-    def _by_query(self, weights: Floats | Mask) -> Floats:
+    def _by_query(self, weights: Floats | Mask | None) -> Floats:
         return np.bincount(self._rows, weights, len(self._x)).astype(np.float64, copy=False)
 
     @cached_property
@@ -120,7 +115,7 @@ class Vote:
         rule, found, rows = self._rule, self._found, self._rows
         self._edge = edge = found.distances >= (found.kth - self._margin)[rows]
         self._left = rule.k - self._by_query(~edge)
-        self._level = edge * rule.copies.count[found.ids].astype(np.float64)
+        self._level = edge * rule.copies.stands_for[found.ids].astype(np.float64)
         self._claims = self._by_query(self._level)
         if rule.first:
             before = edge.cumsum() - edge
@@ -146,7 +141,7 @@ class Vote:
 
     def _allow_any_order(self, lightest: Floats | float, heaviest: Floats | float) -> None:
         """Add the fewest and the most votes that a class could get from the doubtful examples."""
-        mine = self._by_class(self._level * ~self._sure())
+        mine = self._ballot.sums(self._level * ~self._sure())
         left, others = self._left[:, None], self._claims[:, None] - mine
         self._low = self._low + np.maximum(left - others, 0) * lightest
         self._high = self._high + np.minimum(left, mine) * heaviest
@@ -163,12 +158,12 @@ class Vote:
         weights = np.where(matched[rows], matches, (nearest[rows] / distances) ** power)
         self.votes = self._total(weights)
 
-        summing = gamma(len(rule.classes) if self._parts is not None else rule.k) + gamma(8)
+        summing = gamma(8) * (1 + self._by_query(None))
         least, most = np.maximum(nearest - error, 0), nearest + error
 
         def bounds(near: Floats, far: Floats, at: Indices | slice) -> tuple[Floats, Floats]:
             high = np.minimum((most[at] / np.maximum(near, 0)) ** power, _HEAVIEST)
-            return (least[at] / far) ** power * (1 - summing), high * (1 + summing)
+            return (least[at] / far) ** power * (1 - summing[at]), high * (1 + summing[at])
 
         low, high = bounds(distances - errors, distances + errors, rows)
         if matched.any():
@@ -184,14 +179,6 @@ class Vote:
             low, high = bounds(found.kth - spread, found.kth + spread, slice(None))
             self._allow_any_order(low[:, None], high[:, None])
 
-    def _nearest_of_class(self, which: Mask) -> Floats:
-        pairs = which[self._rows]
-        nearest = np.full((np.count_nonzero(which), self._rule.class_count), np.inf)
-        rows = (which.cumsum() - 1)[self._rows[pairs]]
-        cells = rows * nearest.shape[1] + self._rule.classes[self._found.ids[pairs]]
-        np.minimum.at(nearest.ravel(), cells, self._found.distances[pairs])
-        return nearest
-
     def _break_weighted_ties(self, contested: Mask, level: Mask, nearest: Mask) -> None:
         """On a grid, whether sums of weights such as 1 and 1/2 + 1/2 are equal can be known."""
         rule, found = self._rule, self._found
@@ -204,7 +191,7 @@ class Vote:
             steps = found.distances[pairs] / rule.precision.step(self._x[row], ids)
             squares = [round(s * s) if rule.metric == "euclidean" else round(s) ** 2 for s in steps]
             parts = np.ones(len(ids)) if self._parts is None else self._parts[pairs]
-            sums = _sums_of_roots(rule.classes[ids].tolist(), parts.tolist(), squares)
+            sums = _sums_of_roots(self._ballot.columns[pairs].tolist(), parts.tolist(), squares)
             one, *others = (sums[index] for index in np.flatnonzero(level[at]).tolist())
             if all(other == one for other in others):
                 level[at] = nearest[at]
