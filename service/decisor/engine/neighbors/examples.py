@@ -51,7 +51,7 @@ class ExampleScorer(Scorer):
         count = len(points)
         self._scan: float = count * (self.width + 8) * (0.3 if self.order == 2 else 4)
         if suits_tree(count, self.width, self.order, self.k):
-            self._scan = min(self._scan, 2000 * 2**self.width)
+            self._scan = min(self._scan, 4000 * 2**self.width)
         self._per_row = self._scan + 5000 + self.k * (1500 + 30 * self.width)
         memory = min(2**22 // min(count, crowd(count, self.k)), 2**21 // len(classes))
         self.block_rows = max(1, min(memory, 2**20 // self.width, 4096))

@@ -31,8 +31,9 @@ class Found(NamedTuple):
 
 
 def suits_tree(examples: int, width: int, order: float, k: int) -> bool:
-    """A tree's work doubles with each dimension, where a scan's grows with the examples."""
-    return examples >= max(1000, 20 * k, (125 if order == 2 else 20) * 2 ** min(width, 64))
+    """A tree's work multiplies with each dimension, where a scan's grows with the examples."""
+    break_even = 3 * 6 ** min(width, 32) if order == 2 else 12 * 3 ** min(width, 32)
+    return examples >= max(1000, 200 * k, int(break_even))
 
 
 class Search:
