@@ -92,6 +92,13 @@ def test_arrow_and_parquet(body):
 
 
 @pytest.mark.parametrize("write", [arrow, parquet])
+def test_long_ids_with_gaps_stay_exact_and_booleans_may_be_numbers(write):
+    table = read(write({"id": [2**53 + 1, None], "ok": [True, None]}))
+    assert table.cells(0).levels == [2**53 + 1]
+    np.testing.assert_array_equal(table.numbers([1]), [[1], [np.nan]])
+
+
+@pytest.mark.parametrize("write", [arrow, parquet])
 def test_columns_of_other_types(write):
     table = read(write({"x": [1], "day": [datetime.date(2024, 1, 2)], "list": [[1]], "t": ["1"]}))
     assert table.numbers(table.match(["x"])).tolist() == [[1]]

@@ -107,6 +107,13 @@ def test_code_pages(label, encoding):
             '"a" "b"\n"1" 5 6\n"2" 5 6\n"3" 5 6\n"4" 5 6',
             {"": [1, 2, 3, 4], "a": [5] * 4, "b": [6] * 4},
         ),
+        ("# a b\n1 2\n", {"a": [1], "b": [2]}),
+        ("1 200\n3 400\n", {"x1": [1, 3], "x2": [200, 400]}),
+        ("a\n1 200\n3 400\n", {"a": [1200, 3400]}),
+        (
+            "a;b;c;d\n" + "1;2,5;3,5;x\n" * 300,
+            {"a": [1] * 300, "b": [2.5] * 300, "c": [3.5] * 300, "d": ["x"] * 300},
+        ),
         ("a,b\n", {"a": [], "b": []}),
         ("city\nNew York\nSan José\n", {"city": ["New York", "San José"]}),
         ('x\n1\n""\n\n3\n', {"x": [1, None, 3]}),
@@ -117,6 +124,7 @@ def test_code_pages(label, encoding):
         ("a,b\n1.234,2\n", {"a": [1.234], "b": [2]}),
         ("a;b\n1,234;0,5\n", {"a": [1.234], "b": [0.5]}),
     ],
+    ids=lambda value: value[:30] if isinstance(value, str) else "",
 )
 def test_layouts(text, expected):
     assert outcome(text, "text/csv") == expected
@@ -150,6 +158,8 @@ def test_layouts(text, expected):
         ("a,b\n1,2,3\n4\n", 2, None, "3 cells, but the header has 2"),
         ("a,b\n1,5,2,5\n3,5,4,5\n", 2, None, "4 cells, but the header has 2"),
         ("a,b,\n1,2,\n3,4,5,\n6,7,\n", 3, None, "3 cells, but the header has 2"),
+        ("a,b\n1,2\n3\n4\n5\n", 3, None, "1 cell, but the header has 2"),
+        ("1,5 ab 2,5\n", 1, None, "delimiter=comma or space"),
         ("1\n2,3\n4,5\n", 1, None, "1 cell"),
         ("x\n1,5\n2,5\n", 1, None, "decimal=,"),
         (CLEAN.replace("40,cat", '40,"cat'), 4, None, "quote is not closed"),
@@ -199,6 +209,34 @@ def test_guesses_are_noted():
 def test_limits(limits):
     with pytest.raises(LimitError):
         read(CLEAN, limits=limits)
+
+
+@pytest.mark.usefixtures("any_reader")
+def test_the_layout_is_found_whatever_the_shape():
+    rng = random.Random(4)
+    for _ in range(150):
+        width, rows = rng.choice([2, 3, 5, 9, 70]), rng.choice([3, 12, 250])
+        rows = min(rows, 1200 // width)
+        makers = [lambda: rng.randrange(-99, 99) + rng.choice([0.5, 0.25])] * 2
+        others = [*makers, lambda: rng.randrange(999), lambda: rng.choice(["ab", "cd"])]
+        makers += rng.choices(others, k=width - 2)
+        rng.shuffle(makers)
+        has_header = rng.random() < 0.7
+        prefix = "c" if has_header else "x"
+        columns = {
+            f"{prefix}{at}": [make() for _ in range(rows)] for at, make in enumerate(makers, 1)
+        }
+        delimiter = rng.choice([",", ";", "\t", "|", " ", "  ", ", "])
+        end = rng.choice(["", "", delimiter]) + "\n"
+        lines = [columns] * has_header + list(zip(*columns.values(), strict=True))
+        text = "".join(delimiter.join(map(str, line)) + end for line in lines)
+        if "," not in delimiter and rng.random() < 0.5:
+            text = text.replace(".", ",")
+        text = rng.choice(["", "", "Results\n\n"]) + text
+        found = outcome(text, "text/csv")
+        if not has_header and delimiter.strip() == "" and "delimiter=comma or space" in str(found):
+            found = outcome(text, "text/csv", delimiter="space")  # "1,5 ab 2,5" does read both ways
+        assert found == columns, text[:300]
 
 
 def random_file(rng):

@@ -207,6 +207,22 @@ def test_a_byte_order_mark(encoding):
     assert contents(read('{"samples":[{"é":1}]}'.encode(encoding))) == {"é": [1]}
 
 
+def test_a_single_row_is_read_as_the_reference_reads_it_or_refused_alike():
+    rng = random.Random(5)
+    for trial in range(3000):
+        members = [("samples", [[number(rng) for _ in range(rng.randrange(4))]]), ("model", "m-1")]
+        text = json.dumps(dict(rng.sample(members, 2)), **rng.choice(STYLES[:2]))
+        text = damaged(rng, text) if trial % 3 else text
+        try:
+            fields = strictly(text)
+            expected = contents(as_table(fields.pop("samples")))
+        except (ValueError, KeyError):
+            assert isinstance(outcome(text, JSON), DecisorError), text
+        else:
+            table, others = read_samples(text.encode(), JSON)
+            assert (contents(table), others) == (expected, fields), text
+
+
 def test_samples_are_required():
     with pytest.raises(InvalidError, match='no "samples"'):
         read('{"rows":[[1]]}')

@@ -108,6 +108,13 @@ def test_several_columns_are_coded_as_each_is(odd):
         assert table.code_columns([0, 1], lookups).tolist() == expected
 
 
+@pytest.mark.parametrize(("value", "code"), [(2, 0), (3, -2), (1.5, -2), (np.nan, -1)])
+def test_columns_of_an_array_as_categories(value, code):
+    table = as_table(np.array([[1, 7], [value, 8]]))
+    codes = table.code_columns([1, 0], [Lookup([7, 8]), Lookup([2, 1])])
+    assert codes.tolist() == [[0, 1], [1, code]]
+
+
 def test_half_a_surrogate_pair_is_refused():
     with pytest.raises(InvalidError, match="surrogate"):
         as_table([["\ud800"]]).categories(0)

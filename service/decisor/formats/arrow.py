@@ -1,23 +1,25 @@
 """Arrow IPC, in and out."""
 
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 from pyarrow import types
 
 from decisor.errors import DecisorError, MalformedError
 from decisor.limits import Limits
 from decisor.table import Coded, Floats, Table
-from decisor.table.cells import GAP, spelling
+from decisor.table.cells import EXACT, GAP, spelling
 from decisor.table.columns import Column, ColumnTable, to_column
 from decisor.table.objects import check_size
 
 _FILE_MAGIC = b"ARROW1\0\0"
+_EXACT = np.float64(EXACT)
 _PANDAS_INDEX = "__index_level_0__"
 
 
@@ -31,18 +33,24 @@ class ArrowTable(ColumnTable):
 
     def column(self, column: int) -> Column:
         values = self._table.column(column)
-        if types.is_floating(values.type) or (_is_countable(values.type) and not values.null_count):
-            found: Column = values.to_numpy()
-            return found
+        if types.is_floating(values.type) or types.is_integer(values.type):
+            found: NDArray[Any] = values.to_numpy()
+            # With nulls, integers come as floats, which may not hold a long id.
+            if not values.null_count or not (np.abs(found) >= _EXACT).any():
+                return found
         try:
             return _code(values)
-        except (pa.ArrowException, ValueError):
+        except (pa.ArrowException, ValueError, ArithmeticError):
             detail = "Arrow's type for it is not a number, text or a boolean. Convert it to one."
             raise self.refuse(0, column, detail) from None
 
-
-def _is_countable(kind: Any) -> bool:
-    return bool(types.is_integer(kind) or types.is_boolean(kind))
+    def numbers(self, columns: Sequence[int]) -> Floats:
+        table, kinds = self._table, self._table.schema.types
+        for column in columns if self.rows else ():
+            if types.is_boolean(kinds[column]):  # as one-hot encoders write 0 and 1
+                ones = table.column(column).cast(pa.int8())
+                table = table.set_column(column, table.column_names[column], ones)
+        return ColumnTable.numbers(self if table is self._table else ArrowTable(table), columns)
 
 
 def _code(values: Any) -> Column:

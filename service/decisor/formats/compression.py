@@ -6,7 +6,7 @@ import zlib
 from decisor.errors import MalformedError, UnsupportedError, excerpt
 from decisor.limits import Limits
 
-_STEP = 2**16  # deflate grows at most about a thousandfold
+_STEP = 2**12  # deflate grows at most about a thousandfold
 _MEMBERS = 100_000
 
 

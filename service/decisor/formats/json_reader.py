@@ -21,6 +21,7 @@ _OBJECT_CELLS = 8  # a Python object takes the memory of this many cells
 _SPACE = re.compile(rb"[ \t\r\n]*+")
 _KEY = re.compile(rb"[ \t\r\n]*+(%b)[ \t\r\n]*+:[ \t\r\n]*+" % STRING, re.DOTALL)
 _SCALAR = re.compile(STRING + rb"|[^,\]} \t\r\n]{1,2000}", re.DOTALL)
+_SHORT_LIST = re.compile(rb'\[(?:[^\[\]{}"]{1,99}+|"[^"\\]{0,99}+"){0,20}+\]')
 _OBJECTS = re.compile(rb"\[\s*+\{")
 _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
@@ -61,9 +62,9 @@ class Reader:
         opener = self.body[self.at : self.at + 1]
         if opener == b"{":
             return self._object(path)
-        if opener == b"[":
+        scalar = (_SHORT_LIST if opener == b"[" else _SCALAR).match(self.body, self.at)
+        if opener == b"[" and (scalar is None or len(path) >= self.limits.nesting):
             return self.array(path)
-        scalar = _SCALAR.match(self.body, self.at)
         if scalar is None:
             raise malformed(self.body, self.at, path, "a value is missing.")
         self.at = scalar.end()
@@ -83,7 +84,8 @@ class Reader:
                     matrix.flags.writeable = False  # so a document need not copy it
                     return matrix
         items: list[Any] = []
-        for run in self.runs(path, singly=bool(_OBJECTS.match(body, start))):
+        has_long_objects = _OBJECTS.match(body, start) and body.find(b"}", start, start + SMALL) < 0
+        for run in self.runs(path, singly=bool(has_long_objects)):
             items += run
         return items
 

@@ -1,11 +1,12 @@
 """A JSON request: `samples` as a table, and its other members."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from decisor.formats import numbers
-from decisor.formats.json_reader import Reader
-from decisor.formats.json_text import Path
+from decisor.formats.json_reader import SMALL, Reader
+from decisor.formats.json_text import Path, loads
 from decisor.formats.records import Template
 from decisor.limits import Limits
 from decisor.table import ArrayTable, Coded, Floats, Table, as_table
@@ -15,16 +16,39 @@ from decisor.table.objects import SHAPE, ObjectTable, check_size, misshapen, rag
 from decisor.table.stacked import Piece, StackedTable, compact
 
 AT = "/samples"
+_MODEL = rb'"model": ?"([-.\w]++)"'
+_ONE_ROW = re.compile(rb'\{(?:%b, ?)?"samples": ?\[\[' % _MODEL)
+_ONE_ROW_END = re.compile(rb"\](?:, ?%b)?\}\n?" % _MODEL)
 
 
 def read(body: bytes, limits: Limits) -> tuple[Table, dict[str, Any]]:
     """`{"samples": [...], ...}`, or the list of samples alone."""
+    if len(body) <= SMALL and (single := _one_row(body, limits)):
+        return single
     fields = _SampleReader(body, limits).read()
     if type(fields) is not dict:
         return as_table(fields, limits), {}
     if "samples" not in fields:
         raise misshapen(AT, f'the request has no "samples". {SHAPE}')
     return as_table(fields.pop("samples"), limits), fields
+
+
+def _one_row(body: bytes, limits: Limits) -> tuple[Table, dict[str, Any]] | None:
+    """The commonest request of all: one row of numbers, and perhaps the model's name."""
+    found = _ONE_ROW.match(body)
+    if found is None or limits.nesting < 3:
+        return None
+    start, end = found.end() - 1, body.find(b"]", found.end()) + 1
+    rest = _ONE_ROW_END.fullmatch(body, end)
+    if rest is None or (found[1] and rest[1]):
+        return None
+    row = numbers.decode_row(body[start:end])
+    if row is None:
+        return None
+    check_size(1, row.size, limits)
+    model = found[1] or rest[1]
+    table = _NumberTable(row, None, lambda: as_table([loads(body[start:end], body)]))
+    return table, {"model": model.decode()} if model else {}
 
 
 class _Rereadable(Table):

@@ -41,6 +41,15 @@ def decode(text: bytes, flat: bool = False) -> Floats | None:
     return values if values.size and count(text, b"[") == (1 if flat else len(values) + 1) else None
 
 
+def decode_row(text: bytes) -> Floats | None:
+    """A flat array as a matrix of one row. `text` ends at its first ], so it cannot be nested."""
+    try:
+        array: Any = simdjson and simdjson.Parser().parse(text)
+        return np.frombuffer(array.as_buffer(of_type="d"))[None] if array else None
+    except (ValueError, TypeError, RuntimeError):
+        return None
+
+
 def decode_with_gaps(text: bytes) -> Floats | None:
     """An array of rows that may hold `null`, which becomes NaN."""
     if b"n" not in text:

@@ -1,6 +1,7 @@
 """A table that is one array of numbers."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,16 @@ from numpy.typing import NDArray
 
 from decisor.errors import Fault, pointer
 from decisor.table.base import Table
-from decisor.table.cells import Coded, Floats, code_numbers
+from decisor.table.cells import (
+    EXACT,
+    FEW_ROWS,
+    Coded,
+    Floats,
+    Indices,
+    Lookup,
+    code_numbers,
+    look_up,
+)
 
 NOT_FINITE = "this number is infinite or too large. Send a finite one, or null for a missing value."
 _FLOAT = np.dtype(np.float64)
@@ -54,18 +64,15 @@ class ArrayTable(MemoryTable):
 
     def numbers(self, columns: Sequence[int]) -> Floats:
         matrix = self.unchecked(columns)
-        return matrix if self._checked else self._finite(matrix, columns)
-
-    def unchecked(self, columns: Sequence[int]) -> Floats:
-        if not self.rows:
-            return np.empty((0, len(columns)))
-        matrix = self._given
-        if columns != range(self.width):
-            matrix = select(matrix, columns)
         if matrix.dtype != _FLOAT or not matrix.flags.aligned:
             with np.errstate(all="ignore"):
                 matrix = matrix.astype(np.float64)
-        return matrix
+        return matrix if self._checked else self._finite(matrix, columns)
+
+    def unchecked(self, columns: Sequence[int]) -> NDArray[Any]:
+        if not self.rows:
+            return np.empty((0, len(columns)))
+        return self._given if columns == range(self.width) else select(self._given, columns)
 
     def cells(self, column: int) -> Coded:
         if not self.rows:
@@ -73,6 +80,14 @@ class ArrayTable(MemoryTable):
         if self._given.dtype.kind == "f":
             return code_numbers(self.numbers([column])[:, 0])
         return code_numbers(self._given[:, column])
+
+    def code_columns(self, columns: Sequence[int], lookups: Sequence[Lookup]) -> Indices:
+        if 0 < self.rows <= FEW_ROWS and self._given.dtype.kind != "b":
+            values = self.numbers(columns)
+            if np.abs(values).max(initial=0) < EXACT:
+                with suppress(KeyError):
+                    return look_up(values.T.ravel().tolist(), lookups)
+        return super().code_columns(columns, lookups)
 
     def is_numeric(self, column: int) -> bool:
         return True

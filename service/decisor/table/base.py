@@ -2,8 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from decisor.errors import Fault, InvalidError, excerpt
 from decisor.table import matching
@@ -44,8 +46,8 @@ class Table(ABC):
         A cell that is not a finite number or a gap is refused with its place.
         """
 
-    def unchecked(self, columns: Sequence[int]) -> Floats:
-        """As `numbers`, but it may hold infinities. A caller that meets one calls `numbers`."""
+    def unchecked(self, columns: Sequence[int]) -> NDArray[Any]:
+        """As `numbers`, but of any real type, and perhaps with infinities for `numbers` to name."""
         return self.numbers(columns)
 
     @abstractmethod

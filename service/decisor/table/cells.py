@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from operator import getitem
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -18,6 +19,7 @@ EXACT = 2**53  # from here on a float64 no longer holds every integer
 GAP_WORDS = frozenset(
     {"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "null", "NULL", "\\N"}
 )
+FEW_ROWS = 64  # for which looking each cell up beats finding the distinct ones first
 _BLOCK = 2**16
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,18})[.,]0{1,2}")
@@ -97,6 +99,13 @@ class Lookup:
         if index is None and from_file and (whole := _WHOLE.fullmatch(text)):
             index = self._exact.get(typed(int(whole[1])))  # 1.0, as pandas writes 1 beside gaps
         return UNKNOWN if index is None else index
+
+
+def look_up(cells: Sequence[object], lookups: Sequence[Lookup]) -> Indices:
+    """The codes of cells given column by column. KeyError if one is not plainly a category."""
+    rows = range(len(cells) // max(len(lookups), 1))
+    known = (lookup.plain for lookup in lookups for _ in rows)
+    return np.array(list(map(getitem, known, cells)), np.intp).reshape(len(lookups), len(rows))
 
 
 def _any_case_truth(text: str) -> str:

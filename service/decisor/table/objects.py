@@ -4,7 +4,7 @@ import struct
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
-from operator import getitem, itemgetter
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,11 @@ from decisor.errors import Fault, InvalidError, excerpt, pointer
 from decisor.limits import NO_LIMITS, Limits
 from decisor.table.array import ArrayTable
 from decisor.table.base import Table
-from decisor.table.cells import Cell, Coded, Floats, Indices, Lookup
+from decisor.table.cells import FEW_ROWS, Cell, Coded, Floats, Indices, Lookup, look_up
 from decisor.table.columns import NUMBERS, Column, ColumnTable, to_column
 
 SHAPE = 'Send a list of rows, as in [[5.1, 3.5], [4.9, 3.0]], or of records, as in [{"x1": 5.1}].'
 FLAT = "this is a flat list. Put each sample in brackets of its own: one sample is [[5.1, 3.5]]."
-_FEW_ROWS = 64  # for which looking each cell up beats finding the distinct ones first
 _PLAIN_CELLS = frozenset({str, int, type(None)})
 _SPARE = 100  # columns that a table may have beside the features: a label, ids, notes
 
@@ -124,16 +123,18 @@ class ObjectTable(ColumnTable):
         matrix = self.packed(columns)
         return super().numbers(columns) if matrix is None else self._finite(matrix, columns)
 
+    def unchecked(self, columns: Sequence[int]) -> Floats:
+        matrix = self.packed(columns)
+        return super().numbers(columns) if matrix is None else matrix
+
     def code_columns(self, columns: Sequence[int], lookups: Sequence[Lookup]) -> Indices:
-        if self.rows <= _FEW_ROWS and type(self.samples[0]) in (list, dict):
+        if self.rows <= FEW_ROWS and type(self.samples[0]) in (list, dict):
             with suppress(KeyError):
                 cells = [
                     sample[self._keys[column]] for column in columns for sample in self.samples
                 ]
                 if _PLAIN_CELLS.issuperset(map(type, cells)):
-                    known = (lookup.plain for lookup in lookups for _ in self.samples)
-                    codes = np.array(list(map(getitem, known, cells)), np.intp)
-                    return codes.reshape(len(columns), self.rows)
+                    return look_up(cells, lookups)
         return super().code_columns(columns, lookups)
 
     def packed(self, columns: Sequence[int]) -> Floats | None:

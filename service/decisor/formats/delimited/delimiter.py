@@ -5,7 +5,7 @@ from itertools import islice
 
 from decisor.errors import InvalidError, excerpt
 from decisor.formats.delimited import numerals
-from decisor.formats.delimited.rows import SPACES, Row, extent, filled, is_blank, walk
+from decisor.formats.delimited.rows import SPACES, Row, bad_line, extent, filled, is_blank, walk
 
 _USUAL = "\t;|,"  # in order of preference: a comma is the likeliest to be part of a cell
 _NAMED = {"tab": "\t", "\\t": "\t", "space": SPACES, "comma": ",", "semicolon": ";", "pipe": "|"}
@@ -58,30 +58,51 @@ def usual_length(rows: list[Row]) -> int:
 def choose(text: bytes, first_line: int, decimal: str | None) -> tuple[str, list[Row]]:
     """The delimiter that gives the most rows one length, and of those the most numbers."""
     head = text[: 2**16]
-    present = [mark for mark in _USUAL if mark != decimal and mark.encode() in head]
-    tried = {mark: sample(text, mark, first_line) for mark in present}
-    found = {mark: rows for mark, rows in tried.items() if rows and _splits(rows)}
-    if not found and decimal == "," and b'"' in head:  # commas between cells, and in quotes too
-        return ",", sample(text, ",", first_line)
+    present = [mark for mark in _USUAL + SPACES if mark != decimal and mark.encode() in head]
+    tried = {mark: rows for mark in present if (rows := sample(text, mark, first_line))}
+    # Samples end at a number of cells, and have to be judged on the same lines.
+    last = min(
+        (rows[-1].line for rows in tried.values() if len(rows) >= _SAMPLE_ROWS.start), default=None
+    )
+    found = {
+        mark: [row for row in rows if last is None or row.line <= last] or rows
+        for mark, rows in tried.items()
+        if _splits(rows)
+    }
+    spaced = found.pop(SPACES, None)
     best = next(iter(found), _NONE)
     if len(found) > 1:
         best = max(found, key=lambda mark: (_steady(found[mark]), _numbers(found[mark])))
-    if b" " in head:
-        rows = sample(text, SPACES, first_line)
-        if rows and _splits(rows) and _beats(rows, found.get(best), best):
-            return SPACES, rows
-    return best, found.get(best) or sample(text, best, first_line)
+    if spaced and _beats(spaced, found.get(best), best):
+        best = SPACES
+    elif not found and decimal == "," and b'"' in head:  # commas between cells and in quotes too
+        best = ","
+    elif not found:  # one column, unless the header has several and the rows are short
+        best = next((m for m, rows in tried.items() if m != SPACES and _are_names(rows[0])), best)
+    return best, tried.get(best) or sample(text, best, first_line)
 
 
 def _beats(spaced: list[Row], rival: list[Row] | None, mark: str) -> bool:
     """Spaces are common inside cells, so they separate only where that brings numbers out."""
     if rival is None:
-        return _numbers(spaced) > 0 and not all(
-            numerals.is_number(" ".join(r.cells)) for r in lower(spaced)
-        )
+        grouped = all(numerals.is_number(" ".join(row.cells)) for row in lower(spaced))  # 1 200
+        return _numbers(spaced) > 0 and (not grouped or _steady(spaced) == len(spaced))
     if _steady(spaced) < _steady(rival):
         return False
-    return _numbers(spaced) > _numbers(rival) * (1 if mark == "," else 2)
+    if mark != ",":
+        return _numbers(spaced) > 2 * _numbers(rival)
+    if not _numbers(spaced) or any(cell.endswith(",") for cell in spaced[-1].cells):
+        return False
+    # In "1,5 2,5" either finds two numbers, but the commas leave a cell over.
+    own, other = ((_numbers(rows), _steady(rows), -usual_length(rows)) for rows in (spaced, rival))
+    if own == other:
+        detail = "its cells may be separated by commas or by spaces. Send delimiter=comma or space."
+        raise bad_line(spaced[-1].line, detail)
+    return own > other
+
+
+def _are_names(row: Row) -> bool:
+    return len(filled(row.cells)) > 1 and not any(map(numerals.is_number, row.cells))
 
 
 def _splits(rows: list[Row]) -> bool:

@@ -16,6 +16,7 @@ from decisor.table.objects import check_size
 _SEP_LINE = re.compile(rb'"?sep=([^\n"])"?[,;\t]*\n', re.IGNORECASE)
 _NAME = rb"[A-Za-z_][- A-Za-z0-9_.()/%]{0,200}+"
 _OBVIOUS = re.compile(rb"(?:(%b(?:,%b){1,9999}+)\n)?+([^\n]{1,200000}+)" % (_NAME, _NAME))
+_NUMBERS = re.compile(rb"-?[0-9][0-9.eE+-]*+(?:,-?[0-9][0-9.eE+-]*+)*+")
 _NO_HEADER = "The file has no header, so its columns are called x1, x2 and so on."
 _MARKS = {".": ".", ",": ",", "point": ".", "comma": ","}
 
@@ -63,17 +64,15 @@ def obvious_layout(text: bytes, hints: Hints) -> Layout | None:
         return None
     names = [name.strip() for name in header.split(",")] if header else None
     if names is None:
-        if text.startswith((b"0,1,", b"0,1\n")):
+        if text.startswith(b"0,1,") or not _NUMBERS.fullmatch(found[2]):
             return None
-        if not numerals.is_number(row[0]) or not numerals.is_number(row[-1]):
+    else:
+        # Two names over two numbers leave no doubt that the first line is the header.
+        numeric = [
+            at for at in {0, 1, len(row) - 1} if len(row) > 1 and numerals.is_number(row[at])
+        ]
+        if len(names) != len(row) or sum(not numerals.is_gap(names[at]) for at in numeric) < 2:
             return None
-    elif (
-        len(names) != len(row)
-        or len(row) < 2
-        or numerals.is_gap(names[1])
-        or sum(map(numerals.is_number, {0: row[0], 1: row[1], len(row) - 1: row[-1]}.values())) < 2
-    ):
-        return None
     line = hints.first_line + bool(header)
     notes = [_NO_HEADER] * (names is None and hints.header is None)
     start, sample = found.start(2), [Row(line, line, row)]
@@ -146,6 +145,8 @@ def find_layout(text: bytes, limits: Limits, hints: Hints) -> Layout:
 def _names(header: Row, data: list[Row]) -> list[str]:
     names = [name.strip() if name.isascii() else tidy(name) for name in header.cells]
     names[0] = names[0].removeprefix("# ")  # as numpy.savetxt writes it
+    if names[0] == "#" and data and all(len(row.cells) == len(names) - 1 for row in data):
+        return names[1:]
     # R leaves the column of row numbers out of the header.
     if (
         len(names) > 1

@@ -3,6 +3,7 @@
 Its lines are rows of JSON in all but their brackets, and the JSON decoder is the quickest there is.
 """
 
+import io
 import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
@@ -21,8 +22,7 @@ from decisor.table.array import select
 from decisor.table.cells import GAP, code_text
 
 _OUTER = 4  # columns at either end that may be text
-_WORTH_SPLITTING = 12  # numbers on a line; with fewer, Arrow is quicker at a long file with text
-_SIMPLY_QUOTED = re.compile(rb'"[^"]*+"|[^"]*+')
+_SIMPLY_QUOTED = re.compile(rb'"[^"]*+"\n?|[^"]*+')
 
 
 class _Lines:
@@ -32,6 +32,7 @@ class _Lines:
         self.text, self.end, self.layout, self.inner = text, end, layout, inner
         self.mark = layout.delimiter.encode()
         self._has_gaps = False
+        self._last: list[bytes] = []  # the last column, where `decode` had to split it off anyway
         # Whatever else JSON gives a meaning to must not slip through as one.
         swaps = {}
         if self.mark != b",":
@@ -51,34 +52,48 @@ class _Lines:
     def column(self, column: int) -> Coded:
         """The cells of a column that is near either end, as bytes."""
         mark, back = self.mark, self.layout.width - column
+        if back == 1 and self._last:
+            return code_text(self._last, b"")
         cells: list[bytes] = []
         for piece in self.pieces():
             if column < back:
-                found = [line.split(mark, column + 1)[column] for line in piece.split(b"\n")]
+                found = [line.split(mark, column + 1)[column] for line in _split_lines(piece)]
             else:
-                found = [line.rsplit(mark, back)[-back] for line in piece.split(b"\n")]
-            distinct = dict(zip(found, found, strict=True))  # one object for each, to save memory
-            cells += map(distinct.__getitem__, found)
+                found = [line.rsplit(mark, back)[-back] for line in _split_lines(piece)]
+            cells += found
         return code_text(cells, b"")
 
     def decode(self, piece: bytes) -> Floats | None:
-        before, after = self.inner.start, self.layout.width - self.inner.stop
-        if before or after:
-            rows = piece.split(b"\n")
-            try:
-                rows = [row.split(self.mark, before)[before] for row in rows] if before else rows
-                rows = [row.rsplit(self.mark, after)[-after - 1] for row in rows] if after else rows
-            except IndexError:
-                return None
-            piece = b"\n".join(rows)
         if b"]" in piece:
             return None
+        before, after = self.inner.start, self.layout.width - self.inner.stop
+        if before or after:
+            rows = _split_lines(piece)
+            try:
+                rows = [row.split(self.mark, before)[before] for row in rows] if before else rows
+                if after:
+                    parts = [row.rsplit(self.mark, after) for row in rows]
+                    self._last += [cells[after] for cells in parts]
+                    rows = [cells[0] for cells in parts]
+            except IndexError:
+                return None
+            piece = (b"\n" if after else b"").join(rows)
         piece = piece.translate(self._swaps) if self._swaps else piece
         piece = b"[[%b]]" % piece.replace(b"\n", b"],[")
         block = None if self._has_gaps else numbers.decode(piece)
         if block is None and self.layout.delimiter != SPACES:
             block, self._has_gaps = _decode_with_gaps(piece), True
         return block if block is not None and block.shape[1] == len(self.inner) else None
+
+
+def _worth_splitting(lines: int, width: int) -> bool:
+    """Splitting has a cost for each line, so Arrow is quicker at many short ones."""
+    return lines <= 2_000 or width >= 12
+
+
+def _split_lines(piece: bytes) -> list[bytes]:
+    """Each with its line end. bytes.split is several times slower."""
+    return io.BytesIO(piece).readlines()
 
 
 def _decode_with_gaps(rows: bytes) -> Floats | None:
@@ -112,12 +127,12 @@ class PlainTable(TextTable):
         return super().numbers(columns)
 
     def cells(self, column: int) -> Coded:
-        if _OUTER <= column < self.width - _OUTER:
+        if _OUTER <= column < self.width - _OUTER or not _worth_splitting(self.rows, self.width):
             self._general = self._general or self._read_general()
             return self._general.cells(column)
         coded = self._source.column(column)
         index: dict[Cell, int] = {"": GAP}
-        texts = (cast(bytes, level).strip(b'"').decode() for level in coded.levels)
+        texts = (cast(bytes, level).strip(b'"\n').decode() for level in coded.levels)
         codes = coded.recode(index.setdefault(text, len(index) - 1) for text in texts)
         return Coded(list(index)[1:], codes)
 
@@ -144,7 +159,7 @@ def read(
     inner = _inner(first)
     if not inner or (layout.delimiter == SPACES and len(inner) < width):
         return None
-    if len(inner) < min(width, _WORTH_SPLITTING) and lines > 2_000:
+    if len(inner) < width and not _worth_splitting(lines, len(inner)):
         return None
     source = _Lines(text, end, layout, inner)
     matrix = numbers.gather(map(source.decode, source.pieces()), lines * len(inner), limits)
