@@ -1,6 +1,7 @@
 """Samples in any form, as request bodies that can be cut in two."""
 
 import io
+import math
 import mmap
 import os
 from abc import ABC, abstractmethod
@@ -49,7 +50,7 @@ class _Rows(Piece):
         return int(self.rows.nbytes)
 
     def split(self) -> Sequence[Piece]:
-        half = len(self.rows) // 2
+        half = (len(self.rows) if isinstance(self.rows, list) else self.rows.shape[0]) // 2
         if not half:
             return []
         cut = type(self)
@@ -86,6 +87,17 @@ class _Matrix(_Rows):
         np.lib.format.write_array_header_1_0(head, np.lib.format.header_data_from_array_1_0(rows))
         cells = rows.ravel("K").view(np.uint8).data
         return Body([head.getvalue(), cells], "application/x-npy").with_fields(fields)
+
+
+class _Sparse(_Rows):
+    """Made dense one piece at a time."""
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.rows.shape) * int(self.rows.dtype.itemsize)
+
+    def body(self, fields: Mapping[str, object]) -> Body:
+        return _from_array(self.rows.toarray()).body(fields)
 
 
 class _Columns(_Rows):
@@ -177,8 +189,8 @@ def _in_memory(samples: Any) -> Piece:
         return _Objects(list(samples))
     if hasattr(samples, "columns") and hasattr(samples, "shape"):
         return _from_frame(samples)
-    if hasattr(samples, "toarray"):
-        return _from_array(samples.toarray())
+    if hasattr(samples, "tocsr"):
+        return _Sparse(samples.tocsr())
     if hasattr(samples, "__array__"):
         return _from_array(samples)
     raise InvalidError(

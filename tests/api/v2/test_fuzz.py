@@ -10,8 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from decisor import Classifier, DecisorError
+from decisor.api.v2 import json_part
 from decisor.api.v2.inputs import to_table
 from decisor.api.v2.request import read_request
+from decisor.formats import numbers
 from decisor.limits import Limits
 from tests.support.tensors import CODES, LENGTH, framed, in_binary, tensor
 from tests.support.worked import REGIONS, WALK
@@ -123,3 +125,24 @@ def test_a_huge_shape_alone_takes_no_memory(datatype):
 def test_long_json_data_makes_no_object_per_number():
     request = framed({"inputs": [tensor("x", "FP64", [5000, 2], [0.5] * 10_000)]})
     assert parse(request).inputs[0].values.dtype == "float64"
+
+
+@pytest.mark.parametrize("piece", [4, numbers.PIECE])
+def test_the_shortcut_for_a_lone_tensor_agrees_with_a_plain_parser(monkeypatch, piece):
+    monkeypatch.setattr(numbers, "PIECE", piece)
+    lone = tensor("x", "FP64", [3, 2], [6, -0.5, 3e30, 4, 1, 2])
+    decoy = {"data": [9] * 6}
+    seeds = [{"inputs": [lone]}, {"parameters": decoy, "inputs": [lone]}]
+    seeds.append({"parameters": decoy, "inputs": [{k: v for k, v in lone.items() if k != "data"}]})
+    chance, taken = random.Random(0), 0
+    for _ in range(10_000):
+        text = bytearray(json.dumps(chance.choice(seeds)).encode())
+        at = chance.randrange(len(text))
+        text[at : at + chance.randint(0, 3)] = chance.choices(
+            b'[]{},"\\:1e- ', k=chance.randint(0, 2)
+        )
+        if request := json_part._lone_tensor(bytes(text), Limits()):
+            request["inputs"][0]["data"] = request["inputs"][0]["data"].tolist()
+            assert request == json.loads(text)
+            taken += 1
+    assert taken > 100

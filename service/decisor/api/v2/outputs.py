@@ -12,7 +12,7 @@ from decisor.api.v2.tensors import texts_to_wire
 from decisor.catalog import Served
 from decisor.engine.result import REASON_NAMES, Result
 from decisor.errors import InvalidError, excerpt
-from decisor.formats import write_json
+from decisor.formats.json_writer import BLOCK, write_json, write_small
 from decisor.limits import MIB
 from decisor.table.cells import spelling
 
@@ -65,7 +65,8 @@ def write_response(
             output["data"] = data
         outputs.append(output)
     answer = {"model_name": served.name, "model_version": str(served.version), "outputs": outputs}
-    body = write_json(answer if identity is None else {"id": identity, **answer})
+    write = write_small if len(result.indices) * len(result.classes) <= BLOCK else write_json
+    body = write(answer if identity is None else {"id": identity, **answer})
     headers = {"content-type": JSON}
     if blocks:
         headers = {"content-type": "application/octet-stream", LENGTH_HEADER: str(len(body))}

@@ -1,19 +1,16 @@
 """An inference request, decoded and checked. It is read by hand: this is a hot path."""
 
 import math
-import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from decisor.api.v2.json_part import read_json_part
 from decisor.api.v2.tensors import DATATYPES, Values, from_binary, from_json
 from decisor.errors import InvalidError, MalformedError, excerpt
-from decisor.formats import read_json
-from decisor.formats.json_text import STRING
 from decisor.limits import Limits
 from decisor.table.objects import check_size
 
 LENGTH_HEADER = "inference-header-content-length"
-_STRING_OR_NAN = re.compile(STRING + rb"?|NaN", re.DOTALL)  # the closing quote is optional
 
 
 class Tensor(NamedTuple):
@@ -34,7 +31,7 @@ class Request(NamedTuple):
 def read_request(body: bytes, json_length: str | None, limits: Limits) -> Request:
     """`json_length` is the header that says where the binary tensors begin."""
     end = len(body) if json_length is None else _json_end(json_length, len(body))
-    request = _read_json(body[:end], limits)
+    request = read_json_part(body[:end], limits)
     if not isinstance(request, dict):
         raise MalformedError('The body must be a JSON object, as in {"inputs": [...]}.')
     identity = request.get("id")
@@ -60,21 +57,6 @@ def _json_end(header: str, size: int) -> int:
             f"JSON at the start of the body, from 1 to {size} bytes."
         )
     return int(header)
-
-
-def _read_json(text: bytes, limits: Limits) -> Any:
-    try:
-        return read_json(text, limits)
-    except MalformedError:
-        if b"NaN" not in text:
-            raise
-    # tritonclient writes a missing number as a bare NaN.
-    mended, start = bytearray(), 0
-    for token in _STRING_OR_NAN.finditer(text):
-        if token[0] == b"NaN":
-            mended += text[start : token.start()] + b"null"
-            start = token.end()
-    return read_json(bytes(mended + text[start:]), limits)
 
 
 def _inputs(request: dict[str, Any], blocks: memoryview, limits: Limits) -> list[Tensor]:
