@@ -1,5 +1,6 @@
 """What a method is given: encoded rows, their classes and the options."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -23,9 +24,11 @@ Answer = TypeVar("Answer")
 SMALL_CELLS = 50_000  # below this, threads cost more than they save
 
 
-def side_by_side(work: Callable[[Item], Answer], items: Sequence[Item], cells: int) -> list[Answer]:
+def side_by_side(
+    work: Callable[[Item], Answer], items: Sequence[Item], cells: int, at_once: int | None = None
+) -> list[Answer]:
     """`work` on every item, in threads if there are many cells to get through."""
-    size = len(items) if cells < SMALL_CELLS else 1
+    size = len(items) if cells < SMALL_CELLS else math.ceil(len(items) / (at_once or len(items)))
     blocks = run_blocks(lambda part: list(map(work, items[part])), len(items), size)
     return [answer for answers in blocks for answer in answers]
 
@@ -46,7 +49,6 @@ class Problem:
     def classes(self) -> list[Cell]:
         return self.data.classes
 
-    @cached_property
     def matrix(self) -> Floats:
         """Rows × encoded columns. A method that goes class by class never needs it whole."""
         return self._encoded(self.data)
@@ -70,6 +72,11 @@ class Problem:
         """Each class's rows."""
         narrow = self.labels.astype(np.min_scalar_type(len(self.classes)))  # these sort by radix
         return np.split(np.argsort(narrow, kind="stable"), np.cumsum(self.counts)[:-1])
+
+    @property
+    def class_cells(self) -> int:
+        """The encoded cells of an average class."""
+        return self.data.rows * self.encoder.width // len(self.classes)
 
     def rows_of(self, index: int) -> Floats:
         """A copy of one class's rows."""

@@ -26,14 +26,14 @@ class _Holder(Part):
 
 def expand(problem: Problem) -> tuple[dict[str, Any] | None, Floats]:
     """The basis as a document holds it, and its terms (rows × terms)."""
-    options, limits, matrix = problem.options, problem.limits, problem.matrix
+    options, limits, matrix = problem.options, problem.limits, problem.matrix()
     given = options.basis
     if given is None:
         if (options.degree or 1) == 1:
             return None, matrix
         given = {"type": "polynomial", "degree": options.degree}
     if given.get("type") == "rbf":
-        given = _with_radial_defaults(given, problem)
+        given = _with_radial_defaults(given, matrix, problem)
     try:
         part = _Holder.model_validate({"basis": given}, context=limits).basis
         count = part.count(problem.encoder, limits)
@@ -58,7 +58,9 @@ def expand(problem: Problem) -> tuple[dict[str, Any] | None, Floats]:
     return part.plain(), terms
 
 
-def _with_radial_defaults(basis: dict[str, Any], problem: Problem) -> dict[str, Any]:
+def _with_radial_defaults(
+    basis: dict[str, Any], matrix: Floats, problem: Problem
+) -> dict[str, Any]:
     """Centres by k-means, and a width that matches the spread of the rows."""
     basis = dict(basis)
     centers = basis.get("centers")
@@ -67,8 +69,8 @@ def _with_radial_defaults(basis: dict[str, Any], problem: Problem) -> dict[str, 
         if wanted < 1:
             refuse_option("basis.centers", "Give a count of at least 1, or a list of centres.")
         with solving(problem):
-            basis["centers"] = cluster(problem.matrix, wanted, problem)
+            basis["centers"] = cluster(matrix, wanted, problem)
     if basis.get("gamma") is None:
-        low, high, _, deviation = spread_of(problem.matrix)
+        low, high, _, deviation = spread_of(matrix)
         basis["gamma"] = 1 / (float(np.square(deviation[low < high]).sum()) or 1)
     return basis

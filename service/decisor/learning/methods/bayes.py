@@ -110,7 +110,7 @@ def fit_mixture(problem: Problem) -> dict[str, Any]:
         return list(map(component, *parts))
 
     with solving(problem):
-        components = each(mixture, range(len(sizes)), problem)
+        components = each(mixture, range(len(sizes)), problem, problem.class_cells)
     if short := [index for index, parts in enumerate(components) if len(parts) < wanted]:
         problem.note(f"There are too few rows for {wanted} components in {problem.named(short)}.")
     return _bayes(problem, type="mixture", components=components)

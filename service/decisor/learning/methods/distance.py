@@ -25,7 +25,7 @@ def fit_prototypes(problem: Problem) -> dict[str, Any]:
         return cluster(_directed(problem.rows_of(index), problem), wanted, problem)
 
     with solving(problem):
-        groups = each(centers, range(len(problem.classes)), problem)
+        groups = each(centers, range(len(problem.classes)), problem, problem.class_cells)
     sizes = np.array([len(group) for group in groups])
     if (short := np.flatnonzero(sizes < wanted)).size:
         problem.note(
@@ -35,7 +35,7 @@ def fit_prototypes(problem: Problem) -> dict[str, Any]:
 
 
 def fit_knn(problem: Problem) -> dict[str, Any]:
-    k, samples, labels = problem.options.k, problem.matrix, problem.labels
+    k, samples, labels = problem.options.k, problem.matrix(), problem.labels
     if problem.options.metric == "cosine" and not (directed := samples.any(axis=1)).all():
         samples, labels = samples[directed], labels[directed]
         problem.note(

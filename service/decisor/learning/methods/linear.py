@@ -21,6 +21,7 @@ def fit_linear(problem: Problem) -> dict[str, Any]:
     penalty = _PENALTIES[options.method] if options.penalty is None else options.penalty
     basis, terms = expand(problem)
     design, center, factor = _standardise(terms, problem, basis)
+    del terms  # as large as the table, and the solver needs the room
     if options.method == "least_squares":
         weights = _functions(design, rule, penalty, problem)
     else:
@@ -72,11 +73,13 @@ def _functions(design: Floats, rule: str, penalty: float, problem: Problem) -> F
     elif rule == "pairwise":
         entries = count * (count - 1) // 2 * design.shape[1]
         problem.limits.check("cells", entries, "weights", "Use the rule argmax")
-        weights = np.vstack(each(of_pair, list(combinations(range(count), 2)), problem))
+        weights = np.vstack(
+            each(of_pair, list(combinations(range(count), 2)), problem, 2 * design.size // count)
+        )
     elif method == "least_squares" or (method, rule) == ("logistic", "argmax"):
         weights = solver(design, labels, penalty, problem)
     else:
-        weights = np.vstack(each(of_class, range(count), problem))
+        weights = np.vstack(each(of_class, range(count), problem, design.size))
     if method == "perceptron":
         if rule == "argmax" and count > 2:
             return planes.joint_perceptron(design, labels, weights, penalty, problem)
