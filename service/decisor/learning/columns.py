@@ -1,6 +1,7 @@
 """From a table to a dataset: which columns are features, and of which type."""
 
 import re
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ def build_dataset(table: Table, labels: Any, options: FitOptions, limits: Limits
     notes = []
 
     features = _candidates(table, found.column, options)
-    forced = {_find(table, features, name, "categorical") for name in options.categorical}
+    forced = _find(table, features, options.categorical, "categorical")
     texts = {
         column: _categories(table, column, feature)
         for column, feature in features.items()
@@ -103,30 +104,29 @@ def _candidates(table: Table, label: int | None, options: FitOptions) -> dict[in
     named = [f.plain() if isinstance(f, Feature) else {"name": f} for f in options.features or ()]
     if not named:
         named = [{"name": table.name(column)} for column in columns]
+    elif len({feature["name"] for feature in named}) < len(named):
+        refuse_option("features", "A name is repeated: give each once.")
     elif table.names is not None:
-        columns = [table.find(feature["name"]) for feature in named]
-        if label in columns:
-            refuse_option("features", "The label column cannot also be a feature: remove it here.")
+        columns = list(table.match([feature["name"] for feature in named], label=label))
     elif len(named) != len(columns):
         refuse_option(
             "features",
             f"There are {counted(len(named), 'name')} for {counted(len(columns), 'column')}. "
             "Give one for each column but the label.",
         )
-    if options.features and len({feature["name"] for feature in named}) < len(named):
-        refuse_option("features", "A name is repeated: give each once.")
     features = dict(zip(columns, named, strict=True))
-    for column in [_find(table, features, name, "ignore") for name in options.ignore]:
-        features.pop(column, None)
-    return features
+    ignored = _find(table, features, options.ignore, "ignore")
+    return {column: feature for column, feature in features.items() if column not in ignored}
 
 
-def _find(table: Table, features: dict[int, dict[str, Any]], name: str, option: str) -> int:
-    for column, feature in features.items():
-        if feature["name"] == name:
-            return column
+def _find(
+    table: Table, features: dict[int, dict[str, Any]], names: list[str], option: str
+) -> set[int]:
+    """The columns of these names, as `features` or else the table has them."""
+    wanted = set(names)
+    found = {column for column, feature in features.items() if feature["name"] in wanted}
     try:
-        return table.find(name)
+        return found.union(map(table.find, sorted(wanted - {features[c]["name"] for c in found})))
     except InvalidError as error:
         refuse_option(option, error.detail)
 
@@ -184,9 +184,8 @@ def _check_names(table: Table, features: dict[int, dict[str, Any]], notes: list[
     if not features:
         why = " ".join(notes[-3:]) or "Send at least one column beside the label."
         raise unfit(f"No column is left to learn from. {why}")
-    names = [feature["name"] for feature in features.values()]
-    if len(set(names)) < len(names):
-        for name in names:
-            table.find(name)  # refuses one that is repeated
+    name, count = Counter(feature["name"] for feature in features.values()).most_common(1)[0]
+    if count > 1:
+        table.find(name)  # which refuses a name that is repeated
     if nameless := [column + 1 for column, f in features.items() if not f["name"].strip()]:
         raise unfit(f"Column {nameless[0]} has no name. Name it in the header, or remove it.")
