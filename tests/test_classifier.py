@@ -77,6 +77,14 @@ def test_a_row_on_a_reject_threshold_is_a_tie():
     assert outcomes(far) == [("W2", None), ("W2", "tie"), (None, "outlier")]
 
 
+def test_a_row_whose_numbers_miss_a_threshold_gets_no_guess():
+    # The second neighbour is 0.1 or 0.5, equally far in decimals, so a's share is 0.5 to 1.
+    model = example("neighbors", k=2, samples=[[0.3], [0.1], [0.5]], labels=["a", "a", "b"])
+    result = model.classify([[0.3]], include=["probabilities"], reject={"min_probability": 0.9})
+    assert result.probabilities.max() < 0.9
+    assert outcomes(result) == [(None, "low_confidence")]
+
+
 def test_pairwise_resolves_by_pairs_won_and_not_by_score():
     # b and c win two pairs each; a has the best score, but wins only one.
     weights = [[0, d] for d in (-0.1, -0.1, 1, 5, -9, 5)]

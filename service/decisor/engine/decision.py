@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,10 @@ from decisor.engine.result import Reason
 from decisor.engine.scorer import Ask, Errors, Mask, Scorer, Scores
 from decisor.table import Floats, Indices
 
+Range: TypeAlias = tuple[Floats, Floats, Floats]  # for each row: lowest, as computed, highest
+
 _FEW_CLASSES = 64
+_ON_LIMIT = 1e-5  # relative
 
 
 class Policy:
@@ -84,14 +87,15 @@ def _decide_fully(scores: Scores, scorer: Scorer, policy: Policy, estimate: bool
         if policy.loss:
             risks = posterior.risks(policy.loss, errors)
         if policy.min_probability:
-            least = _least(Bounded(-posterior.values, errors))
-            limits.append((Reason.LOW_CONFIDENCE, *_above(*least, -policy.min_probability)))
+            shortfall = _least(Bounded(-posterior.values, errors))
+            limits.append((Reason.LOW_CONFIDENCE, *_above(shortfall, -policy.min_probability)))
         if policy.cost is not None:
-            least = _least(risks or Bounded(posterior.complement(), errors))
-            limits.append((Reason.LOW_CONFIDENCE, *_above(*least, policy.cost)))
+            risk = _least(risks or Bounded(posterior.complement(), errors))
+            limits.append((Reason.LOW_CONFIDENCE, *_above(risk, policy.cost)))
     if policy.max_distance is not None and scores.distance is not None:
-        least = scores.distance - scores.distance_errors, scores.distance + scores.distance_errors
-        limits.append((Reason.OUTLIER, *_above(*least, policy.max_distance)))
+        distance, doubt = scores.distance, scores.distance_errors
+        nearest = distance - doubt, distance, distance + doubt
+        limits.append((Reason.OUTLIER, *_above(nearest, policy.max_distance)))
 
     if risks:
         verdict = _highest_wins(Scores(-risks.values, risks.errors))
@@ -182,16 +186,20 @@ def _sign_wins(scores: Scores, resolve: bool) -> Verdict:
     return Verdict(indices, reasons, ~behind, close)
 
 
-def _least(bounded: Bounded) -> tuple[Floats, Floats]:
-    """The range of each row's least value."""
+def _least(bounded: Bounded) -> Range:
     values, errors = bounded
-    return (values - errors).min(axis=1), (values + errors).min(axis=1)
+    return (values - errors).min(axis=1), values.min(axis=1), (values + errors).min(axis=1)
 
 
-def _above(low: Floats, high: Floats, limit: float) -> tuple[Mask, Mask]:
-    """The rows that are surely above a limit, and those too close to it to tell."""
-    past = low > limit
-    return past, ~(past | (high <= limit))
+def _above(measure: Range, limit: float) -> tuple[Mask, Mask]:
+    """The rows that are past a limit, and those whose bounds straddle it.
+
+    Doubt about a k-th neighbour is worth a whole vote, so a row can be both. It is then rejected,
+    as its own numbers say, rather than given a guess.
+    """
+    low, value, high = measure
+    surely = low > limit
+    return surely | (value > limit + _ON_LIMIT * abs(limit)), ~(surely | (high <= limit))
 
 
 def _reject(verdict: Verdict, reason: Reason, past: Mask, on: Mask, classes: int) -> None:
