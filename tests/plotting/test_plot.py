@@ -1,19 +1,22 @@
 import json
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import matplotlib as mpl
 import numpy as np
 import pytest
+from matplotlib.font_manager import fontManager
 
 from decisor.classifier import Classifier, parse_options
 from decisor.errors import AbandonedError, LimitError
 from decisor.limits import Limits
 from decisor.plotting import View
+from decisor.plotting.looks import tint
 from decisor.plotting.plot import plot
 from tests.support.http import REGIONS
 from tests.support.needs import ROOT
-from tests.support.pictures import class_at, patch_at, texts
+from tests.support.pictures import class_at, patch_at, rgb, texts
 
 NAMES = ["<b>x</b>", "$a_b$", "_hidden", "Класс 1", "猫と犬 한글", "a  & 'b' \\alpha"]
 GAUSSIANS = {
@@ -59,7 +62,7 @@ def test_each_example_shows_every_class_where_classify_puts_it(path):
     answers = classifier.classify(samples).indices.tolist()
     seen = [class_at(picture.image, picture.facts, *(*sample, 0.1)[:2]) for sample in samples]
     pairs = [pair for pair in zip(seen, answers, strict=True) if pair[0] is not None]
-    assert all(tint == answer for tint, answer in pairs)
+    assert all(shown == answer for shown, answer in pairs)
     assert len(pairs) > 0.7 * sum(answer >= 0 for answer in answers)
     assert {answer for answer in answers if answer >= 0} == set(range(len(classifier.classes)))
 
@@ -120,9 +123,8 @@ def test_both_axes_may_be_categorical():
     picture = drawn(document, format="png")
     cells = [(True, 7), (True, 9), (False, 7), (False, 9)]
     assert [class_at(picture.image, picture.facts, *cell) for cell in cells] == [1] * 4
-    assert (patch_at(picture.image, picture.facts, True, 8, 60) == (158, 201, 226)).all(
-        1
-    ).mean() > 0.8
+    around_its_name = patch_at(picture.image, picture.facts, True, 8, reach=60)
+    assert np.median(around_its_name, axis=0) == pytest.approx(rgb(tint(0)))
     assert {"true", "false", "7", "8", "9"} <= set(texts(drawn(document).image))
 
 
@@ -131,6 +133,18 @@ def test_names_appear_exactly_as_typed():
     document = prototypes(points, NAMES, features=["$x^2$ <i>", "_温度"])
     assert {*NAMES, "$x^2$ <i>", "_温度"} <= set(texts(drawn(document).image))
     assert drawn(document, format="png").image.startswith(b"\x89PNG")
+
+
+def test_a_png_has_real_glyphs_for_chinese_japanese_and_korean():
+    installed = {"WenQuanYi Micro Hei", "Noto Sans CJK JP"} & set(fontManager.get_font_names())
+    if not installed and not os.environ.get("CI"):
+        pytest.skip("no CJK font is installed")
+    # With no font, every character of a script is drawn as the same box.
+    images = {
+        drawn(prototypes([[0], [1]], ["a", name]), format="png", width=320).image
+        for name in "猫犬あい한글"
+    }
+    assert len(images) == 6
 
 
 def test_characters_that_xml_cannot_hold_are_escaped_and_long_names_are_cut():

@@ -6,6 +6,12 @@ from xml.etree import ElementTree
 import numpy as np
 from PIL import Image
 
+from decisor.plotting.looks import tint
+
+
+def rgb(colour):
+    return np.array(list(bytes.fromhex(colour[1:])))
+
 
 def texts(svg):
     """Every piece of text in an SVG, which must be well formed."""
@@ -26,9 +32,8 @@ def patch_at(png, facts, x, y, reach=0):
 def class_at(png, facts, x, y):
     """The index of the class whose tint is at a point; None for hatching, ink or a line."""
     patch = patch_at(png, facts, x, y, reach=1)
-    for index, colour in enumerate(facts["colours"]):
-        depth = 255 - np.array(list(bytes.fromhex(colour[1:])))
-        if np.abs(255 - patch - 0.38 * depth).max() < 2:
+    for index in range(len(facts["colours"])):
+        if (patch == rgb(tint(index))).all():
             return index
     return None
 

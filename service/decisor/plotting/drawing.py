@@ -10,10 +10,10 @@ from matplotlib.path import Path
 from decisor.engine.result import Reason
 from decisor.plotting import looks
 from decisor.plotting.axes import Axis, spelled
-from decisor.plotting.canvas import FAINT_INK, INK, Box, Canvas, canvas
+from decisor.plotting.canvas import FAINT_INK, Box, Canvas, canvas
 from decisor.plotting.framing import ASPECT
 from decisor.plotting.naming import name_regions
-from decisor.plotting.scene import Marks, Scene, meaning
+from decisor.plotting.scene import Scene, meaning
 
 _MARGIN = 14
 _SMALL, _NORMAL, _LARGE = 11.5, 13, 15
@@ -91,18 +91,11 @@ def _regions(page: Canvas, scene: Scene, frame: Box) -> None:
         page.shape(outline, frame, **looks.region_style(look, reason))
     page.shape(frame.path(), fill=False, color=looks.OUTLINE, zorder=2)
     if marks := scene.marks:
-        size, rim = _mark_size_and_rim(marks)
+        size = float(np.interp(len(marks.indices), [20, 100, 1000], [11, 7, 5]))
         for look in np.unique(marks.indices % looks.DISTINCT).tolist():
             points = frame.at(marks.places[marks.indices % looks.DISTINCT == look])
-            page.marks(points, **looks.mark_style(look, size, rim))
+            page.marks(points, **looks.mark_style(look, size))
     name_regions(page, scene, frame)
-
-
-def _mark_size_and_rim(marks: Marks) -> tuple[float, str]:
-    count = len(marks.indices)
-    if marks.are_examples and count > 40:
-        return (7 if count < 400 else 5), "white"
-    return (11 if count <= 40 else 7), INK
 
 
 def _legend(page: Canvas, scene: Scene, top: float) -> float:
@@ -132,7 +125,7 @@ def _legend(page: Canvas, scene: Scene, top: float) -> float:
         style = looks.region_style(index, reason) | {"linewidth": 0.6}
         page.shape(Box(x, top, 26, 16).path(), **style)
         if scene.marks and index >= 0:
-            page.marks(np.array([[x + 13, top + 8]]), **looks.mark_style(index, 7, INK))
+            page.marks(np.array([[x + 13, top + 8]]), **looks.mark_style(index, 7))
         page.text(x + 33, top + 12.5, text, _NORMAL)
         x += length + 18
     top += _LINE

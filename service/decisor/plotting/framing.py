@@ -47,7 +47,7 @@ def telling_features(
 
 
 def _class_gaps(extents: Extents) -> Floats:
-    """(pairs of classes × features): squared gaps between class centres, for the feature's range."""
+    """(pairs of classes × features): squared gaps between class centres, relative to the range."""
     assert extents.landmarks
     _, points, classes = extents.landmarks
     places = np.clip((points - extents.low) / (extents.high - extents.low), 0, 1)

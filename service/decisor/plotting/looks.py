@@ -2,15 +2,21 @@
 
 from typing import Any
 
-import numpy as np
-from matplotlib.colors import to_hex, to_rgb
-
 from decisor.engine.result import REASON_NAMES, Reason
 
-# Okabe and Ito's palette, then three of Paul Tol's muted one: both suit colour-blind readers.
+# For marks, colours from the palettes of Okabe and Ito and of Paul Tol. For regions, tints of them
+# in unequal strengths: equally pale ones would look alike to colour-blind readers.
 _COLOURS = (
-    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442"),
-    *("#332288", "#999933", "#882255"),
+    ("#0072b2", "#80b8d8"),
+    ("#e69f00", "#f0c566"),
+    ("#009e73", "#ccece3"),
+    ("#882255", "#cfa7bb"),
+    ("#f0e442", "#f8f3aa"),
+    ("#d55e00", "#e69e66"),
+    ("#999933", "#c7c78f"),
+    ("#332288", "#d6d3e7"),
+    ("#56b4e9", "#9ad2f2"),
+    ("#cc79a7", "#e6bcd3"),
 )
 _MARKERS = "os^DvPXp<>h"
 _UNDECIDED = {
@@ -28,22 +34,25 @@ OUTLINE = "#39424f"
 
 
 def colour(index: int) -> str:
-    return _COLOURS[index % len(_COLOURS)]
+    return _COLOURS[index % len(_COLOURS)][0]
+
+
+def tint(index: int) -> str:
+    return _COLOURS[index % len(_COLOURS)][1] if index >= 0 else "#fafafa"
 
 
 def region_style(index: int, reason: Reason) -> dict[str, Any]:
     """A class's tint, or none for index -1, under the hatching of the reason."""
-    tint = to_hex(tuple(0.62 + 0.38 * np.array(to_rgb(colour(index))))) if index >= 0 else "#fafafa"
-    style = {"facecolor": tint, "edgecolor": OUTLINE, "linewidth": 1}
-    return style | {"hatch": _UNDECIDED[reason][0], "hatchcolor": "#8791a0"} if reason else style
+    style = {"facecolor": tint(index), "edgecolor": OUTLINE, "linewidth": 1}
+    return style | {"hatch": _UNDECIDED[reason][0], "hatchcolor": "#778190"} if reason else style
 
 
-def mark_style(index: int, size: float, rim: str) -> dict[str, Any]:
+def mark_style(index: int, size: float) -> dict[str, Any]:
     return {
         "marker": _MARKERS[index % len(_MARKERS)],
         "markersize": size,
         "markerfacecolor": colour(index),
-        "markeredgecolor": rim,
+        "markeredgecolor": OUTLINE,
         "markeredgewidth": size / 10,
     }
 

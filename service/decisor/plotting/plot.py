@@ -140,7 +140,7 @@ def _marks(extents: Extents, axes: Sequence[Axis]) -> Marks | None:
         spread = scatter[:, side] if isinstance(axis, CategoryAxis) else 0
         places[:, side] = axis.places(points[:, axis.column] + spread)
     in_view = ((places >= 0) & (places <= 1)).all(axis=1)
-    return Marks(places[in_view], classes[in_view], role == "examples")
+    return Marks(places[in_view], classes[in_view])
 
 
 def _as_cell(feature: Numeric | Categorical, value: float) -> Cell:

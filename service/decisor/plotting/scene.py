@@ -24,7 +24,6 @@ def meaning(answer: int) -> tuple[int, Reason]:
 class Marks:
     places: Floats  # (N × 2) in the unit square
     indices: Indices  # (N,) their classes
-    are_examples: bool
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,7 @@ def test_the_form_gives_the_label_the_scores_and_why(page, service, name):
     expect(verdict(page)).to_contain_text("Undecided: missing value")
 
 
+@pytest.mark.slow
 def test_every_example_can_be_explored_and_explained(page, service):
     for path in sorted((ROOT / "examples").glob("*.json")):
         ok(service.put(f"/models/{path.stem}", content=path.read_bytes()), 201)

@@ -3,6 +3,7 @@
 import csv
 import io
 
+import pytest
 from playwright.sync_api import expect
 from sklearn.datasets import load_iris
 
@@ -128,6 +129,17 @@ def test_a_bad_file_is_refused_by_line_and_can_be_replaced(page, service, name):
     assert answers(page)[1] == {"x1": "3", "x2": "4", "label": "", "reason": "ambiguous"}
 
 
+def test_a_file_that_leaves_a_doubt_is_read_as_the_user_says(page, service, name):
+    ok(service.put(f"/models/{name}", json=REGIONS), 201)
+    page.goto(f"#/models/{name}/classify")
+    drop(page, "a.csv", 'x1,x2,note,note\n"6,000",5,a,b\n')
+    expect(page.get_by_role("alert")).to_contain_text("decimal=point")
+    page.get_by_text("Reading options").click()
+    page.get_by_label("Decimal mark").select_option("comma")
+    assert answers(page) == [{"x1": "6,000", "x2": "5", "label": "W2", "reason": ""}]
+
+
+@pytest.mark.slow
 def test_a_fit_asks_before_it_replaces_a_model_and_takes_its_options(page, service, name):
     ok(service.put(f"/models/{name}", json=REGIONS), 201)
     page.goto("#/fit")

@@ -25,6 +25,7 @@ def text_at_caret(page):
     return page.get_by_label("Model document").evaluate(script)
 
 
+@pytest.mark.slow
 def test_every_starter_becomes_a_model_and_no_name_is_taken_twice(browser, tmp_path):
     with serving(tmp_path) as service, watched_page(browser, service.base_url) as page:
         page.goto("")
@@ -108,6 +109,7 @@ def test_delete_asks_first(page, service, name):
     expect(page.get_by_role("alert")).to_contain_text("There is no model")
 
 
+@pytest.mark.slow
 def test_a_model_of_100_000_rows_is_edited_without_being_downloaded(page, service, name):
     samples = np.random.default_rng(0).normal(size=(100_000, 4))
     labels = (samples[:, 0] > 0).tolist()

@@ -123,6 +123,7 @@ def test_nothing_spills_off_a_narrow_screen(browser, service):
         assert_fits()
 
 
+@pytest.mark.slow
 def test_the_console_and_the_docs_work_under_a_path_prefix(browser, service):
     ok(service.put("/models/regions", json=REGIONS), 201)
     root = f"{service.base_url}/team/decisor/"

@@ -1,5 +1,6 @@
 """What the console needs besides the public routes. These are not part of the API's contract."""
 
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -15,13 +16,17 @@ from decisor.table import Cell, Table
 router = APIRouter(prefix="/console", include_in_schema=False)
 
 _EDITABLE_VALUES = 5_000  # in one field of a document
-_PREVIEW_ROWS, _PREVIEW_COLUMNS, _PREVIEW_CHARACTERS = 5, 30, 200
+_PREVIEW_ROWS, _PREVIEW_CHARACTERS = 5, 200
 
 
 @router.get("/access")
 @Contract(access=Access.CLASSIFY)
 async def access(call: ThisCall) -> Response:
-    return json_response({"admin": call.access is Access.ADMIN})
+    """The console's first request. A plot will follow, so its slow import is started now."""
+    is_admin = call.access is Access.ADMIN
+    if is_admin:
+        call.service.work.submit(import_module, "decisor.plotting.plot")
+    return json_response({"admin": is_admin})
 
 
 @router.get("/models/{name}")
@@ -53,12 +58,14 @@ def _size(value: Any) -> int:
 
 
 def _preview(table: Table) -> Response:
-    columns = [_first_cells(table, column) for column in range(min(table.width, _PREVIEW_COLUMNS))]
+    shown = 30 if table.rows < 20_000 else 8  # showing a column costs a pass over all of it
+    columns = [_first_cells(table, column) for column in range(min(table.width, shown))]
     return json_response(
         {
             "rows": table.rows,
             "columns": list(map(table.name, range(table.width))),
             "has_header": table.names is not None,
+            "notes": list(table.notes),
             "head": list(zip(*columns, strict=True)),
         }
     )

@@ -54,6 +54,9 @@ function start(admin) {
 skip.onclick = () => main.focus();
 // A file dropped beside its target would otherwise replace the console.
 for (const type of ["dragover", "drop"]) {
-  addEventListener(type, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
+  addEventListener(
+    type,
+    (event) => event.dataTransfer.types.includes("Files") && event.preventDefault(),
+  );
 }
 show(main, async () => start((await get("console/access")).admin));

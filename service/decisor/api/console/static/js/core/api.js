@@ -11,12 +11,13 @@ export class Problem extends Error {
 
 /**
  * Call the service, by a path relative to the page so that any prefix works.
+ * A `file` is `{ content, reading }`, the second being the readers' options.
  * In `query`, lists and objects go as JSON text. A 401 asks for a key and tries again.
  */
 export async function send(path, options = {}) {
   const { method = "GET", query = {}, json, file, signal } = options;
   const url = new URL(path, document.baseURI);
-  for (const [name, value] of Object.entries(query)) {
+  for (const [name, value] of Object.entries({ ...file?.reading, ...query })) {
     if (value == null) continue;
     url.searchParams.set(name, typeof value === "object" ? stringify(value) : value);
   }
@@ -27,27 +28,33 @@ export async function send(path, options = {}) {
   if (file) {
     body = new FormData();
     for (const [name, value] of options.fields ?? []) body.append(name, value);
-    body.append("file", file);
+    body.append("file", file.content);
   } else if (json !== undefined) {
     headers.set("Content-Type", "application/json");
     body = typeof json === "string" ? json : stringify(json);
   }
-  const response = await fetch(url, { method, headers, body, signal, cache: "no-store" })
-    .catch((error) => {
+  const response = await fetch(url, { method, headers, body, signal, cache: "no-store" }).catch(
+    (error) => {
       throw signal?.aborted ? error : unreachable(file);
-    });
+    },
+  );
   if (response.ok) return response;
   if (response.status === 401) {
     await askForKey(key);
     return send(path, options);
   }
   const problem = await response.json().catch(() => ({}));
-  throw new Problem(response.status, { detail: `The server answered ${response.status}.`, ...problem });
+  throw new Problem(response.status, {
+    detail: `The server answered ${response.status}.`,
+    ...problem,
+  });
 }
 
 function unreachable(file) {
   const also = file ? " If the file has changed since you chose it, choose it again." : "";
-  return new Problem(0, { detail: `The server cannot be reached. Check that it is running.${also}` });
+  return new Problem(0, {
+    detail: `The server cannot be reached. Check that it is running.${also}`,
+  });
 }
 
 export const read = async (response) => parse(await response.text());

@@ -43,10 +43,13 @@ let fields = 0;
 export function field(label, control, hint) {
   control.id = `field-${++fields}`;
   if (hint) control.setAttribute("aria-describedby", `${control.id}-hint`);
-  return h("div.field", {},
+  return h(
+    "div.field",
+    {},
     h("label", { htmlFor: control.id }, label),
     control,
-    hint && h("small", { id: `${control.id}-hint` }, hint));
+    hint && h("small", { id: `${control.id}-hint` }, hint),
+  );
 }
 
 export const numberInput = (properties) =>
@@ -54,8 +57,11 @@ export const numberInput = (properties) =>
 
 /** A select whose value is an index into `texts`. */
 export const choice = (texts, selectedIndex, properties) =>
-  h("select", { selectedIndex, ...properties },
-    texts.map((text, value) => h("option", { value }, String(text))));
+  h(
+    "select",
+    { selectedIndex, ...properties },
+    texts.map((text, value) => h("option", { value }, String(text))),
+  );
 
 export const card = (title, ...children) =>
   h("section.card", { ariaLabel: title }, h("h2", {}, title), children);

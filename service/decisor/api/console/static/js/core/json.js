@@ -3,11 +3,13 @@ export const parse = (text) =>
   JSON.parse(text, (key, value, context) =>
     Math.abs(value) > Number.MAX_SAFE_INTEGER && /^-?\d+$/.test(context?.source)
       ? BigInt(context.source)
-      : value);
+      : value,
+  );
 
 export const stringify = (data) =>
   JSON.stringify(data, (key, value) =>
-    typeof value === "bigint" ? JSON.rawJSON(String(value)) : value);
+    typeof value === "bigint" ? JSON.rawJSON(String(value)) : value,
+  );
 
 const isNested = (value) => typeof value === "object" && value !== null;
 const isObject = (value) => isNested(value) && !Array.isArray(value);
@@ -17,8 +19,9 @@ export function pretty(value, indent = "") {
   if (!isNested(value)) return stringify(value);
   const inner = `${indent}  `;
   const [open, close] = isObject(value) ? "{}" : "[]";
-  const items = Object.entries(value).map(([key, item]) =>
-    (isObject(value) ? `${stringify(key)}: ` : "") + pretty(item, inner));
+  const items = Object.entries(value).map(
+    ([key, item]) => (isObject(value) ? `${stringify(key)}: ` : "") + pretty(item, inner),
+  );
   const line = open + items.join(", ") + close;
   const isFlat = !Object.values(value).some(isNested);
   if (indent && isFlat && (line.length < 120 || !isObject(value))) return line;
@@ -30,7 +33,9 @@ export function mergePatch(before, after) {
   if (!isObject(before) || !isObject(after)) return after;
   const [old, now] = [before, after].map((object) => new Map(Object.entries(object)));
   const keys = [...new Set([...old.keys(), ...now.keys()])];
-  return Object.fromEntries(keys
-    .filter((key) => stringify(old.get(key)) !== stringify(now.get(key)))
-    .map((key) => [key, now.has(key) ? mergePatch(old.get(key), now.get(key)) : null]));
+  return Object.fromEntries(
+    keys
+      .filter((key) => stringify(old.get(key)) !== stringify(now.get(key)))
+      .map((key) => [key, now.has(key) ? mergePatch(old.get(key), now.get(key)) : null]),
+  );
 }

@@ -27,8 +27,11 @@ export async function askForKey(refused) {
 function prompt(refused) {
   return new Promise((resolve) => {
     const input = h("input", {
-      type: "password", required: true, autocomplete: "off",
-      pattern: "\\s*[!-~][ -~]*", title: "A key has only ASCII letters, digits and punctuation.",
+      type: "password",
+      required: true,
+      autocomplete: "off",
+      pattern: "\\s*[!-~][ -~]*",
+      title: "A key has only ASCII letters, digits and punctuation.",
     });
     const accept = () => {
       dialog.onclose = null;
@@ -36,12 +39,17 @@ function prompt(refused) {
       dialog.remove();
       resolve(input.value.trim());
     };
-    const dialog = h("dialog", { ariaLabel: "Key needed", onclose: () => dialog.showModal() },
-      form(accept,
+    const dialog = h(
+      "dialog",
+      { ariaLabel: "Key needed", onclose: () => dialog.showModal() },
+      form(
+        accept,
         h("h2", {}, "This server needs a key"),
         refused && h("p.problem", { role: "alert" }, "That key was not accepted."),
         field("API key", input, "An admin or classify key. It is kept until you close this tab."),
-        h("div.actions", {}, submit("Continue"))));
+        h("div.actions", {}, submit("Continue")),
+      ),
+    );
     document.body.append(dialog);
     dialog.showModal();
   });

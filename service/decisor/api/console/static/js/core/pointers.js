@@ -63,5 +63,8 @@ export function locate(text) {
 
 /** The offset of `pointer`, or of the closest thing around it when it names something absent. */
 export function nearest(offsets, pointer) {
-  return offsets.get(pointer) ?? nearest(offsets, pointer.slice(0, Math.max(0, pointer.lastIndexOf("/"))));
+  return (
+    offsets.get(pointer) ??
+    nearest(offsets, pointer.slice(0, Math.max(0, pointer.lastIndexOf("/"))))
+  );
 }

@@ -1,7 +1,6 @@
 import { h, typed } from "../core/dom.js";
 import { figure, percent, words } from "../core/format.js";
 import { bar, figureCell, table } from "../parts/table.js";
-import { explanation } from "./explanation.js";
 import { REASONS } from "./reasons.js";
 
 const PAGE = 6;
@@ -18,16 +17,26 @@ function why(model, score) {
 }
 
 export function headline({ labels: [label], undecided: [open] }) {
-  return label === null ? `Undecided: ${words(open.reason)}` : [typed(label), open && " (best guess)"];
+  return label === null
+    ? `Undecided: ${words(open.reason)}`
+    : [typed(label), open && " (best guess)"];
 }
 
 function verdict(model, classified) {
   const [open] = classified.undecided;
   const title = h("strong", {}, headline(classified));
   if (!open) return h("div.verdict", {}, title, why(model, classified.score));
-  const candidates = open.candidates.slice(0, 10).map((name, index) => [index ? ", " : ": ", typed(name)]);
-  return h("div.verdict.undecided", {},
-    title, REASONS[open.reason], ["ambiguous", "tie"].includes(open.reason) && candidates, ".");
+  const candidates = open.candidates
+    .slice(0, 10)
+    .map((name, index) => [index ? ", " : ": ", typed(name)]);
+  return h(
+    "div.verdict.undecided",
+    {},
+    title,
+    REASONS[open.reason],
+    ["ambiguous", "tie"].includes(open.reason) && candidates,
+    ".",
+  );
 }
 
 function scoreTable({ classes, score, scores: [scores], probabilities }, colours) {
@@ -36,21 +45,24 @@ function scoreTable({ classes, score, scores: [scores], probabilities }, colours
   const order = classes.map((_, index) => index);
   if (order.length > PAGE) order.sort((a, b) => rank(a) - rank(b));
   const shares = probabilities?.[0];
-  return table("Scores", ["Class", heading, ...(shares ? ["Probability"] : [])], order, (index) => [
-    [colours[index] && h("span.swatch", { style: { background: colours[index] } }), typed(classes[index])],
-    figureCell(figure(scores[index])),
-    ...(shares ? [figureCell(percent(shares[index]), bar(shares[index]))] : []),
-  ], PAGE);
+  return table(
+    "Scores",
+    ["Class", heading, ...(shares ? ["Probability"] : [])],
+    order,
+    (index) => [
+      [
+        colours[index] && h("span.swatch", { style: { background: colours[index] } }),
+        typed(classes[index]),
+      ],
+      figureCell(figure(scores[index])),
+      ...(shares ? [figureCell(percent(shares[index]), bar(shares[index]))] : []),
+    ],
+    PAGE,
+  );
 }
 
-/** The label of one classified sample, its scores, and why. */
-export function answer(model, classified, colours, isWhyOpen) {
-  const [reasons] = classified.explanation;
-  return [
-    verdict(model, classified),
-    classified.scores[0].some((score) => score !== null) && scoreTable(classified, colours),
-    reasons && h("details", { open: Boolean(isWhyOpen) },
-      h("summary", {}, "Why"),
-      h("div.stack", {}, explanation(classified, reasons))),
-  ];
-}
+/** The label of one classified sample, and its scores. */
+export const answer = (model, classified, colours) => [
+  verdict(model, classified),
+  classified.scores[0].some((score) => score !== null) && scoreTable(classified, colours),
+];

@@ -1,6 +1,7 @@
 /** Between a plot's axis, as the server describes it, and places from 0 to 1 along it. */
 export function valueAt({ range, categories }, place) {
-  if (categories) return categories[Math.min(categories.length - 1, Math.floor(place * categories.length))];
+  if (categories)
+    return categories[Math.min(categories.length - 1, Math.floor(place * categories.length))];
   const [low, high] = range;
   const value = low + place * (high - low);
   // No more digits than a pointer can tell apart.

@@ -9,47 +9,97 @@ function tally({ labels, undecided }) {
   const counts = new Map();
   const add = (key) => counts.set(key, (counts.get(key) ?? 0) + 1);
   for (const label of labels) if (label !== null) add(label);
-  const classes = [...counts].sort((a, b) => b[1] - a[1]).map(([label, rows]) => [typed(label), rows]);
+  const classes = [...counts]
+    .sort((a, b) => b[1] - a[1])
+    .map(([label, rows]) => [typed(label), rows]);
   counts.clear();
   for (const { row, reason } of undecided) if (labels[row] === null) add(reason);
-  const open = [...counts].map(([reason, rows]) => [h("em", {}, `undecided: ${words(reason)}`), rows]);
-  return table("Answers by class", ["Answer", "Rows", "Share"], [...open, ...classes], ([name, rows]) =>
-    [name, figureCell(count(rows)), figureCell(percent(rows / labels.length), bar(rows / labels.length))]);
+  const open = [...counts].map(([reason, rows]) => [
+    h("em", {}, `undecided: ${words(reason)}`),
+    rows,
+  ]);
+  return table(
+    "Answers by class",
+    ["Answer", "Rows", "Share"],
+    [...open, ...classes],
+    ([name, rows]) => [
+      name,
+      figureCell(count(rows)),
+      figureCell(percent(rows / labels.length), bar(rows / labels.length)),
+    ],
+  );
 }
 
-function downloader(model, file, { columns }) {
+function downloader(model, file, preview) {
+  const all = preview.columns;
+  const columns = all.filter((name) => all.indexOf(name) === all.lastIndexOf(name));
   const features = new Set(model.features);
   const others = columns.filter((name) => !features.has(name));
-  const choices = [["All of them", columns], ["Those that are not features", others], ["None", []]];
-  const kept = choice(choices.map(([text]) => text), 0);
+  const choices = [
+    ["All of them", columns],
+    ["Those that are not features", others],
+    ["None", []],
+  ];
+  const kept = choice(
+    choices.map(([text]) => text),
+    0,
+  );
   const work = h("div");
-  const fetchAnswers = () => showWork(work, "Preparing the file…", async (signal) => {
-    const response = await send(modelPath(model.name, "/classify"), {
-      method: "POST", file, signal, headers: { Accept: "text/csv" },
-      query: { version: model.version, include: model.has_probabilities ? "probabilities" : null },
-      fields: [["keep", JSON.stringify(choices[kept.selectedIndex][1])]],
+  const fetchAnswers = () =>
+    showWork(work, "Preparing the file…", async (signal) => {
+      const response = await send(modelPath(model.name, "/classify"), {
+        method: "POST",
+        file,
+        signal,
+        headers: { Accept: "text/csv" },
+        query: {
+          version: model.version,
+          include: model.has_probabilities ? "probabilities" : null,
+        },
+        fields: [["keep", JSON.stringify(choices[kept.selectedIndex][1])]],
+      });
+      download(await response.blob(), `${file.name.replace(/\.\w+$/, "")}-classified.csv`);
     });
-    download(await response.blob(), `${file.name.replace(/\.\w+$/, "")}-classified.csv`);
-  });
-  return card("Download",
-    note("One row for each of yours, with its label", model.has_probabilities && " and the probabilities", "."),
-    field("Columns to copy from your file", kept),
+  return card(
+    "Download",
+    note(
+      "One row for each of yours, with its label",
+      model.has_probabilities && " and the probabilities",
+      ".",
+    ),
+    field(
+      "Columns to copy from your file",
+      kept,
+      columns.length < all.length && "Columns that share a name cannot be copied.",
+    ),
     h("div.actions", {}, button("Download the answers", fetchAnswers, "primary")),
-    work);
+    work,
+  );
 }
 
-export const classifyTab = (model) => h("div.narrow", {},
-  upload("Drop a file to classify", (file, preview) => {
-    const result = h("div.stack");
-    showWork(result, "Classifying…", async (signal) => {
-      const classified = await post(modelPath(model.name, "/classify"), { file, signal, query: { version: model.version } });
-      const firstLabels = classified.labels.slice(0, preview.head.length);
-      return [
-        h("div.columns", {},
-          card(`${plural(classified.labels.length, "row")} classified`, tally(classified)),
-          downloader(model, file, preview)),
-        card("First rows", previewTable(preview, firstLabels)),
-      ];
-    });
-    return result;
-  }));
+export const classifyTab = (model) =>
+  h(
+    "div.narrow",
+    {},
+    upload("Drop a file to classify", (file, preview) => {
+      const result = h("div.stack");
+      showWork(result, "Classifying…", async (signal) => {
+        const classified = await post(modelPath(model.name, "/classify"), {
+          file,
+          signal,
+          query: { version: model.version },
+        });
+        const firstLabels = classified.labels.slice(0, preview.head.length);
+        return [
+          h(
+            "div.columns",
+            {},
+            card(`${plural(classified.labels.length, "row")} classified`, tally(classified)),
+            downloader(model, file, preview),
+          ),
+          card("First rows", previewTable(preview, firstLabels)),
+        ];
+      });
+      return result;
+    }),
+  );

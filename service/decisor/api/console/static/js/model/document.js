@@ -18,14 +18,19 @@ export function documentTab(model) {
   const saveButton = submit("Save as a new version");
   const fetching = h("div");
 
-  const write = (text) => (omitted.length
-    ? save(model, "document", "PATCH", "", mergePatch(model.document, parse(text)))
-    : save(model, "document", "PUT", "", text));
+  const write = (text) =>
+    omitted.length
+      ? save(model, "document", "PATCH", "", mergePatch(model.document, parse(text)))
+      : save(model, "document", "PUT", "", text);
 
-  const fetchWhole = () => showWork(fetching, "Downloading…", async (signal) => {
-    const response = await send(modelPath(model.name), { query: { version: model.version }, signal });
-    download(await response.blob(), `${model.name}.json`);
-  });
+  const fetchWhole = () =>
+    showWork(fetching, "Downloading…", async (signal) => {
+      const response = await send(modelPath(model.name), {
+        query: { version: model.version },
+        signal,
+      });
+      download(await response.blob(), `${model.name}.json`);
+    });
 
   function edited() {
     saveButton.disabled = input.value === original;
@@ -35,11 +40,24 @@ export function documentTab(model) {
   input.readOnly = !model.isLive;
   input.addEventListener("input", edited);
   edited();
-  return h("div.card", {}, form(() => attempt(write),
-    omitted.length > 0 && note("Too large to show, and kept as they are when you save: ",
-      omitted.map(([name, size], index) =>
-        [index ? ", " : "", h("code", {}, name), ` (${plural(size, "value")})`]), "."),
-    element,
-    h("div.actions", {}, model.isLive && saveButton, button("Download", fetchWhole)),
-    fetching));
+  return h(
+    "div.card",
+    {},
+    form(
+      () => attempt(write),
+      omitted.length > 0 &&
+        note(
+          "Too large to show, and kept as they are when you save: ",
+          omitted.map(([name, size], index) => [
+            index ? ", " : "",
+            h("code", {}, name),
+            ` (${plural(size, "value")})`,
+          ]),
+          ".",
+        ),
+      element,
+      h("div.actions", {}, model.isLive && saveButton, button("Download", fetchWhole)),
+      fetching,
+    ),
+  );
 }

@@ -4,23 +4,39 @@ import { notesCard, report } from "../parts/report.js";
 import { showWork } from "../parts/states.js";
 import { labelChoice, previewTable, upload } from "../parts/upload.js";
 
-export const evaluateTab = (model) => h("div.narrow", {},
-  upload("Drop a labelled file to evaluate on", (file, preview) => {
-    const features = new Set(model.features);
-    const others = preview.columns.filter((name) => !features.has(name));
-    const label = labelChoice(preview, [model.document?.metadata?.fit?.label, others.length === 1 && others[0]]);
-    const result = h("div.stack");
-    const evaluate = () => showWork(result, "Evaluating…", async (signal) => {
-      const query = { version: model.version, label: label.read() };
-      const figures = await post(modelPath(model.name, "/evaluate"), { file, query, signal });
-      return report(`Version ${figures.version} on this file`, figures, notesCard(figures.notes));
-    });
-    return [
-      card("Your file",
-        previewTable(preview),
-        form(evaluate,
-          h("div.fields.wide", {}, field("Label column", label.select)),
-          h("div.actions", {}, submit("Evaluate")))),
-      result,
-    ];
-  }));
+export const evaluateTab = (model) =>
+  h(
+    "div.narrow",
+    {},
+    upload("Drop a labelled file to evaluate on", (file, preview) => {
+      const features = new Set(model.features);
+      const others = preview.columns.filter((name) => !features.has(name));
+      const label = labelChoice(preview, [
+        model.document?.metadata?.fit?.label,
+        others.length === 1 && others[0],
+      ]);
+      const result = h("div.stack");
+      const evaluate = () =>
+        showWork(result, "Evaluating…", async (signal) => {
+          const query = { version: model.version, label: label.read() };
+          const figures = await post(modelPath(model.name, "/evaluate"), { file, query, signal });
+          return report(
+            `Version ${figures.version} on this file`,
+            figures,
+            notesCard(figures.notes),
+          );
+        });
+      return [
+        card(
+          "Your file",
+          previewTable(preview),
+          form(
+            evaluate,
+            h("div.fields.wide", {}, field("Label column", label.select)),
+            h("div.actions", {}, submit("Evaluate")),
+          ),
+        ),
+        result,
+      ];
+    }),
+  );

@@ -16,6 +16,8 @@ export function exploreTab(model) {
     sample.decideBy(options);
   });
   // On one column the settings come next to the plot, so that both are in view while they change.
-  const cards = matchMedia("(width < 72rem)").matches ? [policy, sample.element] : [sample.element, policy];
+  const cards = matchMedia("(width < 72rem)").matches
+    ? [policy, sample.element]
+    : [sample.element, policy];
   return h("div.explore", {}, plot.element, h("div.stack", {}, cards));
 }

@@ -30,7 +30,8 @@ function facts(model) {
 }
 
 async function remove(model) {
-  const text = "All of its versions go, and requests that name it will fail. This cannot be undone.";
+  const text =
+    "All of its versions go, and requests that name it will fail. This cannot be undone.";
   if (!(await confirmed(`Delete ${model.name}?`, text, "Delete"))) return;
   await change(model, "DELETE");
   toast(`Deleted ${model.name}`);
@@ -55,18 +56,36 @@ export async function modelPage(name, version, admin) {
   }
 
   const trouble = h("div");
-  const element = h("div.stack", {},
-    h("div.heading", {},
-      h("div.actions", {},
+  const element = h(
+    "div.stack",
+    {},
+    h(
+      "div.heading",
+      {},
+      h(
+        "div.actions",
+        {},
         h("h1", {}, model.name),
         h(model.isLive ? "span.badge.live" : "span.badge", {}, `version ${model.version}`),
-        note(facts(model))),
+        note(facts(model)),
+      ),
       admin && model.isLive && button("Delete…", () => show(trouble, () => remove(model), null)),
-      model.description ? h("p", {}, typed(model.description)) : null),
+      model.description ? h("p", {}, typed(model.description)) : null,
+    ),
     trouble,
-    !model.isLive && h("p.caution", {}, "This is an earlier version. ",
-      h("a", { href: modelLink(name) }, `Version ${model.liveVersion} is live.`)),
-    h("nav.tabs", { ariaLabel: "Views of the model" }, tabs.map((tab) => tab.link)),
-    tabs.map((tab) => tab.pane));
+    !model.isLive &&
+      h(
+        "p.caution",
+        {},
+        "This is an earlier version. ",
+        h("a", { href: modelLink(name) }, `Version ${model.liveVersion} is live.`),
+      ),
+    h(
+      "nav.tabs",
+      { ariaLabel: "Views of the model" },
+      tabs.map((tab) => tab.link),
+    ),
+    tabs.map((tab) => tab.pane),
+  );
   return { element, select };
 }

@@ -22,9 +22,15 @@ export function plotCard(model, { onDraw, onPick }) {
   const image = h("img");
   const tag = h("span.tag", { ariaHidden: "true" });
   const cursor = h("span.cursor", { hidden: true }, tag);
-  const frame = h("div.frame", {
-    tabIndex: 0, role: "application", ariaLabel: "Decision regions. The arrow keys move the sample.",
-  }, cursor);
+  const frame = h(
+    "div.frame",
+    {
+      tabIndex: 0,
+      role: "application",
+      ariaLabel: "Decision regions. The arrow keys move the sample.",
+    },
+    cursor,
+  );
   const figure = h("figure.plot", { hidden: true }, image, frame);
   const status = h("div", {}, loading("Drawing…"));
   const sides = model.features.length > 1 ? ["x", "y"] : [];
@@ -35,8 +41,13 @@ export function plotCard(model, { onDraw, onPick }) {
   const placesInView = () => places().map((place) => (place >= 0 && place <= 1 ? place : 0.5));
 
   function query() {
-    const held = [...values].filter(([name, value]) => value != null
-      && value !== drawn.typical[model.features.indexOf(name)] && name !== view.x && name !== view.y);
+    const held = [...values].filter(
+      ([name, value]) =>
+        value != null &&
+        value !== drawn.typical[model.features.indexOf(name)] &&
+        name !== view.x &&
+        name !== view.y,
+    );
     const hold = held.length ? Object.fromEntries(held) : null;
     return { version: model.version, ...view, ...options, hold };
   }
@@ -70,9 +81,13 @@ export function plotCard(model, { onDraw, onPick }) {
     // From here on the axes stay put while the settings and the sample change.
     if (!view.x || !wanted) {
       view = { x: plot.x.name, y: plot.y?.name, x_range: plot.x.range, y_range: plot.y?.range };
-      selects.forEach((select, side) => (select.selectedIndex = model.features.indexOf(axes()[side].name)));
+      selects.forEach(
+        (select, side) => (select.selectedIndex = model.features.indexOf(axes()[side].name)),
+      );
     }
-    image.alt = `Decision regions over ${axes().map((axis) => axis.name).join(" and ")}. ${plot.notes.join(" ")}`;
+    image.alt = `Decision regions over ${axes()
+      .map((axis) => axis.name)
+      .join(" and ")}. ${plot.notes.join(" ")}`;
     for (const [edge, fraction] of Object.entries(plot.frame)) frame.style[edge] = share(fraction);
     figure.hidden = tools.hidden = false;
     placeCursor();
@@ -87,7 +102,9 @@ export function plotCard(model, { onDraw, onPick }) {
   }
 
   function pick(chosen) {
-    const picked = new Map(axes().map((axis, side) => [axis.name, valueAt(axis, clamp(chosen[side]))]));
+    const picked = new Map(
+      axes().map((axis, side) => [axis.name, valueAt(axis, clamp(chosen[side]))]),
+    );
     values = new Map([...values, ...picked]);
     placeCursor();
     onPick(picked);
@@ -110,10 +127,20 @@ export function plotCard(model, { onDraw, onPick }) {
     draw();
   }
 
-  const saveAs = (format) => button(format.toUpperCase(), () => show(status, async () => {
-    const response = await send(path, { query: { ...query(), format } });
-    download(await response.blob(), `${model.name}.${format}`);
-  }, null), "link");
+  const saveAs = (format) =>
+    button(
+      format.toUpperCase(),
+      () =>
+        show(
+          status,
+          async () => {
+            const response = await send(path, { query: { ...query(), format } });
+            download(await response.blob(), `${model.name}.${format}`);
+          },
+          null,
+        ),
+      "link",
+    );
 
   frame.onclick = (event) => {
     const box = frame.getBoundingClientRect();
@@ -126,16 +153,35 @@ export function plotCard(model, { onDraw, onPick }) {
     pick(placesInView().map((place, side) => place + arrow[side] * stride(axes()[side])));
   };
 
-  const tools = h("div.axes", { hidden: true },
+  const tools = h(
+    "div.axes",
+    { hidden: true },
     selects.map((select, side) => field(["Across", "Up"][side], select)),
-    h("div.actions", {},
+    h(
+      "div.actions",
+      {},
       h("button", { ariaLabel: "Zoom out", title: "Zoom out", onclick: () => zoom(2) }, "−"),
-      h("button", { ariaLabel: "Zoom in", title: "Zoom in on the sample", onclick: () => zoom(0.5) }, "+"),
-      h("button", { ariaLabel: "Reset the zoom", onclick: reset }, "Reset")));
-  const element = h("section.card", { ariaLabel: "Plot" }, tools, status, figure,
-    h("div.actions.spread", {},
+      h(
+        "button",
+        { ariaLabel: "Zoom in", title: "Zoom in on the sample", onclick: () => zoom(0.5) },
+        "+",
+      ),
+      h("button", { ariaLabel: "Reset the zoom", onclick: reset }, "Reset"),
+    ),
+  );
+  const element = h(
+    "section.card",
+    { ariaLabel: "Plot" },
+    tools,
+    status,
+    figure,
+    h(
+      "div.actions.spread",
+      {},
       note("Click the plot to classify that point."),
-      note("Save as ", saveAs("svg"), " or ", saveAs("png"))));
+      note("Save as ", saveAs("svg"), " or ", saveAs("png")),
+    ),
+  );
 
   // Drawn for the width that it is shown at, so that its text is legible on any screen.
   new ResizeObserver(([{ contentRect }]) => {
@@ -154,8 +200,12 @@ export function plotCard(model, { onDraw, onPick }) {
     },
     moveTo(sample) {
       if (!drawn) return;
-      const isHeldMoved = [...sample].some(([name, value]) => name !== view.x && name !== view.y
-        && value !== (values.get(name) ?? drawn.typical[model.features.indexOf(name)]));
+      const isHeldMoved = [...sample].some(
+        ([name, value]) =>
+          name !== view.x &&
+          name !== view.y &&
+          value !== (values.get(name) ?? drawn.typical[model.features.indexOf(name)]),
+      );
       values = sample;
       placeCursor();
       if (isHeldMoved) draw();

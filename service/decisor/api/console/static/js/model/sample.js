@@ -3,6 +3,7 @@ import { button, card, choice, field, form, h, numberInput, submit, typed } from
 import { count } from "../core/format.js";
 import { show } from "../parts/states.js";
 import { answer, headline } from "./answer.js";
+import { explanation } from "./explanation.js";
 
 const PAGE = 12;
 
@@ -11,22 +12,29 @@ export function sampleCard(model, { onChange, onAnswer } = {}) {
   const values = new Map(model.features.map((name) => [name, null]));
   const categories = new Map(Object.entries(model.categories));
   const setters = new Map();
-  const nextSignal = latestOnly();
+  const [nextAnswer, nextReasons] = [latestOnly(), latestOnly()];
   const fields = h("div.fields");
   const result = h("div.stack", { ariaLive: "polite" });
+  const reasons = h("div.stack");
+  const why = h("details", { hidden: true, ontoggle: explain }, h("summary", {}, "Why"), reasons);
   let options = {};
   let colours = [];
   let isOffered = false;
 
   function control(name) {
     const known = categories.get(name);
-    const input = known ? choice(["(missing)", ...known], 0) : numberInput({ placeholder: "missing" });
+    const input = known
+      ? choice(["(missing)", ...known], 0)
+      : numberInput({ placeholder: "missing" });
     const setter = known
       ? (value) => (input.selectedIndex = known.indexOf(value) + 1)
       : (value) => (input.value = value ?? "");
     input.onchange = () => {
       if (!input.reportValidity()) return;
-      values.set(name, known ? known[input.selectedIndex - 1] ?? null : input.value ? input.valueAsNumber : null);
+      values.set(
+        name,
+        known ? (known[input.selectedIndex - 1] ?? null) : input.value ? input.valueAsNumber : null,
+      );
       if (result.hasChildNodes()) classify();
     };
     setters.set(name, setter);
@@ -40,15 +48,37 @@ export function sampleCard(model, { onChange, onAnswer } = {}) {
     more.hidden = setters.size === model.features.length;
   }
 
+  function ask(include, signal) {
+    const json = { samples: [[...values.values()]], version: model.version, include, ...options };
+    return post(modelPath(model.name, "/classify"), { json, signal });
+  }
+
   function classify() {
     onChange?.(new Map(values));
-    const include = ["scores", "explanation", ...(model.has_probabilities ? ["probabilities"] : [])];
-    const json = { samples: [[...values.values()]], version: model.version, include, ...options };
-    show(result, async () => {
-      const classified = await post(modelPath(model.name, "/classify"), { json, signal: nextSignal() });
-      onAnswer?.(headline(classified));
-      return answer(model, classified, colours, result.querySelector("details")?.open);
-    }, null);
+    show(
+      result,
+      async () => {
+        const classified = await ask(
+          model.has_probabilities ? ["scores", "probabilities"] : ["scores"],
+          nextAnswer(),
+        );
+        onAnswer?.(headline(classified));
+        why.hidden = false;
+        return answer(model, classified, colours);
+      },
+      null,
+    );
+    explain();
+  }
+
+  /** Only on demand: the explanation of a wide model is large. */
+  function explain() {
+    if (why.open)
+      show(
+        reasons,
+        async () => explanation(await ask(["scores", "explanation"], nextReasons())),
+        null,
+      );
   }
 
   function set(changes) {
@@ -62,7 +92,12 @@ export function sampleCard(model, { onChange, onAnswer } = {}) {
   const more = button("", () => showMore(), "link");
   showMore(PAGE);
   return {
-    element: card("Sample", form(classify, fields, h("div.actions.spread", {}, submit("Classify"), more)), result),
+    element: card(
+      "Sample",
+      form(classify, fields, h("div.actions.spread", {}, submit("Classify"), more)),
+      result,
+      why,
+    ),
     set,
     /** Begin from where the first plot holds its features, in the fields not yet filled in. */
     offer(plot) {

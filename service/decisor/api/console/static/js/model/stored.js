@@ -11,7 +11,7 @@ export async function openModel(name, version, admin) {
   const live = await read(response);
   const isLive = !version || Number(version) === live.version;
   const summary = isLive ? live : await get(modelPath(name, "/summary"), { version });
-  const outline = admin && await get(`console/${modelPath(name)}`, { version: summary.version });
+  const outline = admin && (await get(`console/${modelPath(name)}`, { version: summary.version }));
   const etag = response.headers.get("ETag");
   return { ...summary, ...outline, admin, isLive, liveVersion: live.version, etag };
 }
@@ -23,8 +23,9 @@ export async function change(model, method, route, json) {
     return await send(modelPath(model.name, route), { method, json, headers });
   } catch (error) {
     if (error.status === 412) {
-      error.message = `Nothing was changed, because ${model.name} is no longer at version `
-        + `${model.liveVersion}. Copy what you want to keep, then reload the page.`;
+      error.message =
+        `Nothing was changed, because ${model.name} is no longer at version ` +
+        `${model.liveVersion}. Copy what you want to keep, then reload the page.`;
     }
     throw error;
   }

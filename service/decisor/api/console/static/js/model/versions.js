@@ -26,17 +26,35 @@ export function versionsTab(model) {
     h("span.prose", {}, typed(description ?? "")),
     version === model.liveVersion
       ? h("span.badge.live", {}, "live")
-      : model.admin && h("button.link", {
-        ariaLabel: `Roll back to version ${version}`,
-        onclick: () => show(trouble, () => rollBack(version), null),
-      }, "Roll back"),
+      : model.admin &&
+        h(
+          "button.link",
+          {
+            ariaLabel: `Roll back to version ${version}`,
+            onclick: () => show(trouble, () => rollBack(version), null),
+          },
+          "Roll back",
+        ),
   ];
 
-  const pageFrom = (cursor) => loaded(async () => {
-    const { versions, next } = await get(modelPath(model.name, "/versions"), { limit: PAGE, cursor });
-    const older = button("Show older versions", () => older.replaceWith(pageFrom(next)));
-    return [table("Versions", ["Version", "Made", "Kind", "Description", "Status"], versions, row, PAGE), next && older];
-  });
+  const pageFrom = (cursor) =>
+    loaded(async () => {
+      const { versions, next } = await get(modelPath(model.name, "/versions"), {
+        limit: PAGE,
+        cursor,
+      });
+      const older = button("Show older versions", () => older.replaceWith(pageFrom(next)));
+      return [
+        table(
+          "Versions",
+          ["Version", "Made", "Kind", "Description", "Status"],
+          versions,
+          row,
+          PAGE,
+        ),
+        next && older,
+      ];
+    });
 
   return h("div.card.narrow", {}, trouble, pageFrom());
 }

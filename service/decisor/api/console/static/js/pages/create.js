@@ -8,19 +8,56 @@ import { toast } from "../parts/states.js";
 
 const STARTERS = {
   "Linear functions": {
-    kind: "linear", rule: "argmax", classes: ["a", "b", "c"],
-    weights: [[-1, 1, 0], [1, 1, -1], [0, -1, 0]],
+    kind: "linear",
+    rule: "argmax",
+    classes: ["a", "b", "c"],
+    weights: [
+      [-1, 1, 0],
+      [1, 1, -1],
+      [0, -1, 0],
+    ],
   },
   "Minimum distance": {
-    kind: "distance", prototypes: [[0, 0], [6, 0], [2, 5]], labels: ["a", "b", "c"],
+    kind: "distance",
+    prototypes: [
+      [0, 0],
+      [6, 0],
+      [2, 5],
+    ],
+    labels: ["a", "b", "c"],
   },
   "Nearest neighbours": {
-    kind: "knn", k: 3, samples: [[0, 0], [1, 2], [2, 1], [4, 4], [5, 2], [6, 5]],
+    kind: "knn",
+    k: 3,
+    samples: [
+      [0, 0],
+      [1, 2],
+      [2, 1],
+      [4, 4],
+      [5, 2],
+      [6, 5],
+    ],
     labels: ["a", "a", "a", "b", "b", "b"],
   },
   "Bayes, least risk": {
-    kind: "bayes", classes: ["ok", "fraud"], priors: [0.9, 0.1], loss: [[0, 1], [5, 0]],
-    likelihood: { type: "gaussian", means: [[0, 0], [2, 2]], covariance: [[1, 0], [0, 1]] },
+    kind: "bayes",
+    classes: ["ok", "fraud"],
+    priors: [0.9, 0.1],
+    loss: [
+      [0, 1],
+      [5, 0],
+    ],
+    likelihood: {
+      type: "gaussian",
+      means: [
+        [0, 0],
+        [2, 2],
+      ],
+      covariance: [
+        [1, 0],
+        [0, 1],
+      ],
+    },
   },
 };
 
@@ -39,18 +76,37 @@ export function createPage() {
   });
 
   async function create(json) {
-    await send(modelPath(name.value), { method: "PUT", json, headers: { "If-None-Match": "*" } })
-      .catch((error) => {
-        throw error.status === 412 ? new Error(`There is already a model called ${name.value}. Choose another name.`) : error;
-      });
+    await send(modelPath(name.value), {
+      method: "PUT",
+      json,
+      headers: { "If-None-Match": "*" },
+    }).catch((error) => {
+      throw error.status === 412
+        ? new Error(`There is already a model called ${name.value}. Choose another name.`)
+        : error;
+    });
     toast(`Created ${name.value}`);
     modelsChanged(modelLink(name.value));
   }
 
-  return h("div.stack.narrow", {},
+  return h(
+    "div.stack.narrow",
+    {},
     h("h1", {}, "Write a model"),
-    h("div.card", {}, form(() => attempt(create),
-      h("div.fields.wide", {}, field("Model name", name, NAME_HINT), field("Start from", starter)),
-      element,
-      h("div.actions", {}, submit("Create")))));
+    h(
+      "div.card",
+      {},
+      form(
+        () => attempt(create),
+        h(
+          "div.fields.wide",
+          {},
+          field("Model name", name, NAME_HINT),
+          field("Start from", starter),
+        ),
+        element,
+        h("div.actions", {}, submit("Create")),
+      ),
+    ),
+  );
 }

@@ -3,12 +3,18 @@ import { button, h } from "../core/dom.js";
 /** Ask before something that is hard to undo. Cancel has the focus, and Escape cancels. */
 export function confirmed(title, text, action, look = "danger") {
   return new Promise((resolve) => {
-    const dialog = h("dialog", { ariaLabel: title },
+    const dialog = h(
+      "dialog",
+      { ariaLabel: title },
       h("h2", {}, title),
       h("p", {}, text),
-      h("div.actions", {},
+      h(
+        "div.actions",
+        {},
         button("Cancel", () => dialog.close()),
-        button(action, () => dialog.close("yes"), look)));
+        button(action, () => dialog.close("yes"), look),
+      ),
+    );
     dialog.onclose = () => {
       dialog.remove();
       resolve(dialog.returnValue === "yes");

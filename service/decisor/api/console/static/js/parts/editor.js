@@ -5,7 +5,11 @@ import { problem } from "./states.js";
 /** A JSON editor with numbered lines, which marks the lines that an error points at. */
 export function editor(text) {
   const input = h("textarea", {
-    value: text, ariaLabel: "Model document", wrap: "off", spellcheck: false, autocapitalize: "off",
+    value: text,
+    ariaLabel: "Model document",
+    wrap: "off",
+    spellcheck: false,
+    autocapitalize: "off",
   });
   const numbers = h("pre.numbers", { ariaHidden: "true" });
   const marks = h("div.marks");
@@ -30,13 +34,27 @@ export function editor(text) {
         mark.scrollIntoView({ block: "center" });
       };
       const link = button(`Line ${line}`, go, "link");
-      return { go, element: h("li", {}, link, " ", pointer ? h("code", {}, pointer) : null, " ", detail) };
+      return {
+        go,
+        element: h("li", {}, link, " ", pointer ? h("code", {}, pointer) : null, " ", detail),
+      };
     });
     input.ariaInvalid = String(items.length > 0);
-    fill(faults, items.length
-      ? h("div.problem", { role: "alert" },
-        h("p", {}, "Nothing was saved."), h("ul", {}, items.map(({ element }) => element)))
-      : problem(error));
+    fill(
+      faults,
+      items.length
+        ? h(
+            "div.problem",
+            { role: "alert" },
+            h("p", {}, "Nothing was saved."),
+            h(
+              "ul",
+              {},
+              items.map(({ element }) => element),
+            ),
+          )
+        : problem(error),
+    );
     items[0]?.go();
   }
 
@@ -49,14 +67,25 @@ export function editor(text) {
       offsets = locate(input.value);
       await save(input.value);
     } catch (error) {
-      report(error, error instanceof JsonFault
-        ? [{ offset: error.offset, detail: error.message }]
-        : (error.errors ?? []).map((fault) => ({ ...fault, offset: nearest(offsets, fault.pointer ?? "") })));
+      report(
+        error,
+        error instanceof JsonFault
+          ? [{ offset: error.offset, detail: error.message }]
+          : (error.errors ?? []).map((fault) => ({
+              ...fault,
+              offset: nearest(offsets, fault.pointer ?? ""),
+            })),
+      );
     }
   }
 
   input.addEventListener("input", renumber);
   renumber();
-  const element = h("div.stack", {}, faults, h("div.editor", {}, h("div.sheet", {}, marks, numbers, input)));
+  const element = h(
+    "div.stack",
+    {},
+    faults,
+    h("div.editor", {}, h("div.sheet", {}, marks, numbers, input)),
+  );
   return { element, input, attempt };
 }

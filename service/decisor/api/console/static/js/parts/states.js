@@ -11,10 +11,18 @@ function place({ pointer, line, column }) {
 export function problem(error, retry) {
   const faults = (error.errors ?? []).filter(({ detail }) => !error.message.includes(detail));
   const mayPass = !error.status || error.status >= 500;
-  return h("div.problem", { role: "alert" },
+  return h(
+    "div.problem",
+    { role: "alert" },
     h("p", {}, error.message),
-    faults.length > 0 && h("ul", {}, faults.map((fault) => h("li", {}, place(fault), " ", fault.detail))),
-    retry && mayPass && button("Try again", retry));
+    faults.length > 0 &&
+      h(
+        "ul",
+        {},
+        faults.map((fault) => h("li", {}, place(fault), " ", fault.detail)),
+      ),
+    retry && mayPass && button("Try again", retry),
+  );
 }
 
 /** Fill `element` with what `make` gives, showing `waiting` meanwhile and the error if it fails. */
@@ -46,10 +54,18 @@ export async function showWork(element, text, make) {
   const controller = (element.work = new AbortController());
   const clock = h("span.note", { ariaHidden: "true" });
   const started = Date.now();
-  const timer = setInterval(() => fill(clock, `${Math.round((Date.now() - started) / 1000)} s`), 1000);
-  const waiting = h("div.card.working", {},
-    h("span", { role: "status" }, text), h("progress", { ariaLabel: text }), clock,
-    button("Cancel", () => controller.abort()));
+  const timer = setInterval(
+    () => fill(clock, `${Math.round((Date.now() - started) / 1000)} s`),
+    1000,
+  );
+  const waiting = h(
+    "div.card.working",
+    {},
+    h("span", { role: "status" }, text),
+    h("progress", { ariaLabel: text }),
+    clock,
+    button("Cancel", () => controller.abort()),
+  );
   const done = show(element, () => make(controller.signal), waiting);
   element.scrollIntoView({ block: "nearest" });
   await done;

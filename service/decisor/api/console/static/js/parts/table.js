@@ -4,7 +4,8 @@ import { count } from "../core/format.js";
 /** A cell of figures, which line up on the right. */
 export const figureCell = (...content) => h("td.figure", {}, content);
 
-const asCell = (content) => (content instanceof HTMLTableCellElement ? content : h("td", {}, content));
+const asCell = (content) =>
+  content instanceof HTMLTableCellElement ? content : h("td", {}, content);
 
 /** A table that scrolls sideways when it must, and shows its `items` a `page` at a time. */
 export function table(label, headings, items, cellsOf, page = 20) {
@@ -12,8 +13,11 @@ export function table(label, headings, items, cellsOf, page = 20) {
   const more = h("div.more");
   function grow() {
     const start = body.rows.length;
-    body.append(...items.slice(start, start + page).map((item, offset) =>
-      h("tr", {}, cellsOf(item, start + offset).map(asCell))));
+    body.append(
+      ...items
+        .slice(start, start + page)
+        .map((item, offset) => h("tr", {}, cellsOf(item, start + offset).map(asCell))),
+    );
     const left = items.length - body.rows.length;
     if (left) fill(next, `Show more (${count(left)} left)`);
     else more.remove();
@@ -21,12 +25,16 @@ export function table(label, headings, items, cellsOf, page = 20) {
   }
   const next = button("", grow, "link");
   const head = headings.map((heading) => h("th", { scope: "col" }, heading));
-  const element = h("div", {},
+  const element = h(
+    "div",
+    {},
     scroller(label, h("table", { ariaLabel: label }, h("thead", {}, h("tr", {}, head)), body)),
-    fill(more, next));
+    fill(more, next),
+  );
   grow();
   head.forEach((heading, column) =>
-    heading.classList.toggle("figure", Boolean(body.rows[0]?.cells[column].matches(".figure"))));
+    heading.classList.toggle("figure", Boolean(body.rows[0]?.cells[column].matches(".figure"))),
+  );
   return element;
 }
 
@@ -36,11 +44,30 @@ export const scroller = (label, content) =>
 /** Classes × classes, true down the side and decided across the top. */
 export function classMatrix(label, headings, cellAt) {
   const heading = (scope) => (content) => h("th", { scope }, content.cloneNode(true));
-  return scroller(label, h("table.matrix", { ariaLabel: label },
-    h("thead", {}, h("tr", {},
-      h("td.corner", {}, "decided →\ntrue ↓"), headings.map(heading("col")))),
-    h("tbody", {}, headings.map((content, row) =>
-      h("tr", {}, heading("row")(content), headings.map((_, column) => cellAt(row, column)))))));
+  return scroller(
+    label,
+    h(
+      "table.matrix",
+      { ariaLabel: label },
+      h(
+        "thead",
+        {},
+        h("tr", {}, h("td.corner", {}, "decided →\ntrue ↓"), headings.map(heading("col"))),
+      ),
+      h(
+        "tbody",
+        {},
+        headings.map((content, row) =>
+          h(
+            "tr",
+            {},
+            heading("row")(content),
+            headings.map((_, column) => cellAt(row, column)),
+          ),
+        ),
+      ),
+    ),
+  );
 }
 
 /** A bar for a share from 0 to 1. */
