@@ -3,6 +3,7 @@ import io
 import json
 import re
 import zlib
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -108,6 +109,21 @@ def test_a_batch_large_enough_for_threads(api):
     scores = rows @ np.array(REGIONS["weights"])[:, :2].T + [0, -5, 1]
     for body in {"json": {"samples": rows.tolist()}}, {**BODIES["npy"], "content": npy(rows)}:
         assert ok(api.post(f"{ROUTE}?include=scores", **body))["scores"] == scores.tolist()
+
+
+def test_concurrent_callers_each_get_their_own_answer(api):
+    bodies = [json.dumps({"samples": [[n, 0]], "include": ["scores"]}) for n in range(32)]
+    bodies[7] = '{"samples": [[1, 2, 3]], "include": ["scores"]}'
+    with ExitStack() as stack:
+        connections = [stack.enter_context(connected(api)) for _ in bodies]
+        for connection, body in zip(connections, bodies, strict=True):
+            connection.sendall(head(f"POST {ROUTE}", content_length=len(body)) + body.encode())
+        connections.pop().close()
+        answers = dict(enumerate(map(reply, connections)))
+    problem(answers.pop(7), 422)
+    assert {n: ok(answer)["scores"] for n, answer in answers.items()} == {
+        n: [[-n, n - 5, 1]] for n in answers
+    }
 
 
 def test_an_empty_batch(api):

@@ -183,12 +183,30 @@ def test_an_answer_that_is_never_read_is_let_go(tmp_path):
         until(lambda: 'status="499"' in api.get("/metrics").text)
 
 
+def test_pipelined_answers_that_are_never_read_hold_no_place(tmp_path):
+    with limited(tmp_path, max_stall_seconds=0.5) as api, connected(api) as connection:
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 65536)
+        connection.sendall(head("GET /openapi.json") * 200)
+        until(lambda: is_reset(connection))
+
+
+def is_reset(connection):
+    try:
+        connection.send(b"\r\n")
+    except ConnectionError:
+        return True
+    return False
+
+
 @pytest.fixture
 def endless(monkeypatch):
     """Large batches run until they are stopped. Gives the `stop` of each."""
     stops = []
+    usual = Classifier.run
 
-    def run(self, table, options, stop):
+    def run(self, table, options, stop=None):
+        if stop is None:
+            return usual(self, table, options)
         stops.append(stop)
         assert stop.wait(60)
         raise AbandonedError("Stopped.")

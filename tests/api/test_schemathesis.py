@@ -28,7 +28,7 @@ values = ["regions", "iris", "neighbors", "weather", "fraud", "mixture", "protot
 "path.name" = { dictionary = "models", probability = 0.8 }
 "query.model" = { dictionary = "models", probability = 0.8 }
 """
-WRITES = "^(PUT|PATCH|DELETE) |/(fit|examples|rollback)$"
+WRITES = "^(PUT|PATCH|DELETE) |^POST /models$|/(fit|examples|rollback)$"
 
 
 @pytest.mark.slow

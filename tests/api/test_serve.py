@@ -10,7 +10,7 @@ from contextlib import closing
 import httpx
 import pytest
 
-from tests.support.http import NEAREST, REGIONS, connected, head, ok, reply, until
+from tests.support.http import NEAREST, REGIONS, connected, head, ok, problem, reply, until
 from tests.support.needs import ROOT
 from tests.support.postgres import DATABASES, database_url
 from tests.support.server import Server, free_port
@@ -83,6 +83,15 @@ def test_logs_and_a_graceful_stop(tmp_path):
     assert last == {"request_id": "r1", "model": "m", "version": 1, "rows": 1}
 
 
+def test_a_request_that_outlasts_the_shutdown_is_told_to_retry(tmp_path):
+    with Server(tmp_path, shutdown_seconds=1) as server, connected(server.http) as connection:
+        connection.sendall(head("POST /classify", content_length=9, expect="100-continue"))
+        assert connection.recv(100).startswith(b"HTTP/1.1 100")
+        server.process.terminate()
+        problem(reply(connection), 503, "shutting_down")
+        assert server.process.wait(60) == 0
+
+
 def worker_of(response):
     return response.headers["x-request-id"].partition("-")[0]
 
@@ -116,6 +125,7 @@ def test_workers_serve_each_others_writes_and_add_up_their_metrics(tmp_path, kin
     assert {entry["level"] for entry in log_of(server)} == {"info"}
 
 
+@pytest.mark.slow
 def test_workers_do_not_outlive_a_killed_supervisor(tmp_path):
     server = Server(tmp_path, "--workers", "2")
     server.env["TMPDIR"] = str(tmp_path)
@@ -123,6 +133,7 @@ def test_workers_do_not_outlive_a_killed_supervisor(tmp_path):
     assert until(lambda: is_closed(server.port))
 
 
+@pytest.mark.slow
 def test_demo_adds_its_models_and_replaces_none(tmp_path):
     with Server(tmp_path) as server:
         ok(server.http.put("/models/regions", json=NEAREST), 201)

@@ -4,7 +4,6 @@ import hmac
 import ipaddress
 from collections.abc import Mapping
 from functools import lru_cache
-from hashlib import sha256
 
 from decisor.api.contract import Access
 from decisor.errors import ForbiddenError, UnauthorizedError, excerpt
@@ -17,10 +16,7 @@ class Doorkeeper:
     def __init__(self, settings: Settings):
         self._settings = settings
         levels = {Access.CLASSIFY: settings.classify_keys, Access.ADMIN: settings.admin_keys}
-        # Digests are all one length, so comparing them does not reveal a key's length either.
-        self._keys = [
-            (sha256(key.encode()).digest(), level) for level in levels for key in levels[level]
-        ]
+        self._keys = [(key.encode(), level) for level in levels for key in levels[level]]
         self._origins = {origin.encode() for origin in settings.cors_origins}
         self._is_own_host = lru_cache(maxsize=64)(self._is_own)
 
@@ -40,10 +36,9 @@ class Doorkeeper:
         scheme, _, key = authorization.partition(b" ")
         if scheme.lower() != b"bearer" or not key:
             raise UnauthorizedError("This server needs a key. Send `Authorization: Bearer KEY`.")
-        digest = sha256(key.strip()).digest()
-        granted = Access.PUBLIC
+        key, granted = key.strip(), Access.PUBLIC
         for known, level in self._keys:
-            if hmac.compare_digest(digest, known):
+            if hmac.compare_digest(known, key):  # its time follows the caller's length alone
                 granted = level
         if granted is Access.PUBLIC:
             raise UnauthorizedError("The key is not one of this server's. Check it.")

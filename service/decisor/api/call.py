@@ -118,7 +118,7 @@ class Call(Transfer):
     async def classify(self, served: Served, table: Table, options: Options) -> Result:
         """The one path from samples to decisions, for every protocol."""
         classifier, batcher = served.classifier, self.service.batcher
-        if batcher.takes(classifier, table.rows, options):
+        if not self.is_alone and batcher.takes(classifier, table.rows, options):
             result = await batcher.run(classifier, table, options)
         else:
             # An answer past its limit is never made, and should get that refusal instead.

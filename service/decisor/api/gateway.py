@@ -1,5 +1,6 @@
 """The one way in. Every request is admitted, answered, counted and logged here."""
 
+import asyncio
 import itertools
 import logging
 import re
@@ -54,7 +55,7 @@ class Gateway:
                 await call.reply(await route.endpoint(call, **parameters))
             else:
                 await self._fastapi({**scope, SCOPE_KEY: call}, receive, call.send)
-        except Exception as exception:
+        except (Exception, asyncio.CancelledError) as exception:
             error = _as_error(exception, call)
             code = error.code
             _release(exception)
@@ -126,9 +127,15 @@ def _release(exception: BaseException | None) -> None:
         exception = exception.__context__
 
 
-def _as_error(exception: Exception, call: Call) -> DecisorError:
+def _as_error(exception: BaseException, call: Call) -> DecisorError:
     if isinstance(exception, DecisorError):
         return exception
+    if isinstance(exception, asyncio.CancelledError):  # only the end of a shutdown cancels
+        return UnavailableError(
+            "The server is stopping. Send the request again; if it was a write, check first "
+            "whether it landed.",
+            code="shutting_down",
+        )
     if isinstance(exception, RequestValidationError):
         first = exception.errors()[0]
         name = str(first["loc"][:2][-1])

@@ -42,7 +42,10 @@ def logging_config(level: str) -> dict[str, Any]:
         "formatters": {"json": {"()": JsonFormatter}},
         "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
         "root": {"handlers": ["stderr"], "level": "ERROR" if level == "error" else "WARNING"},
-        "loggers": {"decisor": {"level": level.upper()}},
+        "loggers": {
+            "decisor": {"level": level.upper()},
+            "python_multipart": {"level": "CRITICAL"},  # it would log pieces of a bad upload
+        },
     }
 
 

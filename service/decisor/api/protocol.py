@@ -1,11 +1,12 @@
-"""uvicorn's HTTP/1.1, with limits on the size of headers and on the wait for them, and with a
-short way out for small answers."""
+"""uvicorn's HTTP/1.1, with limits on long headers and stalled clients, and a short way out for
+small answers."""
 
 import asyncio
 from typing import Any
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from starlette.types import Scope
+from uvicorn.protocols.http.flow_control import HIGH_WATER_LIMIT
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from decisor.api.responses import HttpError, error_response
@@ -22,7 +23,8 @@ _NOT_HTTP = MalformedError("This is not a valid HTTP/1.1 request.", code="malfor
 class LimitedProtocol(HttpToolsProtocol):
     _unparsed = 0  # bytes read since the last that began a request or belonged to its body
     _is_too_long = False
-    _timer: asyncio.TimerHandle | None = None
+    _timer: asyncio.TimerHandle | None = None  # for a request to arrive
+    _write_timer: asyncio.TimerHandle | None = None  # for answers to be read
 
     def __init__(self, settings: Settings, **arguments: Any):
         super().__init__(**arguments)
@@ -36,6 +38,17 @@ class LimitedProtocol(HttpToolsProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
         self._stop_waiting()
+        if self._write_timer is not None:
+            self._write_timer.cancel()
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        self._write_timer = self.loop.call_later(self._stall_seconds, self.transport.abort)
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        if self._write_timer is not None:
+            self._write_timer.cancel()
 
     def data_received(self, data: bytes) -> None:
         self._unset_keepalive_if_required()
@@ -73,6 +86,9 @@ class LimitedProtocol(HttpToolsProtocol):
 
     def on_body(self, body: bytes) -> None:
         self._unparsed = 0
+        if not self.cycle.body and len(body) > HIGH_WATER_LIMIT:
+            # As bytes the piece is passed on as it is. A bytearray copies it in, and out again.
+            self.cycle.body = b""  # type: ignore[assignment]
         super().on_body(body)
 
     def _should_upgrade(self) -> bool:

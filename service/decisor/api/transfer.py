@@ -42,6 +42,12 @@ class Transfer:
         return None if value is None else value.decode("latin-1")
 
     @property
+    def is_alone(self) -> bool:
+        """Whether this is known to be the worker's only request."""
+        protocol = self.scope.get(ARRIVED)
+        return protocol is not None and len(protocol.tasks) == 1
+
+    @property
     def stop(self) -> threading.Event:
         """Set when the client leaves. Pass it to long work, after reading the body."""
         if self._stop is None:
@@ -147,16 +153,14 @@ class Transfer:
         unsent = max(len(body) - self._counted, 0)  # already made, so it is counted but not refused
         self.service.bytes_in_flight += unsent
         self._counted += unsent
-        began = time.monotonic()
+        stop = self.stop
         for start in range(0, len(body), _PIECE_BYTES):
+            if stop.is_set():
+                raise AbandonedError("The client left before it had read its answer.")
             piece = {**message, "body": body[start : start + _PIECE_BYTES]}
             if start + _PIECE_BYTES < len(body):
                 piece["more_body"] = True
-            try:
-                async with asyncio.timeout(self._patience(began, start)):
-                    await self._send(piece)
-            except TimeoutError:
-                raise AbandonedError("The client stopped reading its answer.") from None
+            await self._send(piece)
 
 
 def _piece(message: Message) -> bytes:
