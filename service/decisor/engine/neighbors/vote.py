@@ -72,8 +72,8 @@ class Vote:
             reach = nearest + margins(nearest, self._found.slack[contested, None], self._x.shape[1])
 
             def nearer(than: Mask) -> Mask:
-                limit: Floats = reach.min(axis=1, where=than, initial=np.inf, keepdims=True)
-                return nearest <= limit
+                level: Mask = nearest <= reach.min(1, where=than, initial=np.inf, keepdims=True)
+                return level
 
             floor = floor[contested]
             level &= (high[contested] > floor) | nearer(low[contested] == floor)
