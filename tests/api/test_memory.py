@@ -67,6 +67,13 @@ def test_a_body_of_no_stated_length(server):
     problem(server.http.post(ROUTE, content=(b" " * MIB for _ in range(1500))), 413)
 
 
+@pytest.mark.parametrize("option", ["include", "keep", "priors", "loss", "reject", "unknown"])
+def test_a_million_faults_in_one_option(server, option):
+    keys = dict.fromkeys(map(str, range(300_000)), 0)
+    fields = {"unknown": keys, "reject": {"reject": keys}}.get(option, {option: [None] * 10**6})
+    problem(server.http.post(ROUTE, json={"samples": [[6, 5]], **fields}), 422)
+
+
 def test_small_requests_that_ask_for_a_great_deal(server):
     basis = {"type": "polynomial", "degree": 30}
     wide = {**REGIONS, "features": [f"f{n}" for n in range(50)], "basis": basis}

@@ -41,6 +41,7 @@ class Call(Transfer):
     contract = Contract()
     access = Access.PUBLIC  # the caller's; not looked at on a public route
     query: Mapping[str, Any] = MappingProxyType({})  # decoded as the contract says
+    body_bytes = 0
     # For the log and the metrics.
     served: Served | None = None
     rows: int | None = None
@@ -81,6 +82,7 @@ class Call(Transfer):
                 coding = self.header("content-encoding")
                 body = await self.run(inflate, body, coding, self.service.limits)
                 self.hold(len(body))
+        self.body_bytes = len(body)
         return body
 
     async def json(self) -> Any:

@@ -8,9 +8,9 @@ import orjson
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from decisor.api.call import ThisCall, is_large_answer
+from decisor.api.call import LOOP_BYTES, ThisCall, is_large_answer
 from decisor.api.contract import Access, Contract
-from decisor.api.query import invalid_option, unknown_option, validate
+from decisor.api.query import invalid_option, refuse_unknown, validate
 from decisor.api.responses import Answer
 from decisor.api.schemas import Classified, Samples, Version
 from decisor.classifier import Options, parse_options
@@ -27,7 +27,9 @@ class Target(BaseModel):
 
     model: str | None = Field(None, description="The model's name, unless the path gives it.")
     version: Version | None = Field(None, description="Default: the live version.")
-    keep: list[str] = Field([], description="Input columns to copy into a CSV or Arrow answer.")
+    keep: list[str] = Field(
+        [], fail_fast=True, description="Input columns to copy into a CSV or Arrow answer."
+    )
 
 
 class ClassifyRequest(Options, Target, defer_build=True):
@@ -61,7 +63,10 @@ async def classify(call: ThisCall) -> Response:
 async def classify_with_model(call: ThisCall, name: str) -> Response:
     """A row that the rule leaves open is listed in `undecided`, and never fails the batch."""
     table, fields = await call.payload()
-    name, version, keep, options = _settings(name, fields)
+    if fields and call.body_bytes > LOOP_BYTES:  # the options may be what is large
+        name, version, keep, options = await call.run(_settings, name, fields)
+    else:
+        name, version, keep, options = _settings(name, fields)
     served = await call.model(name, version)
     result = await call.classify(served, table, options)
     accept = call.header("accept")
@@ -93,9 +98,7 @@ def _remembered(in_path: str, fields: bytes) -> _Settings:
 
 
 def _validated(in_path: str, fields: dict[str, Any]) -> _Settings:
-    for option in fields:
-        if option not in ClassifyRequest.model_fields:
-            raise unknown_option(option, ClassifyRequest.model_fields)
+    refuse_unknown(ClassifyRequest, fields)
     target = validate(Target, {key: fields.pop(key) for key in fields.keys() & Target.model_fields})
     name = in_path or target.model
     if not name:

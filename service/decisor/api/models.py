@@ -64,10 +64,13 @@ async def put_model(call: ThisCall, name: str) -> Response:
 @Contract(answer=Document)
 async def get_model(call: ThisCall, name: str, version: Version = None) -> Response:
     """With `name`, `version` and `created_at`. It can be PUT back as it is, under any name."""
-    async with call.service.exporting:
-        document, etag = await call.store(call.service.catalog.document, name, version)
-        if etag in (call.header("if-none-match") or ""):
+    catalog = call.service.catalog
+    if held := call.header("if-none-match"):
+        _, etag = await call.store(catalog.summary_and_etag, name, version)
+        if etag in held:
             return Response(status_code=304, headers={"etag": etag})
+    async with call.service.exporting:
+        document, etag = await call.store(catalog.document, name, version)
         response = await call.run(json_response, document, headers={"etag": etag})
         call.hold(len(response.body))
     return response

@@ -83,6 +83,14 @@ def merge_options(options: dict[str, Any], more: Mapping[str, Any]) -> None:
             raise invalid_option(name, f"{excerpt(name)} is given twice, differently. Keep one.")
 
 
+def refuse_unknown(model: type[BaseModel], names: Iterable[str]) -> None:
+    """At the first, where pydantic would list a million."""
+    known = model.model_fields
+    for name in names:
+        if name not in known:
+            raise unknown_option(name, known)
+
+
 def unknown_option(name: str, known: Collection[str]) -> InvalidError:
     meant = difflib.get_close_matches(name[:60], known, n=1)
     cure = f"Did you mean {meant[0]!r}?" if meant else f"It takes: {', '.join(known) or 'none'}."
@@ -94,8 +102,9 @@ def invalid_option(name: str, detail: str) -> InvalidError:
     return InvalidError(detail, code="invalid_option", errors=[fault])
 
 
-def validate(model: type[Model], fields: Any) -> Model:
+def validate(model: type[Model], fields: Mapping[str, Any]) -> Model:
     """`model.model_validate`, failing with a 422 that points at each fault."""
+    refuse_unknown(model, fields)
     try:
         return model.model_validate(fields)
     except ValidationError as error:
