@@ -115,7 +115,7 @@ def _zoomed(axis: Axis, factor: float) -> Axis:
 def _zoomed_to_fit(slicer: Slicer, axes: list[Axis], lost: list[int]) -> list[Axis]:
     """The nearest zoom at which no one answer fills the view, closed in on any islands."""
     places = np.random.default_rng(0).random((2, 256))
-    for factor in _ZOOMS:
+    for factor in _ZOOMS[: slicer.budget // places.shape[1]]:
         tried = [_zoomed(axis, factor) if side in lost else axis for side, axis in enumerate(axes)]
         answers = slicer.answers(tried, *places)
         rest = places[:, answers != np.bincount(answers).argmax()]
@@ -124,7 +124,7 @@ def _zoomed_to_fit(slicer: Slicer, axes: list[Axis], lost: list[int]) -> list[Ax
         for side in lost:
             low, high = rest[side].min(), rest[side].max()
             if low > 0.15 and high < 0.85:
-                margin = 0.08 + (high - low) / 4
+                margin = 0.1 + (high - low) / 3
                 ends = tried[side].values(np.array([low - margin, high + margin]))
                 tried[side] = _spanning(tried[side], *ends)
         return tried

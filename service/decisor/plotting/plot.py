@@ -48,8 +48,7 @@ def plot(
     chosen = _held_values(classifier, view)
     held = extents.typical.copy()
     held[list(chosen)] = list(chosen.values())
-    slicer = Slicer(classifier, options, held, stop)
-    budget = slicer.budget(limits)
+    slicer = Slicer(classifier, options, held, limits, stop)
     columns = _columns(slicer, extents, view, list(chosen))
     axes = frame_axes(slicer, extents, columns, [view.x_range, view.y_range])
     x, y = axes[0], axes[1] if len(axes) > 1 else None
@@ -60,7 +59,7 @@ def plot(
         *_marks_note(extents, marks, bool(others)),
         *_categories_notes(classifier, axes),
     ]
-    tracing = trace(partial(slicer.answers, axes), budget, flat=y is None)
+    tracing = trace(partial(slicer.answers, axes), slicer.budget, flat=y is None)
     scene = Scene(title, classifier.classes, x, y, tracing, marks, notes)
     image, frame = draw(scene, view.width, "png" if view.format == "png" else "svg")
     facts = {

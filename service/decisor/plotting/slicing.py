@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -39,14 +40,16 @@ class Slicer:
     classifier: Classifier
     options: Options
     held: Floats  # one value for each feature
+    limits: Limits
     stop: threading.Event | None
 
-    def budget(self, limits: Limits) -> int:
+    @cached_property
+    def budget(self) -> int:
         """How many points a plot of this model may classify."""
         work = self.classifier.work(_FEWEST_POINTS, self.options)
-        limits.check("work", work, "multiply-adds for a plot", "Plot a smaller model")
+        self.limits.check("work", work, "multiply-adds for a plot", "Plot a smaller model")
         each = work / _FEWEST_POINTS + _WORK_PER_CELL * self._row_cells()
-        return int(np.clip(min(_WORK, limits.work) / each, _FEWEST_POINTS, _MOST_POINTS))
+        return int(np.clip(min(_WORK, self.limits.work) / each, _FEWEST_POINTS, _MOST_POINTS))
 
     def answers(self, axes: Sequence[Axis], *places: Floats) -> Indices:
         """The answer at each place, 0 to 1 along each of `axes`."""

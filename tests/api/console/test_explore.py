@@ -129,6 +129,17 @@ def test_the_plot_follows_the_chosen_axes_the_sample_and_the_zoom(page, service,
     assert "Held at hour = 7." in texts(downloaded(page, "SVG"))
 
 
+def test_a_wide_model_shows_the_plotted_features_and_the_rest_on_request(page, service, name):
+    weights = [0] * 98 + [1, 1, 0]
+    document = {"kind": "linear", "rule": "two_class", "classes": ["a", "b"], "weights": [weights]}
+    ok(service.put(f"/models/{name}", json=document), 201)
+    explore(page, name)
+    classify(page, x99=1, x100=-3)
+    expect(verdict(page).locator("strong")).to_have_text("b")
+    button(page, "More features (86)").click()
+    expect(page.get_by_role("region", name="Sample").get_by_role("spinbutton")).to_have_count(100)
+
+
 def test_integer_classes_keep_every_digit(page, service, name):
     big = 2**53 + 1
     document = {"kind": "distance", "prototypes": [[0], [4]], "labels": [big, 1]}

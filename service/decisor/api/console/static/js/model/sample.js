@@ -42,8 +42,10 @@ export function sampleCard(model, { onChange, onAnswer } = {}) {
     return field(typed(name), input);
   }
 
-  function showMore(size = 10 * PAGE) {
-    fields.append(...model.features.slice(setters.size, setters.size + size).map(control));
+  const unshown = () => model.features.filter((name) => !setters.has(name));
+
+  function reveal(names) {
+    fields.append(...names.filter((name) => !setters.has(name)).map(control));
     more.textContent = `More features (${count(model.features.length - setters.size)})`;
     more.hidden = setters.size === model.features.length;
   }
@@ -89,8 +91,8 @@ export function sampleCard(model, { onChange, onAnswer } = {}) {
     classify();
   }
 
-  const more = button("", () => showMore(), "link");
-  showMore(PAGE);
+  const more = button("", () => reveal(unshown().slice(0, 10 * PAGE)), "link");
+  reveal(model.features.slice(0, PAGE));
   return {
     element: card(
       "Sample",
@@ -99,8 +101,9 @@ export function sampleCard(model, { onChange, onAnswer } = {}) {
       why,
     ),
     set,
-    /** Begin from where the first plot holds its features, in the fields not yet filled in. */
+    /** Show a plot's features. The first plot's typical values fill the fields still empty. */
     offer(plot) {
+      reveal([plot.x, plot.y].filter(Boolean).map((axis) => axis.name));
       if (isOffered) return;
       isOffered = true;
       colours = plot.colours;
