@@ -83,7 +83,7 @@ def test_a_stopped_or_killed_process_is_replaced(workers):
         workers.run(signal.raise_signal, signal.SIGKILL, limits=LIMITS)
     idle = workers.run(os.getpid, limits=LIMITS)
     os.kill(idle, signal.SIGKILL)
-    until(lambda: is_gone(idle))
+    os.waitid(os.P_PID, idle, os.WEXITED | os.WNOWAIT)  # all its threads, yet without reaping it
     assert workers.run(abs, -1, limits=LIMITS) == 1
 
 
