@@ -127,5 +127,5 @@ def no_planes(why: str) -> InvalidError:
 
 def rows_that_fit(numbers_per_row: int, least: int = 1) -> int:
     """A block size whose working arrays stay in cache, or `least` rows while memory stays small."""
-    cached, held = (numbers // max(1, numbers_per_row) for numbers in (2**18, 2**22))
-    return max(1, min(least, held), min(16384, cached))
+    cached, held = (numbers // max(1, numbers_per_row) for numbers in (2**19, 2**22))
+    return max(1, min(least, held), min(32768, cached))
