@@ -30,14 +30,16 @@ NAMES = ["a", "b", "c"]
 # Importing is most of a start, so it is done once, and each server is forked from there.
 LAUNCHER = """
 import os, sys
-import decisor.store.postgres, sqlalchemy.dialects.postgresql, sqlalchemy.dialects.sqlite
+import scipy.spatial, sqlalchemy.dialects.postgresql, sqlalchemy.dialects.sqlite
+import decisor.api.workers, decisor.store.postgres
 from decisor.api.serve import serve
 for _ in sys.stdin:
     if not (pid := os.fork()):
         serve(port=int(sys.argv[1]), database=sys.argv[2], log_level="warning")
         sys.exit()
     print(pid, flush=True)
-    sys.stdin.readline()
+    if not sys.stdin.readline():  # the test has died
+        os.kill(pid, 15)
     print(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), flush=True)
 """
 
