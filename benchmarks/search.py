@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from statistics import geometric_mean
 from typing import NamedTuple
 
 import faiss
@@ -226,8 +227,18 @@ def compare(case: Case) -> Row:
 
 
 def rows() -> Iterator[Row]:
+    main = []
     for case in CASES:
         try:
-            yield compare(case)
+            row = compare(case)
         except FileNotFoundError as error:
             print(f"Skipped, for want of data: {error}", file=sys.stderr)
+            continue
+        if case.metric in ("euclidean", "cosine"):
+            main.append(row)
+        yield row
+    means = {
+        DECISOR: geometric_mean(row.figures[DECISOR] for row in main),
+        "the best peer of each": geometric_mean(row.figures[row.best_peer] for row in main),
+    }
+    yield Row(f"Geometric mean of the {len(main)} Euclidean and cosine rows", "ms", means, 2)
