@@ -19,6 +19,7 @@ from uvicorn.supervisors import Multiprocess
 from decisor import __version__
 from decisor.api.app import create_app
 from decisor.api.logs import logger, logging_config
+from decisor.api.memory import manage_heap
 from decisor.api.protocol import LimitedProtocol
 from decisor.api.service import Service
 from decisor.catalog import Catalog
@@ -29,7 +30,6 @@ from decisor.settings import Settings
 
 # uvicorn kills a worker that is silent this long. Decoding a large body can hold the GIL a while.
 _WORKER_SILENCE_SECONDS = 60
-_REUSED_BYTES = 16 * 2**20
 
 
 def run(settings: Settings, listener: socket.socket) -> None:
@@ -91,9 +91,7 @@ def _start_worker(settings: Settings) -> ASGIApp:
     app = create_app(Service(settings))
     gc.freeze()  # modules never die, and scanning them is most of a full collection's pause
     gc.set_threshold(10_000)  # the requests of one turn of the loop die without a collection
-    # Once glibc has seen a block this large freed, it reuses smaller ones. Until then it hands
-    # them back to the kernel, and each batch spends a third of its time faulting pages in again.
-    bytes(_REUSED_BYTES)
+    manage_heap()
     return app
 
 

@@ -1,0 +1,27 @@
+"""How the C allocator treats freed memory: reuse it between requests, give it back in time."""
+
+import ctypes
+import sys
+import threading
+import time
+
+_REUSED_BYTES = 16 * 2**20
+_TRIM_SECONDS = 5
+
+
+def manage_heap() -> None:
+    """Only glibc needs this, and only it has `malloc_trim`."""
+    trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
+    if trim is None:
+        return
+    # Once glibc has seen a block this large freed, it reuses smaller ones. Until then it hands
+    # them back to the kernel, and each batch spends a third of its time faulting pages in again.
+    bytes(_REUSED_BYTES)
+
+    def keep_trimming() -> None:
+        """Replaced models leave holes in the heap, which would stay resident and add up."""
+        while True:
+            time.sleep(_TRIM_SECONDS)
+            trim(ctypes.c_size_t(0))
+
+    threading.Thread(target=keep_trimming, name="decisor-trim", daemon=True).start()
