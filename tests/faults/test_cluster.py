@@ -68,16 +68,14 @@ def test_updates_rollbacks_and_a_rolling_restart_fail_no_request(cluster):
     ledger.put()
     with (
         repeating(*[ledger.classify] * 4) as errors,
-        repeating(ledger.put, pause=0.1),
+        repeating(ledger.put, ledger.roll_back, pause=0.1),
     ):
         for replica in cluster.replicas:
             ledger.await_answers(errors)
             replica.stop()
             assert replica.process.returncode == 0
-            # Only between stops: nginx would not resend a POST that met a closing socket.
-            with repeating(ledger.roll_back, pause=0.1):
-                ledger.await_answers(errors)
-                replica.start()
+            ledger.await_answers(errors)
+            replica.start()
         ledger.await_answers(errors)
     ledger.audit()
 
