@@ -2,10 +2,34 @@
 
 import numpy as np
 
+from decisor.engine.parallel import unpacked_work
 from decisor.engine.posterior import Bounded
 from decisor.engine.rounding import SAFETY, TINY, gamma, norms, rowwise
 from decisor.engine.scorer import Errors
 from decisor.table import Floats, Indices
+
+_BAND = 256  # rows
+
+
+def sums(weights: Floats, x: Floats, bias: Floats) -> Floats:
+    """`weights @ x.T + bias`, where `bias` is a column.
+
+    With few functions, BLAS spends longer repacking `x` than multiplying, unless it gets bands.
+    """
+    rows, functions = len(x), len(weights)
+    few = rows >= 2 * _BAND and 5 * functions <= x.shape[1] and x.flags.c_contiguous
+    if not few or not 0 < _BAND * weights.size <= unpacked_work():
+        values: Floats = weights.dot(x.T)
+        values += bias
+        return values
+    by_row, right = np.empty((rows, functions)), np.ascontiguousarray(weights.T)
+    banded = rows - rows % _BAND
+    bands = by_row[:banded].reshape(-1, _BAND, functions)
+    np.matmul(x[:banded].reshape(len(bands), _BAND, -1), right, bands)
+    np.matmul(x[banded:], right, by_row[banded:])
+    values = np.ascontiguousarray(by_row.T)
+    values += bias
+    return values
 
 
 class Affine:
@@ -40,11 +64,10 @@ class Affine:
 
     def estimate(self, x: Floats, codes: Indices | None) -> Floats:
         """(N × functions), stored by function: numpy is far quicker along the longer axis."""
-        values = self.weights.dot(x.T)
-        values += self._column
+        values = sums(self.weights, x, self._column)
         if codes is not None:
             values += self.table.take(codes + self.starts, axis=0).sum(axis=0).T
-        return values.T  # type: ignore[no-any-return]
+        return values.T
 
     def slack(self, size: float, error: Errors) -> Errors:
         """The error of an estimate for rows no longer than `size`, and no more off than `error`."""

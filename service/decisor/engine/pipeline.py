@@ -57,7 +57,7 @@ class Pipeline:
     ) -> Result:
         rows = len(samples.numbers)
         name: ScoreName = "risk" if policy.loss else self.scorer.name
-        if work < _SHARED_WORK and rows <= self.scorer.block_rows:
+        if rows <= self.scorer.block_rows and not self._shared(rows, work):
             if work < _SMALL_WORK:
                 return self._result(self._rows(samples, _ALL, policy, stop), name)
             check_stop(stop)
@@ -93,9 +93,12 @@ class Pipeline:
             whole.explanation = list(chain.from_iterable(p.explanation or () for p in parts))
         return whole
 
+    def _shared(self, rows: int, work: float) -> bool:
+        return work > _SHARED_WORK and rows > self.scorer.unshared_rows
+
     def _block_rows(self, rows: int, work: float) -> int:
         """Equal blocks, and as many for each thread."""
-        sharers = threads() if work > _SHARED_WORK else 1
+        sharers = threads() if self._shared(rows, work) else 1
         rounds = -(-rows // (self.scorer.block_rows * sharers))
         return max(1, -(-rows // max(1, rounds * sharers)))
 

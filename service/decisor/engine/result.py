@@ -4,13 +4,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import compress
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from decisor.table.base import Floats, Indices
 
+T = TypeVar("T")
 Label: TypeAlias = str | int | bool
 ScoreName: TypeAlias = Literal["decision", "distance", "votes", "risk"]
 
@@ -32,6 +33,14 @@ class Reason(IntEnum):
 REASON_NAMES = tuple(reason.name.lower() if reason else "" for reason in Reason)
 
 
+def pick(items: Sequence[T], indices: NDArray[np.integer]) -> list[T]:
+    """`items[index]` for each index, so -1 takes the last."""
+    if len(indices) < 32 + len(items):
+        return [items[index] for index in indices.tolist()]
+    picked: list[T] = np.array(items, dtype=object).take(indices).tolist()
+    return picked
+
+
 @dataclass(eq=False, slots=True)
 class Result:
     """Decisions for N rows among M classes. Per-class arrays follow the order of `classes`."""
@@ -51,16 +60,9 @@ class Result:
     @property
     def labels(self) -> list[Label | None]:
         """Each row's class, or None."""
-        if self._labels is not None:
-            return self._labels
-        classes = self.classes
-        labels: list[Label | None]
-        if len(self.indices) < 32 + len(classes):
-            labels = [None if index < 0 else classes[index] for index in self.indices.tolist()]
-        else:
-            labels = np.array([*classes, None], dtype=object).take(self.indices).tolist()
-        self._labels = labels
-        return labels
+        if self._labels is None:
+            self._labels = pick([*self.classes, None], self.indices)
+        return self._labels
 
     @property
     def undecided(self) -> list[dict[str, Any]]:

@@ -80,6 +80,7 @@ class Scorer(ABC):
     against_rest = False  # boundaries part one class from all others, rather than pairs
     coded = False  # takes categories as `Block.codes`, and only numeric features in `Block.x`
     block_rows = 1024  # the most rows that one call is given
+    unshared_rows = 0  # so few are one block, which the scorer shares among threads itself
     careful_rows: int | None = None  # fewer for `score`, where there is an `estimate`
     explanation_bytes = 0  # roughly, of one row as JSON
 

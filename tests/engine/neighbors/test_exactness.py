@@ -32,8 +32,9 @@ SHRUNK = {
     },
     "tiles": {
         "screen._TILE": 2**11,
+        "screen._GAPS": 2**11,
         "screen._QUERIES": 10,
-        "screen._SHARED_CELLS": 0,
+        "screen._SHARED_WORK": 0,
         "screen._LONG_LANES": 48,
         "classwise._TILE": 500,
         "classwise._TILE_POINTS": 100,

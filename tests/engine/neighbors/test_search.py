@@ -8,7 +8,7 @@ import pytest
 
 from decisor.classifier import Classifier
 from decisor.engine import parallel
-from decisor.engine.neighbors import copies, search
+from decisor.engine.neighbors import copies, screen, search
 from decisor.engine.neighbors.cells import Cells
 from decisor.engine.neighbors.projection import Projection
 from decisor.engine.neighbors.screen import DifferenceScreen, ProductScreen
@@ -84,6 +84,18 @@ def test_the_neighbours_are_the_nearest(data, shape, metric, k, index):
     assert isinstance(model._scorer.prepared.search._index, index)
 
 
+@pytest.mark.parametrize("unpacked", [0, 10**6])
+@pytest.mark.parametrize("rows", [1, 20, 72, 250])
+def test_they_are_with_the_panels_for_any_blas(unpacked, rows, monkeypatch):
+    monkeypatch.setattr(screen, "unpacked_work", lambda: unpacked)
+    monkeypatch.setattr(parallel._runtime, "threads", 2)
+    points, queries = np.split(spread(np.random.default_rng(5), 11_000 + rows, 200), [11_000])
+    squares = (points * points).sum(axis=1) - 2.0 * queries @ points.T  # whole, and so exact
+    explanations = knn(points, k=3, ties="first").classify(queries, include=["explanation"])
+    found = [[n["index"] for n in row["neighbors"]] for row in explanations.explanation]
+    assert found == squares.argsort(kind="stable")[:, :3].tolist()
+
+
 def test_answers_do_not_depend_on_threads_or_on_the_batch():
     rows = clustered(np.random.default_rng(2), 13_000, 12) / 10
     model, queries = knn(rows[:12_000], k=6, weighting="distance"), rows[12_000:]
@@ -150,6 +162,16 @@ def test_awkward_data_needs_few_exact_distances_and_little_memory(data, monkeypa
     pairs = len(points) * len(queries)
     assert sum(measured) < pairs / 100
     assert peak < 2 * pairs
+
+
+def test_a_query_found_crowded_late_keeps_none_of_its_earlier_examples(monkeypatch):
+    monkeypatch.setattr(screen, "_TILE", 2048)
+    random = np.random.default_rng(6)
+    points = random.choice([-1.0, 1.0], (4096, 30))
+    first_tile = ProductScreen(points, np.arange(4096), 1).ids[:2048]
+    points[first_tile] *= random.uniform(2, 3, (2048, 1))
+    (row,) = knn(points).classify(np.zeros((1, 30)), include=["explanation"]).explanation
+    assert (row["neighbors"][0]["distance"], row["tied"]) == (30**0.5, 2047)
 
 
 def test_different_points_with_one_hash_are_not_merged(monkeypatch):

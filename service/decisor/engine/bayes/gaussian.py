@@ -88,7 +88,8 @@ class Gaussians(Likelihood):
             self._bound = self._estimate_bound(*own)
         else:
             stacked = np.concatenate([parts.matrices, -parts.offsets[..., None]], axis=2)
-            self._stacked, self._halves = stacked.reshape(-1, width + 1), np.full(width, -0.5)
+            self._stacked = np.asfortranarray(stacked.reshape(-1, width + 1))  # quicker for one row
+            self._halves = np.full(width, -0.5)
             self._bound = self._estimate_bound(*self._product_error(1))
             self._single_bound = self._estimate_bound(*self._product_error(_SINGLE))
             slope, level = self._single_bound
@@ -140,7 +141,7 @@ class Gaussians(Likelihood):
             extended[:, :-1], extended[:, -1] = parts.centered(x), 1
             y = matrix.dot(extended.T).reshape(-1, parts.width, len(x))
             y *= y
-            values = self._halves.astype(y.dtype) @ y + self._column
+            values = self._halves.astype(y.dtype, copy=False) @ y + self._column
         pooled = self._pooled(values.T, estimate=True)
         errors = pooled * -slope
         errors += level / 2 + slope * self._ceiling

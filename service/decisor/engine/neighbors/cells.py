@@ -9,9 +9,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from decisor.engine.neighbors.held import Held, Singles, kth_least
 from decisor.engine.neighbors.metrics import CHUNK, Mask, lengths
-from decisor.engine.neighbors.screen import Placed, ProductScreen, Singles
-from decisor.engine.neighbors.shortlist import Shortlist, crowd, join
+from decisor.engine.neighbors.screen import Placed, ProductScreen
+from decisor.engine.neighbors.shortlist import Shortlist, crowd
 from decisor.table.base import Floats, Indices
 
 _FEWEST_CELLS, _MOST_CELLS = 16, 256
@@ -116,7 +117,7 @@ class Cells:
         kth = np.empty(len(queries), np.float32)
         for cell, group in _groups((values + self._too_small).argmin(axis=1), len(self._ids)):
             for rows, tile in self._tiles(cell, group, placed):
-                kth[rows] = tile.min(axis=1) if k == 1 else np.partition(tile, k - 1)[:, k - 1]
+                kth[rows] = kth_least(tile, k)
 
         limits, visits = _visits(screen, self._centers, placed, values, kth)
         most = crowd(len(screen.ids), k)
@@ -125,11 +126,12 @@ class Cells:
             for rows, tile in self._tiles(cell, visitors.nonzero()[0], placed):
                 (hits,) = (tile < limits[rows, None]).ravel().nonzero()
                 which, places = np.divmod(hits, tile.shape[1])
-                found.append(Shortlist(rows[which], self._ids[cell][places]))
+                found.append(Held(rows[which], self._ids[cell][places], tile.take(hits)))
                 waiting += len(hits)
                 if waiting > len(queries) * most:
-                    found, waiting = [_uncrowded(join(found), limits, most)], 0
-        return screen.complete(_uncrowded(join(found), limits, most), queries, slack)
+                    found, waiting = [Held.join(found).under(limits, most)], 0
+        held = Held.join(found).under(limits, most)
+        return screen.complete(screen.narrow(held, placed), queries, slack)
 
     def _tiles(self, cell: int, rows: Indices, placed: Placed) -> Iterator[tuple[Indices, Singles]]:
         panel = self._panels[cell]
@@ -143,10 +145,3 @@ def _groups(owners: Indices, count: int) -> Iterator[tuple[int, Indices]]:
     order = owners.astype(np.uint8).argsort(kind="stable")
     bounds = [0, *np.bincount(owners, minlength=count).cumsum().tolist()]
     return enumerate(order[start:end] for start, end in pairwise(bounds))
-
-
-def _uncrowded(pairs: Shortlist, limits: Singles, most: int) -> Shortlist:
-    """Drop the queries with too many examples, and close their limits."""
-    crowded = np.bincount(pairs.rows, minlength=len(limits)) > most
-    limits[crowded] = -np.inf
-    return pairs.of(~crowded[pairs.rows]) if crowded.any() else pairs

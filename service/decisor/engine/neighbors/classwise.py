@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from decisor.engine.affine import sums
 from decisor.engine.neighbors.metrics import SAFE_SQUARES, Mask, lengths, measure
 from decisor.engine.neighbors.shortlist import frame
 from decisor.engine.rounding import gamma
@@ -31,13 +32,13 @@ class Classwise:
             self._between = partial(cdist, metric="cityblock" if order == 1 else "chebyshev")
         else:
             center, scale = frame(points, self._ids)
-            if (
-                abs(center).max() * scale > 4
-            ):  # or else centring each query costs more than it gains
+            # Unless they lie far off, centring each query costs more than it gains.
+            if abs(center).max() * scale > 4:
                 self.center = center
                 self._sorted -= center
             self._halves = np.einsum("ij,ij->i", self._sorted, self._sorted) / 2
             self.radius = float(lengths(self._sorted, 2).max())
+            self._sorted *= -1
 
     def measured(self, queries: Floats) -> Floats:
         """Distances found by subtracting first: slow, and right at any magnitude."""
@@ -68,13 +69,9 @@ class Classwise:
 
     def surplus(self, placed: Floats) -> Floats:
         """The least ‖z‖²/2 − x·z, which is half the squared distance less a constant per query."""
-
-        def values(some: Floats, part: slice) -> Floats:
-            products: Floats = self._sorted[part] @ some.T
-            np.subtract(self._halves[part, None], products, out=products)
-            return products
-
-        return self._least(placed, values)
+        return self._least(
+            placed, lambda some, part: sums(self._sorted[part], some, self._halves[part, None])
+        )
 
     def _least(self, queries: Floats, values: Callable[[Floats, slice], Floats]) -> Floats:
         """`values` gives a table of (points × queries)."""

@@ -12,6 +12,7 @@ from decisor.engine.neighbors.ballot import Ballot
 from decisor.engine.neighbors.copies import Copies, thin
 from decisor.engine.neighbors.metrics import ORDERS, Mask, Metric, directions, margins, reported
 from decisor.engine.neighbors.precision import Precision
+from decisor.engine.neighbors.screen import FEW_QUERIES
 from decisor.engine.neighbors.search import Found, Search, suits_tree
 from decisor.engine.neighbors.shortlist import Shortlist, crowd
 from decisor.engine.parallel import check_stop
@@ -31,6 +32,7 @@ class ExampleScorer(Scorer):
     k = 1
     weighted = False
     first = False  # of level examples, the earlier is the nearer
+    unshared_rows = FEW_QUERIES
 
     def __init__(
         self,

@@ -43,7 +43,7 @@ def lengths(vectors: Floats, order: float) -> Floats:
 def measure(queries: Floats, rows: Indices, points: Floats, ids: Indices, order: float) -> Floats:
     """The distance from each `queries[rows]` to `points[ids]`, found by subtracting first."""
     result = np.empty(len(ids))
-    step = max(1, CHUNK // 2 // points.shape[1])
+    step = max(1, CHUNK // points.shape[1])
     for start in range(0, len(ids), step):
         part = slice(start, start + step)
         gaps = points.take(ids[part], axis=0)

@@ -6,17 +6,18 @@ and then only those that look no farther than the k-th of them can be neighbours
 
 import numpy as np
 
+from decisor.engine.neighbors.held import Held, Singles
 from decisor.engine.neighbors.metrics import lengths, margins, measure
-from decisor.engine.neighbors.screen import Placed, ProductScreen, Singles
-from decisor.engine.neighbors.shortlist import Shortlist, crowd, in_batches
+from decisor.engine.neighbors.screen import Placed, ProductScreen
+from decisor.engine.neighbors.shortlist import Shortlist, batches, crowd, join
 from decisor.table.base import Floats, Indices
 
 _NARROWEST = 128
 _SHRINK = 5  # columns for each axis
 _SAMPLE, _TRIALS = 1500, 32
 _MEASURING = 100  # the examples that could be scanned in the time that one takes to measure
-_TILE = 2**19
-_QUERIES = 128
+_TILE = 2**20
+_QUERIES = 256
 
 
 def project(screen: ProductScreen, points: Floats) -> "Projection | None":
@@ -55,9 +56,11 @@ class Projection:
         self._rows[total:, -1] = np.inf  # padding is never near
 
     def shortlist(self, queries: Floats, slack: Floats) -> Shortlist:
-        return self._screen.complete(
-            in_batches(self._scan, queries, slack, _QUERIES), queries, slack
-        )
+        found = []
+        for span in batches(len(queries), _QUERIES):
+            rows, ids = self._scan(queries[span], slack[span])
+            found.append(Shortlist(rows + span.start, ids))
+        return self._screen.complete(join(found), queries, slack)
 
     def _scan(self, queries: Floats, slack: Floats) -> Shortlist:
         screen, count, k = self._screen, len(queries), self._screen.k
@@ -67,7 +70,7 @@ class Projection:
         own = lengths(operand[:, :-1].astype(np.float64), 2) / 2
         nearest = np.full((count, 2 * k), np.inf)  # the k least distances so far, and k new ones
         limits = np.full(count, np.inf, np.float32)
-        held, values = np.empty(0, np.intp), np.empty(0, np.float32)
+        held: list[Held] = []
         step = self._stretches * max(1, _TILE // (count * self._stretches))
         for start in range(0, len(self._rows), step):
             tile = operand @ self._rows[start : start + step].T
@@ -81,12 +84,9 @@ class Projection:
 
             (hits,) = (tile < limits[:, None]).ravel().nonzero()
             rows, columns = np.divmod(hits, tile.shape[1])
-            held = np.concatenate([held, (start + columns) * count + rows])
-            values = np.concatenate([values, tile.take(hits)])
-            limits[np.bincount(held % count, minlength=count) > crowd(len(screen.ids), k)] = -np.inf
-            (keep,) = (values < limits[held % count]).nonzero()
-            held, values = held[keep], values[keep]
-        return Shortlist(held % count, screen.ids[held // count])
+            held.append(Held(rows, screen.ids[start + columns], tile.take(hits)))
+            held = [Held.join(held).under(limits, crowd(len(screen.ids), k))]
+        return Shortlist(held[0].rows, held[0].ids)
 
     def _promising(self, tile: Singles) -> Indices:
         """For each query, k different columns whose values are among the least."""

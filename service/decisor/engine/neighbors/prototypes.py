@@ -13,7 +13,7 @@ from decisor.engine.neighbors.metrics import SAFE_SQUARES, Mask, Metric, margins
 from decisor.engine.neighbors.search import Found
 from decisor.engine.result import Label
 from decisor.engine.rounding import SAFETY, gamma, norms
-from decisor.engine.scorer import Ask, Block, Landmarks, Scores, no_planes
+from decisor.engine.scorer import Ask, Block, Landmarks, Scores, no_planes, rows_that_fit
 from decisor.table.base import Floats
 
 _FEW = 256  # prototypes for which every distance costs less than a search
@@ -33,6 +33,9 @@ class PrototypeScorer(ExampleScorer):
     ) -> None:
         super().__init__(points, labels, classes, metric, encoder)
         self._few = len(points) <= (_FEW if self.order == 2 else _FEW // 8)
+        if self._few and self.order == 2:
+            self.careful_rows = self.block_rows
+            self.block_rows = max(self.block_rows, rows_that_fit(self.width + len(points)))
         self._drift = 2 * float(encoder.drift.sum())
 
     @cached_property

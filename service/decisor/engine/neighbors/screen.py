@@ -1,32 +1,33 @@
 """A scan of every example in float32, one tile at a time, that keeps only possible neighbours.
 
-Each query has a few buckets that hold the least value seen in them. The k-th least bucket belongs
-to k different examples, so, widened by a bound on the rounding, it is a limit that every
-neighbour passes. The examples are shuffled, so the first tile already gives a tight limit.
+One pass reduces a tile to the least value of each group of examples. The k least groups hold k
+different examples, so the k-th, widened by a bound on the rounding, is a limit that every
+neighbour passes, and only the groups under it are opened. The examples are shuffled, so the first
+tile already gives a tight limit.
 """
 
 import math
 from abc import ABC, abstractmethod
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from decisor.engine.neighbors.held import Held, Singles, kth_least, uncrowded
 from decisor.engine.neighbors.metrics import CHUNK, lengths, margins
-from decisor.engine.neighbors.shortlist import Shortlist, crowd, frame, in_batches, join
-from decisor.engine.parallel import run_blocks, threads
+from decisor.engine.neighbors.shortlist import Shortlist, batches, crowd, frame, join
+from decisor.engine.parallel import run_blocks, threads, unpacked_work
 from decisor.table.base import Floats, Indices
-
-Singles: TypeAlias = NDArray[np.float32]
 
 _ROUNDOFF = 2.0**-24
 _BOX = 2.0**48  # coordinates are clipped to it, so that sums of squares stay finite
 _UNDERFLOW = 2.0**-40
-_TILE = 2**19  # values computed between two looks at them
-_NARROW = 120  # up to this width, BLAS multiplies a small panel without repacking it
-_LONG_LANES = 2048
+_TILE = 2**20  # values computed between two looks at them
+_GAPS = 2**19  # differences held at once
+_LANES, _PACKED_LANES, _LONG_LANES = 64, 256, 2048
+_NARROW = 120  # up to this width, short panels are the quicker with any BLAS
 _QUERIES = 128
-_SHARED_CELLS = 2**21  # from here a lone query is worth several threads
+_SHARED_WORK = 2**24  # from here a tile is worth several threads
+FEW_QUERIES = 32  # these share out the examples among threads, so that each is read once
 
 
 class Placed(NamedTuple):
@@ -64,17 +65,19 @@ class Screen(ABC):
         count = -(-len(ids) // lanes)
         self._lanes = lanes = min(lanes, -(-len(ids) // (16 * count)) * 16)
         self._panels = _aligned(count, self._width + (order == 2), lanes)
-        self._radius = _UNDERFLOW
+        norms = []
         step = max(1, CHUNK // self._panels[0].size)
         for start in range(0, count, step):
             panels = self._panels[start : start + step]
             part = self.ids[start * lanes : (start + step) * lanes]
             rows = np.zeros((len(panels) * lanes, panels.shape[1]), np.float32)
             sizes = self._convert(points.take(part, axis=0), rows[: len(part)])
-            self._radius = max(self._radius, sizes.max() + _UNDERFLOW)
+            norms.append(sizes + _UNDERFLOW)
             rows[: len(part), self._width :] = (sizes * sizes)[:, None]
             rows[len(part) :, -1] = np.inf  # padding is never near
             panels[:] = rows.reshape(len(panels), lanes, -1).transpose(0, 2, 1)
+        ranked = np.sort(np.concatenate(norms))
+        self._core, self._radius = ranked[:k][-1], ranked[-1]  # k examples are within the core
 
     @abstractmethod
     def _fill(self, operand: Singles, panels: Singles, out: Singles) -> None:
@@ -83,6 +86,10 @@ class Screen(ABC):
     @abstractmethod
     def reach(self, kth: Floats, placed: Placed) -> Reach:
         """What follows from k examples with values up to `kth`."""
+
+    @abstractmethod
+    def _ceiling(self, sizes: Floats) -> Floats:
+        """For queries of these norms, the most that an example in the core has as exact value."""
 
     def _convert(self, points: Floats, out: Singles) -> Floats:
         """Write points in the screen's coordinates, and return their norms."""
@@ -114,11 +121,27 @@ class Screen(ABC):
         return np.where(inside, limits, np.float32(-np.inf))
 
     def shortlist(self, queries: Floats, slack: Floats) -> Shortlist:
-        most = max(
-            _QUERIES * (1 + (self._width > _NARROW)),
-            _TILE // 2 // (len(self._panels) * self._lanes),
-        )
-        return in_batches(self._scan, queries, slack, most)
+        placed = self.place(queries, slack)
+        # A limit is the farther above the k-th value, the higher that is. So the ceiling's leeway
+        # serves for the whole scan, and half as much again covers the rounding in adding it.
+        ceiling = self._ceiling(placed.sizes) * (1 + 4 * self.rate)
+        leeway = (1.5 * (self.reach(ceiling, placed).value - ceiling)).astype(np.float32)
+        least = _QUERIES * (1 + (self._width > _NARROW))
+        most = max(least, _TILE // (len(self._panels) * self._lanes))
+        parts = []
+        for span in batches(len(queries), most):
+            rows, ids, values = self._scan(placed.operand[span], leeway[span])
+            parts.append(Held(rows + span.start, ids, values))
+        return self.narrow(Held.join(parts), placed)
+
+    def narrow(self, held: Held, placed: Placed) -> Shortlist:
+        """The possible neighbours among pairs that include them all."""
+        clipped = max(self._radius, placed.sizes.max()) >= _BOX / 2
+        if len(held.rows) > (0 if clipped else self.k * len(placed.sizes)):
+            kth = held.kth(len(placed.sizes), self.k).astype(np.float64)
+            limits = self.limits(self.reach(kth, placed), placed)
+            held = held.under(limits, crowd(len(self.ids), self.k))
+        return Shortlist(held.rows, held.ids)
 
     def complete(self, pairs: Shortlist, queries: Floats, slack: Floats) -> Shortlist:
         """Scan for the queries that a quicker index found crowded."""
@@ -128,66 +151,78 @@ class Screen(ABC):
         rows, ids = self.shortlist(queries[again], slack[again])
         return join([pairs, Shortlist(again[rows], ids)])
 
-    def _scan(self, queries: Floats, slack: Floats) -> Shortlist:
-        placed = self.place(queries, slack)
-        count, lanes, total, k = len(placed.sizes), self._lanes, len(self._panels), self.k
-        layer = count * lanes
-        depth = min(total, -(-4 * k // lanes))  # layers of buckets
-        step = min(total, depth * max(1, _TILE // (depth * layer)))
+    def _scan(self, operand: Singles, leeway: Singles) -> Held:
+        count, lanes, total, k = len(operand), self._lanes, len(self._panels), self.k
+        layer, most = count * lanes, crowd(len(self.ids), k)
+        step = min(total, max(1, _TILE // layer))
+        # Layers of groups: more take longer to rank, and fewer to open.
+        depth = min(total, max(-(-4 * k // lanes), round(math.sqrt(k * step / lanes / 2))))
+        step += -step % depth
         tile = _aligned(step, count, lanes)
-        most = crowd(len(self.ids), k)
-
-        def tighten() -> Singles:
-            mine = buckets.reshape(depth, count, lanes).transpose(1, 0, 2).reshape(count, -1)
-            kth = mine.min(axis=1) if k == 1 else np.partition(mine, k - 1, axis=1)[:, k - 1]
-            return self.limits(self.reach(kth.astype(np.float64), placed), placed)
-
-        places, values, waiting, due = [], [], 0, 4 * step
+        least = np.full((depth, count, lanes), np.inf, np.float32)
+        limits = np.full(count, np.inf, np.float32)
+        parts, waiting, due = [], 0, 0
         for start in range(0, total, step):
-            flat = self._values(placed.operand, self._panels[start : start + step], tile)
-            if not start:
-                buckets = flat[: step - step % depth].reshape(-1, depth * layer).min(axis=0)
-                limits = tighten()
-                by_lane = limits.repeat(lanes)
-            (hits,) = (flat < by_lane).ravel().nonzero()
-            places.append(hits + start * layer)
-            values.append(flat.take(hits))
+            members = self._values(operand, self._panels[start : start + step], tile, depth)
+            groups = members.min(axis=0).reshape(least.shape)
+            np.minimum(least, groups, out=least)
+            if start >= due:
+                kth = kth_least(least.transpose(1, 0, 2).reshape(count, -1), k)
+                np.minimum(limits, kth + leeway, out=limits)
+                by_lane, due = limits.repeat(lanes), start * 4 // 3
+            (opened,) = (groups.reshape(depth, layer) < by_lane).ravel().nonzero()
+            values = members.take(opened, axis=1)
+            rows = opened // lanes % count
+            passing = values < limits[rows]
+            if flooded := passing.size > count * most:
+                passing &= uncrowded(rows, passing.sum(axis=0), limits, most)
+            (hits,) = passing.ravel().nonzero()
+            member, which = np.divmod(hits, len(opened))
+            firsts = (opened // layer + start) * lanes + opened % lanes
+            ids = self.ids[firsts[which] + member * (depth * lanes)]
+            parts.append(Held(rows[which], ids, values.take(hits)))
             waiting += len(hits)
-            if start + step < min(due, total) and waiting < count * most // 4:
-                continue
-            held, least = np.concatenate(places), np.concatenate(values)
-            rows = held // lanes % count
-            if start:
-                np.minimum.at(buckets, held % len(buckets), least)
-                limits = np.minimum(limits, tighten())
-                (keep,) = (least < limits[rows]).nonzero()
-                held, least, rows = held[keep], least[keep], rows[keep]
-            if len(held) > most and (crowded := np.bincount(rows, minlength=count) > most).any():
-                limits[crowded] = -np.inf
-                (keep,) = (~crowded[rows]).nonzero()
-                held, least, rows = held[keep], least[keep], rows[keep]
-            by_lane = limits.repeat(lanes)
-            places, values, waiting, due = [held], [least], 0, 4 * (start + step)
-        return Shortlist(rows, self.ids[held // layer * lanes + held % lanes])
+            if flooded or waiting > count * most // 4:
+                parts, waiting = [Held.join(parts).under(limits, most)], 0
+        return Held.join(parts)
 
-    def _values(self, operand: Singles, panels: Singles, tile: Singles) -> Singles:
-        out = tile[: len(panels)]
-        if len(operand) == 1 and panels.size >= _SHARED_CELLS:
-            share = -(-len(panels) // threads())
-            run_blocks(lambda part: self._fill(operand, panels[part], out[part]), len(out), share)
+    def _values(self, operand: Singles, panels: Singles, tile: Singles, depth: int) -> Singles:
+        """The panels' values, with a column for each group."""
+        count, out = len(panels), tile[: len(panels)]
+        if len(operand) <= FEW_QUERIES and panels.size * (len(operand) + 8) >= _SHARED_WORK:
+            share = -(-count // threads())
+            run_blocks(lambda part: self._fill(operand, panels[part], out[part]), count, share)
         else:
             self._fill(operand, panels, out)
-        return out.reshape(len(out), -1)
+        tile = tile[: count + -count % depth]
+        tile[count:] = np.inf
+        return tile.reshape(len(tile) // depth, -1)
 
 
 class ProductScreen(Screen):
     """Euclidean: the value is ‖z‖² − 2x·z, the squared distance less ‖x‖², in one product."""
 
     def __init__(self, points: Floats, ids: Indices, k: int) -> None:
-        super().__init__(points, ids, 2, k, 64 if points.shape[1] <= _NARROW else 256)
+        # The most queries that BLAS multiplies by a panel where it lies. It takes six at a time.
+        self._band = unpacked_work() // (_LANES * (points.shape[1] + 1)) // 6 * 6
+        short = self._band or points.shape[1] <= _NARROW
+        super().__init__(points, ids, 2, k, _LANES if short else _PACKED_LANES)
 
     def _fill(self, operand: Singles, panels: Singles, out: Singles) -> None:
-        np.matmul(operand, panels, out=out)
+        band, count = self._band, len(operand)
+        if band and count == 1:  # its routine for one row is slower than that for two
+            out[:] = (operand.repeat(2, axis=0) @ panels)[:, :1]
+            return
+        banded = count - count % band if 0 < band < count else 0
+        if banded:
+            bands = out[:, :banded].reshape(len(out), -1, band, self._lanes)
+            np.matmul(operand[:banded].reshape(-1, band, operand.shape[1]), panels[:, None], bands)
+        if banded < count:
+            np.matmul(operand[banded:], panels, out[:, banded:])
+
+    def _ceiling(self, sizes: Floats) -> Floats:
+        ceiling: Floats = self._core * (2 * sizes + self._core)
+        return ceiling
 
     def along(self, axes: Singles) -> Singles:
         """Every example's coordinates on some axes, in the order of `ids`."""
@@ -209,20 +244,24 @@ class DifferenceScreen(Screen):
     """Manhattan and Chebyshev: the value is the distance."""
 
     def __init__(self, points: Floats, ids: Indices, order: float, k: int) -> None:
-        lanes = min(_LONG_LANES, max(256, _TILE // points.shape[1] // 16 * 16))
+        lanes = min(_LONG_LANES, max(256, _GAPS // points.shape[1] // 16 * 16))
         super().__init__(points, ids, order, k, lanes)
 
     @np.errstate(all="ignore")
     def _fill(self, operand: Singles, panels: Singles, out: Singles) -> None:
         np.setbufsize(16)  # or numpy copies short rows to make long ones; errstate undoes this
         combine = np.add if self._order == 1 else np.maximum
-        step = max(1, _TILE // panels[0].size)
+        step = max(1, _GAPS // panels[0].size)
         room = _aligned(self._width, min(step, len(operand)), self._lanes)
         for panel, values in zip(panels, out, strict=True):
             for start in range(0, len(operand), step):
                 some = operand[start : start + step].T
                 gaps = np.subtract(panel[:, None], some[..., None], out=room[:, : some.shape[1]])
                 combine.reduce(np.abs(gaps, out=gaps), out=values[start : start + step])
+
+    def _ceiling(self, sizes: Floats) -> Floats:
+        ceiling: Floats = sizes + self._core
+        return ceiling
 
     def reach(self, kth: Floats, placed: Placed) -> Reach:
         # A value is off by at most rate·distance, and two roundoffs of ‖x‖ for the change of type.

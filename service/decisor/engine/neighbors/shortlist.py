@@ -1,7 +1,6 @@
 """What an index promises: a few examples per query, among which its neighbours must be."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -34,16 +33,10 @@ def join(parts: list[Shortlist]) -> Shortlist:
     )
 
 
-def in_batches(
-    scan: Callable[[Floats, Floats], Shortlist], queries: Floats, slack: Floats, most: int
-) -> Shortlist:
-    """Give `scan` equal batches of at most `most` queries."""
-    step = math.ceil(len(queries) / math.ceil(len(queries) / most))
-    found = []
-    for start in range(0, len(queries), step):
-        rows, ids = scan(queries[start : start + step], slack[start : start + step])
-        found.append(Shortlist(rows + start, ids))
-    return join(found)
+def batches(queries: int, most: int) -> list[slice]:
+    """Equal spans of at most `most` queries."""
+    step = math.ceil(queries / math.ceil(queries / most))
+    return [slice(start, start + step) for start in range(0, queries, step)]
 
 
 class Index(Protocol):
