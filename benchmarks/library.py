@@ -1,4 +1,7 @@
-"""`decisor.Classifier` beside scikit-learn and ONNX Runtime, in one process, on all cores."""
+"""`decisor.Classifier` beside scikit-learn and ONNX Runtime, in one process, on all cores.
+
+The two sides of a row are given the same array: float64, or for ONNX Runtime float32.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -58,7 +61,7 @@ RULES: dict[str, tuple[Callable[[], Any], int, float]] = {
 }
 
 
-def labels_of(classifier: decisor.Classifier, samples: NDArray[np.float64]) -> NDArray[np.intp]:
+def labels_of(classifier: decisor.Classifier, samples: NDArray[np.floating]) -> NDArray[np.intp]:
     """As an array, which is what the peers give. The classes here are their own indices."""
     return classifier.classify(samples).indices
 
@@ -81,10 +84,13 @@ def rule_rows(name: str) -> Iterator[Row]:
         notes = agree({peer: call() for peer, call in calls.items()})
         yield Row(case, "ms", race(calls), 10 if size == 1 else target, notes)
         if session:
-            run = partial(session.run, ["label"], {"X": samples.astype(np.float32)})
-            calls = {DECISOR: calls[DECISOR], "ONNX Runtime": run}
+            singles = samples.astype(np.float32)
+            calls = {
+                DECISOR: partial(labels_of, ours, singles),
+                "ONNX Runtime": partial(session.run, ["label"], {"X": singles}),
+            }
             notes = agree({peer: call() for peer, call in calls.items()})
-            yield Row(f"{case}, against float32", "ms", race(calls), None, notes)
+            yield Row(f"{case}, in float32", "ms", race(calls), None, notes)
 
 
 def two_cores(name: str, document: dict[str, Any], size: int) -> Row:

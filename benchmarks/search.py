@@ -1,8 +1,9 @@
 """Exact kNN and prototypes in the library, beside scikit-learn, faiss and ONNX Runtime.
 
 Every peer is tried in each of its settings, and races in the fastest. Building an index is not
-timed. The float32 peers get their queries already converted, and for cosine all peers get unit
-vectors, so that they can use their Euclidean or inner-product search.
+timed. In the Euclidean and cosine rows the queries are float32, for Decisor as for faiss and ONNX
+Runtime; scikit-learn gets the same numbers in float64, the type of its examples. For cosine the
+peers get unit vectors, so that they can use their Euclidean or inner-product search.
 """
 
 import sys
@@ -25,6 +26,7 @@ from decisor import Classifier
 
 Predict = Callable[[int], Integers]  # the labels of that many of the queries
 _TRIAL_ROWS = 128
+_PRODUCTS = ("euclidean", "cosine")  # the metrics that the float32 peers have
 
 
 class Case(NamedTuple):
@@ -166,7 +168,7 @@ class Peers:
 
     def fastest(self) -> dict[str, Callable[[], Integers]]:
         peers = {"scikit-learn": self.scikit_learn}
-        if self.metric in ("euclidean", "cosine"):
+        if self.metric in _PRODUCTS:
             peers["faiss flat"] = self.faiss_flat
             peers["faiss Panorama"] = self.faiss_panorama
             peers["ONNX Runtime"] = self.onnx_runtime
@@ -202,13 +204,15 @@ def _untied(classifier: Classifier, data: Data) -> np.ndarray:
 
 def compare(case: Case) -> Row:
     data = case.data()
+    queries = np.float32(data.queries) if case.metric in _PRODUCTS else data.queries
+    data = data._replace(queries=queries.astype(float))
     model = {"kind": "knn", "samples": data.examples, "k": case.k}
     if case.k is None:
         model = {"kind": "distance", "prototypes": data.examples}
     classifier = Classifier({**model, "labels": data.labels, "metric": case.metric})
     classes = np.array(classifier.classes)
     calls = {
-        DECISOR: lambda: classes[classifier.classify(data.queries).indices],
+        DECISOR: lambda: classes[classifier.classify(queries).indices],
         **Peers(data, case.k or 1, case.metric).fastest(),
     }
     untied = _untied(classifier, data)
@@ -234,11 +238,20 @@ def rows() -> Iterator[Row]:
         except FileNotFoundError as error:
             print(f"Skipped, for want of data: {error}", file=sys.stderr)
             continue
-        if case.metric in ("euclidean", "cosine"):
+        if case.metric in _PRODUCTS:
             main.append(row)
         yield row
-    means = {
-        DECISOR: geometric_mean(row.figures[DECISOR] for row in main),
-        "the best peer of each": geometric_mean(row.figures[row.best_peer] for row in main),
-    }
-    yield Row(f"Geometric mean of the {len(main)} Euclidean and cosine rows", "ms", means, 2)
+    title = f"Geometric mean of the {len(main)} Euclidean and cosine rows"
+    yield _mean(title, main, "the best peer of each", 2)
+    yield _mean(
+        f"{title}, without ONNX Runtime", main, "scikit-learn or faiss", None, "ONNX Runtime"
+    )
+
+
+def _mean(title: str, rows: list[Row], peer: str, target: float | None, *left_out: str) -> Row:
+    best = (
+        min(ms for name, ms in row.figures.items() if name not in (DECISOR, *left_out))
+        for row in rows
+    )
+    ours = geometric_mean(row.figures[DECISOR] for row in rows)
+    return Row(title, "ms", {DECISOR: ours, peer: geometric_mean(best)}, target)

@@ -22,14 +22,13 @@ def sums(weights: Floats, x: Floats, bias: Floats) -> Floats:
         values: Floats = weights.dot(x.T)
         values += bias
         return values
-    by_row, right = np.empty((rows, functions)), np.ascontiguousarray(weights.T)
+    values, right = np.empty((functions, rows), x.dtype), np.ascontiguousarray(weights.T)
+    by_row = values.T if x.itemsize == 4 else np.empty((rows, functions))  # as each is quicker
     banded = rows - rows % _BAND
     bands = by_row[:banded].reshape(-1, _BAND, functions)
     np.matmul(x[:banded].reshape(len(bands), _BAND, -1), right, bands)
     np.matmul(x[banded:], right, by_row[banded:])
-    values = np.ascontiguousarray(by_row.T)
-    values += bias
-    return values
+    return np.add(by_row.T, bias, out=values)
 
 
 class Affine:

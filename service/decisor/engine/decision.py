@@ -126,7 +126,8 @@ def _behind(values: Floats, errors: Errors) -> Mask:
 def _first_level(behind: Mask) -> Indices:
     rows, classes = behind.shape
     if rows < 256 or classes > 255 or behind.flags.c_contiguous:
-        return behind.argmin(1)
+        by_row: Indices = behind.argmin(1)
+        return by_row
     # argmin goes row by row; with few classes, whole columns at a time are several times faster.
     ranks = (~behind).view(np.uint8) * np.arange(classes, 0, -1, dtype=np.uint8)
     first: Indices = np.subtract(classes, ranks.max(axis=1), dtype=np.intp)
@@ -134,8 +135,9 @@ def _first_level(behind: Mask) -> Indices:
 
 
 def _count(mask: Mask) -> NDArray[np.unsignedinteger]:
-    small = mask.shape[1] < 256
-    return mask.view(np.uint8).sum(axis=1, dtype=np.uint8 if small else np.uint32)
+    wide_enough = np.uint8 if mask.shape[1] < 256 else np.uint32
+    counts: NDArray[np.unsignedinteger] = mask.view(np.uint8).sum(axis=1, dtype=wide_enough)
+    return counts
 
 
 def _clear_leader(values: Floats, errors: Errors) -> Indices | None:

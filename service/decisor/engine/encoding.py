@@ -92,7 +92,8 @@ class Encoder:
 
     def numeric_errors(self, x: Floats) -> Floats:
         """The same for the rows of a `coded` block."""
-        return self.relative * abs(x) + self.numeric_drift
+        errors: Floats = self.relative * abs(x) + self.numeric_drift
+        return errors
 
     def split(self, weights: Floats) -> tuple[Floats, Floats, list[int]]:
         """Weights by encoded column as those of numbers, a table of categories, and its counts."""
@@ -187,7 +188,7 @@ class Encoder:
     def _standardised(self, raw: Floats) -> Floats:
         if not self.standardises:
             return raw
-        x = raw - self._center
+        x: Floats = raw - self._center
         x /= self._scale
         return x
 

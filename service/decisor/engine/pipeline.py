@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -11,6 +12,7 @@ from decisor.engine.encoding import Encoder, Samples
 from decisor.engine.parallel import check_stop, run_blocks, single_blas, threads
 from decisor.engine.result import Label, Result, ScoreName
 from decisor.engine.scorer import Block, Scorer
+from decisor.engine.sieve import MANY_ROWS, Sieve
 from decisor.limits import Limits
 from decisor.table import Indices
 
@@ -87,7 +89,8 @@ class Pipeline:
                 self.limits.check("answer_bytes", sizes[0], "answer bytes", _LESS)
             return part
 
-        parts = run_blocks(task, rows, self._block_rows(rows, work), stop)
+        most = self.scorer.block_rows * (2 if self._sieve_for(samples, policy) else 1)
+        parts = run_blocks(task, rows, self._block_rows(rows, most, work), stop)
         whole.candidates = np.concatenate([whole.candidates, *(p.candidates for p in parts)])
         if policy.ask.explanation:
             whole.explanation = list(chain.from_iterable(p.explanation or () for p in parts))
@@ -96,13 +99,38 @@ class Pipeline:
     def _shared(self, rows: int, work: float) -> bool:
         return work > _SHARED_WORK and rows > self.scorer.unshared_rows
 
-    def _block_rows(self, rows: int, work: float) -> int:
+    def _block_rows(self, rows: int, most: int, work: float) -> int:
         """Equal blocks, and as many for each thread."""
         sharers = threads() if self._shared(rows, work) else 1
-        rounds = -(-rows // (self.scorer.block_rows * sharers))
+        rounds = -(-rows // (most * sharers))
         return max(1, -(-rows // max(1, rounds * sharers)))
 
+    @cached_property
+    def _sieve(self) -> Sieve | None:
+        encodes = self.encoder.standardises or self.encoder.categorical
+        return None if encodes else self.scorer.sieve()
+
+    def _sieve_for(self, samples: Samples, policy: Policy) -> Sieve | None:
+        if len(samples.numbers) < MANY_ROWS or samples.numbers.dtype != np.float32:
+            return None
+        ask = policy.ask
+        return None if ask.numbers or ask.distance or ask.explanation else self._sieve
+
     def _rows(
+        self, samples: Samples, span: slice, policy: Policy, stop: threading.Event | None
+    ) -> Verdict:
+        """Of many float32 rows, only those that the sieve leaves in doubt are converted."""
+        sieve = self._sieve_for(samples, policy)
+        if not (scores := sieve and sieve.scores(samples.numbers[span])):
+            return self._encoded(samples, span, policy, stop)
+        verdict = decide(scores, self.scorer, policy, True)
+        if verdict.close is not None:
+            (close,) = verdict.close.nonzero()
+            rest = samples._replace(numbers=samples.numbers[span][close])
+            self._put(verdict, close, self._encoded(rest, _ALL, policy, stop))
+        return verdict
+
+    def _encoded(
         self, samples: Samples, span: slice, policy: Policy, stop: threading.Event | None
     ) -> Verdict:
         block, reasons = self.encoder.block(samples, span, self.scorer.coded)

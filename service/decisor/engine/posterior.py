@@ -50,12 +50,13 @@ class Posterior:
             moved = moves.sum(axis=1, keepdims=True)
             bound = (moves + p * moved) / np.maximum(self._total - moved, TINY)
             # Shares of exact votes are correctly rounded, so 3 of 5 meets a threshold of 0.6.
-            return np.minimum(bound + p * (self._rounding * (moved > 0)), 1)
+            shares: Floats = np.minimum(bound + p * (self._rounding * (moved > 0)), 1)
+            return shares
 
         rounding = self._rounding + 2 * SAFETY**self._estimate * (_LOWEST_LOG * UNIT + LIBM)
         if self._estimate and (largest := np.max(errors)) < 1e-3:
-            bound = p * (np.expm1(2 * largest) + rounding)
-            return bound + TINY
+            small: Floats = p * (np.expm1(2 * largest) + rounding) + TINY
+            return small
         # Measured against the leader, whose weight is then exactly 1, however large its error.
         leader = np.arange(len(p)), logs.argmax(axis=1)
         errors = np.broadcast_to(errors, p.shape)
@@ -63,7 +64,8 @@ class Posterior:
         moves = abs(np.exp(np.minimum(highest, 50)) - self._weights)
         moves[leader] = 0
         moved = np.ascontiguousarray(moves).sum(axis=1, keepdims=True)
-        return np.minimum(moves + p * (moved + rounding) + TINY, 1)
+        capped: Floats = np.minimum(moves + p * (moved + rounding) + TINY, 1)
+        return capped
 
     def complement(self) -> Floats:
         """1 - p, the risk under 0/1 loss, without the cancellation near p = 1."""

@@ -5,6 +5,7 @@ import numpy as np
 from decisor.table.base import Floats
 
 UNIT = 2.0**-53  # the relative error of one rounding, such as reading 0.1
+SINGLE = 2.0**29  # float32's rounding over float64's
 TINY = 2.0**-1000  # covers whatever a calculation loses to underflow
 LIBM = 8 * UNIT  # exp, log, sin and the like: numpy keeps within four units in the last place
 

@@ -8,7 +8,7 @@ with numpy's warnings off.
 import threading
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,9 @@ from numpy.typing import NDArray
 from decisor.engine.result import ScoreName
 from decisor.errors import InvalidError
 from decisor.table.base import Floats, Indices
+
+if TYPE_CHECKING:
+    from decisor.engine.sieve import Sieve
 
 Mask: TypeAlias = NDArray[np.bool_]
 Errors: TypeAlias = Floats | float  # absolute bounds, which broadcast against what they bound
@@ -89,6 +92,10 @@ class Scorer(ABC):
 
         Its errors must cover its own and, `SAFETY - 1` times over, those of `score`.
         """
+        return None
+
+    def sieve(self) -> "Sieve | None":
+        """Optional: planes over the encoded columns, of which the winner's is the highest."""
         return None
 
     @abstractmethod

@@ -6,11 +6,10 @@ import numpy as np
 
 from decisor.engine.bayes.likelihood import Likelihood, Logs
 from decisor.engine.bayes.whitening import Whitening
-from decisor.engine.rounding import CANCELLATION, SAFETY, UNIT, gamma, norms
+from decisor.engine.rounding import CANCELLATION, SAFETY, SINGLE, UNIT, gamma, norms
 from decisor.engine.scorer import Ask, Block, Landmarks
 from decisor.table import Floats, Indices
 
-_SINGLE = 2.0**29  # float32's rounding over float64's
 _FEW_CLOSE = 0.03  # an error in log-likelihood that leaves few rows to settle
 _MANY_ROWS = 16
 
@@ -91,7 +90,7 @@ class Gaussians(Likelihood):
             self._stacked = np.asfortranarray(stacked.reshape(-1, width + 1))  # quicker for one row
             self._halves = np.full(width, -0.5)
             self._bound = self._estimate_bound(*self._product_error(1))
-            self._single_bound = self._estimate_bound(*self._product_error(_SINGLE))
+            self._single_bound = self._estimate_bound(*self._product_error(SINGLE))
             slope, level = self._single_bound
             diagonals = parts.matrices.diagonal(0, 1, 2)
             in_range = diagonals.min() > 1e-10 and diagonals.max() < 1e10

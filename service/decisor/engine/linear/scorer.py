@@ -10,6 +10,7 @@ from decisor.engine.encoding import Encoder
 from decisor.engine.linear.basis import Basis
 from decisor.engine.result import Label
 from decisor.engine.scorer import Ask, Block, Errors, Scorer, Scores, rows_that_fit
+from decisor.engine.sieve import Sieve
 from decisor.table import Floats
 
 Rule: TypeAlias = Literal["two_class", "one_vs_rest", "pairwise", "argmax"]
@@ -61,7 +62,7 @@ class LinearScorer(Scorer):
         self.block_rows = rows_that_fit(numbers, max(least, 256))
         self.careful_rows = rows_that_fit(numbers + (basis.careful_numbers if basis else 0), least)
         self.explanation_bytes = (terms + 1) * (20 * len(functions) + 15) + 60 * len(functions)
-        self._row_work = self._affine.work + 30 * outputs + (basis.work if basis else 0)
+        self._row_work: float = self._affine.work + 30 * outputs + (basis.work if basis else 0)
 
     def estimate(self, block: Block, ask: Ask) -> Scores | None:
         if self.basis is None:
@@ -79,6 +80,11 @@ class LinearScorer(Scorer):
         duels = self._duels(values)
         wins = (duels > 0).sum(axis=1, dtype=np.int16 if len(duels) < 2**15 else None).T
         return Scores(duels.min(axis=1).T, np.where(clear, errors, np.inf), preference=wins)
+
+    def sieve(self) -> Sieve | None:
+        return (
+            None if self.basis or self.by_sign else Sieve(self._affine.weights, self._affine.bias)
+        )
 
     def score(self, block: Block, ask: Ask) -> Scores:
         if self.basis is None:

@@ -14,9 +14,11 @@ from decisor.engine.neighbors.search import Found
 from decisor.engine.result import Label
 from decisor.engine.rounding import SAFETY, gamma, norms
 from decisor.engine.scorer import Ask, Block, Landmarks, Scores, no_planes, rows_that_fit
+from decisor.engine.sieve import Sieve
 from decisor.table.base import Floats
 
 _FEW = 256  # prototypes for which every distance costs less than a search
+_FAR = 1e5  # in radii of the prototypes
 _SMALL = 20_000  # cells for which subtracting costs no more than a product
 
 
@@ -72,6 +74,15 @@ class PrototypeScorer(ExampleScorer):
         scores.distance, scores.distance_errors = reported(nearest, self.metric), errors
         return scores
 
+    def sieve(self) -> Sieve | None:
+        if not self._few or self.metric != "euclidean" or len(self.points) > len(self.names):
+            return None
+        table, points = self._classwise, self.points[self.classes.argsort()]
+        if table.center is not None:
+            return None
+        # Farther off, the rounding of distances could outgrow that of the planes.
+        return Sieve(points, np.vecdot(points, points) / -2, _FAR * table.radius)
+
     def _rank(self, block: Block) -> Scores:
         """Linear functions that order the classes as their distances do."""
         table, x, size = self._classwise, block.x, block.size
@@ -80,7 +91,7 @@ class PrototypeScorer(ExampleScorer):
         placed = table.place(x)
         offset = 0.0 if table.center is None else float(norms(table.center))
         # One bound for the block saves a pass over it, unless some row is far from the prototypes.
-        near = table.center is None and size < 1e5 * table.radius
+        near = table.center is None and size < _FAR * table.radius
         reach = (size if near else norms(placed)[:, None]) + table.radius
         moved = 2 * self.encoder.relative * (reach + offset) + self._drift
         if self.metric == "cosine":
