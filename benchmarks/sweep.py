@@ -1,5 +1,6 @@
 """Every kind × option × interface, on shapes that nothing was tuned to. It looks for cliffs."""
 
+import logging
 import subprocess
 import tempfile
 import time
@@ -72,8 +73,8 @@ def cases(kind: str) -> Iterator[Case]:
     if plain["kind"] == "knn":
         copies = pd.concat([training[:20]] * (TRAINING // 20), ignore_index=True)
         yield Case("… 20 distinct examples", fit(copies, labels), samples)
-        yield Case("… all examples tied", plain | {"samples": 0 * training.to_numpy()}, samples)
-        wild = training.to_numpy(copy=True)
+        yield Case("… all examples tied", plain | {"samples": np.zeros(training.shape)}, samples)
+        wild = np.array(training, order="C")
         wild[0] = 1e12
         yield Case("… one wild example", plain | {"samples": wild}, samples)
     elif kind == "linear":
@@ -146,6 +147,7 @@ def many_models(server: servers.Server, count: int = 500) -> list[str]:
 
 
 def tables() -> str:
+    logging.getLogger("decisor").setLevel(logging.ERROR)  # each fit notes every gap it fills
     lines = []
     with (
         tempfile.TemporaryDirectory() as scratch,
