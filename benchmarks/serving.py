@@ -27,14 +27,17 @@ class Field:
 
 
 def throughput(case: str, calls: dict[str, Call], target: float | None, callers: int = 0) -> Row:
-    """The better of two turns each. A peer far behind the best peer gets no second turn."""
+    """The best of a few turns each. A peer far behind the best peer gets only one."""
     notes = agree({name: call.labels() for name, call in calls.items()})
-    callers = callers or (2 if len(calls[DECISOR].body) > 1_000_000 else 16)
-    rates = {name: call.repeat(callers, seconds=2)["rate"] for name, call in calls.items()}
+    # Large bodies get longer turns, so that a slow peer's unfinished requests hardly count.
+    usual, turns, seconds = (2, 2, 2) if len(calls[DECISOR].body) > 1_000_000 else (16, 3, 1)
+    callers = callers or usual
+    rates = {name: call.repeat(callers, seconds)["rate"] for name, call in calls.items()}
     row = Row(case, "requests/s", rates, target, notes)
-    for name, call in calls.items():
-        if name == DECISOR or rates[name] > 0.7 * rates[row.best_peer]:
-            rates[name] = max(rates[name], call.repeat(callers, seconds=2)["rate"])
+    for _ in range(turns - 1):
+        for name, call in calls.items():
+            if name == DECISOR or rates[name] > 0.6 * rates[row.best_peer]:
+                rates[name] = max(rates[name], call.repeat(callers, seconds)["rate"])
     return row
 
 
@@ -57,7 +60,16 @@ def json_rows(field: Field) -> Iterator[Row]:
         pair = {DECISOR: calls[DECISOR], f"{ONNX} + orjson": tuned}
         yield throughput(f"JSON, {words}, against a peer that validates nothing", pair, None)
         same = Call(field.decisor, INFER, calls[MLSERVER].body)
-        yield throughput(f"/v2 JSON, {words}", {DECISOR: same, MLSERVER: calls[MLSERVER]}, 3)
+        pair = {DECISOR: same, MLSERVER: calls[MLSERVER]}
+        yield throughput(
+            f"/v2 JSON, {words}, Decisor's four default outputs to MLServer's one", pair, 3
+        )
+        samples, _ = blobs(size, seed=1)
+        pair = {
+            DECISOR: Call(field.decisor, INFER, models.tensor(samples, "label")),
+            MLSERVER: Call(field.mlserver, INFER, models.tensor(samples, "predict")),
+        }
+        yield throughput(f"/v2 JSON, {words}, labels only", pair, 3)
 
 
 def tail_latency(field: Field) -> Row:
@@ -74,12 +86,18 @@ def binary_rows(field: Field, best_json: Row) -> Iterator[Row]:
     with pa.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table)
     described = {"name": "x", "shape": samples.shape, "datatype": "FP64"}
-    head = dumps({"inputs": [described | {"parameters": {"binary_data_size": samples.nbytes}}]})
+    described["parameters"] = {"binary_data_size": samples.nbytes}
+    head = dumps({"inputs": [described], "outputs": [{"name": "label"}]})
     length = {"Inference-Header-Content-Length": str(len(head))}
     bodies = {
         ".npy": (CLASSIFY, models.npy(samples), "application/x-npy"),
         "Arrow": (CLASSIFY, sink.getvalue().to_pybytes(), "application/vnd.apache.arrow.stream"),
-        "/v2 binary": (INFER, head + samples.tobytes(), "application/octet-stream", length),
+        "/v2 binary, labels only": (
+            INFER,
+            head + samples.tobytes(),
+            "application/octet-stream",
+            length,
+        ),
     }
     for name, request in bodies.items():
         call = Call(field.decisor, *request)
