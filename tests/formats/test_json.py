@@ -207,11 +207,14 @@ def test_a_byte_order_mark(encoding):
     assert contents(read('{"samples":[{"é":1}]}'.encode(encoding))) == {"é": [1]}
 
 
-def test_a_single_row_is_read_as_the_reference_reads_it_or_refused_alike():
+def test_rows_and_options_are_read_as_the_reference_reads_them_or_refused_alike():
     rng = random.Random(5)
     for trial in range(3000):
-        members = [("samples", [[number(rng) for _ in range(rng.randrange(4))]]), ("model", "m-1")]
-        text = json.dumps(dict(rng.sample(members, 2)), **rng.choice(STYLES[:2]))
+        width = rng.randrange(4)
+        rows = [[number(rng) for _ in range(width)] for _ in range(rng.choice([1, 1, 3]))]
+        members = [("samples", rows), ("model", "m-1")]
+        options = rng.choice([{}, {"include": ["scores"]}, {"loss": [[0, 1], [2, 0]]}])
+        text = json.dumps(dict(rng.sample(members, 2)) | options, **rng.choice(STYLES[:2]))
         text = damaged(rng, text) if trial % 3 else text
         try:
             fields = strictly(text)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from decisor.errors import MalformedError
 from decisor.formats import numbers
 from decisor.formats.json_reader import SMALL, Reader
 from decisor.formats.json_text import Path, loads
@@ -16,15 +17,14 @@ from decisor.table.objects import SHAPE, ObjectTable, check_size, misshapen, rag
 from decisor.table.stacked import Piece, StackedTable, compact
 
 AT = "/samples"
-_MODEL = rb'"model": ?"([-.\w]++)"'
-_ONE_ROW = re.compile(rb'\{(?:%b, ?)?"samples": ?\[\[' % _MODEL)
-_ONE_ROW_END = re.compile(rb"\](?:, ?%b)?\}\n?" % _MODEL)
+_ROWS_FIRST = re.compile(rb'\{(?:"model": ?"[-.\w]++", ?)?"samples": ?(?=\[\[)')
+_NO_FIELDS = b'{"samples":0 }'
 
 
 def read(body: bytes, limits: Limits) -> tuple[Table, dict[str, Any]]:
     """`{"samples": [...], ...}`, or the list of samples alone."""
-    if len(body) <= SMALL and (single := _one_row(body, limits)):
-        return single
+    if len(body) <= numbers.PIECE and (usual := _rows_first(body, limits)):
+        return usual
     fields = _SampleReader(body, limits).read()
     if type(fields) is not dict:
         return as_table(fields, limits), {}
@@ -33,22 +33,32 @@ def read(body: bytes, limits: Limits) -> tuple[Table, dict[str, Any]]:
     return as_table(fields.pop("samples"), limits), fields
 
 
-def _one_row(body: bytes, limits: Limits) -> tuple[Table, dict[str, Any]] | None:
-    """The commonest request of all: one row of numbers, and perhaps the model's name."""
-    found = _ONE_ROW.match(body)
+def _rows_first(body: bytes, limits: Limits) -> tuple[Table, dict[str, Any]] | None:
+    """The commonest request: rows of numbers, then a few options. None for any other.
+
+    Cutting the rows out spares a walk through the JSON.
+    """
+    found = _ROWS_FIRST.match(body)
     if found is None or limits.nesting < 3:
         return None
-    start, end = found.end() - 1, body.find(b"]", found.end()) + 1
-    rest = _ONE_ROW_END.fullmatch(body, end)
-    if rest is None or (found[1] and rest[1]):
+    start = found.end()
+    end = numbers.end_of_numbers(body, start)
+    if not end or start + len(body) - end >= SMALL:
         return None
-    row = numbers.decode_row(body[start:end])
-    if row is None:
+    rest = body[:start] + b"0 " + body[end:]
+    try:
+        fields = {} if rest == _NO_FIELDS else Reader(rest, limits).read()
+    except MalformedError:
         return None
-    check_size(1, row.size, limits)
-    model = found[1] or rest[1]
-    table = _NumberTable(row, None, lambda: as_table([loads(body[start:end], body)]))
-    return table, {"model": model.decode()} if model else {}
+    fields.pop("samples", None)
+    if body.find(b"]", start) == end - 2:
+        matrix = numbers.decode_row(body[start + 1 : end - 1])
+    else:
+        matrix = numbers.decode_with_gaps(body[start:end])
+    if matrix is None:
+        return None
+    check_size(len(matrix), matrix.shape[1], limits)
+    return _NumberTable(matrix, None, lambda: as_table(loads(body[start:end], body))), fields
 
 
 class _Rereadable(Table):
