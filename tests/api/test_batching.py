@@ -120,3 +120,35 @@ def test_callers_gather_behind_a_running_call_and_one_may_leave(batcher, monkeyp
 
     assert asyncio.run(scene()) == [["W2"], ["W3"], ["W2"]]
     assert classifier.calls == [1, 3]
+
+
+def test_callers_that_come_straight_back_join_those_that_wait(batcher, monkeypatch):
+    monkeypatch.setattr(batching, "_LOOP_WORK", 0)
+    classifier = Watched(REGIONS)
+    classifier.gate.clear()
+
+    async def caller(requests):
+        for _ in range(requests):
+            await batcher.run(classifier, as_table([[6, 5]]), SCORES)
+            await asyncio.sleep(0)
+
+    async def scene():
+        early = asyncio.gather(*(caller(3) for _ in range(4)))
+        await asyncio.sleep(0.001)
+        late = asyncio.gather(*(caller(2) for _ in range(4)))
+        await asyncio.sleep(0)
+        classifier.gate.set()
+        await asyncio.gather(early, late)
+
+    asyncio.run(scene())
+    assert classifier.calls == [4, 8, 8]
+
+
+def test_a_middling_batch_is_shared_only_if_it_is_cheap(batcher):
+    examples = np.random.default_rng(0).normal(size=(5000, 32))
+    costly = Classifier({"kind": "knn", "k": 1, "samples": examples, "labels": [0, 1] * 2500})
+    assert [batcher.takes(costly, rows, SCORES) for rows in (0, 16, 100)] == [False, True, False]
+    assert [batcher.takes(Classifier(REGIONS), rows, SCORES) for rows in (100, 200)] == [
+        True,
+        False,
+    ]

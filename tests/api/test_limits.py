@@ -47,6 +47,18 @@ def test_body_size_declared_chunked_and_inflated(tmp_path):
             problem(reply(connection), 413)
 
 
+def test_a_body_that_passes_its_limit_after_many_pieces(tmp_path):
+    def pieces(body):
+        return (body[at : at + 70_001] for at in range(0, len(body), 70_001))
+
+    body = json.dumps({"samples": [[6, 5], [0, 3], [2, 0]] * 100_000}).encode()
+    with limited(tmp_path, max_body_bytes=len(body)) as api:
+        for content in (body, pieces(body)):
+            assert ok(api.post(ROUTE, content=content))["labels"] == ["W2", "W1", "W3"] * 100_000
+        refused = api.post(ROUTE, content=pieces(body + b" "))
+        assert "DECISOR_MAX_BODY_BYTES" in problem(refused, 413)["detail"]
+
+
 def linear(**fields):
     return {"kind": "linear", "classes": ["a", "b"], "rule": "two_class", **fields}
 
@@ -216,7 +228,7 @@ def endless(monkeypatch):
 
 
 def test_large_work_leaves_the_loop_free_and_stops_with_its_client(tmp_path, endless):
-    body = json.dumps({"samples": [[6, 5]] * 5000}).encode()
+    body = json.dumps({"samples": [[6, 5]] * 25_000}).encode()
     with limited(tmp_path) as api:
         with connected(api) as connection:
             connection.sendall(head(f"POST {ROUTE}", content_length=len(body)) + body)

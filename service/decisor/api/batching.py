@@ -1,13 +1,13 @@
 """Small requests for one model share an engine call, and nobody waits for a batch to fill.
 
 Callers that arrive in one turn of the event loop go together. While a call runs in a thread,
-the next gathers. For a large kNN model this turns many scans of memory into one matrix product.
+the next gathers, and it starts once the loop has no more callers to add. For a large kNN model
+this turns many scans of memory into one matrix product.
 """
 
 import asyncio
 from collections.abc import Hashable, Sequence
 from concurrent.futures import Executor
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,16 +17,20 @@ from decisor.engine.encoding import Samples
 from decisor.engine.result import Result
 from decisor.table import Table
 
-_LOOP_WORK = 2e7  # multiply-adds: about a millisecond
+_LOOP_WORK = 4e7  # multiply-adds: a millisecond or two
 _LOOP_ROWS = 2000
+_LOOP_ARRAY_ROWS = 20_000  # where no cell has to be converted or looked up
 _SHARED_ROWS = 16  # a larger request gains little, and would delay the others
+_CHEAP_ROWS, _CHEAP_WORK = 128, 1e6  # unless most of its time is the fixed cost of a call
 _SHARED_WORK = 1e10
 _SHARED_BYTES = 256 * 1024
 _MAX_CALLERS = 64
+_RETURN_TURNS = 4  # of the loop: to write an answer, then read and decode the caller's next request
 
 
-def is_large(classifier: Classifier, rows: int, options: Options) -> bool:
-    return rows > _LOOP_ROWS or classifier.work(rows, options) > _LOOP_WORK
+def is_large(classifier: Classifier, rows: int, options: Options, is_array: bool) -> bool:
+    most = _LOOP_ARRAY_ROWS if is_array and not classifier.categories else _LOOP_ROWS
+    return rows > most or classifier.work(rows, options) > _LOOP_WORK
 
 
 def _is_light(classifier: Classifier, options: Options) -> bool:
@@ -45,16 +49,16 @@ class Batcher:
     def __init__(self, pool: Executor):
         self._pool = pool
         self._queues: dict[Hashable, list[_Caller]] = {}
+        self._servers: dict[Hashable, asyncio.Task[None]] = {}  # the loop holds tasks weakly
 
     def takes(self, classifier: Classifier, rows: int, options: Options) -> bool:
-        return (
-            0 < rows <= _SHARED_ROWS
-            and options.loss is options.priors is options.reject is None
-            and (
-                (classifier, options.include, options.resolve) in self._queues
-                or _is_light(classifier, options)
-            )
-        )
+        usual = options.loss is None and options.priors is None and options.reject is None
+        if not usual or not 0 < rows <= _CHEAP_ROWS:
+            return False
+        if rows > _SHARED_ROWS and classifier.work(rows, options) > _CHEAP_WORK:
+            return False
+        key = (classifier, options.include, options.resolve)
+        return key in self._queues or _is_light(classifier, options)
 
     def run(self, classifier: Classifier, table: Table, options: Options) -> asyncio.Future[Result]:
         """The result that this table would get alone. A bad table is refused before it joins."""
@@ -63,26 +67,40 @@ class Batcher:
         key = (classifier, options.include, options.resolve)
         if key not in self._queues:
             self._queues[key] = []
-            loop.call_soon(self._serve, key, classifier, options)
+            self._servers[key] = loop.create_task(self._serve(key, classifier, options))
         answer: asyncio.Future[Result] = loop.create_future()
         self._queues[key].append(_Caller(samples, answer))
         return answer
 
-    def _serve(self, key: Hashable, classifier: Classifier, options: Options) -> None:
-        """Empty a queue. While it exists, exactly one call of this is running or due."""
+    async def _serve(self, key: Hashable, classifier: Classifier, options: Options) -> None:
+        """Empty a queue. While it exists, exactly one task runs this."""
         queue = self._queues[key]
-        while queue:
-            callers = queue[:_MAX_CALLERS]
-            del queue[:_MAX_CALLERS]
-            parts = [caller.samples for caller in callers]
-            if is_large(classifier, sum(len(part.numbers) for part in parts), options):
-                loop = asyncio.get_running_loop()
-                job = loop.run_in_executor(self._pool, _run_together, classifier, parts, options)
-                job.add_done_callback(partial(_deliver_job, callers))
-                job.add_done_callback(lambda _: self._serve(key, classifier, options))
-                return
-            _deliver(callers, _run_together(classifier, parts, options))
-        del self._queues[key]
+        try:
+            while queue:
+                callers = queue[:_MAX_CALLERS]
+                del queue[:_MAX_CALLERS]
+                parts = [caller.samples for caller in callers]
+                rows = sum(len(part.numbers) for part in parts)
+                if is_large(classifier, rows, options, is_array=True):
+                    job = self._pool.submit(_run_together, classifier, parts, options)
+                    _deliver(callers, await asyncio.wrap_future(job))
+                    await _gather(queue)
+                else:
+                    _deliver(callers, _run_together(classifier, parts, options))
+        finally:
+            del self._queues[key], self._servers[key]
+
+
+async def _gather(queue: Sequence[_Caller]) -> None:
+    """Let the loop turn while that brings callers.
+
+    Otherwise those just answered miss the next call, and callers settle into two half batches.
+    """
+    before = -1
+    while before < len(queue) < _MAX_CALLERS:
+        before = len(queue)
+        for _ in range(_RETURN_TURNS):
+            await asyncio.sleep(0)
 
 
 Outcomes = Sequence[Result | Exception]
@@ -104,10 +122,6 @@ def _run_together(classifier: Classifier, parts: Sequence[Samples], options: Opt
         if len(parts) == 1:
             return [error]
     return [_run_together(classifier, [part], options)[0] for part in parts]
-
-
-def _deliver_job(callers: Sequence[_Caller], job: asyncio.Future[Outcomes]) -> None:
-    _deliver(callers, job.result())
 
 
 def _deliver(callers: Sequence[_Caller], outcomes: Outcomes) -> None:

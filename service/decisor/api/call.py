@@ -24,7 +24,7 @@ from decisor.catalog import Guard, Served
 from decisor.classifier import Options
 from decisor.engine.result import Result
 from decisor.errors import AbandonedError
-from decisor.formats import READER_OPTIONS, Payload, inflate, read_json, read_samples
+from decisor.formats import READER_OPTIONS, Payload, inflate, npy, read_json, read_samples
 from decisor.formats.reading import format_of
 from decisor.table import Table
 
@@ -99,12 +99,13 @@ class Call(Transfer):
         if reader:
             validate(ReaderOptions, reader)
         media, limits = self.header("content-type"), self.service.limits
-        if _decodes_quickly(body, media):
+        if is_quick := _decodes_quickly(body, media):
             table, fields = read_samples(body, media, limits, **reader)
         else:
             async with self.service.decoding:
                 table, fields = await self.run(read_samples, body, media, limits, **reader)
-                self.hold(table.rows * table.width * 8)
+        if not is_quick or len(body) > LOOP_BYTES:
+            self.hold(table.rows * table.width * 8)
         if fields and media and media.lower().startswith("multipart/"):
             fields = decode_options(fields.items(), option_forms(query_models(self.contract)))
         if query:
@@ -126,7 +127,7 @@ class Call(Transfer):
             # An answer past its limit is never made, and should get that refusal instead.
             answer_bytes = classifier.answer_bytes(table.rows, options)
             self.hold(answer_bytes if answer_bytes <= self.service.limits.answer_bytes else 0)
-            if is_large(classifier, table.rows, options):
+            if is_large(classifier, table.rows, options, table.is_array):
                 result = await self.run(classifier.run, table, options, self.stop)
             else:
                 result = classifier.run(table, options)
@@ -138,7 +139,7 @@ class Call(Transfer):
 def _decodes_quickly(body: bytes, media: str | None) -> bool:
     """Only formats that cannot be much larger inside than out are judged by their size."""
     if len(body) > LOOP_BYTES:
-        return False
+        return npy.is_plain(body)
     kind = "json" if media == JSON and body.startswith(b"{") else format_of(body, media)
     if kind == "csv":
         return len(body) <= _LOOP_CSV_BYTES and body.isascii()

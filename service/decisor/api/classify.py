@@ -75,7 +75,8 @@ async def classify_with_model(call: ThisCall, name: str) -> Response:
         body, media = await call.run(write_answer, *answer)
     else:
         body, media = write_answer(*answer)
-    return Answer(body, media, served.version)
+    # A table has no other place to say its version.
+    return Answer(body, media, (b"decisor-version", b"%d" % served.version))
 
 
 class _Settings(NamedTuple):

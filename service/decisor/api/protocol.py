@@ -1,16 +1,16 @@
-"""uvicorn's HTTP/1.1, with limits on long headers and stalled clients, and a short way out for
-small answers."""
+"""uvicorn's HTTP/1.1, with limits on long headers and stalled clients, and short ways in for
+large bodies and out for small answers."""
 
 import asyncio
+from contextlib import suppress
 from typing import Any
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from starlette.types import Scope
-from uvicorn.protocols.http.flow_control import HIGH_WATER_LIMIT
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from decisor.api.responses import HttpError, error_response
-from decisor.api.transfer import ARRIVED
+from decisor.api.transfer import ARRIVED, TAKE
 from decisor.errors import DecisorError, MalformedError
 from decisor.settings import Settings
 
@@ -86,9 +86,13 @@ class LimitedProtocol(HttpToolsProtocol):
 
     def on_body(self, body: bytes) -> None:
         self._unparsed = 0
-        if not self.cycle.body and len(body) > HIGH_WATER_LIMIT:
-            # As bytes the piece is passed on as it is. A bytearray copies it in, and out again.
-            self.cycle.body = b""  # type: ignore[assignment]
+        take: Any = self.scope.get(TAKE)
+        if take is not None and not self.cycle.body:
+            # Through ASGI each piece is copied twice, and reading pauses for a turn of the loop.
+            with suppress(DecisorError):  # a refused piece goes that way, and is refused again
+                take(body)
+                self.cycle.message_event.set()
+                return
         super().on_body(body)
 
     def _should_upgrade(self) -> bool:

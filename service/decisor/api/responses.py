@@ -39,12 +39,12 @@ class Answer(Response):
     status_code = 200
     background = None
 
-    def __init__(self, body: bytes, media: str, version: int):
+    def __init__(self, body: bytes, media: str, *headers: tuple[bytes, bytes]):
         self.body = body
         self.raw_headers = [
             (b"content-length", b"%d" % len(body)),
             (b"content-type", media.encode()),
-            (b"decisor-version", b"%d" % version),  # a table has no other place to say it
+            *headers,
         ]
 
 

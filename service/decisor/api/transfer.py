@@ -16,6 +16,7 @@ from decisor.errors import AbandonedError
 _UNCOUNTED_BYTES = 64 * 1024
 _PIECE_BYTES = 256 * 1024
 ARRIVED = "decisor.arrived"  # the scope's key for its `LimitedProtocol`, once the body is all here
+TAKE = "decisor.take"  # and for a function that takes the next piece of the body, while it is read
 
 
 class Transfer:
@@ -93,21 +94,29 @@ class Transfer:
             self._check_room(self._length)  # counted only as it arrives: a promise holds no memory
         began = time.monotonic()
         buffer = io.BytesIO()
-        while self._unread:
-            try:
+
+        def take(piece: bytes) -> None:
+            size = buffer.tell() + len(piece)
+            self._check_size(size)
+            self.hold(size)
+            buffer.write(piece)
+
+        self.scope[TAKE] = take
+        try:
+            while self._unread:
                 async with asyncio.timeout(self._patience(began, buffer.tell())):
                     message = await self._receive()
-            except TimeoutError:
-                raise HttpError(
-                    408,
-                    "slow_upload",
-                    "The body arrived too slowly. Send it again, or change "
-                    "DECISOR_MAX_STALL_SECONDS and DECISOR_MIN_BYTES_PER_SECOND.",
-                ) from None
-            buffer.write(_piece(message))
-            self._check_size(buffer.tell())
-            self.hold(buffer.tell())
-            self._unread = message.get("more_body", False)
+                take(_piece(message))
+                self._unread = message.get("more_body", False)
+        except TimeoutError:
+            raise HttpError(
+                408,
+                "slow_upload",
+                "The body arrived too slowly. Send it again, or change "
+                "DECISOR_MAX_STALL_SECONDS and DECISOR_MIN_BYTES_PER_SECOND.",
+            ) from None
+        finally:
+            del self.scope[TAKE]
         return buffer.getvalue()
 
     def _check_size(self, size: int) -> None:

@@ -30,10 +30,13 @@ class ArrowTable(ColumnTable):
         self._table = table
         self.rows, self.width = table.shape
         self.names = ["" if name == _PANDAS_INDEX else name for name in table.column_names]
+        self.is_array = all(
+            _is_number(values.type) and values.num_chunks == 1 for values in table.columns
+        )
 
     def column(self, column: int) -> Column:
         values = self._table.column(column)
-        if types.is_floating(values.type) or types.is_integer(values.type):
+        if _is_number(values.type):
             found: NDArray[Any] = values.to_numpy()
             # With nulls, integers come as floats, which may not hold a long id.
             if not values.null_count or not (np.abs(found) >= _EXACT).any():
@@ -45,12 +48,19 @@ class ArrowTable(ColumnTable):
             raise self.refuse(0, column, detail) from None
 
     def numbers(self, columns: Sequence[int]) -> Floats:
+        return self._finite(self.unchecked(columns), columns)
+
+    def unchecked(self, columns: Sequence[int]) -> Floats:
         table, kinds = self._table, self._table.schema.types
         for column in columns if self.rows else ():
             if types.is_boolean(kinds[column]):  # as one-hot encoders write 0 and 1
                 ones = table.column(column).cast(pa.int8())
                 table = table.set_column(column, table.column_names[column], ones)
-        return ColumnTable.numbers(self if table is self._table else ArrowTable(table), columns)
+        return (self if table is self._table else ArrowTable(table))._side_by_side(columns)
+
+
+def _is_number(kind: Any) -> bool:
+    return bool(types.is_floating(kind) or types.is_integer(kind))
 
 
 def _code(values: Any) -> Column:

@@ -15,6 +15,7 @@ from decisor.table import Table, as_table
 
 MAGIC = npy.MAGIC_PREFIX
 _SAVE = "Save a 2-D array of numbers with numpy.save."
+_LONGEST_PLAIN = 256
 _PLAIN = re.compile(
     rb"\x93NUMPY\x01\x00(..)\{'descr': '([<>|](?:[fiu][248]|[biu]1))', "
     rb"'fortran_order': (True|False), 'shape': \(([0-9]{1,18}), ([0-9]{1,18})\), \} *\n",
@@ -47,10 +48,20 @@ def read(body: bytes, limits: Limits) -> Table:
     return as_table(array, limits)
 
 
+def is_plain(body: bytes) -> bool:
+    """Whether this is a matrix of numbers, which is read in no time whatever its size."""
+    return _plain_header(body) is not None
+
+
+def _plain_header(body: bytes) -> re.Match[bytes] | None:
+    plain = _PLAIN.match(body, 0, _LONGEST_PLAIN)
+    fits = plain and int.from_bytes(plain[1], "little") == plain.end() - plain.end(1)
+    return plain if fits else None
+
+
 def _header(body: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any], int]:
     # NumPy's own reader compiles the header as Python, which costs more than a small request.
-    plain = _PLAIN.match(body)
-    if plain and int.from_bytes(plain[1], "little") == plain.end() - plain.end(1):
+    if plain := _plain_header(body):
         shape = int(plain[4]), int(plain[5])
         return shape, plain[3] == b"True", np.dtype(plain[2].decode()), plain.end()
     file = io.BytesIO(body)

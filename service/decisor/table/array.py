@@ -44,6 +44,8 @@ class MemoryTable(Table):
 class ArrayTable(MemoryTable):
     """A 2-D array of real numbers, with NaN for gaps. `finite` vouches that none is infinite."""
 
+    is_array = True
+
     def __init__(
         self,
         matrix: NDArray[Any],

@@ -36,6 +36,7 @@ class Table(ABC):
     names: Sequence[str] | None = None  # None for rows, arrays and files with no header
     is_text: bool = False  # cells were typed into a file, so "1" may mean 1 and "NA" a gap
     is_file: bool = False  # a file or a data frame: its columns have an order as well as names
+    is_array: bool = False  # all its cells are already machine numbers, so reading costs little
     padding: int = 0  # empty columns past `width`: trailing separators, or gaps in every row
     notes: Sequence[str] = ()  # every guess made in reading
 

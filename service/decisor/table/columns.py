@@ -28,15 +28,18 @@ class ColumnTable(MemoryTable):
     def column(self, column: int) -> Column: ...
 
     def numbers(self, columns: Sequence[int]) -> Floats:
+        return self._finite(self._side_by_side(columns), columns)
+
+    @np.errstate(all="ignore")
+    def _side_by_side(self, columns: Sequence[int]) -> Floats:
         matrix = np.empty((self.rows, len(columns)), order="F")
         for position, column in enumerate(columns if self.rows else ()):
             values = self.column(column)
             if isinstance(values, Coded):
                 self._refuse_levels(column, values, [not_a_number(v) for v in values.levels])
                 values = np.array([*values.levels, None], dtype=np.float64)[values.codes]
-            with np.errstate(all="ignore"):
-                matrix[:, position] = values
-        return self._finite(matrix, columns)
+            matrix[:, position] = values
+        return matrix
 
     def cells(self, column: int) -> Coded:
         if not self.rows:

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from decisor import Classifier, DecisorError
 from decisor.api.v2 import json_part
 from decisor.api.v2.inputs import to_table
-from decisor.api.v2.request import read_request
+from decisor.api.v2.request import is_raw_numbers, read_request
 from decisor.formats import numbers
 from decisor.limits import Limits
 from tests.support.tensors import CODES, LENGTH, framed, in_binary, tensor
@@ -146,3 +146,19 @@ def test_the_shortcut_for_a_lone_tensor_agrees_with_a_plain_parser(monkeypatch, 
             assert request == json.loads(text)
             taken += 1
     assert taken > 100
+
+
+@pytest.mark.parametrize(
+    ("datatype", "encoding", "expected"),
+    [
+        ("FP64", "utf-8", True),
+        ("INT8", "utf-8", True),
+        *((name, "utf-8", False) for name in ("BYTES", "BOOL", "BF16", "\\u0042YTES")),
+        ("BYTES", "utf-16", False),
+    ],
+)
+def test_only_tensors_that_need_no_conversion_count_as_raw(datatype, encoding, expected):
+    head = f'{{"inputs": [{{"name": "x", "datatype": "{datatype}"}}]}}'.encode(encoding)
+    body = head + bytes(10_000)
+    assert is_raw_numbers(body, str(len(head))) is expected
+    assert not is_raw_numbers(body, None)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from decisor.api.responses import JSON
+from decisor.api.responses import JSON, Answer
 from decisor.api.v2.request import LENGTH_HEADER, Request
 from decisor.api.v2.tensors import texts_to_wire
 from decisor.catalog import Served
@@ -52,8 +52,7 @@ def write_response(
     identity: str | None,
     wanted: Mapping[str, bool],
     accept_encoding: str | None,
-) -> tuple[bytes, dict[str, str]]:
-    """The body and its headers."""
+) -> Answer:
     outputs, blocks = [], []
     for name, binary in wanted.items():
         output = _described(name, len(result.indices), len(result.classes))
@@ -67,16 +66,17 @@ def write_response(
     answer = {"model_name": served.name, "model_version": str(served.version), "outputs": outputs}
     write = write_small if len(result.indices) * len(result.classes) <= BLOCK else write_json
     body = write(answer if identity is None else {"id": identity, **answer})
-    headers = {"content-type": JSON}
+    media, headers = JSON, []
     if blocks:
-        headers = {"content-type": "application/octet-stream", LENGTH_HEADER: str(len(body))}
+        media = "application/octet-stream"
+        headers.append((LENGTH_HEADER.encode(), b"%d" % len(body)))
         body = b"".join([body, *blocks])
     # HTTP libraries list several codings unasked, and on a fast network compressing is the
     # slower way. A caller who wants it names one.
     if accept_encoding in _WINDOW_BITS and len(body) in _COMPRESSED_SIZES:
         body = zlib.compress(body, 1, _WINDOW_BITS[accept_encoding])
-        headers["content-encoding"] = accept_encoding
-    return body, headers
+        headers.append((b"content-encoding", accept_encoding.encode()))
+    return Answer(body, media, *headers)
 
 
 def _data(result: Result, name: str, binary: bool) -> Any:

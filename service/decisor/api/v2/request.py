@@ -1,16 +1,19 @@
 """An inference request, decoded and checked. It is read by hand: this is a hot path."""
 
 import math
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from decisor.api.v2.json_part import read_json_part
 from decisor.api.v2.tensors import DATATYPES, Values, from_binary, from_json
 from decisor.errors import InvalidError, MalformedError, excerpt
+from decisor.formats.json_reader import SMALL
 from decisor.limits import Limits
 from decisor.table.objects import check_size
 
 LENGTH_HEADER = "inference-header-content-length"
+_CONVERTED = re.compile(rb'"B|[\\\0]')
 
 
 class Tensor(NamedTuple):
@@ -48,6 +51,13 @@ def read_request(body: bytes, json_length: str | None, limits: Limits) -> Reques
         outputs[name] = _flag(asked, "binary_data", binary)
     inputs = _inputs(request, memoryview(body)[end:], limits)
     return Request(identity, inputs, outputs, binary, parameters)
+
+
+def is_raw_numbers(body: bytes, json_length: str | None) -> bool:
+    """Whether the tensors are binary and used where they lie, so their size costs no time."""
+    end = len(body) if json_length is None else _json_end(json_length, len(body))
+    # BOOL, BF16 and BYTES are converted. An escape or UTF-16 could hide their names.
+    return end <= SMALL and not _CONVERTED.search(body, 0, end)
 
 
 def _json_end(header: str, size: int) -> int:

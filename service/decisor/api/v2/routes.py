@@ -16,7 +16,7 @@ from decisor.api.responses import json_response
 from decisor.api.v2 import shapes
 from decisor.api.v2.inputs import describe_inputs, to_table
 from decisor.api.v2.outputs import MATRICES, choose_outputs, describe_outputs, write_response
-from decisor.api.v2.request import LENGTH_HEADER, Request, read_request
+from decisor.api.v2.request import LENGTH_HEADER, Request, is_raw_numbers, read_request
 from decisor.catalog import Served
 from decisor.classifier import Options, parse_options
 from decisor.errors import NotFoundError, excerpt
@@ -77,15 +77,16 @@ async def infer(call: Call, name: str, version: int | None) -> Response:
     """Binary tensors follow the JSON, whose length is in Inference-Header-Content-Length."""
     body = await call.body()
     served = await call.model(name, version)
-    arguments = (body, call.header(LENGTH_HEADER), served, call.service.limits)
-    if len(body) <= LOOP_BYTES:
+    json_length = call.header(LENGTH_HEADER)
+    arguments = (body, json_length, served, call.service.limits)
+    if len(body) <= LOOP_BYTES or is_raw_numbers(body, json_length):
         request, table = _decode(*arguments)
     else:
         async with call.service.decoding:
             request, table = await call.run(_decode, *arguments)
     wanted = choose_outputs(request, served.classifier.has_probabilities)
     result = await call.classify(served, table, _options(request.parameters, wanted))
-    answer, headers = await call.run_if(
+    return await call.run_if(
         is_large_answer(result),
         write_response,
         result,
@@ -94,7 +95,6 @@ async def infer(call: Call, name: str, version: int | None) -> Response:
         wanted,
         call.header("accept-encoding"),
     )
-    return Response(answer, headers=headers)
 
 
 def _decode(

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from decisor.engine.result import pick
 from decisor.errors import MalformedError, excerpt
 
 Values: TypeAlias = NDArray[Any] | list[Any]
@@ -89,11 +90,5 @@ def from_json(name: str, shape: Sequence[int], count: int, data: object) -> Valu
 def texts_to_wire(texts: Sequence[str], indices: NDArray[Any], binary: bool) -> bytes | list[str]:
     """The BYTES tensor `texts[indices]`."""
     if not binary:
-        return _take(texts, indices)
-    return b"".join(
-        _take([_LENGTH.pack(len(raw)) + raw for raw in map(str.encode, texts)], indices)
-    )
-
-
-def _take(items: Sequence[Any], indices: NDArray[Any]) -> list[Any]:
-    return [items[index] for index in indices.tolist()]
+        return pick(texts, indices)
+    return b"".join(pick([_LENGTH.pack(len(raw)) + raw for raw in map(str.encode, texts)], indices))
