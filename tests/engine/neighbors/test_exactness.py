@@ -32,7 +32,6 @@ SHRUNK = {
     },
     "tiles": {
         "screen._TILE": 2**11,
-        "screen._GAPS": 2**11,
         "screen._QUERIES": 10,
         "screen._SHARED_WORK": 0,
         "screen._LONG_LANES": 48,

@@ -21,8 +21,7 @@ from decisor.table.base import Floats, Indices
 _ROUNDOFF = 2.0**-24
 _BOX = 2.0**48  # coordinates are clipped to it, so that sums of squares stay finite
 _UNDERFLOW = 2.0**-40
-_TILE = 2**20  # values computed between two looks at them
-_GAPS = 2**19  # differences held at once
+_TILE = 2**19  # values computed between two looks at them
 _LANES, _PACKED_LANES, _LONG_LANES = 64, 256, 2048
 _NARROW = 120  # up to this width, short panels are the quicker with any BLAS
 _QUERIES = 128
@@ -155,8 +154,9 @@ class Screen(ABC):
         count, lanes, total, k = len(operand), self._lanes, len(self._panels), self.k
         layer, most = count * lanes, crowd(len(self.ids), k)
         step = min(total, max(1, _TILE // layer))
-        # Layers of groups: more take longer to rank, and fewer to open.
-        depth = min(total, max(-(-4 * k // lanes), round(math.sqrt(k * step / lanes / 2))))
+        # Layers of groups: more take longer to rank, and fewer to open. Later tiles open few.
+        balanced = math.sqrt(k * step / lanes / 2 * math.sqrt(step / total))
+        depth = min(total, max(-(-4 * k // lanes), round(balanced)))
         step += -step % depth
         tile = _aligned(step, count, lanes)
         least = np.full((depth, count, lanes), np.inf, np.float32)
@@ -244,14 +244,14 @@ class DifferenceScreen(Screen):
     """Manhattan and Chebyshev: the value is the distance."""
 
     def __init__(self, points: Floats, ids: Indices, order: float, k: int) -> None:
-        lanes = min(_LONG_LANES, max(256, _GAPS // points.shape[1] // 16 * 16))
+        lanes = min(_LONG_LANES, max(256, _TILE // points.shape[1] // 16 * 16))
         super().__init__(points, ids, order, k, lanes)
 
     @np.errstate(all="ignore")
     def _fill(self, operand: Singles, panels: Singles, out: Singles) -> None:
         np.setbufsize(16)  # or numpy copies short rows to make long ones; errstate undoes this
         combine = np.add if self._order == 1 else np.maximum
-        step = max(1, _GAPS // panels[0].size)
+        step = max(1, _TILE // panels[0].size)
         room = _aligned(self._width, min(step, len(operand)), self._lanes)
         for panel, values in zip(panels, out, strict=True):
             for start in range(0, len(operand), step):

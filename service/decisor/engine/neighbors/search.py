@@ -32,7 +32,7 @@ class Found(NamedTuple):
 
 def suits_tree(examples: int, width: int, order: float, k: int) -> bool:
     """A tree's work multiplies with each dimension, where a scan's grows with the examples."""
-    break_even = 5 * 6 ** min(width, 32) if order == 2 else 12 * 3 ** min(width, 32)
+    break_even = 3 * 6 ** min(width, 32) if order == 2 else 12 * 3 ** min(width, 32)
     return examples >= max(1000, 200 * k, int(break_even))
 
 
