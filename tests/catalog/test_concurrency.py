@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from decisor.catalog import Guard
+from decisor.catalog import Guard, view
 from decisor.catalog.cache import ENTRY_BYTES
 from decisor.catalog.serving import Serving
 from decisor.errors import NotFoundError, PreconditionError
@@ -42,6 +42,17 @@ def loads(monkeypatch):
 
     monkeypatch.setattr(Serving, "_compile", recording)
     return heads
+
+
+def test_a_new_name_is_served_by_a_view_whose_lease_has_not_ended(url, open_catalog, monkeypatch):
+    monkeypatch.setattr(view, "LEASE", 1)
+    monkeypatch.setattr(view, "_RENEWAL", 1)
+    writer, reader = open_catalog(url), open_catalog(url)
+    for name in "abc":
+        with pytest.raises(NotFoundError):
+            served_by(reader, name)
+        writer.put(name, marked(1))
+        assert served_by(reader, name).version == 1
 
 
 @pytest.mark.parametrize("check_seconds", [0, 0.08])

@@ -15,6 +15,7 @@ from decisor.store import Head, Record, Store, migrations, pack, schema
 from tests.support.databases import engine, sql
 from tests.support.postgres import PASSWORD, database_url, shared_postgres
 from tests.support.server import free_port
+from tests.support.stored import eventually
 
 PACKED = pack({"kind": "knn", "samples": np.arange(4000.0).reshape(-1, 4)})
 
@@ -28,6 +29,19 @@ def add(writer, name="a", version=1):
 def opened(url):
     with closing(Store(url)) as store:
         store.open()
+
+
+def test_a_long_log_is_copied_into_the_file_while_the_store_is_open(tmp_path):
+    file = tmp_path / "models.db"
+    packed = pack({"samples": np.arange(1_500_000.0).reshape(-1, 10)})
+    with closing(Store(f"sqlite:///{file}")) as store:
+        with store.writing() as writer:
+            head = Head("large", 1, packed.digest)
+            writer.add(Record(head, datetime.now(UTC), {"kind": "knn"}), packed)
+        eventually(lambda: file.stat().st_size > 12_000_000)
+        with store.writing() as writer:
+            add(writer)
+        assert file.with_name("models.db-wal").stat().st_size <= 8 * 2**20
 
 
 def test_the_migrations_build_the_schema_that_the_code_uses(url):

@@ -227,7 +227,7 @@ class Catalog:
             yield writer
         committed()
         # See view.py: once every lease from before the commit is over, all serve this write.
-        expiry = time.monotonic() + LEASE
+        expiry = time.monotonic() + (0 if writer.is_first_use else LEASE)
         self._serving.view.check_now()
         time.sleep(max(0, expiry - time.monotonic()))
 

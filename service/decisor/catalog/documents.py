@@ -1,10 +1,11 @@
 """Documents on their way into and out of the store."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from decisor.classifier import Classifier
+from decisor.engine.parallel import run_blocks
 from decisor.errors import InvalidError, excerpt
 from decisor.limits import Limits
 from decisor.store import Packed, Record, pack
@@ -20,9 +21,11 @@ class Draft(NamedTuple):
     @classmethod
     def of(cls, data: Mapping[str, Any], limits: Limits) -> "Draft":
         classifier = Classifier(data, limits)
-        classifier.prepare()
         document = classifier.document
-        return cls(classifier, document.summary(), pack(document.plain()))
+        # Hashing a large model takes about as long as indexing it, and neither holds the GIL.
+        jobs: list[Callable[[], Any]] = [classifier.prepare, lambda: pack(document.plain())]
+        _, packed = run_blocks(lambda at: jobs[at.start](), len(jobs), 1)
+        return cls(classifier, document.summary(), packed)
 
 
 def stamp(record: Record) -> dict[str, Any]:

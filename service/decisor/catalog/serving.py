@@ -43,7 +43,7 @@ class Serving:
         return None if classifier is None else Served(name, head.version, classifier)
 
     def load(self, name: str, version: int | None = None) -> Served:
-        self.view.catch_up()
+        self.view.catch_up(name)
         while True:
             model = self.view.models.get(name)
             if model is None:

@@ -4,6 +4,8 @@ A process trusts its view for one lease from the moment its last check *began*, 
 one lease after its commit before it answers. So a request sent after that answer meets either a
 view that has seen the write or one that has expired. Only durations are compared, never clocks.
 
+A view is never trusted to say that a model is absent, so a name's first write has no need to wait.
+
 While requests come, a thread renews the lease before it runs out. A check that fails renews it
 too: loaded models go on serving, and nobody can write to a database that is down.
 """
@@ -57,9 +59,12 @@ class View:
             self._wake.set()
         return now < self._began + LEASE or self.hanging
 
-    def catch_up(self) -> None:
-        """Wait until the view holds every write that has been answered by now."""
-        if not self.is_current():
+    def catch_up(self, name: str) -> None:
+        """Wait until the view holds every write to this model that has been answered by now."""
+        is_current = self.is_current()
+        if name not in self.models:
+            self.check_now()
+        elif not is_current:
             self._await_check(monotonic() - LEASE)
 
     def check_now(self) -> None:

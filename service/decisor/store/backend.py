@@ -25,4 +25,7 @@ class Backend(Protocol):
     def configure(self, connection: Connection) -> None:
         """Make lasting settings, once the database is known to be ours."""
 
+    def tidy(self, engine: Engine) -> None:
+        """Do the upkeep that follows a write, which its answer does not wait for."""
+
     def is_full(self, error: DBAPIError) -> bool: ...

@@ -96,5 +96,9 @@ def configure(connection: Connection) -> None:
     """There is nothing to set."""
 
 
+def tidy(engine: Engine) -> None:
+    """The server does its own."""
+
+
 def is_full(error: DBAPIError) -> bool:
     return isinstance(error.orig, psycopg.errors.DiskFull)

@@ -121,6 +121,7 @@ class Writer(Reader):
 
     def __init__(self, connection: Connection):
         super().__init__(connection)
+        self.is_first_use = False  # whether it wrote to a name that had never been used
         self._execute(update(clock).values(tick=clock.c.tick + 1))
 
     def next_version(self, name: str) -> int:
@@ -192,6 +193,7 @@ class Writer(Reader):
         state = {"live_version": newest.scalar_subquery(), "tick": _TICK.scalar_subquery()}
         if not self._execute(update(models).filter_by(name=name).values(state)).rowcount:
             self._execute(insert(models).values(name=name, **state))
+            self.is_first_use = True
 
 
 def _which(name: str, version: int | None) -> list[ColumnElement[bool]]:

@@ -2,6 +2,7 @@
 
 import sqlite3
 import time
+from pathlib import Path
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event
 from sqlalchemy.exc import DBAPIError, OperationalError
@@ -9,12 +10,14 @@ from sqlalchemy.exc import DBAPIError, OperationalError
 from decisor.errors import InvalidError
 from decisor.store.backend import LOCK_SECONDS
 
+_LOG_BYTES = 8 * 2**20
 _PRAGMAS = (
     "page_size = 8192",  # only counts for a new file
     "synchronous = FULL",
     "fullfsync = ON",  # macOS does not reach the disk without it
     "foreign_keys = ON",
-    f"journal_size_limit = {8 * 2**20}",
+    f"journal_size_limit = {_LOG_BYTES}",
+    "wal_autocheckpoint = 0",  # `tidy` does it, so that no commit waits for one
 )
 
 
@@ -65,6 +68,14 @@ def configure(connection: Connection) -> None:
             if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
+
+
+def tidy(engine: Engine) -> None:
+    """Copy a long log into the database. The next write then cuts it back to `_LOG_BYTES`."""
+    with engine.connect() as connection:
+        path = connection.exec_driver_sql("PRAGMA database_list").all()[0].file
+        if Path(f"{path}-wal").stat().st_size > _LOG_BYTES:
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
 
 
 def is_full(error: DBAPIError) -> bool:

@@ -3,7 +3,8 @@
 import logging
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import cast
 
@@ -37,6 +38,7 @@ class Store:
         self._opened = False
         self._last_cause = ""
         self._turn = threading.Lock()  # fairer and cheaper than queueing in the database
+        self._tidier = ThreadPoolExecutor(1, "decisor-tidy")
 
     def open(self) -> None:
         """Check the schema and bring it up to date. Errors are for the operator's eyes."""
@@ -47,6 +49,7 @@ class Store:
             raise UnavailableError(detail, code="database_unavailable") from None
 
     def close(self) -> None:
+        self._tidier.shutdown()
         self._engine.dispose()
         self._watch_engine.dispose()
 
@@ -77,6 +80,13 @@ class Store:
                 self._commit(connection)
         finally:
             self._turn.release()
+        with suppress(RuntimeError):  # the store is closing
+            self._tidier.submit(self._tidy)
+
+    def _tidy(self) -> None:
+        """It takes a turn, or writes that never pause would keep the log growing."""
+        with self._turn, suppress(exc.SQLAlchemyError, OSError):  # the next write tries again
+            self._backend.tidy(self._engine)
 
     def _commit(self, connection: Connection) -> None:
         try:
