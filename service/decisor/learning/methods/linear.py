@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from decisor.engine.parallel import run_blocks
 from decisor.learning.methods import planes
 from decisor.learning.methods.basis import expand
 from decisor.learning.methods.solvers import each, solving
@@ -12,6 +13,7 @@ from decisor.learning.problem import Problem
 from decisor.learning.spread import spread_of
 from decisor.table import Floats
 
+_BLOCK_CELLS = 2**16
 _PENALTIES = {"least_squares": 0.0, "perceptron": 0.0, "logistic": 1.0, "svm": 1.0}
 
 
@@ -41,7 +43,10 @@ def fit_linear(problem: Problem) -> dict[str, Any]:
 def _standardise(
     terms: Floats, problem: Problem, basis: dict[str, Any] | None
 ) -> tuple[Floats, Floats, Floats]:
-    """(terms − center) × factor. Solving on this makes the penalty independent of units."""
+    """(terms − center) × factor. Solving on this makes the penalty independent of units.
+
+    Terms that are not the dataset's own values may be overwritten.
+    """
     low, high, center, deviation = spread_of(terms)
     factor = 1 / deviation
     if basis is None:
@@ -51,8 +56,14 @@ def _standardise(
     else:
         factor[high - low <= 1e-14 * np.maximum(high, -low)] = 0  # constant but for rounding
     factor[low == high] = 0
-    design = np.subtract(terms, center, order="C")
-    design *= factor
+    is_spare = terms.flags.carray and not np.may_share_memory(terms, problem.data.values)
+    design = terms if is_spare else np.empty(terms.shape)
+
+    def standardise(rows: slice) -> None:
+        block = np.subtract(terms[rows], center, out=design[rows])
+        block *= factor
+
+    run_blocks(standardise, len(terms), max(1, _BLOCK_CELLS // terms.shape[1]))
     return design, center, factor
 
 
