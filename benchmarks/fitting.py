@@ -21,6 +21,8 @@ from benchmarks.harness import DECISOR, Row, blobs, race
 from benchmarks.load import Call
 
 PEER = "pandas + scikit-learn"
+_PIECE = 2**20
+_TURNS = 3  # of `race`
 METHODS: dict[str, tuple[Callable[[], Any], float]] = {
     "lda": (partial(LinearDiscriminantAnalysis, solver="lsqr"), 2),
     "qda": (QuadraticDiscriminantAnalysis, 2),
@@ -45,8 +47,25 @@ def peer_fit(make: Callable[[], Any], csv: bytes) -> Any:
     return make_pipeline(StandardScaler(), make()).fit(frame, labels)
 
 
-def fit_call(server: servers.Server, method: str, csv: bytes) -> Call:
-    return Call(server, f"/models/{method}/fit?method={method}&folds=0", csv, "text/csv")
+def upload(call: Call) -> None:
+    """In pieces, as curl sends a file. Given one large body, httpx copies it many times over."""
+    pieces = (call.body[at : at + _PIECE] for at in range(0, len(call.body), _PIECE))
+    headers = call.headers | {"Content-Length": str(len(call.body))}
+    call.server.http.post(call.path, content=pieces, headers=headers).raise_for_status()
+
+
+def fit_anew(server: servers.Server, method: str, csv: bytes) -> Callable[[], None]:
+    """Each call makes a new model, from one row fewer so that no stored matrix can be shared."""
+    calls = []
+    for turn in range(_TURNS):
+        calls.append(fit_call(server, method, csv, f"{method}-{len(csv)}" if turn else method))
+        csv = csv[: csv.rindex(b"\n", 0, -1) + 1]
+    waiting = iter(calls)
+    return lambda: upload(next(waiting))
+
+
+def fit_call(server: servers.Server, method: str, csv: bytes, name: str = "") -> Call:
+    return Call(server, f"/models/{name or method}/fit?method={method}&folds=0", csv, "text/csv")
 
 
 def rows() -> Iterator[Row]:
@@ -58,10 +77,10 @@ def rows() -> Iterator[Row]:
     ):
         for method, (make, target) in METHODS.items():
             calls = {
-                DECISOR: fit_call(server, method, csv).send,
+                DECISOR: fit_anew(server, method, csv),
                 PEER: partial(peer_fit, make, csv),
             }
-            figures = race(calls)
+            figures = race(calls, seconds=0)
             # Solvers and penalties differ, so the models are compared by accuracy.
             path = f"/models/{method}/classify"
             labels = Call(server, path, models.npy(held_out), "application/x-npy").labels()
@@ -71,6 +90,6 @@ def rows() -> Iterator[Row]:
             yield Row(f"{method}, 100,000 × 64", "ms", figures, target, notes)
 
         small, large = (fit_call(server, "lda", labelled_csv(n, 16)) for n in (100_000, 1_000_000))
-        times = race({"small": small.send, DECISOR: large.send})
+        times = race({"small": partial(upload, small), DECISOR: partial(upload, large)})
         figures = {DECISOR: times[DECISOR], "10 × a tenth of the rows": 10 * times["small"]}
         yield Row("lda, 1,000,000 × 16", "ms", figures, 0.8)
