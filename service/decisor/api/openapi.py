@@ -172,7 +172,7 @@ def _add_body(operation: Json, contract: Contract, components: _Components) -> N
     described: Json = {"schema": components.schema(contract.body)}
     if contract.example is not None:
         described["example"] = contract.example
-    content = {
+    content: dict[str, Json] = {
         media: described if media.endswith("json") else {"schema": _FILE}
         for media in contract.body_media
     }

@@ -117,7 +117,7 @@ class LimitedProtocol(HttpToolsProtocol):
         ASGI's two messages, and its check of each header, are a tenth of a one-row request.
         """
         cycle = self.cycle
-        if cycle.scope is not scope or not cycle.keep_alive:  # type: ignore[comparison-overlap]
+        if cycle.scope is not scope or not cycle.keep_alive:
             return False
         if cycle.disconnected or self.flow.write_paused:
             return False

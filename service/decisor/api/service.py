@@ -40,9 +40,9 @@ class Service:
     async def load(self, name: str, version: int | None) -> Served:
         """However many callers want one model, it occupies one thread."""
         async with self._loading.setdefault((name, version), asyncio.Lock()):
-            return self.catalog.peek(name, version) or (
-                await asyncio.wrap_future(self.lookups.submit(self.catalog.load, name, version))
-            )
+            if served := self.catalog.peek(name, version):
+                return served
+            return await asyncio.wrap_future(self.lookups.submit(self.catalog.load, name, version))
 
     @contextmanager
     def fit_slot(self) -> Iterator[None]:
