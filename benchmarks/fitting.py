@@ -21,7 +21,6 @@ from benchmarks.harness import DECISOR, Row, blobs, race
 from benchmarks.load import Call
 
 PEER = "pandas + scikit-learn"
-_PIECE = 2**20
 _TURNS = 3  # of `race`
 METHODS: dict[str, tuple[Callable[[], Any], float]] = {
     "lda": (partial(LinearDiscriminantAnalysis, solver="lsqr"), 2),
@@ -47,21 +46,14 @@ def peer_fit(make: Callable[[], Any], csv: bytes) -> Any:
     return make_pipeline(StandardScaler(), make()).fit(frame, labels)
 
 
-def upload(call: Call) -> None:
-    """In pieces, as curl sends a file. Given one large body, httpx copies it many times over."""
-    pieces = (call.body[at : at + _PIECE] for at in range(0, len(call.body), _PIECE))
-    headers = call.headers | {"Content-Length": str(len(call.body))}
-    call.server.http.post(call.path, content=pieces, headers=headers).raise_for_status()
-
-
-def fit_anew(server: servers.Server, method: str, csv: bytes) -> Callable[[], None]:
+def fit_anew(server: servers.Server, method: str, csv: bytes) -> Callable[[], bytes]:
     """Each call makes a new model, from one row fewer so that no stored matrix can be shared."""
     calls = []
     for turn in range(_TURNS):
         calls.append(fit_call(server, method, csv, f"{method}-{len(csv)}" if turn else method))
         csv = csv[: csv.rindex(b"\n", 0, -1) + 1]
     waiting = iter(calls)
-    return lambda: upload(next(waiting))
+    return lambda: next(waiting).send()
 
 
 def fit_call(server: servers.Server, method: str, csv: bytes, name: str = "") -> Call:
@@ -90,6 +82,6 @@ def rows() -> Iterator[Row]:
             yield Row(f"{method}, 100,000 × 64", "ms", figures, target, notes)
 
         small, large = (fit_call(server, "lda", labelled_csv(n, 16)) for n in (100_000, 1_000_000))
-        times = race({"small": partial(upload, small), DECISOR: partial(upload, large)})
+        times = race({"small": small.send, DECISOR: large.send})
         figures = {DECISOR: times[DECISOR], "10 × a tenth of the rows": 10 * times["small"]}
         yield Row("lda, 1,000,000 × 16", "ms", figures, 0.8)

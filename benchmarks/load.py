@@ -12,6 +12,7 @@ import orjson
 from benchmarks.servers import AUTHORIZATION, CLIENT_CORES, Server, pinned
 
 SCRIPT = Path(__file__).with_name("post.lua")
+PIECE = 2**20
 
 
 def dumps(value: object) -> bytes:
@@ -25,13 +26,17 @@ class Call:
     body: bytes
     content_type: str = "application/json"
     extra_headers: Mapping[str, str] = field(default_factory=dict)
+    method: str = "POST"
 
     @property
     def headers(self) -> dict[str, str]:
         return {"Content-Type": self.content_type, **self.extra_headers}
 
     def send(self) -> bytes:
-        response = self.server.http.post(self.path, content=self.body, headers=self.headers)
+        """In pieces, as curl sends a file. Given one large body, httpx copies it many times."""
+        pieces = (self.body[at : at + PIECE] for at in range(0, len(self.body), PIECE))
+        headers = self.headers | {"Content-Length": str(len(self.body))}
+        response = self.server.http.request(self.method, self.path, content=pieces, headers=headers)
         if not response.is_success:
             raise RuntimeError(f"{self.path}: {response.status_code} {response.text[:500]}")
         return response.content

@@ -78,8 +78,7 @@ def store_and_load(folder: Path) -> Iterator[Row]:
         empty = folder / f"empty-{turn}"  # stored matrices are shared, so each turn starts anew
         empty.mkdir()
         with servers.decisor(empty, servers.ALL_CORES) as server:
-            put = server.http.build_request("PUT", "/models/knn", content=body)
-            stores.append(milliseconds(lambda: server.http.send(put).raise_for_status()))  # noqa: B023
+            stores.append(milliseconds(Call(server, "/models/knn", body, method="PUT").send))
         with servers.decisor(empty, servers.ALL_CORES) as server:
             loads.append(milliseconds(Call(server, "/models/knn/classify", one_row).send))
     yield Row("Store a kNN model of 100,000 × 64", "ms", {DECISOR: min(stores)} | budget, 1)
