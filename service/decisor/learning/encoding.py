@@ -46,9 +46,11 @@ def learn_features(data: Dataset, options: FitOptions) -> Learned:
         if index in data.gaps:
             feature["fill"] = fixed.get("fill", typical)
             how = "the most common value, " if index in data.levels else "the median, "
+            fill = feature["fill"]
+            shown = float(f"{fill:.15g}") if isinstance(fill, float) else fill
             learned.notes.append(
                 f"Filled {counted(data.rows - len(known), 'gap')} in column {excerpt(name)} with "
-                f"{'' if 'fill' in fixed else how}{excerpt(feature['fill'])}."
+                f"{'' if 'fill' in fixed else how}{excerpt(shown)}."
             )
         if index not in data.levels:
             low, high, mean, deviation = spread
