@@ -22,7 +22,7 @@ def call(requirements, script, *arguments):
     folder = ROOT / ".venvs" / listed.stem.replace("requirements", "v2-clients")
     python, done = folder / "bin" / "python", folder / ".installed"
     folder.mkdir(parents=True, exist_ok=True)
-    with (folder / ".lock").open("w") as lock:
+    with folder.with_suffix(".lock").open("w") as lock:  # uv takes the one inside the folder
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not done.exists() or done.read_text() != listed.read_text():
             subprocess.run([sys.executable, "-m", "venv", folder], check=True)
