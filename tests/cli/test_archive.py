@@ -8,6 +8,7 @@ import pytest
 from decisor import Client
 from decisor.errors import UnavailableError
 from tests.support.app import serving
+from tests.support.released import STORED
 from tests.support.worked import REGIONS, WALK
 
 
@@ -46,6 +47,18 @@ def test_every_version_comes_back_with_its_number(decisor, http, fresh):
     again = json.loads(decisor("models", "import", "all.zip", fresh.flag, "--json").out)
     assert (again["imported"], again["present"]["walk"], again["failed"]) == ({}, [3, 1], {})
     assert fresh.put("/models/walk", json=WALK).json()["version"] == 4
+
+
+@pytest.mark.parametrize("file", ["export-0.1.0.zip"])
+def test_the_export_of_a_release_is_imported_whole(decisor, fresh, file):
+    archive = Path(__file__).with_name("fixtures") / file
+    assert decisor("models", "import", archive, fresh.flag).code == 0
+    documents = everything(fresh)
+    assert len(documents) == len(STORED)
+    for name, version, given, samples, labels in STORED:
+        assert json.loads(documents[name, version]).items() >= given.items()
+        request = {"model": name, "version": version, "samples": samples}
+        assert fresh.post("/classify", json=request).json()["labels"] == labels
 
 
 def test_through_a_pipe(http, fresh):
