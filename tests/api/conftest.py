@@ -1,13 +1,11 @@
 import pytest
 
 from tests.support.app import serving
-from tests.support.postgres import DATABASES, database_url
 
 
-@pytest.fixture(scope="module", params=DATABASES)
-def shared_service(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("service")
-    with serving(folder, database=database_url(request.param, folder)) as client:
+@pytest.fixture(scope="module")
+def shared_service(tmp_path_factory, new_database):
+    with serving(tmp_path_factory.mktemp("service"), database=new_database()) as client:
         yield client
 
 

@@ -26,17 +26,17 @@ OPERATIONS = [
 
 
 @pytest.fixture(scope="module")
-def keyed(tmp_path_factory):
+def keyed(tmp_path_factory, new_database):
     keys = {"admin_keys": "admin-1, ,admin-2,", "classify_keys": "classify-1"}
-    with serving(tmp_path_factory.mktemp("keyed"), **keys) as client:
+    with serving(tmp_path_factory.mktemp("keyed"), database=new_database(), **keys) as client:
         model = {**NEAREST, "samples": [[0, 0], [1, 0], [5, 5], [6, SECRET]]}
         ok(client.put("/models/m", json=model, headers=ADMIN), 201)
         yield client
 
 
 @pytest.fixture(scope="module")
-def keyless(tmp_path_factory):
-    with serving(tmp_path_factory.mktemp("keyless")) as client:
+def keyless(tmp_path_factory, new_database):
+    with serving(tmp_path_factory.mktemp("keyless"), database=new_database()) as client:
         yield client
 
 
@@ -111,9 +111,11 @@ def test_a_keyless_server_serves_only_its_own_machine(keyless, headers, code):
     assert keyless.get("/models", headers=headers).json().get("code") == code
 
 
-def test_an_anonymous_container_answers_to_names_that_no_site_can_own(tmp_path):
+def test_an_anonymous_container_answers_to_names_that_no_site_can_own(tmp_path, new_database):
     hosts = "Decisor.Example,*.svc"
-    with serving(tmp_path, allow_anonymous=True, allowed_hosts=hosts) as client:
+    with serving(
+        tmp_path, database=new_database(), allow_anonymous=True, allowed_hosts=hosts
+    ) as client:
         for host in "decisor:8000", "10.1.2.3:8000", "decisor.example", "decisor.default.svc":
             ok(client.get("/models", headers={"host": host}))
         for host in "elsewhere.example", "notdecisor.example", "elsewhere.notsvc":
@@ -121,14 +123,14 @@ def test_an_anonymous_container_answers_to_names_that_no_site_can_own(tmp_path):
         ok(client.get("/health", headers={"host": "elsewhere.example"}))
 
 
-def test_cors_is_off_unless_configured(keyed, tmp_path):
+def test_cors_is_off_unless_configured(keyed, tmp_path, new_database):
     origin = {"origin": "https://app.example"}
     preflight = {**origin, "access-control-request-method": "PUT"}
     allow = "access-control-allow-origin"
     assert allow not in keyed.options("/models/m", headers=preflight).headers
     assert allow not in keyed.get("/models", headers=origin | ADMIN).headers
 
-    with serving(tmp_path, cors_origins="https://app.example") as client:
+    with serving(tmp_path, database=new_database(), cors_origins="https://app.example") as client:
         assert client.options("/models/m", headers=preflight).headers[allow] == origin["origin"]
         missing = client.get("/models/m", headers={**origin, "sec-fetch-site": "cross-site"})
         assert (missing.status_code, missing.headers[allow]) == (404, origin["origin"])

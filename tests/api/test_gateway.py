@@ -84,9 +84,9 @@ def samples(api, name, *labels):
     return {tuple(sample.labels[label] for label in labels): sample.value for sample in found}
 
 
-def test_metrics_count_rows_and_stay_bounded(tmp_path):
+def test_metrics_count_rows_and_stay_bounded(tmp_path, new_database):
     rows = [[6, 5], [3, 4], [3, 4], [2.5, 1.5], [None, 1]]
-    with serving(tmp_path, max_metric_models=1) as api:
+    with serving(tmp_path, database=new_database(), max_metric_models=1) as api:
         for name in "abc":
             api.put(f"/models/{name}", json=REGIONS)
             ok(api.post(f"/models/{name}/classify", json={"samples": rows}))

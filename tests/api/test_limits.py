@@ -32,8 +32,8 @@ def padded(size):
     return json.dumps(ONE_ROW).encode().ljust(size)
 
 
-def test_body_size_declared_chunked_and_inflated(tmp_path):
-    with limited(tmp_path, max_body_bytes="100kB") as api:
+def test_body_size_declared_chunked_and_inflated(tmp_path, new_database):
+    with limited(tmp_path, database=new_database(), max_body_bytes="100kB") as api:
         ok(api.post(ROUTE, content=padded(100_000)))
         too_long = padded(100_001)
         for refused in (
@@ -47,12 +47,12 @@ def test_body_size_declared_chunked_and_inflated(tmp_path):
             problem(reply(connection), 413)
 
 
-def test_a_body_that_passes_its_limit_after_many_pieces(tmp_path):
+def test_a_body_that_passes_its_limit_after_many_pieces(tmp_path, new_database):
     def pieces(body):
         return (body[at : at + 70_001] for at in range(0, len(body), 70_001))
 
     body = json.dumps({"samples": [[6, 5], [0, 3], [2, 0]] * 100_000}).encode()
-    with limited(tmp_path, max_body_bytes=len(body)) as api:
+    with limited(tmp_path, database=new_database(), max_body_bytes=len(body)) as api:
         for content in (body, pieces(body)):
             assert ok(api.post(ROUTE, content=content))["labels"] == ["W2", "W1", "W3"] * 100_000
         refused = api.post(ROUTE, content=pieces(body + b" "))
@@ -88,21 +88,27 @@ def linear(**fields):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_refusal_names_its_setting(tmp_path, setting, limit, route, body):
-    with limited(tmp_path, **{f"max_{setting}": limit}) as api:
+def test_a_refusal_names_its_setting(tmp_path, new_database, setting, limit, route, body):
+    with limited(tmp_path, database=new_database(), **{f"max_{setting}": limit}) as api:
         refused = api.post(route, json=body if route == ROUTE else {"name": "n", **body})
         assert f"DECISOR_MAX_{setting.upper()}" in problem(refused, 413)["detail"]
 
 
-def test_a_stalled_upload(tmp_path):
-    with limited(tmp_path, max_stall_seconds=0.5) as api, connected(api) as connection:
+def test_a_stalled_upload(tmp_path, new_database):
+    with (
+        limited(tmp_path, database=new_database(), max_stall_seconds=0.5) as api,
+        connected(api) as connection,
+    ):
         connection.sendall(head(f"POST {ROUTE}", content_length=10**6) + b" " * 500_000)
         problem(reply(connection), 408, "slow_upload")
         assert connection.recv(1) == b""
 
 
-def test_a_trickling_upload(tmp_path):
-    with limited(tmp_path, max_stall_seconds=0.5) as api, connected(api) as connection:
+def test_a_trickling_upload(tmp_path, new_database):
+    with (
+        limited(tmp_path, database=new_database(), max_stall_seconds=0.5) as api,
+        connected(api) as connection,
+    ):
         connection.sendall(head(f"POST {ROUTE}", content_length=2000))
         connection.settimeout(0.02)
         for _ in range(1999):
@@ -122,9 +128,12 @@ def test_a_trickling_upload(tmp_path):
         head("GET /health") + b"G",
     ],
 )
-def test_a_connection_that_sends_no_whole_request_is_closed(tmp_path, sent):
+def test_a_connection_that_sends_no_whole_request_is_closed(tmp_path, new_database, sent):
     settings = {"max_stall_seconds": 0.3, "keep_alive_seconds": 1}
-    with serving(tmp_path, **settings) as api, connected(api) as connection:
+    with (
+        serving(tmp_path, database=new_database(), **settings) as api,
+        connected(api) as connection,
+    ):
         connection.sendall(sent)
         if b"\r\n\r\n" in sent:
             reply(connection)
@@ -132,8 +141,8 @@ def test_a_connection_that_sends_no_whole_request_is_closed(tmp_path, sent):
         assert connection.recv(1) == b""
 
 
-def test_long_headers(tmp_path):
-    with limited(tmp_path, max_header_bytes=2000) as api:
+def test_long_headers(tmp_path, new_database):
+    with limited(tmp_path, database=new_database(), max_header_bytes=2000) as api:
         for ending in b"", b"\r\n\r\n":
             with connected(api) as connection:
                 connection.sendall(b"DELETE /models/m HTTP/1.1\r\nx: " + b"y" * 2000 + ending)
@@ -143,8 +152,8 @@ def test_long_headers(tmp_path):
             ok(api.get("/health", headers={"x": "y" * 1500}))
 
 
-def test_bytes_in_flight(tmp_path):
-    with limited(tmp_path, max_bytes_in_flight="300kB") as api:
+def test_bytes_in_flight(tmp_path, new_database):
+    with limited(tmp_path, database=new_database(), max_bytes_in_flight="300kB") as api:
         ok(api.post(ROUTE, content=padded(400_000)))  # alone, it is only held to the body limit
         with connected(api) as holder:
             body = padded(250_000)
@@ -161,15 +170,18 @@ def test_bytes_in_flight(tmp_path):
             ok(reply(holder))
 
 
-def test_a_promised_body_holds_nothing(tmp_path):
-    with limited(tmp_path, max_bytes_in_flight="300kB") as api, connected(api) as idle:
+def test_a_promised_body_holds_nothing(tmp_path, new_database):
+    with (
+        limited(tmp_path, database=new_database(), max_bytes_in_flight="300kB") as api,
+        connected(api) as idle,
+    ):
         idle.sendall(head(f"POST {ROUTE}", content_length=300_000, expect="100-continue"))
         assert idle.recv(12) == b"HTTP/1.1 100"
         ok(api.post(ROUTE, content=padded(250_000)))
 
 
-def test_requests_in_flight(tmp_path):
-    with limited(tmp_path, max_requests_in_flight=1) as api:
+def test_requests_in_flight(tmp_path, new_database):
+    with limited(tmp_path, database=new_database(), max_requests_in_flight=1) as api:
         with connected(api) as holder:
             holder.sendall(head(f"POST {ROUTE}", content_length=9, expect="100-continue"))
             assert holder.recv(12) == b"HTTP/1.1 100"
@@ -178,25 +190,31 @@ def test_requests_in_flight(tmp_path):
         until(lambda: api.get("/models").is_success)
 
 
-def test_concurrent_fits(tmp_path):
+def test_concurrent_fits(tmp_path, new_database):
     request = {"method": "centroid", "samples": [[0], [1]], "labels": ["a", "b"], "folds": 0}
-    with limited(tmp_path, max_concurrent_fits=1) as api:
+    with limited(tmp_path, database=new_database(), max_concurrent_fits=1) as api:
         with api.service.fit_slot():
             problem(api.post("/models/n/fit", json=request), 503, "overloaded")
         ok(api.post("/models/n/fit", json=request), 201)
 
 
-def test_an_answer_that_is_never_read_is_let_go(tmp_path):
+def test_an_answer_that_is_never_read_is_let_go(tmp_path, new_database):
     body = json.dumps({"samples": [[6.1234567, 5.7654321]] * 300_000, "include": ["scores"]})
-    with limited(tmp_path, max_stall_seconds=1) as api, connected(api) as connection:
+    with (
+        limited(tmp_path, database=new_database(), max_stall_seconds=1) as api,
+        connected(api) as connection,
+    ):
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 65536)
         connection.sendall(head(f"POST {ROUTE}", content_length=len(body)) + body.encode())
         assert connection.recv(12) == b"HTTP/1.1 200"
         until(lambda: 'status="499"' in api.get("/metrics").text)
 
 
-def test_pipelined_answers_that_are_never_read_hold_no_place(tmp_path):
-    with limited(tmp_path, max_stall_seconds=0.5) as api, connected(api) as connection:
+def test_pipelined_answers_that_are_never_read_hold_no_place(tmp_path, new_database):
+    with (
+        limited(tmp_path, database=new_database(), max_stall_seconds=0.5) as api,
+        connected(api) as connection,
+    ):
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 65536)
         connection.sendall(head("GET /openapi.json") * 200)
         until(lambda: is_reset(connection))
@@ -227,9 +245,9 @@ def endless(monkeypatch):
     return stops
 
 
-def test_large_work_leaves_the_loop_free_and_stops_with_its_client(tmp_path, endless):
+def test_large_work_leaves_the_loop_free_and_stops_with_its_client(tmp_path, new_database, endless):
     body = json.dumps({"samples": [[6, 5]] * 25_000}).encode()
-    with limited(tmp_path) as api:
+    with limited(tmp_path, database=new_database()) as api:
         with connected(api) as connection:
             connection.sendall(head(f"POST {ROUTE}", content_length=len(body)) + body)
             (stop,) = until(lambda: endless)
@@ -240,17 +258,17 @@ def test_large_work_leaves_the_loop_free_and_stops_with_its_client(tmp_path, end
         until(lambda: 'status="499"' in api.get("/metrics").text)
 
 
-def test_a_write_whose_client_leaves_mid_body_stores_nothing(tmp_path):
+def test_a_write_whose_client_leaves_mid_body_stores_nothing(tmp_path, new_database):
     body = json.dumps(NEAREST).encode()
-    with limited(tmp_path) as api:
+    with limited(tmp_path, database=new_database()) as api:
         with connected(api) as connection:
             connection.sendall(head("PUT /models/m", content_length=len(body) + 1) + body)
         until(lambda: 'status="499"' in api.get("/metrics").text)
         assert ok(api.get("/models/m"))["version"] == 1
 
 
-def test_a_cold_model_occupies_one_thread(tmp_path, monkeypatch):
-    with limited(tmp_path) as api:
+def test_a_cold_model_occupies_one_thread(tmp_path, new_database, monkeypatch):
+    with limited(tmp_path, database=new_database()) as api:
         catalog, gate, loads = api.service.catalog, threading.Event(), []
         load, peek = catalog.load, catalog.peek
 

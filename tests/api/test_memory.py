@@ -27,9 +27,11 @@ def memory(server, field):
 
 
 @pytest.fixture
-def server(tmp_path):
+def server(tmp_path, new_database):
     """Running out of memory would show in the log, as an error."""
-    with Server(tmp_path, max_body_bytes="16MiB", max_bytes_in_flight="32MiB") as server:
+    with Server(
+        tmp_path, database=new_database(), max_body_bytes="16MiB", max_bytes_in_flight="32MiB"
+    ) as server:
         ok(server.http.put("/models/m", json=REGIONS), 201)
         cap = memory(server, "VmData") + 1024 * MIB  # threads' stacks and BLAS buffers count too
         resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (cap, cap))

@@ -25,8 +25,8 @@ def check(value, schema):
 
 
 @pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    with serving(tmp_path_factory.mktemp("demo"), demo=True) as client:
+def demo(tmp_path_factory, new_database):
+    with serving(tmp_path_factory.mktemp("demo"), database=new_database(), demo=True) as client:
         yield client
 
 

@@ -17,8 +17,10 @@ MIXED = {
 
 
 @pytest.fixture(scope="module")
-def plots(tmp_path_factory):
-    with serving(tmp_path_factory.mktemp("plots"), admin_keys="a", classify_keys="c") as http:
+def plots(tmp_path_factory, new_database):
+    with serving(
+        tmp_path_factory.mktemp("plots"), database=new_database(), admin_keys="a", classify_keys="c"
+    ) as http:
         http.headers["authorization"] = "Bearer a"
         ok(http.put("/models/m", json=REGIONS), 201)
         ok(http.put("/models/m", json=NEAREST))

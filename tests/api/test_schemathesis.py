@@ -34,9 +34,11 @@ WRITES = "^(PUT|PATCH|DELETE) |^POST /models$|/(fit|examples|rollback)$"
 @pytest.mark.slow
 @pytest.mark.timeout(1200)
 @pytest.mark.parametrize("choice", ["exclude", "include"], ids=["reads", "writes"])
-def test_no_request_breaks_the_server(tmp_path, choice):
+def test_no_request_breaks_the_server(tmp_path, new_database, choice):
     (tmp_path / "schemathesis.toml").write_text(CONFIG)
-    with Server(tmp_path, "--demo", admin_keys="key", log_level="warning") as server:
+    with Server(
+        tmp_path, "--demo", database=new_database(), admin_keys="key", log_level="warning"
+    ) as server:
         command = [
             Path(sys.executable).with_name("schemathesis"),
             "run",

@@ -12,7 +12,6 @@ import pytest
 
 from tests.support.http import NEAREST, REGIONS, connected, head, ok, problem, reply, until
 from tests.support.needs import ROOT
-from tests.support.postgres import DATABASES, database_url
 from tests.support.server import Server, free_port
 
 
@@ -109,9 +108,8 @@ def one_client_per_worker(server, count):
     return list(clients.values())
 
 
-@pytest.mark.parametrize("kind", DATABASES)
-def test_workers_serve_each_others_writes_and_add_up_their_metrics(tmp_path, kind):
-    with Server(tmp_path, "--workers", "2", database=database_url(kind, tmp_path)) as server:
+def test_workers_serve_each_others_writes_and_add_up_their_metrics(tmp_path, new_database):
+    with Server(tmp_path, "--workers", "2", database=new_database()) as server:
         first, second = one_client_per_worker(server, 2)
         with closing(first), closing(second):
             for turn in range(1, 11):

@@ -5,8 +5,8 @@ from tests.support.app import serving
 
 
 @pytest.fixture(scope="module")
-def http(tmp_path_factory):
-    with serving(tmp_path_factory.mktemp("learning")) as client:
+def http(tmp_path_factory, new_database):
+    with serving(tmp_path_factory.mktemp("learning"), database=new_database()) as client:
         yield client
 
 

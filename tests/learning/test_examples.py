@@ -66,8 +66,13 @@ def test_refusals_leave_the_model_alone(send, http, model, body, words):
     assert http.get("/models/kept").json()["version"] == version
 
 
-def test_concurrent_additions_through_two_servers_all_survive(tmp_path):
-    with serving(tmp_path) as first, serving(tmp_path) as second, ThreadPoolExecutor(8) as pool:
+def test_concurrent_additions_through_two_servers_all_survive(tmp_path, new_database):
+    url = new_database()
+    with (
+        serving(tmp_path, database=url) as first,
+        serving(tmp_path, database=url) as second,
+        ThreadPoolExecutor(8) as pool,
+    ):
         first.put("/models/busy", json=PLAIN)
 
         def add(row):

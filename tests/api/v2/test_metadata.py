@@ -58,11 +58,13 @@ def test_what_is_not_there(v2, model, ending):
     assert isinstance(response.json()["error"], str)
 
 
-def test_only_health_needs_no_key(tmp_path):
+def test_only_health_needs_no_key(tmp_path, new_database):
     request = in_json([tensor("x", "FP64", [1, 2], [6, 5])])
     calls = [("POST", "/v2/models/m/infer"), ("POST", "/v2/repository/index")]
     calls += [("GET", "/v2" + end) for end in ("", "/", "/models", "/models/m", "/models/m/ready")]
-    with serving(tmp_path, admin_keys="boss", classify_keys="reader") as http:
+    with serving(
+        tmp_path, database=new_database(), admin_keys="boss", classify_keys="reader"
+    ) as http:
         http.put("/models/m", json=REGIONS, headers={"Authorization": "Bearer boss"})
         assert http.get("/v2/health/ready").status_code == 200
         for method, path in calls:
