@@ -8,6 +8,7 @@ from typing import Any
 import joblib
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 from skl2onnx import to_onnx
 from sklearn.linear_model import LogisticRegression
@@ -59,6 +60,14 @@ def frame(samples: NDArray[np.float64]) -> pd.DataFrame:
 def npy(samples: NDArray[np.float64]) -> bytes:
     buffer = io.BytesIO()
     np.save(buffer, samples)
+    return buffer.getvalue()
+
+
+def arrow(samples: NDArray[np.float64]) -> bytes:
+    table = pa.Table.from_pandas(frame(samples))
+    buffer = io.BytesIO()
+    with pa.ipc.new_stream(buffer, table.schema) as writer:
+        writer.write_table(table)
     return buffer.getvalue()
 
 

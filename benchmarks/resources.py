@@ -50,6 +50,12 @@ def peak_memory(folder: Path) -> Iterator[Row]:
         ),
         "CSV": (lambda n: models.frame(samples[:n]).to_csv(index=False).encode(), "text/csv", 8),
         ".npy": (lambda n: models.npy(samples[:n]), "application/x-npy", 3),
+        "Arrow": (lambda n: models.arrow(samples[:n]), "application/vnd.apache.arrow.stream", 3),
+        "Parquet": (
+            lambda n: models.frame(samples[:n]).to_parquet(),
+            "application/vnd.apache.parquet",
+            3,
+        ),
     }
     for name, (make, content_type, times) in bodies.items():
         body = make(len(samples))

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import pyarrow as pa
-
 from benchmarks import models, servers
 from benchmarks.harness import DECISOR, Row, agree, blobs
 from benchmarks.load import Call, dumps
@@ -81,17 +79,13 @@ def tail_latency(field: Field) -> Row:
 def binary_rows(field: Field, best_json: Row) -> Iterator[Row]:
     samples, _ = blobs(10_000, seed=1)
     expected = models.logistic().predict(samples)
-    table = pa.Table.from_pandas(models.frame(samples))
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema) as writer:
-        writer.write_table(table)
     described = {"name": "x", "shape": samples.shape, "datatype": "FP64"}
     described["parameters"] = {"binary_data_size": samples.nbytes}
     head = dumps({"inputs": [described], "outputs": [{"name": "label"}]})
     length = {"Inference-Header-Content-Length": str(len(head))}
     bodies = {
         ".npy": (CLASSIFY, models.npy(samples), "application/x-npy"),
-        "Arrow": (CLASSIFY, sink.getvalue().to_pybytes(), "application/vnd.apache.arrow.stream"),
+        "Arrow": (CLASSIFY, models.arrow(samples), "application/vnd.apache.arrow.stream"),
         "/v2 binary, labels only": (
             INFER,
             head + samples.tobytes(),
