@@ -7,18 +7,18 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BeforeValidator, Field, ValidationError
 
-from decisor.engine.boundaries import boundaries
 from decisor.engine.decision import Policy
-from decisor.engine.encoding import Samples
-from decisor.engine.pipeline import Pipeline
 from decisor.engine.result import Result
 from decisor.engine.scorer import Landmarks
 from decisor.errors import MAX_FAULTS, InvalidError
-from decisor.kinds import Document, fault_list, parse_document
-from decisor.kinds.base import LOSS, RESOLVE, Base, Reject
-from decisor.kinds.bayes import check_priors
-from decisor.kinds.fields import Flag, Matrix, Part, Vector, invalid, refuse
+from decisor.features.encoder import Samples
+from decisor.fields import Flag, Matrix, Part, Vector, invalid, refuse
 from decisor.limits import NO_LIMITS, Limits
+from decisor.models import Document, fault_list, parse_document
+from decisor.models.bayes.document import check_priors
+from decisor.models.boundaries import boundaries
+from decisor.models.document import LOSS, RESOLVE, Base, Reject
+from decisor.pipeline import Pipeline
 from decisor.table import Table, as_table
 
 Include = Literal["scores", "probabilities", "explanation"]

@@ -9,10 +9,10 @@ from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
-from decisor.catalog import Catalog, Guard
 from decisor.errors import PreconditionError
+from decisor.operations import Catalog, Preconditions
 
-_IF_ABSENT = Guard(if_none_match="*")
+_IF_ABSENT = Preconditions(if_none_match="*")
 _FITTED = {
     "iris": "Fisher's irises: three species by the size of their flowers, in cm.",
     "wine": "Three cultivars of Italian wine by their chemistry.",

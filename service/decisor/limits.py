@@ -23,13 +23,13 @@ class Limits:
     fit_seconds: int = 600
     fit_bytes: int = 4096 * MIB
 
-    def check(self, name: str, amount: float, what: str, cure: str = "Send less") -> None:
+    def check(self, name: str, amount: float, what: str, hint: str = "Send less") -> None:
         """Refuse `amount` if it is past the limit called `name`. `what` is its unit, in words."""
         limit = getattr(self, name)
         if amount > limit:
             raise LimitError(
                 f"{amount:,.0f} {what} is more than the limit of {limit:,}. "
-                f"{cure}, or raise DECISOR_MAX_{name.upper()}."
+                f"{hint}, or raise DECISOR_MAX_{name.upper()}."
             )
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from decisor.cli.wording import for_command_line
+from decisor.cli.messages import for_command_line
 from tests.support.server import free_port
 from tests.support.worked import REGIONS
 

@@ -5,7 +5,7 @@ import pytest
 
 from decisor import Classifier
 from decisor.engine.result import Reason
-from decisor.engine.scorer import Ask
+from decisor.engine.scorer import Requested
 from decisor.table import as_table
 from tests.support.exact import Exact, real
 from tests.support.models import DATA, FORMS, LIKELIHOODS, Maker, applies
@@ -106,7 +106,7 @@ def test_error_bounds_hold_and_probabilities_keep_their_digits(form, data):
     with np.errstate(all="ignore"):
         scorer = classifier.document.compile(encoder, classifier.classes)
         block, _ = encoder.block(encoder.read(as_table(rows), ()), slice(None), scorer.coded)
-        tiers = [scorer.score(block, Ask()), scorer.estimate(block, Ask())]
+        tiers = [scorer.score(block, Requested()), scorer.estimate(block, Requested())]
     for scores in filter(None, tiers):
         bounds = np.broadcast_to(scores.errors, scores.values.shape)
         for answer, values, errors in zip(answers, scores.values, bounds, strict=True):

@@ -4,8 +4,8 @@ import random
 import numpy as np
 import pytest
 
-from decisor.engine.linear.expression import FUNCTIONS, parse
-from decisor.engine.linear.terms import evaluate
+from decisor.models.linear.expression import FUNCTIONS, parse
+from decisor.models.linear.terms import evaluate
 from tests.support.exact import Exact, UndefinedError, fractions
 
 

@@ -12,8 +12,8 @@ from decisor.classifier import Classifier, parse_options
 from decisor.errors import AbandonedError, LimitError
 from decisor.limits import Limits
 from decisor.plotting import View
-from decisor.plotting.looks import tint
 from decisor.plotting.plot import plot
+from decisor.plotting.style import tint
 from tests.support.http import REGIONS
 from tests.support.needs import ROOT
 from tests.support.pictures import class_at, patch_at, rgb, texts

@@ -6,7 +6,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from decisor.catalog import Catalog
+from decisor.operations import Catalog
 from tests.support.needs import ROOT
 from tests.support.postgres import postgres_program
 from tests.support.stored import PROBES, labels_of, marked

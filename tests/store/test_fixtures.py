@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from decisor.catalog import Catalog
 from decisor.errors import ConflictError
+from decisor.operations import Catalog
 from tests.support.released import PLANE, STORED
 
 FIXTURES = Path(__file__).with_name("fixtures")

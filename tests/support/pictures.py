@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import numpy as np
 from PIL import Image
 
-from decisor.plotting.looks import tint
+from decisor.plotting.style import tint
 
 
 def rgb(colour):

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from decisor.classifier import Classifier, Options
-from decisor.engine.encoding import Samples
 from decisor.engine.result import Result
+from decisor.features.encoder import Samples
 from decisor.table import Table
 
 _LOOP_WORK = 4e7  # multiply-adds: a millisecond or two

@@ -20,12 +20,12 @@ from decisor.api.query import (
 )
 from decisor.api.responses import JSON
 from decisor.api.transfer import Transfer
-from decisor.catalog import Guard, Served
 from decisor.classifier import Options
 from decisor.engine.result import Result
 from decisor.errors import AbandonedError
 from decisor.formats import READER_OPTIONS, Payload, inflate, npy, read_json, read_samples
 from decisor.formats.reading import format_of
+from decisor.operations import Preconditions, Served
 from decisor.table import Table
 
 P = ParamSpec("P")
@@ -47,8 +47,8 @@ class Call(Transfer):
     rows: int | None = None
 
     @property
-    def guard(self) -> Guard:
-        return Guard(self.header("if-match"), self.header("if-none-match"))
+    def preconditions(self) -> Preconditions:
+        return Preconditions(self.header("if-match"), self.header("if-none-match"))
 
     async def run(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Compute in a thread. Work still queued when the client leaves is never started."""

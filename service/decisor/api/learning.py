@@ -10,12 +10,12 @@ from decisor.api.contract import Access, Contract
 from decisor.api.query import unknown_option, validate
 from decisor.api.responses import json_response, written_response
 from decisor.api.schemas import Samples, Shape, Summary, Version
-from decisor.catalog.fitting import fit_apart, store_examples
 from decisor.classifier import Options, parse_options
 from decisor.engine.result import Label
-from decisor.kinds.fields import Part
+from decisor.fields import Part
 from decisor.learning.evaluation import evaluate
 from decisor.learning.options import FitOptions, Labelling, Method, parse_fit_options
+from decisor.operations.fitting import fit_apart, store_examples
 from decisor.table import Table
 
 router = APIRouter(prefix="/models", tags=["Learn"])
@@ -124,12 +124,12 @@ _EXAMPLE = {"samples": [[0, 0], [1, 0], [0, 1], [5, 5], [6, 5], [5, 6]], "labels
 async def fit_model(call: ThisCall, name: str) -> Response:
     """A fit that fails, passes a limit or loses its client stores nothing."""
     service = call.service
-    await call.store(service.catalog.check, name, call.guard)
+    await call.store(service.catalog.check, name, call.preconditions)
     table, labels, fields = await _labelled(call, FitRequest)
     options = parse_fit_options(fields)
     with service.fit_slot():
         fitted = await call.run(fit_apart, table, labels, options, service.limits, call.stop)
-    written = await call.store(service.catalog.put, name, fitted.document, call.guard)
+    written = await call.store(service.catalog.put, name, fitted.document, call.preconditions)
     call.rows = fitted.rows
     return written_response(
         written,
@@ -181,7 +181,14 @@ async def add_examples(call: ThisCall, name: str) -> Response:
     table, labels, fields = await _labelled(call, ExamplesRequest)
     label = validate(Labelling, fields).label
     written, added = await call.store(
-        store_examples, service.catalog, name, table, labels, label, service.limits, call.guard
+        store_examples,
+        service.catalog,
+        name,
+        table,
+        labels,
+        label,
+        service.limits,
+        call.preconditions,
     )
     call.rows = added.rows
     return written_response(written, rows=added.rows, notes=added.notes)

@@ -10,9 +10,9 @@ from decisor.api.call import Call, ThisCall
 from decisor.api.contract import Access, Contract
 from decisor.api.query import validate
 from decisor.api.responses import JSON, json_response, written_response
-from decisor.catalog.names import MAX_VERSION
 from decisor.errors import InvalidError, excerpt
-from decisor.kinds import Document
+from decisor.models import Document
+from decisor.operations.names import MAX_VERSION
 
 router = APIRouter(prefix="/models", tags=["Models"])
 
@@ -57,7 +57,9 @@ async def create_model(call: ThisCall) -> Response:
 async def put_model(call: ThisCall, name: str) -> Response:
     """Once this is answered, the version is on disk and every replica serves it."""
     document = await _object(call)
-    return written_response(await call.store(call.service.catalog.put, name, document, call.guard))
+    return written_response(
+        await call.store(call.service.catalog.put, name, document, call.preconditions)
+    )
 
 
 @router.get("/{name}", summary="Read a model's document")
@@ -93,7 +95,9 @@ async def get_summary(call: ThisCall, name: str, version: Version = None) -> Res
 async def patch_model(call: ThisCall, name: str) -> Response:
     """The patched document is validated as a whole."""
     patch = await _object(call)
-    return written_response(await call.store(call.service.catalog.patch, name, patch, call.guard))
+    return written_response(
+        await call.store(call.service.catalog.patch, name, patch, call.preconditions)
+    )
 
 
 @router.get("/{name}/versions", summary="List a model's versions")
@@ -109,7 +113,7 @@ async def list_versions(
 @replace(_WRITE, body=schemas.Rollback, example={"version": 1})
 async def rollback_model(call: ThisCall, name: str) -> Response:
     version = validate(schemas.Rollback, await _object(call)).version
-    written = await call.store(call.service.catalog.rollback, name, version, call.guard)
+    written = await call.store(call.service.catalog.rollback, name, version, call.preconditions)
     return written_response(written)
 
 
@@ -125,14 +129,14 @@ async def restore_version(call: ThisCall, name: str, version: Number) -> Respons
 @replace(_WRITE, answer=None)
 async def prune_version(call: ThisCall, name: str, version: Number) -> Response:
     """The live version cannot be deleted (409)."""
-    await call.store(call.service.catalog.prune, name, version, call.guard)
+    await call.store(call.service.catalog.prune, name, version, call.preconditions)
     return Response(status_code=204)
 
 
 @router.delete("/{name}", summary="Delete a model and all its versions", status_code=204)
 @replace(_WRITE, answer=None)
 async def delete_model(call: ThisCall, name: str) -> Response:
-    await call.store(call.service.catalog.delete, name, call.guard)
+    await call.store(call.service.catalog.delete, name, call.preconditions)
     return Response(status_code=204)
 
 

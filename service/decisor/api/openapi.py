@@ -21,8 +21,8 @@ from decisor.api.call import ThisCall
 from decisor.api.contract import Access, Contract, contract_of
 from decisor.api.query import SCHEMAS, option_forms, query_models
 from decisor.api.responses import JSON, PROBLEM
-from decisor.catalog.names import NAME_PATTERN
-from decisor.kinds import Document
+from decisor.models import Document
+from decisor.operations.names import NAME_PATTERN
 
 Json = dict[str, Any]
 router = APIRouter()

@@ -12,9 +12,9 @@ from decisor.api.models import Version
 from decisor.api.query import validate
 from decisor.api.responses import json_response
 from decisor.api.schemas import Shape, Value
-from decisor.catalog import Served
 from decisor.classifier import Options, parse_options
 from decisor.limits import Limits
+from decisor.operations import Served
 from decisor.plotting import View
 
 router = APIRouter(tags=["Models"])

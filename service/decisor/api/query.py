@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from decisor.api.contract import Contract
 from decisor.errors import Fault, InvalidError, excerpt, pointer
-from decisor.kinds import fault_list
+from decisor.models import fault_list
 
 Model = TypeVar("Model", bound=BaseModel)
 Schema = Mapping[str, Any]
@@ -93,8 +93,8 @@ def refuse_unknown(model: type[BaseModel], names: Iterable[str]) -> None:
 
 def unknown_option(name: str, known: Collection[str]) -> InvalidError:
     meant = difflib.get_close_matches(name[:60], known, n=1)
-    cure = f"Did you mean {meant[0]!r}?" if meant else f"It takes: {', '.join(known) or 'none'}."
-    return invalid_option(name, f"This route has no option {excerpt(name)}. {cure}")
+    hint = f"Did you mean {meant[0]!r}?" if meant else f"It takes: {', '.join(known) or 'none'}."
+    return invalid_option(name, f"This route has no option {excerpt(name)}. {hint}")
 
 
 def invalid_option(name: str, detail: str) -> InvalidError:

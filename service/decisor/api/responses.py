@@ -7,9 +7,9 @@ from typing import Any
 
 from starlette.responses import Response
 
-from decisor.catalog import Written
 from decisor.errors import DecisorError
 from decisor.formats import write_json
+from decisor.operations import Written
 
 JSON = "application/json"
 PROBLEM = "application/problem+json"

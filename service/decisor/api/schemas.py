@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
-from decisor.catalog.names import MAX_VERSION
 from decisor.engine.result import REASON_NAMES, Label, ScoreName
+from decisor.operations.names import MAX_VERSION
 
 Version = Annotated[int, Field(ge=1, le=MAX_VERSION)]
 Value = float | str | bool | None

@@ -8,8 +8,8 @@ from weakref import WeakValueDictionary
 
 from decisor.api.batching import Batcher
 from decisor.api.metrics import Metrics
-from decisor.catalog import Catalog, Served
 from decisor.errors import UnavailableError
+from decisor.operations import Catalog, Served
 from decisor.settings import Settings
 
 _POOL_THREADS = 16

@@ -22,10 +22,10 @@ from decisor.api.logs import logger, logging_config
 from decisor.api.memory import manage_heap
 from decisor.api.protocol import LimitedProtocol
 from decisor.api.service import Service
-from decisor.catalog import Catalog
 from decisor.demo import add_demo_models
 from decisor.engine.parallel import set_threads
 from decisor.errors import UnavailableError
+from decisor.operations import Catalog
 from decisor.settings import Settings
 
 # uvicorn kills a worker that is silent this long. Decoding a large body can hold the GIL a while.

@@ -4,8 +4,8 @@ import shutil
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from decisor.cli.messages import for_command_line
 from decisor.cli.terminal import counted, say, say_table, shown
-from decisor.cli.wording import for_command_line
 
 if TYPE_CHECKING:
     from decisor.client.answers import Fitted, Report

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
-from decisor.cli.wording import for_command_line
+from decisor.cli.messages import for_command_line
 from decisor.errors import Fault
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from decisor.engine.posterior import Bounded, Losses, Posterior
 from decisor.engine.result import Reason
-from decisor.engine.scorer import Ask, Errors, Mask, Scorer, Scores
+from decisor.engine.scorer import Errors, Mask, Requested, Scorer, Scores
 from decisor.table import Floats, Indices
 
 Range: TypeAlias = tuple[Floats, Floats, Floats]  # for each row: lowest, as computed, highest
@@ -38,7 +38,7 @@ class Policy:
         self.min_probability, self.max_distance, self.cost = min_probability, max_distance, cost
         self.weighs = loss is not None or min_probability is not None or cost is not None
         self.rejects = min_probability is not None or max_distance is not None or cost is not None
-        self.ask = Ask(
+        self.requested = Requested(
             numbers=self.scores or self.probabilities or self.weighs,
             shown=self.scores or self.probabilities,
             distance=max_distance is not None,
@@ -63,7 +63,7 @@ class Verdict:
 
 def decide(scores: Scores, scorer: Scorer, policy: Policy, estimate: bool) -> Verdict:
     """Decide every row. After an `estimate`, only the rows that are not `close` count."""
-    if policy.ask.numbers or policy.rejects or scorer.by_sign:
+    if policy.requested.numbers or policy.rejects or scorer.by_sign:
         verdict = _decide_fully(scores, scorer, policy, estimate)
     else:
         verdict = _highest_wins(scores)

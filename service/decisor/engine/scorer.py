@@ -36,7 +36,7 @@ class Block:
 
 
 @dataclass(frozen=True, slots=True)
-class Ask:
+class Requested:
     """What a request needs, so that a scorer can skip the rest."""
 
     numbers: bool = False  # every class's value matters; otherwise only which ones lead
@@ -87,7 +87,7 @@ class Scorer(ABC):
     careful_rows: int | None = None  # fewer for `score`, where there is an `estimate`
     explanation_bytes = 0  # roughly, of one row as JSON
 
-    def estimate(self, block: Block, ask: Ask) -> Scores | None:
+    def estimate(self, block: Block, requested: Requested) -> Scores | None:
         """Optional: cheap scores. The rows that they leave in any doubt then go to `score`.
 
         Its errors must cover its own and, `SAFETY - 1` times over, those of `score`.
@@ -99,11 +99,11 @@ class Scorer(ABC):
         return None
 
     @abstractmethod
-    def score(self, block: Block, ask: Ask) -> Scores:
+    def score(self, block: Block, requested: Requested) -> Scores:
         """The last word. What it implies for a row must not depend on the block's other rows."""
 
     @abstractmethod
-    def work(self, rows: int, ask: Ask) -> float:
+    def work(self, rows: int, requested: Requested) -> float:
         """The time that scoring takes, in multiply-adds of a matrix product."""
 
     @property

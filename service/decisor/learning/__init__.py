@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from decisor.kinds import parse_document
 from decisor.learning.columns import build_dataset
 from decisor.learning.options import parse_fit_options
 from decisor.learning.training import train
 from decisor.limits import NO_LIMITS
+from decisor.models import parse_document
 from decisor.table import as_table
 
 __all__ = ["fit", "from_sklearn"]

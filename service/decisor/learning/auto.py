@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from decisor.errors import InvalidError, LimitError
-from decisor.kinds.base import Reject
 from decisor.learning.dataset import Dataset, unfit
 from decisor.learning.evaluation import average_loss
 from decisor.learning.options import FitOptions
 from decisor.learning.validation import assign_folds, cross_validate
 from decisor.limits import Limits
+from decisor.models.document import Reject
 
 _SECONDS = 30
 _FOLDS = 5

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from decisor.errors import InvalidError, excerpt
-from decisor.kinds.features import Feature
+from decisor.features.document import Feature
 from decisor.learning.dataset import Dataset, take_rows, unfit
 from decisor.learning.labels import Labelled, counted, find_labels
 from decisor.learning.options import FitOptions, refuse_option

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from decisor.errors import excerpt
+from decisor.learning.column_statistics import spread_of
 from decisor.learning.dataset import Dataset, level_codes, unfit
 from decisor.learning.labels import counted
 from decisor.learning.options import FitOptions
-from decisor.learning.spread import spread_of
 from decisor.table import Cell, Floats
 from decisor.table.matching import listing
 
@@ -117,9 +117,9 @@ def _categorical(
 
 def _check_size(name: str, size: float, deviation: float, scaled: bool) -> None:
     if not size < 1e300 or deviation < 1e-300:
-        cure = "Change its unit"
+        hint = "Change its unit"
     elif not scaled and (size > _SQUARABLE or deviation < 1 / _SQUARABLE):
-        cure = "Change its unit, or use a method that takes scale=true"
+        hint = "Change its unit, or use a method that takes scale=true"
     else:
         return
-    raise unfit(f"The numbers in column {excerpt(name)} are too large or too small. {cure}.")
+    raise unfit(f"The numbers in column {excerpt(name)} are too large or too small. {hint}.")

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from decisor.classifier import NO_OPTIONS, Classifier, Options
 from decisor.engine.result import REASON_NAMES, Reason
 from decisor.errors import excerpt
-from decisor.kinds.base import Reject
 from decisor.learning.labels import find_labels
 from decisor.limits import Limits
+from decisor.models.document import Reject
 from decisor.table import Cell, Floats, Indices, Table
 from decisor.table.matching import listing
 

@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from decisor.engine.encoding import Encoder
 from decisor.engine.result import Reason
 from decisor.errors import InvalidError, excerpt
-from decisor.kinds import Document
-from decisor.kinds.features import Feature, build_encoder
+from decisor.features.document import Feature, build_encoder
+from decisor.features.encoder import Encoder
 from decisor.learning.labels import Labelled, find_labels
 from decisor.limits import Limits
+from decisor.models import Document
 from decisor.table import Cell, Floats, Table
 from decisor.table.cells import UNKNOWN, integers_if_plain, spelling
 from decisor.table.matching import listing

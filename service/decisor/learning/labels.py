@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from decisor.errors import InvalidError, excerpt
-from decisor.kinds import Document
 from decisor.learning.options import refuse_option
+from decisor.models import Document
 from decisor.table import Cell, Indices, Table, as_labels
 from decisor.table.matching import fold, listing
 from decisor.table.objects import misshapen

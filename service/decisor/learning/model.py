@@ -6,8 +6,8 @@ import numpy as np
 
 from decisor.classifier import Classifier
 from decisor.errors import InvalidError
-from decisor.kinds.features import Feature, build_encoder
-from decisor.kinds.fields import invalid
+from decisor.features.document import Feature, build_encoder
+from decisor.fields import invalid
 from decisor.learning.dataset import Dataset, unfit
 from decisor.learning.encoding import learn_features
 from decisor.learning.methods import METHODS
@@ -37,9 +37,9 @@ def fit_model(data: Dataset, options: FitOptions, limits: Limits) -> Model:
         encoder = build_encoder([Feature.model_construct(**feature) for feature in features])
     except InvalidError as error:
         raise invalid(error.errors, "invalid_option") from None
-    cure = "Leave out columns with many categories"
-    limits.check("features", encoder.width, "encoded columns", cure)
-    limits.check("cells", encoder.width * data.rows, "encoded cells", cure)
+    hint = "Leave out columns with many categories"
+    limits.check("features", encoder.width, "encoded columns", hint)
+    limits.check("cells", encoder.width * data.rows, "encoded cells", hint)
     problem = Problem(data, encoder, options, limits, notes)
     with np.errstate(all="ignore"):  # a result that is not finite is refused as a document
         fields = METHODS[options.method](problem)

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, NoReturn, TypeAlias
 from pydantic import BeforeValidator, Field, ValidationError
 
 from decisor.errors import Fault, pointer
-from decisor.kinds.base import LOSS, RESOLVE, Reject
-from decisor.kinds.features import FeatureList
-from decisor.kinds.fields import Count, Flag, Matrix, Number, Part, fault_list, invalid, native
+from decisor.features.document import FeatureList
+from decisor.fields import Count, Flag, Matrix, Number, Part, fault_list, invalid, native
+from decisor.models.document import LOSS, RESOLVE, Reject
 
 Method: TypeAlias = Literal[
     "auto",

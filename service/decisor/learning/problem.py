@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from decisor.engine.encoding import Encoder
 from decisor.engine.parallel import run_blocks
+from decisor.features.encoder import Encoder
 from decisor.learning.dataset import Dataset, unfit
 from decisor.learning.options import FitOptions
 from decisor.limits import Limits

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.path import Path
 
 from decisor.engine.result import Reason
-from decisor.plotting import looks
+from decisor.plotting import style
 from decisor.plotting.axes import Axis, spelled
 from decisor.plotting.canvas import FAINT_INK, Box, Canvas, canvas
 from decisor.plotting.framing import ASPECT
@@ -53,7 +53,7 @@ def _frame_with_y_axis(page: Canvas, axis: Axis | None, top: float) -> Box:
     ticks = [(top + (1 - place) * height, text) for place, text in labels]
     for y, text in ticks:
         page.text(left - _TICK - 4, y + 4, text, _SMALL, ha="right", color=FAINT_INK)
-    page.lines(np.array([[[left - _TICK, y], [left, y]] for y, _ in ticks]), color=looks.OUTLINE)
+    page.lines(np.array([[[left - _TICK, y], [left, y]] for y, _ in ticks]), color=style.OUTLINE)
     name = page.shortened(axis.name, _NORMAL, height)
     page.text(_MARGIN + 10, top + height / 2, name, _NORMAL, ha="center", rotation=90)
     return Box(left, top, right - left, height)
@@ -65,7 +65,7 @@ def _x_axis(page: Canvas, axis: Axis, frame: Box) -> float:
     ticks = axis.ticks(int(np.clip(frame.width // (longest + 36), 3, 10)))
     upright = len(ticks) * (longest + 6) > frame.width
     xs = [frame.left + place * frame.width for place, _ in ticks]
-    page.lines(np.array([[[x, bottom], [x, bottom + _TICK]] for x in xs]), color=looks.OUTLINE)
+    page.lines(np.array([[[x, bottom], [x, bottom + _TICK]] for x in xs]), color=style.OUTLINE)
     for x, (_, text) in zip(xs, ticks, strict=True):
         if upright:
             text = page.shortened(text, _SMALL, 160)
@@ -81,20 +81,20 @@ def _x_axis(page: Canvas, axis: Axis, frame: Box) -> float:
 
 
 def _regions(page: Canvas, scene: Scene, frame: Box) -> None:
-    alike = defaultdict(list)  # one shape for each look, however many classes share it
+    alike = defaultdict(list)  # one shape for each pattern, however many classes share it
     for region in scene.tracing.regions:
         index, reason = meaning(region.answer)
-        look = index % looks.DISTINCT if index >= 0 else -1
-        alike[look, reason].append(Path(frame.at(region.vertices), region.steps))
-    for (look, reason), outlines in alike.items():
+        pattern = index % style.DISTINCT if index >= 0 else -1
+        alike[pattern, reason].append(Path(frame.at(region.vertices), region.steps))
+    for (pattern, reason), outlines in alike.items():
         outline = Path.make_compound_path(*outlines)
-        page.shape(outline, frame, **looks.region_style(look, reason))
-    page.shape(frame.path(), fill=False, color=looks.OUTLINE, zorder=2)
+        page.shape(outline, frame, **style.region_style(pattern, reason))
+    page.shape(frame.path(), fill=False, color=style.OUTLINE, zorder=2)
     if marks := scene.marks:
         size = float(np.interp(len(marks.indices), [20, 100, 1000], [11, 7, 5]))
-        for look in np.unique(marks.indices % looks.DISTINCT).tolist():
-            points = frame.at(marks.places[marks.indices % looks.DISTINCT == look])
-            page.marks(points, **looks.mark_style(look, size))
+        for pattern in np.unique(marks.indices % style.DISTINCT).tolist():
+            points = frame.at(marks.places[marks.indices % style.DISTINCT == pattern])
+            page.marks(points, **style.mark_style(pattern, size))
     name_regions(page, scene, frame)
 
 
@@ -114,7 +114,7 @@ def _legend(page: Canvas, scene: Scene, top: float) -> float:
         for index in sorted(index for index, _ in room.most_common(_LEGEND_CLASSES))
     ]
     entries += [
-        (-1, reason, looks.reason_name(reason, resolved)) for reason, resolved in sorted(reasons)
+        (-1, reason, style.reason_name(reason, resolved)) for reason, resolved in sorted(reasons)
     ]
     x: float = _MARGIN
     for index, reason, text in entries:
@@ -122,10 +122,10 @@ def _legend(page: Canvas, scene: Scene, top: float) -> float:
         length = 33 + page.length(text, _NORMAL)
         if x > _MARGIN and x + length > page.width - _MARGIN:
             x, top = _MARGIN, top + _LINE
-        style = looks.region_style(index, reason) | {"linewidth": 0.6}
-        page.shape(Box(x, top, 26, 16).path(), **style)
+        swatch = style.region_style(index, reason) | {"linewidth": 0.6}
+        page.shape(Box(x, top, 26, 16).path(), **swatch)
         if scene.marks and index >= 0:
-            page.marks(np.array([[x + 13, top + 8]]), **looks.mark_style(index, 7))
+            page.marks(np.array([[x + 13, top + 8]]), **style.mark_style(index, 7))
         page.text(x + 33, top + 12.5, text, _NORMAL)
         x += length + 18
     top += _LINE

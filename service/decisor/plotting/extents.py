@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from decisor.classifier import Classifier
-from decisor.engine.encoding import Categorical, Numeric
 from decisor.engine.scorer import Landmarks
+from decisor.features.encoder import Categorical, Numeric
 from decisor.plotting.axes import spelled
 from decisor.plotting.view import FARTHEST
 from decisor.table import Floats

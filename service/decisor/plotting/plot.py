@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from decisor.classifier import NO_OPTIONS, Classifier, Options
-from decisor.engine.encoding import Categorical, Numeric
 from decisor.errors import InvalidError, excerpt, pointer
+from decisor.features.encoder import Categorical, Numeric
 from decisor.limits import NO_LIMITS, Limits
 from decisor.plotting.axes import Axis, CategoryAxis, spelled
 from decisor.plotting.drawing import draw
 from decisor.plotting.extents import Extents, as_value, extents_of
 from decisor.plotting.framing import MOST_CATEGORIES, frame_axes, telling_features
-from decisor.plotting.looks import colour
 from decisor.plotting.scene import Marks, Scene
 from decisor.plotting.slicing import Slicer
+from decisor.plotting.style import colour
 from decisor.plotting.tracing import trace
 from decisor.plotting.view import View
 from decisor.table import Cell, Floats

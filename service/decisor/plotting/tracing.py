@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from decisor.table.base import Floats, Indices
 
-Ask: TypeAlias = Callable[[Floats, Floats], Indices]
+Requested: TypeAlias = Callable[[Floats, Floats], Indices]
 Mask: TypeAlias = NDArray[np.bool_]
 
 _COARSEST, _FINEST = 100, 400  # cells across
@@ -46,8 +46,8 @@ class Tracing:
 class _Probe:
     """Asks about places on a grid, while the budget of points lasts."""
 
-    def __init__(self, ask: Ask, budget: int):
-        self._ask = ask
+    def __init__(self, requested: Requested, budget: int):
+        self._ask = requested
         self.budget = budget
 
     def __call__(self, shape: tuple[int, ...], rows: Floats, columns: Floats) -> Indices:
@@ -56,9 +56,9 @@ class _Probe:
         return self._ask(*np.clip(points, _INSET, 1 - _INSET).T)
 
 
-def trace(ask: Ask, budget: int, *, flat: bool = False) -> Tracing:
+def trace(requested: Requested, budget: int, *, flat: bool = False) -> Tracing:
     """Outline the answers of `ask(x, y)`, in at most `budget` points. `flat`: y changes nothing."""
-    probe = _Probe(ask, budget)
+    probe = _Probe(requested, budget)
     if flat:
         shape = (2, min(_FINEST, budget // 4))
     else:

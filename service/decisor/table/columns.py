@@ -104,7 +104,7 @@ def _native(value: Any) -> Any:
 
 
 def not_a_number(value: object) -> str:
-    """Why a value is not a finite number, with the cure; empty if it is one."""
+    """Why a value is not a finite number, with a hint; empty if it is one."""
     if isinstance(value, bool | np.bool_):
         return f"{str(value).lower()} is a boolean, not a number. Send 1 or 0."
     if isinstance(value, int | float | np.integer | np.floating):

@@ -140,10 +140,10 @@ def _by_position(
         if width == count + 1 and is_label(0) != (last := is_label(count)):
             return range(count) if last else range(1, width)
     given = width - (label is not None)
-    cure = "Add a header that names the columns" if table.is_text else "Send one value for each"
+    hint = "Add a header that names the columns" if table.is_text else "Send one value for each"
     raise table.refuse(
         0,
         None,
         f"it has {given:,} value{'s' * (given != 1)}{' beside the label' * (label is not None)}, "
-        f"but the model takes {count:,}: {listing(features)}. {cure}.",
+        f"but the model takes {count:,}: {listing(features)}. {hint}.",
     )

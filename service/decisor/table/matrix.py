@@ -70,8 +70,8 @@ def _vector(values: Any, at: str) -> Floats:
     for index, value in enumerate(values):
         problem = "a number belongs here, not null." if value is None else not_a_number(value)
         if problem:
-            cure = problem.replace(", or null for a missing value", "").replace(", or null", "")
-            raise _refuse(at + pointer(index), cure)
+            hint = problem.replace(", or null for a missing value", "").replace(", or null", "")
+            raise _refuse(at + pointer(index), hint)
     return np.array(values, dtype=np.float64)
 
 

@@ -209,8 +209,8 @@ def _from_array(array: NDArray[Any], limits: Limits, at: str) -> Table:
                 return _FrameTable([array[name] for name in names], len(array), names, at)
         if array.shape == (0,):
             return ArrayTable(np.empty((0, 0)), at=at)
-        cure = "For one sample use reshape(1, -1)" if array.ndim < 2 else "Flatten each sample"
-        raise misshapen(at, f"the array has shape {array.shape}, not (rows, features). {cure}.")
+        hint = "For one sample use reshape(1, -1)" if array.ndim < 2 else "Flatten each sample"
+        raise misshapen(at, f"the array has shape {array.shape}, not (rows, features). {hint}.")
     check_size(len(array), array.shape[1], limits)
     if type(array) is not np.ndarray:
         masked = isinstance(array, np.ma.MaskedArray) and array.dtype.kind in "biuf"

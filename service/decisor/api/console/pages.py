@@ -11,7 +11,7 @@ from decisor.errors import NotFoundError, excerpt
 
 router = APIRouter(include_in_schema=False)
 
-_STATIC = Path(__file__).with_name("static")
+_STATIC = Path(__file__).parents[2] / "console"
 # Not `mimetypes`: it reads the Windows registry, where .js is often plain text.
 _MEDIA = {
     ".css": "text/css",

@@ -10,7 +10,7 @@ from decisor.api.call import ThisCall
 from decisor.api.contract import Access, Contract
 from decisor.api.models import Version
 from decisor.api.responses import json_response
-from decisor.kinds import Document
+from decisor.models import Document
 from decisor.table import Cell, Table
 
 router = APIRouter(prefix="/console", include_in_schema=False)

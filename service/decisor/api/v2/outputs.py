@@ -9,11 +9,11 @@ import numpy as np
 from decisor.api.responses import JSON, Answer
 from decisor.api.v2.request import LENGTH_HEADER, Request
 from decisor.api.v2.tensors import texts_to_wire
-from decisor.catalog import Served
 from decisor.engine.result import REASON_NAMES, Result
 from decisor.errors import InvalidError, excerpt
 from decisor.formats.json_writer import BLOCK, write_json, write_small
 from decisor.limits import MIB
+from decisor.operations import Served
 from decisor.table.cells import spelling
 
 MATRICES = ("probabilities", "scores")

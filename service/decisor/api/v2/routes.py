@@ -17,11 +17,11 @@ from decisor.api.v2 import shapes
 from decisor.api.v2.inputs import describe_inputs, to_table
 from decisor.api.v2.outputs import MATRICES, choose_outputs, describe_outputs, write_response
 from decisor.api.v2.request import LENGTH_HEADER, Request, is_raw_numbers, read_request
-from decisor.catalog import Served
 from decisor.classifier import Options, parse_options
 from decisor.errors import NotFoundError, excerpt
 from decisor.formats import write_json
 from decisor.limits import Limits
+from decisor.operations import Served
 from decisor.table import Table
 
 router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"])

@@ -109,8 +109,8 @@ def _fit(row: Row, layout: Layout) -> list[str]:
     count = len(cells) if len(cells) < width else extent(cells)
     others = "the other rows have" if layout.names is None else "the header has"
     if count < width:
-        cure = "Give it every cell, empty where a value is missing, or remove the line."
+        hint = "Give it every cell, empty where a value is missing, or remove the line."
     else:
-        cure = "Put quotes around a cell that holds the separator, or remove the extra cell."
-    detail = f"it has {count:,} cell{'s' * (count != 1)}, but {others} {width:,}. {cure}"
+        hint = "Put quotes around a cell that holds the separator, or remove the extra cell."
+    detail = f"it has {count:,} cell{'s' * (count != 1)}, but {others} {width:,}. {hint}"
     raise bad_line(row.line, detail)

@@ -29,8 +29,8 @@ class Plain(NamedTuple):
 Column: TypeAlias = Plain | Polynomial
 
 
-def refusal(what: str, cure: str = "") -> InvalidError:
-    detail = f"{what} cannot be converted to a model document. {cure}"
+def refusal(what: str, hint: str = "") -> InvalidError:
+    detail = f"{what} cannot be converted to a model document. {hint}"
     return InvalidError(detail.strip(), code="unsupported_estimator")
 
 

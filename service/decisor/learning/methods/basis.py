@@ -7,13 +7,13 @@ from pydantic import ValidationError
 
 from decisor.engine.parallel import run_blocks
 from decisor.errors import InvalidError
-from decisor.kinds.bases import AnyBasis
-from decisor.kinds.fields import Part, fault_list, invalid
+from decisor.fields import Part, fault_list, invalid
+from decisor.learning.column_statistics import spread_of
 from decisor.learning.dataset import unfit
 from decisor.learning.methods.solvers import cluster, solving
 from decisor.learning.options import refuse_option
 from decisor.learning.problem import Problem
-from decisor.learning.spread import spread_of
+from decisor.models.linear.basis_document import AnyBasis
 from decisor.table import Floats
 
 _CENTERS = 50

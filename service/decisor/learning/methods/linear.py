@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from decisor.engine.parallel import run_blocks
+from decisor.learning.column_statistics import spread_of
 from decisor.learning.methods import planes
 from decisor.learning.methods.basis import expand
 from decisor.learning.methods.solvers import each, solving
 from decisor.learning.problem import Problem
-from decisor.learning.spread import spread_of
 from decisor.table import Floats
 
 _BLOCK_CELLS = 2**16

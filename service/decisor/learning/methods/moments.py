@@ -52,8 +52,8 @@ class Moments:
 def measure(problem: Problem, scatters: int = 0) -> Moments:
     """`scatters` is how many scatter matrices to keep: none, their sum, or one for each class."""
     classes, width = len(problem.classes), problem.encoder.width
-    cure = "Use naive_bayes or a linear method"
-    problem.limits.check("cells", scatters * width**2, "covariance entries", cure)
+    hint = "Use naive_bayes or a linear method"
+    problem.limits.check("cells", scatters * width**2, "covariance entries", hint)
     means, squares = np.empty((classes, width)), np.empty((classes, width))
     products = np.zeros((scatters, width, width))
 

@@ -1,0 +1,1 @@
+"""Feature types: how a column is described in a document, learned and encoded."""

@@ -1,0 +1,39 @@
+"""Model documents: one module for each kind, with its fields, its checks and its scorer."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+
+from decisor.fields import Tagged, fault_list, invalid
+from decisor.limits import NO_LIMITS, Limits
+from decisor.models.bayes.document import Bayes
+from decisor.models.linear.document import Linear
+from decisor.models.neighbors.distance_document import Distance
+from decisor.models.neighbors.knn_document import Knn
+
+__all__ = ["Document", "fault_list", "parse_document"]
+
+Document = Annotated[Linear | Distance | Knn | Bayes, Tagged("kind")]
+
+_ADDED_BY_STORING = ("name", "version", "created_at")
+
+
+@cache
+def _adapter() -> TypeAdapter[Document]:
+    return TypeAdapter(Document)
+
+
+@np.errstate(all="ignore")
+def parse_document(data: Mapping[str, Any], limits: Limits = NO_LIMITS) -> Document:
+    """A checked document, or an `invalid_model` error that points at each field to change."""
+    if isinstance(data, Mapping):
+        data = {key: value for key, value in data.items() if key not in _ADDED_BY_STORING}
+    try:
+        document = _adapter().validate_python(data, context=limits)
+    except ValidationError as error:
+        raise invalid(fault_list(error)) from None
+    document.check(limits)
+    return document

@@ -1,0 +1,114 @@
+"""Likelihoods of counts and categories, naive products, and likelihoods that are simply given."""
+
+import numpy as np
+
+from decisor.engine.affine import Affine
+from decisor.engine.rounding import LIBM, SAFETY, UNIT, gamma
+from decisor.engine.scorer import Block, Landmarks, Requested, no_planes
+from decisor.features.encoder import Encoder
+from decisor.models.bayes.gaussian import Gaussians
+from decisor.models.bayes.likelihood import Likelihood, Logs
+from decisor.table import Floats
+
+_LARGEST_LOG = 745  # of a positive double
+
+
+class Counts(Likelihood):
+    """Σ count · log p, over numbers taken as counts and categories taken as one count each."""
+
+    coded = True
+
+    def __init__(self, encoder: Encoder, numbers: Floats, table: Floats, counts: list[int]):
+        self._encoder, self.table = encoder, table
+        self._width = width = numbers.shape[1]
+        bias = np.zeros(len(numbers))
+        logs = (np.log(np.where(p > 0, p, 1)) for p in (numbers, table))
+        self._affine = Affine(next(logs), next(logs), counts, bias, logarithms=True)
+        # log 0 cannot go in a product: a count of 0 would make it NaN, where it should be 0.
+        self._zeros = None
+        if not (numbers.all() and table.all()):
+            self._zeros = Affine(1.0 * (numbers == 0), 1.0 * (table == 0), counts, bias)
+        self.numbers = width + len(bias) * (2 + len(counts))
+        self.careful_numbers = 3 * self.numbers
+        self.work, self.nbytes = 2 * self._affine.work, 3 * self._affine.nbytes
+
+    def estimate(self, block: Block, requested: Requested) -> Logs:
+        x, size = (block.x, block.size) if self._width else (block.x[:, :0], 0.0)
+        error = size * self._encoder.relative + (self._encoder.drift_length if self._width else 0)
+        values = self._affine.estimate(x, block.codes)
+        return self._finished(Logs(values, self._affine.slack(size, error)), x, block)
+
+    def score(self, block: Block, requested: Requested) -> Logs:
+        x = block.x[:, : self._width]
+        errors = self._encoder.numeric_errors(x) if self._width else x
+        return self._finished(Logs(*self._affine.bounded(x, errors, block.codes)), x, block)
+
+    def _finished(self, logs: Logs, x: Floats, block: Block) -> Logs:
+        if self._zeros:
+            logs.values[self._zeros.estimate(x, block.codes) > 0] = -np.inf
+        if x.size and x.min() < 0:
+            logs.values[(x < 0).any(axis=1)] = np.nan
+        return logs
+
+    def plane(self, first: int, second: int) -> Floats:
+        encoder, affine = self._encoder, self._affine
+        if self._zeros:
+            raise no_planes("a probability of 0 has no logarithm")
+        weights = np.zeros(encoder.width + 1)
+        weights[encoder.numeric_columns] = affine.weights[first] - affine.weights[second]
+        if encoder.categorical:
+            weights[encoder.category_columns] = affine.table[:, first] - affine.table[:, second]
+        return weights
+
+
+class Naive(Likelihood):
+    """Independent features, some Gaussian and some categorical."""
+
+    coded = True
+
+    def __init__(self, encoder: Encoder, gaussians: Gaussians, categories: Counts):
+        self._encoder = encoder
+        self._gaussians, self._categories = gaussians, categories
+        self.numbers = gaussians.numbers + categories.numbers
+        self.careful_numbers = gaussians.careful_numbers + categories.careful_numbers
+        self.work = gaussians.work + categories.work
+        self.nbytes = gaussians.nbytes + categories.nbytes
+
+    def estimate(self, block: Block, requested: Requested) -> Logs | None:
+        logs = self._gaussians.estimate(block, requested)
+        return logs and _product(logs, self._categories.estimate(block, requested))
+
+    def score(self, block: Block, requested: Requested) -> Logs:
+        return _product(
+            self._gaussians.score(block, requested), self._categories.score(block, requested)
+        )
+
+    def landmarks(self) -> Landmarks:
+        """The mean of a category's 0/1 column is its probability."""
+        marks, encoder = self._gaussians.landmarks(), self._encoder
+        points = np.empty((len(marks.points), encoder.width))
+        points[:, encoder.numeric_columns] = marks.points
+        points[:, encoder.category_columns] = self._categories.table.T
+        return marks._replace(points=points)
+
+
+def _product(logs: Logs, other: Logs) -> Logs:
+    logs.values += other.values
+    logs.errors += other.errors
+    return logs
+
+
+class Given(Likelihood):
+    """The sample is the likelihoods themselves."""
+
+    def __init__(self, classes: int):
+        self.numbers = self.careful_numbers = 3 * classes
+        self.work, self.nbytes = 100 * classes, 0
+
+    def estimate(self, block: Block, requested: Requested) -> Logs:
+        return Logs(np.log(block.x, order="F"), SAFETY * gamma(12) * (_LARGEST_LOG + 1))
+
+    def score(self, block: Block, requested: Requested) -> Logs:
+        values = np.log(np.ascontiguousarray(block.x))
+        sizes = np.where(block.x > 0, abs(values), 0)
+        return Logs(values, (LIBM + 2 * UNIT) * (sizes + 1))

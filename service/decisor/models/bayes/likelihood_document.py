@@ -1,0 +1,260 @@
+"""The `likelihood` of a Bayes document."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from decisor.errors import excerpt
+from decisor.features.encoder import Categorical, Encoder, Numeric
+from decisor.fields import (
+    Matrices,
+    Matrix,
+    Number,
+    Part,
+    Path,
+    Tagged,
+    Vector,
+    bounded_list,
+    check_distribution,
+    check_each,
+    check_shape,
+    check_sum,
+    refuse,
+)
+from decisor.limits import Limits
+from decisor.models.bayes.discrete import Counts, Given, Naive
+from decisor.models.bayes.gaussian import Components, Gaussians
+from decisor.models.bayes.likelihood import Likelihood
+from decisor.models.bayes.shared import SharedGaussians
+from decisor.models.bayes.whitening import is_positive_definite, whiten, whiten_variances
+from decisor.table import Floats
+
+AT = "likelihood"
+_BY_COLUMN = "classes × encoded columns"
+_ASYMMETRY = 1e-9  # as a correlation: more than rounding leaves, less than any typing error
+_FACTORING = 60  # time to check and whiten an n × n covariance, in n³ multiply-adds
+
+
+def _check_covariance(matrix: Floats, width: int, *path: Path) -> None:
+    check_shape(matrix, (width, width), "encoded columns × encoded columns", *path)
+    off_diagonal = ~np.eye(width, dtype=bool)
+    check_each(off_diagonal | (matrix > 0), "A variance must be above 0.", *path)
+    spread = np.sqrt(matrix.diagonal())
+    symmetric = abs(matrix - matrix.T) <= _ASYMMETRY * spread * spread[:, None]
+    check_each(symmetric, "A covariance must be symmetric: this differs from its mirror.", *path)
+    if not is_positive_definite(matrix):
+        refuse(
+            "A covariance must be positive definite, and this one is not, or is singular to within "
+            "rounding. Drop a redundant feature, or add a little to the diagonal.",
+            *path,
+        )
+
+
+def _check_factoring(count: int, width: int, limits: Limits) -> None:
+    work = _FACTORING * count * width**3
+    limits.check("work", work, "multiply-adds to factor the covariances", "Use fewer features")
+
+
+def _components(encoder: Encoder, means: Floats, covariances: Floats) -> Components:
+    return Components(means, whiten(covariances), encoder.relative, encoder.drift)
+
+
+class GaussianLikelihood(Part):
+    """One Gaussian for each class. Give one of `covariance`, `covariances` and `variances`."""
+
+    type: Literal["gaussian"]
+    means: Matrix = Field(description="One row for each class.", examples=[[[0, 0], [2, 2]]])
+    covariance: Matrix | None = Field(None, description="One matrix that all classes share.")
+    covariances: Matrices | None = Field(None, description="One matrix for each class.")
+    variances: Matrix | None = Field(
+        None, description="One row for each class, for uncorrelated columns."
+    )
+
+    def columns(self, classes: int) -> int:
+        return int(self.means.shape[1])
+
+    def check(self, encoder: Encoder, classes: int, limits: Limits) -> None:
+        width = encoder.width
+        check_shape(self.means, (classes, width), _BY_COLUMN, AT, "means")
+        if sum(m is not None for m in (self.covariance, self.covariances, self.variances)) != 1:
+            refuse("Give exactly one of `covariance`, `covariances` and `variances`.", AT)
+        if self.variances is not None:
+            check_shape(self.variances, (classes, width), _BY_COLUMN, AT, "variances")
+            check_each(self.variances > 0, "A variance must be above 0.", AT, "variances")
+        if self.covariance is not None:
+            _check_factoring(1, len(self.covariance), limits)
+            _check_covariance(self.covariance, width, AT, "covariance")
+        if self.covariances is not None:
+            shape = classes, width, width
+            check_shape(self.covariances, shape, "a matrix for each class", AT, "covariances")
+            _check_factoring(classes, width, limits)
+            for index, matrix in enumerate(self.covariances):
+                _check_covariance(matrix, width, AT, "covariances", index)
+
+    def compile(self, encoder: Encoder) -> Likelihood:
+        if self.variances is not None:
+            whitening = whiten_variances(self.variances)
+            return Gaussians(Components(self.means, whitening, encoder.relative, encoder.drift))
+        matrices = self.covariances if self.covariance is None else self.covariance[None]
+        assert matrices is not None
+        if (matrices == matrices[0]).all():
+            return SharedGaussians(_components(encoder, self.means, matrices[:1]))
+        return Gaussians(_components(encoder, self.means, matrices))
+
+
+class Component(Part):
+    """One Gaussian of a mixture."""
+
+    weight: Annotated[Number, Field(ge=0)] = Field(description="A class's weights sum to 1.")
+    mean: Vector
+    covariance: Matrix
+
+
+class MixtureLikelihood(Part):
+    """A weighted sum of Gaussians for each class."""
+
+    type: Literal["mixture"]
+    components: Annotated[
+        list[Annotated[list[Component], Field(min_length=1)]],
+        Field(min_length=1),
+        bounded_list("terms", "components", nested=True),
+    ] = Field(description="One list for each class.")
+
+    def columns(self, classes: int) -> int:
+        return len(self.components[0][0].mean)
+
+    def check(self, encoder: Encoder, classes: int, limits: Limits) -> None:
+        if len(self.components) != classes:
+            detail = f"Expected a list for each of {classes} classes, not {len(self.components)}."
+            refuse(detail, AT, "components")
+        _check_factoring(sum(map(len, self.components)), encoder.width, limits)
+        for owner, mixture in enumerate(self.components):
+            for index, part in enumerate(mixture):
+                path = AT, "components", owner, index
+                check_shape(part.mean, (encoder.width,), "one for each column", *path, "mean")
+                _check_covariance(part.covariance, encoder.width, *path, "covariance")
+            check_sum(np.array([part.weight for part in mixture]), AT, "components", owner)
+
+    def compile(self, encoder: Encoder) -> Likelihood:
+        used = [
+            (owner, part.weight, part.mean, part.covariance)
+            for owner, mixture in enumerate(self.components)
+            for part in mixture
+            if part.weight
+        ]
+        owners, weights, means, covariances = map(np.array, zip(*used, strict=True))
+        return Gaussians(_components(encoder, means, covariances), owners, weights)
+
+
+class GaussianFeature(Part):
+    """A numeric feature's mean and variance in each class."""
+
+    type: Literal["gaussian"]
+    means: Vector
+    variances: Vector
+
+
+class CategoricalFeature(Part):
+    """A categorical feature's distribution in each class."""
+
+    type: Literal["categorical"]
+    probabilities: Matrix = Field(description="Classes × categories. Each row sums to 1.")
+
+
+NaiveFeature = Annotated[GaussianFeature | CategoricalFeature, Tagged("type")]
+
+
+class NaiveLikelihood(Part):
+    """Features that are independent within each class."""
+
+    type: Literal["naive"]
+    features: Annotated[list[NaiveFeature], Field(min_length=1), bounded_list("features")] = Field(
+        description="One for each feature. A categorical feature stays one feature."
+    )
+
+    def columns(self, classes: int) -> int:
+        return len(self.features)
+
+    def check(self, encoder: Encoder, classes: int, limits: Limits) -> None:
+        if len(self.features) != len(encoder.names):
+            detail = f"Expected one for each of {len(encoder.names)} features"
+            refuse(f"{detail}, not {len(self.features)}.", AT, "features")
+        for index, (part, feature) in enumerate(zip(self.features, encoder.features, strict=True)):
+            path = AT, "features", index
+            if isinstance(part, GaussianFeature) and isinstance(feature, Numeric):
+                check_shape(part.means, (classes,), "one for each class", *path, "means")
+                check_shape(part.variances, (classes,), "one for each class", *path, "variances")
+                check_each(part.variances > 0, "A variance must be above 0.", *path, "variances")
+            elif isinstance(part, CategoricalFeature) and isinstance(feature, Categorical):
+                shape, place = (classes, len(feature.categories)), (*path, "probabilities")
+                check_shape(part.probabilities, shape, "classes × categories", *place)
+                check_distribution(part.probabilities, *place)
+            else:
+                refuse(
+                    f"Use `categorical` if, and only if, the feature {excerpt(feature.name)} lists "
+                    "`categories` in the model's `features`.",
+                    *path,
+                    "type",
+                )
+
+    def compile(self, encoder: Encoder) -> Likelihood:
+        numeric = [part for part in self.features if isinstance(part, GaussianFeature)]
+        tables = [p.probabilities.T for p in self.features if isinstance(p, CategoricalFeature)]
+        if numeric:
+            means = np.column_stack([part.means for part in numeric])
+            whitening = whiten_variances(np.column_stack([part.variances for part in numeric]))
+            parts = Components(means, whitening, encoder.relative, encoder.numeric_drift)
+            gaussians = Gaussians(parts)
+            if not tables:
+                return gaussians
+        table = np.concatenate(tables)
+        counts = Counts(encoder, np.empty((table.shape[1], 0)), table, list(map(len, tables)))
+        return Naive(encoder, gaussians, counts) if numeric else counts
+
+
+class MultinomialLikelihood(Part):
+    """The columns are counts, such as of words."""
+
+    type: Literal["multinomial"]
+    probabilities: Matrix = Field(description="Classes × encoded columns. Each row sums to 1.")
+
+    def columns(self, classes: int) -> int:
+        return int(self.probabilities.shape[1])
+
+    def check(self, encoder: Encoder, classes: int, limits: Limits) -> None:
+        check_shape(self.probabilities, (classes, encoder.width), _BY_COLUMN, AT, "probabilities")
+        check_distribution(self.probabilities, AT, "probabilities")
+
+    def compile(self, encoder: Encoder) -> Likelihood:
+        return Counts(encoder, *encoder.split(self.probabilities))
+
+
+class GivenLikelihood(Part):
+    """Each sample is its likelihoods p(x | class), one for each class, from any outside model."""
+
+    type: Literal["given"]
+
+    def columns(self, classes: int) -> int:
+        return classes
+
+    def check(self, encoder: Encoder, classes: int, limits: Limits) -> None:
+        if encoder.categorical or encoder.standardises or encoder.width != classes:
+            refuse(
+                f"A `given` likelihood takes {classes} plain numbers, one for each class: "
+                "no `categories`, `center` or `scale`.",
+                "features",
+            )
+
+    def compile(self, encoder: Encoder) -> Likelihood:
+        return Given(encoder.width)
+
+
+AnyLikelihood = Annotated[
+    GaussianLikelihood
+    | MixtureLikelihood
+    | NaiveLikelihood
+    | MultinomialLikelihood
+    | GivenLikelihood,
+    Tagged("type"),
+]

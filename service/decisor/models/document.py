@@ -1,0 +1,157 @@
+"""What every kind of document has. A kind adds its parameters, their checks and its scorer."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar
+
+import orjson
+from pydantic import BeforeValidator, Field
+
+from decisor.engine.result import Label
+from decisor.engine.scorer import Scorer
+from decisor.features.document import FeatureList, build_encoder, check_distinct
+from decisor.features.encoder import Encoder
+from decisor.fields import Flag, Labels, Matrix, Number, Part, check_shape, refuse
+from decisor.limits import Limits
+
+CLASSES = "All strings, all integers or all booleans, in the order of every per-class array."
+LOSS = "`loss[true][decided]`, classes × classes. The least risk then wins. Needs probabilities."
+RESOLVE = "Put a best guess in `labels` for a `tie`, `ambiguous` or `unclaimed` row."
+
+
+class Reject(Part):
+    """When to abstain."""
+
+    min_probability: Annotated[Number, Field(ge=0, le=1)] | None = Field(
+        None, description="Abstain if the most probable class is below this.", examples=[0.8]
+    )
+    max_distance: Annotated[Number, Field(ge=0)] | None = Field(
+        None,
+        description="Abstain if the nearest prototype or example is farther than this, in encoded "
+        "units. For Gaussians, the Mahalanobis distance to the nearest mean.",
+    )
+    cost: Number | None = Field(
+        None, description="The loss of abstaining: abstain if the least risk is above it."
+    )
+
+
+def _json(value: object) -> object:
+    try:
+        return orjson.loads(orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY))
+    except orjson.JSONEncodeError:
+        raise ValueError("Expected plain JSON, with integers that fit in 64 bits") from None
+
+
+class Base(Part):
+    resolves: ClassVar[bool] = False  # the default of `resolve`
+    has_priors: ClassVar[bool] = False
+
+    kind: str
+    description: Annotated[str, Field(strict=True, max_length=10_000)] | None = Field(
+        None, description="Free text."
+    )
+    classes: Labels | None = Field(
+        None,
+        description=f"{CLASSES} By default the distinct `labels`, sorted.",
+    )
+    features: FeatureList | None = Field(
+        None, description="Each a name, or how to encode the feature. By default x1, x2, …"
+    )
+    loss: Matrix | None = Field(None, description=LOSS)
+    reject: Reject | None = None
+    resolve: Flag | None = Field(
+        None, description=f"{RESOLVE} By default true for knn and bayes, false for the others."
+    )
+    metadata: Annotated[dict[str, Any], BeforeValidator(_json)] | None = Field(
+        None, description="Any JSON object. It has no effect on decisions."
+    )
+
+    @abstractmethod
+    def columns(self) -> int:
+        """How many encoded columns the parameters imply. Asked only if `features` is left out."""
+
+    @abstractmethod
+    def check_parameters(self, encoder: Encoder, classes: Sequence[Label], limits: Limits) -> None:
+        """`refuse` whatever could make the model fail later."""
+
+    @abstractmethod
+    def compile(self, encoder: Encoder, classes: Sequence[Label]) -> Scorer:
+        """The scorer of a checked document."""
+
+    @property
+    @abstractmethod
+    def has_probabilities(self) -> bool: ...
+
+    @property
+    @abstractmethod
+    def has_distance(self) -> bool:
+        """Whether `reject.max_distance` applies."""
+
+    @abstractmethod
+    def settings(self) -> dict[str, Any]:
+        """The kind's own small settings, for the summary. Nothing of the training data."""
+
+    def class_list(self) -> list[Label]:
+        """The classes in order. A kind with `labels` derives them when they are left out."""
+        if self.classes is None:
+            refuse("This field is required.", "classes")
+        return self.classes
+
+    def encoder(self) -> Encoder:
+        return build_encoder(self.features or [f"x{i + 1}" for i in range(self.columns())])
+
+    def check(self, limits: Limits) -> None:
+        """Everything that takes more than one field to judge."""
+        classes = self.class_list()
+        if len(classes) < 2:
+            given = self.classes is not None
+            refuse("A model needs at least two classes.", "classes" if given else "labels")
+        limits.check("classes", len(classes), "classes", "Use fewer")
+        check_distinct(classes, "class", "classes")
+        if self.features is None:
+            limits.check("features", self.columns(), "features", "Use fewer")
+        encoder = self.encoder()
+        limits.check("features", encoder.width, "encoded columns", "Use fewer")
+        self.check_parameters(encoder, classes, limits)
+        self.check_policy(len(classes), self.loss, self.reject)
+
+    def check_policy(self, classes: int, loss: Matrix | None, reject: Reject | None) -> None:
+        """Refuse a loss or a reject rule, the model's or a request's, that does not apply."""
+        if loss is not None:
+            self.need_probabilities("loss")
+            check_shape(loss, (classes, classes), "true class × decided class", "loss")
+        if reject is None:
+            return
+        if reject.min_probability is not None:
+            self.need_probabilities("reject", "min_probability")
+        if reject.cost is not None:
+            self.need_probabilities("reject", "cost")
+        if reject.max_distance is not None and not self.has_distance:
+            refuse(
+                "This model measures no distance: only distance, knn and Gaussian bayes models do. "
+                "Leave this out.",
+                "reject",
+                "max_distance",
+            )
+
+    def need_probabilities(self, *path: str) -> None:
+        if not self.has_probabilities:
+            refuse(
+                "This needs probabilities, which only knn, bayes and linear models with "
+                '`link: "logistic"` have. Leave it out, or use such a model.',
+                *path,
+            )
+
+    def summary(self) -> dict[str, Any]:
+        """What any caller may know of the model."""
+        encoder = self.encoder()
+        return {
+            "kind": self.kind,
+            "classes": self.class_list(),
+            "features": encoder.names,
+            "categories": encoder.categories,
+            "description": self.description,
+            "has_probabilities": self.has_probabilities,
+            "has_distance": self.has_distance,
+            **self.settings(),
+        }

@@ -1,0 +1,156 @@
+"""The four linear rules as one score for each class."""
+
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from decisor.engine.affine import Affine
+from decisor.engine.result import Label
+from decisor.engine.scorer import Block, Errors, Requested, Scorer, Scores, rows_that_fit
+from decisor.engine.sieve import Sieve
+from decisor.features.encoder import Encoder
+from decisor.models.linear.basis import Basis
+from decisor.table import Floats
+
+Rule: TypeAlias = Literal["two_class", "one_vs_rest", "pairwise", "argmax"]
+
+
+def function_count(rule: Rule, classes: int) -> int:
+    pairs = classes * (classes - 1) // 2
+    return pairs if rule in ("two_class", "pairwise") else classes
+
+
+class LinearScorer(Scorer):
+    name = "decision"
+
+    def __init__(
+        self,
+        encoder: Encoder,
+        classes: list[Label],
+        weights: Floats,
+        rule: Rule,
+        logistic: bool,
+        basis: Basis | None,
+    ):
+        self._encoder, self._classes, self._weights = encoder, classes, weights
+        self._rule, self.basis = rule, basis
+        self.link = None if not logistic else "sigmoid" if rule == "two_class" else "softmax"
+        self.coded = basis is None
+        self.against_rest = rule == "one_vs_rest"
+        self._pairs = rule == "pairwise" and len(classes) > 2
+        self.by_sign = self.against_rest or self._pairs
+
+        # One function d scores two classes as [d, -d], and then the higher wins.
+        functions = np.vstack([weights, -weights]) if len(weights) == 1 else weights
+        if basis is None:
+            self._affine = Affine(*encoder.split(functions[:, :-1]), functions[:, -1])
+        else:
+            self._affine = Affine(functions[:, :-1], np.empty((0, 0)), [], functions[:, -1])
+        if self._pairs:
+            # Row i lists class i's functions against each rival: d_ij, or -d_ji stored after them.
+            upper = np.zeros((len(classes),) * 2, np.intp)
+            upper[np.triu_indices(len(classes), 1)] = np.arange(len(weights))
+            places = upper + np.tril(upper.T + len(weights), -1)
+            self._rivals = places[~np.eye(len(classes), dtype=bool)].reshape(len(classes), -1)
+
+        terms = basis.count if basis else len(encoder.names)
+        outputs = len(functions) * (4 if self._pairs else 1)
+        looked_up = 0 if basis else len(encoder.categorical) * len(functions)
+        numbers = terms + outputs + looked_up + (encoder.width if basis else 0)
+        least = basis.least_rows if basis else 1
+        self.block_rows = rows_that_fit(numbers, max(least, 256))
+        self.careful_rows = rows_that_fit(numbers + (basis.careful_numbers if basis else 0), least)
+        self.explanation_bytes = (terms + 1) * (20 * len(functions) + 15) + 60 * len(functions)
+        self._row_work: float = self._affine.work + 30 * outputs + (basis.work if basis else 0)
+
+    def estimate(self, block: Block, requested: Requested) -> Scores | None:
+        if self.basis is None:
+            terms, size, encoder = block.x, block.size, self._encoder
+            error: Errors = size * encoder.relative + encoder.drift_length
+        elif rough := self.basis.estimate(block, requested):
+            terms, size, error = rough
+        else:
+            return None
+        values, errors = self._affine.estimate(terms, block.codes), self._affine.slack(size, error)
+        if not self._pairs:
+            return Scores(values, errors)
+        # Which pairs are won matters to `resolve`, so a row is close if any pair is.
+        clear = (abs(values) > errors).all(axis=1, keepdims=True)
+        duels = self._duels(values)
+        wins = (duels > 0).sum(axis=1, dtype=np.int16 if len(duels) < 2**15 else None).T
+        return Scores(duels.min(axis=1).T, np.where(clear, errors, np.inf), preference=wins)
+
+    def sieve(self) -> Sieve | None:
+        return (
+            None if self.basis or self.by_sign else Sieve(self._affine.weights, self._affine.bias)
+        )
+
+    def score(self, block: Block, requested: Requested) -> Scores:
+        if self.basis is None:
+            terms, errors = block.x, self._encoder.numeric_errors(block.x)
+        else:
+            terms, errors = self.basis.bounded(block.x)
+        values, bounds = self._affine.bounded(terms, errors, block.codes)
+        scores = Scores(values, bounds)
+        if self._pairs:
+            duels, margins = self._duels(values), abs(self._duels(np.asarray(bounds)))
+            least = duels.min(axis=1)
+            low, high = (duels - margins).min(axis=1), (duels + margins).min(axis=1)
+            # The score's range need not be centred on it; only which side of zero it is counts.
+            reach = np.where(least > 0, least - low, high - least) + 0 * margins.max(axis=1)
+            scores = Scores(least.T, reach.T, preference=(duels > margins).sum(axis=1).T)
+        if requested.explanation:
+            scores.explanation = self._explain(terms, block, values)
+        return scores
+
+    def _duels(self, values: Floats) -> Floats:
+        """(classes × rivals × N): every d_ij."""
+        return np.concatenate([values.T, 0.0 - values.T]).take(self._rivals, axis=0)
+
+    @cached_property
+    def _term_names(self) -> list[str]:
+        names = self.basis.names(self._encoder.column_names()) if self.basis else None
+        return [*(names or self._encoder.names), "1"]
+
+    def _explain(self, terms: Floats, block: Block, values: Floats) -> list[dict[str, Any]]:
+        affine, names, encoder = self._affine, self._term_names, self._encoder
+        parts = np.empty((len(terms), len(affine.bias), len(names)))
+        parts[..., -1] = affine.bias
+        if block.codes is None:
+            np.multiply(terms[:, None], affine.weights, out=parts[..., :-1])
+        else:
+            parts[..., encoder.numeric_at] = terms[:, None] * affine.weights
+            looked_up = affine.table[block.codes + affine.starts]
+            parts[..., encoder.categorical_at] = looked_up.transpose(1, 2, 0)
+        parts += 0.0  # never -0.0
+        if self._rule != "pairwise":
+            return [{"terms": names, "contributions": row} for row in parts]
+        pairs = [[a, b] for i, a in enumerate(self._classes) for b in self._classes[i + 1 :]]
+        return [
+            {
+                "terms": names,
+                "contributions": row[: len(pairs)],
+                "pairs": [{"between": p, "value": d} for p, d in zip(pairs, sums, strict=False)],
+            }
+            for row, sums in zip(parts, values.tolist(), strict=True)
+        ]
+
+    def work(self, rows: int, requested: Requested) -> float:
+        calls = -(-rows // (self.careful_rows or 1))
+        return rows * self._row_work + (calls * self.basis.fixed_work if self.basis else 0)
+
+    @property
+    def nbytes(self) -> int:
+        extra = self.basis.nbytes if self.basis else 0
+        return self._affine.nbytes + self._weights.nbytes + extra + 16 * len(self._weights)
+
+    def plane(self, first: int, second: int | None) -> Floats:
+        weights = self._weights
+        if second is None or len(weights) == 1:
+            row: Floats = weights[first]
+        elif self._pairs:
+            row = weights[self._rivals[first, second - 1]]
+        else:
+            row = weights[first] - weights[second]
+        return row

@@ -1,0 +1,56 @@
+"""The k-nearest-neighbour rule."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from decisor.engine.result import Label
+from decisor.engine.scorer import Landmarks, Requested, Scores
+from decisor.features.encoder import Encoder
+from decisor.models.neighbors.examples import ExampleScorer
+from decisor.models.neighbors.metrics import Metric
+from decisor.models.neighbors.search import Found
+from decisor.models.neighbors.vote import Rule, Vote
+from decisor.table.base import Floats
+
+
+class KnnScorer(ExampleScorer):
+    name = "votes"
+    link = "shares"
+
+    def __init__(
+        self,
+        points: Floats,
+        labels: Sequence[Label],
+        classes: Sequence[Label],
+        metric: Metric,
+        encoder: Encoder,
+        *,
+        k: int,
+        weighted: bool,
+        first: bool,
+    ) -> None:
+        self.k, self.weighted, self.first = k, weighted, first
+        super().__init__(points, labels, classes, metric, encoder)
+
+    def decide(self, x: Floats, found: Found, requested: Requested) -> Scores:
+        _, copies, precision, _ = self.prepared
+        rule = Rule(self.k, self.weighted, self.first, self.metric, copies, precision)
+        ballot = self.ballot(found.rows, found.ids, len(x))
+        vote = Vote(rule, x, found, ballot)
+        behind, guess = vote.outcome()
+        decided = Scores(
+            self.blank(len(x)), 0.0, behind=ballot.spread(behind, True), guess=ballot.named(guess)
+        )
+        if requested.numbers:
+            votes, errors = vote.scores()
+            decided.values = ballot.spread(votes, 0)
+            decided.errors = 0.0 if errors is None else ballot.spread(errors, 0)
+        return decided
+
+    def explain(self, neighbors: list[dict[str, Any]], tied: int) -> dict[str, Any]:
+        if tied and not self.first:
+            return {"neighbors": neighbors, "tied": tied}
+        return {"neighbors": neighbors}
+
+    def landmarks(self) -> Landmarks:
+        return Landmarks("examples", self.points, self.classes)

@@ -1,0 +1,275 @@
+"""Reading and changing stored models."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, TypeAlias
+
+from decisor.errors import ConflictError, InvalidError, PreconditionError, UnavailableError, excerpt
+from decisor.limits import MIB, NO_LIMITS, Limits
+from decisor.models import Document
+from decisor.operations.documents import Draft, created_at, describe, merge_patch, stamp
+from decisor.operations.live_versions import LEASE
+from decisor.operations.names import MAX_VERSION, check_name, find, is_name
+from decisor.operations.preconditions import Preconditions, etag
+from decisor.operations.serving import GoneError, Served, Serving
+from decisor.store import Head, Reader, Record, Store, Writer, unpack
+
+Page: TypeAlias = tuple[list[dict[str, Any]], str | None]
+Hook: TypeAlias = Callable[[], None]
+
+ANY = Preconditions()
+_UPDATE_LOCKS = 64
+
+
+class Written(NamedTuple):
+    summary: dict[str, Any]
+    etag: str
+    created: bool
+
+
+class Catalog:
+    """Blocking and thread-safe. When a write returns, it is on disk and served everywhere."""
+
+    def __init__(
+        self,
+        database_url: str,
+        limits: Limits = NO_LIMITS,
+        cache_bytes: int = 1024 * MIB,
+        *,
+        must_connect: bool = True,
+    ):
+        """Without `must_connect`, a database that is away now is opened when it comes back."""
+        self._store = Store(database_url)
+        try:
+            with suppress(*([] if must_connect else [UnavailableError])):
+                self._store.open()
+        except BaseException:
+            self._store.close()
+            raise
+        self._limits = limits
+        self._serving = Serving(self._store, cache_bytes)
+        self._update_locks = [threading.Lock() for _ in range(_UPDATE_LOCKS)]
+
+    def close(self) -> None:
+        self._serving.close()
+        self._store.close()
+
+    def ready(self) -> bool:
+        """Whether the database answers."""
+        self._serving.view.check_now()
+        return self._serving.view.reachable
+
+    @property
+    def cached_bytes(self) -> int:
+        return self._serving.cache.nbytes
+
+    def peek(self, name: str, version: int | None = None) -> Served | None:
+        """The model if that takes no waiting, for the event loop. On None, call `load`."""
+        return self._serving.peek(name, version)
+
+    def load(self, name: str, version: int | None = None) -> Served:
+        return self._serving.load(name, version)
+
+    def document(self, name: str, version: int | None = None) -> tuple[dict[str, Any], str]:
+        """The document with its name, version and time; and its ETag."""
+        with self._reading() as reader:
+            record = find(reader, name, version)
+            packed = reader.content(record.head)
+        assert packed is not None  # both reads saw one moment
+        return stamp(record) | unpack(packed), etag(record.head)
+
+    def summary(self, name: str, version: int | None = None) -> dict[str, Any]:
+        return self.summary_and_etag(name, version)[0]
+
+    def summary_and_etag(self, name: str, version: int | None = None) -> tuple[dict[str, Any], str]:
+        with self._reading() as reader:
+            record = find(reader, name, version)
+        return describe(record), etag(record.head)
+
+    def models(self, limit: int, cursor: str | None = None, kind: str | None = None) -> Page:
+        """Live versions, in the byte order of their names."""
+        if cursor and not is_name(cursor):
+            raise _bad_cursor(cursor)
+        if kind is not None and not is_name(kind):
+            return [], None
+        with self._reading() as reader:
+            records = reader.live_records(cursor or "", kind, limit + 1)
+        return _page(records, limit, "name")
+
+    def versions(self, name: str, limit: int, cursor: str | None = None) -> Page:
+        """Newest first."""
+        if cursor and not (cursor.isdecimal() and len(cursor) <= len(str(MAX_VERSION))):
+            raise _bad_cursor(cursor)
+        with self._reading() as reader:
+            find(reader, name)
+            records = reader.history(name, int(cursor) if cursor else None, limit + 1)
+        return _page(records, limit, "version")
+
+    def check(self, name: str, preconditions: Preconditions = ANY) -> None:
+        """Raise what `put` would for this name and guard, ahead of making a costly document."""
+        check_name(name)
+        if preconditions != ANY:
+            with self._reading() as reader:
+                preconditions.check(_live(reader, name))
+
+    def put(
+        self, name: str, data: Mapping[str, Any], preconditions: Preconditions = ANY
+    ) -> Written:
+        self.check(name, preconditions)
+        draft = Draft.of(data, self._limits)
+
+        def decide(reader: Reader) -> Draft:
+            preconditions.check(_live(reader, name))
+            return draft
+
+        return self._add(name, decide)
+
+    def create(self, data: Mapping[str, Any]) -> Written:
+        if not isinstance(data, Mapping) or "name" not in data:
+            detail = 'Give the document a "name", or PUT it to /models/NAME.'
+            raise InvalidError(
+                detail, code="invalid_name", errors=[{"pointer": "/name", "detail": detail}]
+            )
+        try:
+            return self.put(data["name"], data, Preconditions(if_none_match="*"))
+        except PreconditionError:
+            raise ConflictError(
+                f"Model {excerpt(data['name'])} already exists. PUT to its address replaces it.",
+                code="model_exists",
+            ) from None
+
+    def patch(self, name: str, patch: Any, preconditions: Preconditions = ANY) -> Written:
+        return self.update(
+            name, lambda document: merge_patch(document.plain(), patch), preconditions
+        )
+
+    def update(
+        self,
+        name: str,
+        change: Callable[[Document], Mapping[str, Any]],
+        preconditions: Preconditions = ANY,
+    ) -> Written:
+        """Store `change(live document)`. It may run twice, and must not alter its argument."""
+
+        def draft_from(live: Head) -> Draft:
+            preconditions.check(live)
+            return Draft.of(change(self._serving.compiled(live).document), self._limits)
+
+        def decide(reader: Reader) -> Draft:
+            live = find(reader, name).head
+            return drafts.get(live) or draft_from(live)
+
+        # The work is done before the write lock is taken, so that other models are not held up.
+        # If another process gets in between, it is redone under the lock, where it cannot lose.
+        drafts: dict[Head, Draft] = {}
+        with ExitStack() as turn:
+            turn.enter_context(self._update_locks[hash(name) % _UPDATE_LOCKS])
+            with self._reading() as reader:
+                live = find(reader, name).head
+            with suppress(GoneError):
+                drafts[live] = draft_from(live)
+            return self._add(name, decide, committed=turn.close)
+
+    def rollback(self, name: str, version: int, preconditions: Preconditions = ANY) -> Written:
+        """Store an earlier version's content again, under a new number."""
+        draft = Draft.of(self.document(name, version)[0], NO_LIMITS)
+
+        def decide(reader: Reader) -> Draft:
+            find(reader, name, version)
+            preconditions.check(_live(reader, name))
+            return draft
+
+        return self._add(name, decide)
+
+    def restore(self, name: str, version: int, data: Mapping[str, Any]) -> Written:
+        """Store an exported version under its own number and time. Repeating it changes nothing."""
+        check_name(name)
+        if not 0 < version <= MAX_VERSION // 2:  # leaves room for the versions that follow
+            raise InvalidError(f"A version is a whole number from 1 to {MAX_VERSION // 2}.")
+        draft = Draft.of(data, self._limits)
+        record = Record(Head(name, version, draft.packed.digest), created_at(data), draft.summary)
+        with self._writing() as writer:
+            held = writer.record(name, version)
+            used_for = held.head.digest if held else writer.retired_digest(name, version)
+            if used_for not in (None, record.head.digest):
+                raise ConflictError(
+                    f"Version {version} of {excerpt(name)} has been used for different content, "
+                    "and a number is never reused. Import under another name, or into a new "
+                    "database.",
+                    code="version_exists",
+                )
+            if held is None:
+                writer.add(record, draft.packed)
+            return _written(held or record, created=held is None)
+
+    def delete(self, name: str, preconditions: Preconditions = ANY) -> None:
+        with self._writing() as writer:
+            preconditions.check(find(writer, name).head)
+            writer.retire(name)
+
+    def prune(self, name: str, version: int, preconditions: Preconditions = ANY) -> None:
+        """Remove a version that is not live. The guard is on the live one."""
+        with self._writing() as writer:
+            pruned, live = find(writer, name, version).head, find(writer, name).head
+            preconditions.check(live)
+            if pruned == live:
+                raise ConflictError(
+                    f"Version {version} is live. Roll back or store another first, "
+                    "or delete the whole model.",
+                    code="version_is_live",
+                )
+            writer.retire(name, version)
+
+    def _reading(self) -> AbstractContextManager[Reader]:
+        self._serving.need_database()
+        return self._store.reading()
+
+    @contextmanager
+    def _writing(self, committed: Hook = lambda: None) -> Iterator[Writer]:
+        self._serving.need_database()
+        with self._store.writing() as writer:
+            yield writer
+        committed()
+        # See view.py: once every lease from before the commit is over, all serve this write.
+        expiry = time.monotonic() + (0 if writer.is_first_use else LEASE)
+        self._serving.view.check_now()
+        time.sleep(max(0, expiry - time.monotonic()))
+
+    def _add(
+        self, name: str, decide: Callable[[Reader], Draft], committed: Hook = lambda: None
+    ) -> Written:
+        """Store the next version. `decide` runs under the write lock, and gives it or refuses."""
+        with ExitStack() as afterwards, self._writing(committed) as writer:
+            draft = decide(writer)
+            created = writer.record(name) is None
+            head = Head(name, writer.next_version(name), draft.packed.digest)
+            record = Record(head, datetime.now(UTC), draft.summary)
+            writer.add(record, draft.packed)
+            # Cached before the commit, or a request could see the version and load it again.
+            self._serving.cache.put(head, draft.classifier)
+            afterwards.callback(self._serving.drop_if_superseded, head)
+        return _written(record, created=created)
+
+
+def _live(reader: Reader, name: str) -> Head | None:
+    record = reader.record(name)
+    return None if record is None else record.head
+
+
+def _written(record: Record, *, created: bool) -> Written:
+    return Written(describe(record), etag(record.head), created)
+
+
+def _page(records: list[Record], limit: int, key: str) -> Page:
+    summaries = [describe(record) for record in records[:limit]]
+    return summaries, str(summaries[-1][key]) if len(records) > limit else None
+
+
+def _bad_cursor(cursor: str) -> InvalidError:
+    return InvalidError(
+        f'{excerpt(cursor)} is not a cursor. Send the "next" of the page before, or none.',
+        code="invalid_cursor",
+    )

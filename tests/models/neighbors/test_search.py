@@ -1,0 +1,197 @@
+"""The indexes at full size, against integer arithmetic on every pair."""
+
+import threading
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from decisor.classifier import Classifier
+from decisor.engine import parallel
+from decisor.errors import AbandonedError
+from decisor.models.neighbors import copies, screen, search
+from decisor.models.neighbors.cells import Cells
+from decisor.models.neighbors.projection import Projection
+from decisor.models.neighbors.screen import DifferenceScreen, ProductScreen
+from decisor.models.neighbors.tree import Tree
+from decisor.table import as_table
+
+NORMS = {
+    "euclidean": lambda gaps: (gaps * gaps).sum(axis=1),
+    "manhattan": lambda gaps: abs(gaps).sum(axis=1),
+    "chebyshev": lambda gaps: abs(gaps).max(axis=1),
+}
+
+
+def spread(random, rows, width):
+    return random.integers(-20, 21, (rows, width))
+
+
+def clustered(random, rows, width):
+    centers = random.integers(-200, 200, (40, width))
+    return centers[random.integers(40, size=rows)] + random.integers(-4, 5, (rows, width))
+
+
+def flat(random, rows, width):
+    return spread(random, rows, 20) @ spread(random, 20, width) + spread(random, rows, width)
+
+
+def islands(random, rows, width):
+    return spread(random, rows, width) + random.integers(3, size=(rows, 1)) * 10**8
+
+
+def repeated(random, rows, width):
+    return spread(random, 300, width)[random.integers(300, size=rows)]
+
+
+def knn(points, **settings):
+    labels = np.arange(len(points)) % 5
+    return Classifier({"kind": "knn", "samples": points, "labels": labels, **settings})
+
+
+@pytest.mark.parametrize(
+    ("data", "shape", "metric", "k", "index"),
+    [
+        (spread, (20_000, 3), "euclidean", 7, Tree),
+        (spread, (20_000, 3), "chebyshev", 7, Tree),
+        (repeated, (20_000, 2), "manhattan", 20, Tree),
+        (spread, (40_000, 60), "euclidean", 5, ProductScreen),
+        (spread, (9_000, 12), "euclidean", 700, ProductScreen),
+        (spread, (9_000, 12), "manhattan", 5, DifferenceScreen),
+        (spread, (9_000, 12), "chebyshev", 50, DifferenceScreen),
+        (clustered, (12_000, 12), "euclidean", 1, Cells),
+        (clustered, (12_000, 12), "euclidean", 9, Cells),
+        (flat, (9_000, 200), "euclidean", 5, Projection),
+        (spread, (3_000, 200), "euclidean", 5, ProductScreen),
+        (islands, (12_000, 12), "euclidean", 5, ProductScreen),
+        (islands, (12_000, 12), "manhattan", 5, DifferenceScreen),
+        (repeated, (12_000, 12), "euclidean", 5, ProductScreen),
+    ],
+)
+def test_the_neighbours_are_the_nearest(data, shape, metric, k, index):
+    rows = data(np.random.default_rng(1), shape[0] + 700, shape[1])
+    points, queries = rows[:-700], rows[-700:]
+    model = knn(points + 1e9, metric=metric, k=k, ties="first")
+    checked = np.arange(0, 700, 20)
+    nearest = [NORMS[metric](points - queries[row]).argsort(kind="stable")[:k] for row in checked]
+    votes = np.array([np.bincount(ids % 5, minlength=5) for ids in nearest])
+
+    assert (model.classify(queries + 1e9, include=["scores"]).scores[checked] == votes).all()
+    assert (model.classify(queries + 1e9).indices[checked] == votes.argmax(axis=1)).all()
+    for row, ids in zip(checked[:5], nearest, strict=False):
+        (explanation,) = model.classify(queries[[row]] + 1e9, include=["explanation"]).explanation
+        assert [neighbor["index"] for neighbor in explanation["neighbors"]] == ids.tolist()
+    assert isinstance(model._scorer.prepared.search._index, index)
+
+
+@pytest.mark.parametrize("unpacked", [0, 10**6])
+@pytest.mark.parametrize("rows", [1, 20, 72, 250])
+def test_they_are_with_the_panels_for_any_blas(unpacked, rows, monkeypatch):
+    monkeypatch.setattr(screen, "unpacked_work", lambda: unpacked)
+    monkeypatch.setattr(parallel._runtime, "threads", 2)
+    points, queries = np.split(spread(np.random.default_rng(5), 11_000 + rows, 200), [11_000])
+    squares = (points * points).sum(axis=1) - 2.0 * queries @ points.T  # whole, and so exact
+    explanations = knn(points, k=3, ties="first").classify(queries, include=["explanation"])
+    found = [[n["index"] for n in row["neighbors"]] for row in explanations.explanation]
+    assert found == squares.argsort(kind="stable")[:, :3].tolist()
+
+
+def test_answers_do_not_depend_on_threads_or_on_the_batch():
+    rows = clustered(np.random.default_rng(2), 13_000, 12) / 10
+    model, queries = knn(rows[:12_000], k=6, weighting="distance"), rows[12_000:]
+    answers = []
+    try:
+        for threads, size in [(1, 1000), (3, 1000), (2, 37)]:
+            parallel.set_threads(threads)
+            batches = np.split(queries, range(size, 1000, size))
+            results = [model.classify(batch, include=["scores"]) for batch in batches]
+            answers.append(
+                [
+                    np.concatenate([getattr(r, part) for r in results]).tolist()
+                    for part in ("indices", "reasons", "scores")
+                ]
+            )
+    finally:
+        parallel.set_threads(None)
+    assert answers[0] == answers[1] == answers[2]
+
+
+def corners(random):
+    return random.integers(2, size=(20_000, 30)), np.full((1000, 30), 0.5)
+
+
+def one_point(random):
+    return np.full((20_000, 30), 0.1), random.normal(size=(1000, 30))
+
+
+def one_wild(random):
+    rows = random.normal(size=(21_000, 30))
+    rows[0] = 1e250
+    return rows[:20_000], rows[20_000:]
+
+
+def far_queries(random):
+    return random.normal(size=(20_000, 30)), random.normal(size=(1000, 30)) + 1e9
+
+
+def far_clusters(random):
+    rows = islands(random, 21_000, 30)
+    return rows[:20_000], rows[20_000:]
+
+
+@pytest.mark.parametrize("data", [corners, one_point, one_wild, far_queries, far_clusters])
+def test_awkward_data_needs_few_exact_distances_and_little_memory(data, monkeypatch):
+    points, queries = data(np.random.default_rng(3))
+    model = knn(points.astype(float), k=5)
+    model.prepare()
+    measured, measure = [], search.measure
+
+    def counting(*arguments):
+        distances = measure(*arguments)
+        measured.append(len(distances))
+        return distances
+
+    monkeypatch.setattr(search, "measure", counting)
+    monkeypatch.setattr(parallel._runtime, "threads", 1)
+    tracemalloc.start()
+    try:
+        model.classify(queries, include=["scores"])
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    pairs = len(points) * len(queries)
+    assert sum(measured) < pairs / 100
+    assert peak < 2 * pairs
+
+
+def test_a_query_found_crowded_late_keeps_none_of_its_earlier_examples(monkeypatch):
+    monkeypatch.setattr(screen, "_TILE", 2048)
+    random = np.random.default_rng(6)
+    points = random.choice([-1.0, 1.0], (4096, 30))
+    first_tile = ProductScreen(points, np.arange(4096), 1).ids[:2048]
+    points[first_tile] *= random.uniform(2, 3, (2048, 1))
+    (row,) = knn(points).classify(np.zeros((1, 30)), include=["explanation"]).explanation
+    assert (row["neighbors"][0]["distance"], row["tied"]) == (30**0.5, 2047)
+
+
+def test_different_points_with_one_hash_are_not_merged(monkeypatch):
+    monkeypatch.setattr(copies, "_hashes", lambda points: np.zeros(len(points), np.uint64))
+    points = np.array([[1.0], [1.0], [1.0], [1.0], [2.0], [3.0]])
+    original, count = copies.thin(points, 1, np.array([0, 1, 1, 0, 0, 0]))
+    assert original.tolist() == [0, 0, 0, 0, 4, 5]
+    assert count.tolist() == [1, 2, 0, 1, 1, 1]
+
+
+def test_a_block_of_crowded_queries_stops_when_its_caller_leaves(monkeypatch):
+    rows = np.random.default_rng(4).integers(2, size=(2020, 30))
+    model, stop = knn(rows[:2000], metric="chebyshev"), threading.Event()
+    calls, measure = [], search.measure
+
+    def leaving(*arguments):
+        calls.append(stop.set())
+        return measure(*arguments)
+
+    monkeypatch.setattr(search, "measure", leaving)
+    with pytest.raises(AbandonedError):
+        model.run(as_table(rows[2000:]), stop=stop)
+    assert len(calls) <= parallel.threads()
