@@ -13,7 +13,7 @@ from decisor.engine.result import Label, Reason
 from decisor.engine.rounding import TINY, UNIT
 from decisor.engine.scorer import Block
 from decisor.table import Floats, Indices, Lookup, Table
-from decisor.table.cells import GAP, UNKNOWN, spelling
+from decisor.table.cells import MISSING, UNKNOWN, spelling
 
 Reasons: TypeAlias = NDArray[np.uint8]
 
@@ -28,7 +28,7 @@ class Numeric(NamedTuple):
 class Categorical(NamedTuple):
     name: str
     categories: list[Label]
-    fill: int = GAP
+    fill: int = MISSING
 
 
 class Samples(NamedTuple):
@@ -166,11 +166,11 @@ class Encoder:
 
         codes = None if samples.codes is None else samples.codes[:, rows]
         if codes is not None and np.count_nonzero(codes < 0):
-            codes = np.where(codes == GAP, self._category_fill, codes)
+            codes = np.where(codes == MISSING, self._category_fill, codes)
             reasons = np.zeros(len(x), np.uint8) if reasons is None else reasons
             unknown = (codes == UNKNOWN).any(axis=0) & (reasons != Reason.MISSING_VALUE)
             reasons[unknown] = Reason.UNKNOWN_CATEGORY
-            reasons[(codes == GAP).any(axis=0)] = Reason.MISSING_VALUE
+            reasons[(codes == MISSING).any(axis=0)] = Reason.MISSING_VALUE
 
         if reasons is not None and reasons.any():
             good = reasons == 0

@@ -14,7 +14,7 @@ from pyarrow import types
 from decisor.errors import DecisorError, MalformedError
 from decisor.limits import Limits
 from decisor.table import Coded, Floats, Table
-from decisor.table.cells import EXACT, GAP, spelling
+from decisor.table.cells import EXACT, MISSING, spelling
 from decisor.table.columns import Column, ColumnTable, to_column
 from decisor.table.objects import check_size
 
@@ -73,13 +73,13 @@ def _code(values: Any) -> Column:
         levels = levels.cast(pa.string())
     if types.is_nested(levels.type):
         raise ValueError("nested")
-    codes = values.indices.cast(pa.int64()).fill_null(GAP).to_numpy()
-    used = np.unique(codes[codes != GAP])
+    codes = values.indices.cast(pa.int64()).fill_null(MISSING).to_numpy()
+    used = np.unique(codes[codes != MISSING])
     cells = levels.to_pylist()
     inner = to_column([cells[index] for index in used.tolist()])
-    places = np.where(codes == GAP, GAP, np.searchsorted(used, codes))
+    places = np.where(codes == MISSING, MISSING, np.searchsorted(used, codes))
     if isinstance(inner, Coded):
-        return Coded(inner.levels, np.append(inner.codes, GAP)[places])
+        return Coded(inner.levels, np.append(inner.codes, MISSING)[places])
     return np.append(inner, np.nan)[places]
 
 
@@ -160,4 +160,4 @@ def _decoded(coded: Coded) -> Any:
         levels = pa.array(coded.levels)
     except (TypeError, ValueError, OverflowError):
         levels = pa.array(map(spelling, coded.levels), pa.string())
-    return pc.take(levels, pa.array(coded.codes, mask=coded.codes == GAP))
+    return pc.take(levels, pa.array(coded.codes, mask=coded.codes == MISSING))

@@ -1,6 +1,7 @@
 """A request's body as a table, whatever its format."""
 
 import re
+from threading import Event
 from typing import Any, NamedTuple
 
 from decisor.errors import InvalidError, MalformedError, UnsupportedError, excerpt
@@ -55,7 +56,11 @@ class Payload(NamedTuple):
 
 
 def read_samples(
-    body: bytes, content_type: str | None, limits: Limits = NO_LIMITS, **options: Any
+    body: bytes,
+    content_type: str | None,
+    limits: Limits = NO_LIMITS,
+    stop: Event | None = None,
+    **options: Any,
 ) -> Payload:
     """`options` are those of READER_OPTIONS. They say how a text file or a sheet is laid out."""
     if content_type == "application/json" and body[:1] == b"{":

@@ -1,6 +1,6 @@
 """A table that is one array of numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -12,6 +12,8 @@ from decisor.table.base import Table
 from decisor.table.cells import (
     EXACT,
     FEW_ROWS,
+    MISSING,
+    Cell,
     Coded,
     Floats,
     Indices,
@@ -42,7 +44,10 @@ class MemoryTable(Table):
 
 
 class ArrayTable(MemoryTable):
-    """A 2-D array of real numbers, with NaN for gaps. `finite` vouches that none is infinite."""
+    """A 2-D array of real numbers, with NaN for missing values.
+
+    `finite` promises that none is infinite. A column that has `levels` holds indices into them.
+    """
 
     is_array = True
 
@@ -52,7 +57,9 @@ class ArrayTable(MemoryTable):
         names: Sequence[str] | None = None,
         at: str = "/samples",
         finite: bool = False,
+        levels: Mapping[int, Sequence[Cell]] | None = None,
     ):
+        self._known_levels = levels or {}
         self._given = matrix
         self._checked = finite
         self.rows, self.width = matrix.shape
@@ -79,12 +86,15 @@ class ArrayTable(MemoryTable):
     def cells(self, column: int) -> Coded:
         if not self.rows:
             return Coded([], np.empty(0, np.intp))
+        if column in self._known_levels:
+            codes = np.nan_to_num(self._given[:, column], nan=MISSING).astype(np.intp)
+            return Coded(list(self._known_levels[column]), codes)
         if self._given.dtype.kind == "f":
             return code_numbers(self.numbers([column])[:, 0])
         return code_numbers(self._given[:, column])
 
     def code_columns(self, columns: Sequence[int], lookups: Sequence[Lookup]) -> Indices:
-        if 0 < self.rows <= FEW_ROWS and self._given.dtype.kind != "b":
+        if 0 < self.rows <= FEW_ROWS and self._given.dtype.kind != "b" and not self._known_levels:
             values = self.numbers(columns)
             if np.abs(values).max(initial=0) < EXACT:
                 with suppress(KeyError):
@@ -92,7 +102,7 @@ class ArrayTable(MemoryTable):
         return super().code_columns(columns, lookups)
 
     def is_numeric(self, column: int) -> bool:
-        return True
+        return column not in self._known_levels
 
 
 def select(matrix: NDArray[Any], columns: Sequence[int]) -> NDArray[Any]:

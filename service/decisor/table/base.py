@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from decisor.errors import Fault, InvalidError, excerpt
 from decisor.table import matching
 from decisor.table.cells import (
-    GAP,
-    GAP_WORDS,
+    MISSING,
+    MISSING_WORDS,
     UNKNOWN,
     Cell,
     Coded,
@@ -63,6 +63,10 @@ class Table(ABC):
     def fault(self, row: int, column: int | None, detail: str) -> Fault:
         """Point at a cell or a row the way its source would: by JSON pointer, or by line."""
 
+    def absent(self, column: int) -> NDArray[np.bool_] | None:
+        """Which records lack this column's key, as opposed to giving null. None if none do."""
+        return None
+
     def name(self, column: int) -> str:
         """A column's name. With no header they are x1, x2, ..."""
         return f"x{column + 1}" if self.names is None else self.names[column]
@@ -102,7 +106,7 @@ class Table(ABC):
             if type(cell) is not bool and cell in known.plain:
                 return known.plain[cell]
             index = known.find(cell, self.is_text)
-            return GAP if index == UNKNOWN and self._is_gap(cell) else index
+            return MISSING if index == UNKNOWN and self._is_gap(cell) else index
 
         coded = self.cells(column)
         return coded.recode(map(code, coded.levels))
@@ -131,7 +135,7 @@ class Table(ABC):
             self._check_labels(column, coded, cells, None)
             return self._settle(column, coded, cells)
         known = Lookup(classes)
-        found = [GAP if cell is None else known.find(cell, self.is_text) for cell in cells]
+        found = [MISSING if cell is None else known.find(cell, self.is_text) for cell in cells]
         new: Sequence[Cell | None]
         new = [cell if at == UNKNOWN else None for cell, at in zip(cells, found, strict=True)]
         if self.is_text and type(classes[0]) is int:
@@ -147,7 +151,7 @@ class Table(ABC):
         return tidy(cell) if self.is_text and isinstance(cell, str) else cell
 
     def _is_gap(self, cell: Cell) -> bool:
-        return self._tidy(cell) in GAP_WORDS if self.is_text else cell == ""
+        return self._tidy(cell) in MISSING_WORDS if self.is_text else cell == ""
 
     def _settle(self, column: int, coded: Coded, cells: Sequence[Cell | None]) -> Coded:
         settled = coded.merge(integers_if_plain(cells) if self.is_text else cells)

@@ -14,9 +14,9 @@ Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
 Cell: TypeAlias = str | int | float | bool
 
-GAP, UNKNOWN = -1, -2
+MISSING, UNKNOWN = -1, -2
 EXACT = 2**53  # from here on a float64 no longer holds every integer
-GAP_WORDS = frozenset(
+MISSING_WORDS = frozenset(
     {"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "null", "NULL", "\\N"}
 )
 FEW_ROWS = 64  # for which looking each cell up beats finding the distinct ones first
@@ -33,14 +33,14 @@ class Coded(NamedTuple):
 
     def recode(self, targets: Iterable[int]) -> Indices:
         """Each row's target, given one for each level. Empty rows stay -1."""
-        return np.array([*targets, GAP], dtype=np.intp)[self.codes]
+        return np.array([*targets, MISSING], dtype=np.intp)[self.codes]
 
     def merge(self, cells: Sequence[Cell | None]) -> "Coded":
         """With each level replaced by a cell or emptied by None. The new levels are sorted."""
         keys = [None if cell is None else typed(cell) for cell in cells]
         distinct = sorted({key for key in keys if key is not None})
         index = {key: position for position, key in enumerate(distinct)}
-        codes = self.recode(GAP if key is None else index[key] for key in keys)
+        codes = self.recode(MISSING if key is None else index[key] for key in keys)
         return Coded([cell for _, cell in distinct], codes)
 
     def first_row(self, levels: Sequence[int]) -> int:
@@ -79,7 +79,9 @@ class Lookup:
     def __init__(self, known: Sequence[Cell]):
         self._known = known
         self._exact = {typed(cell): index for index, cell in enumerate(known)}
-        self.plain: dict[object, int] = {None: GAP}  # text and integers, which never clash as keys
+        self.plain: dict[object, int] = {
+            None: MISSING
+        }  # text and integers, which never clash as keys
         self.plain.update((c, index) for index, c in enumerate(known) if type(c) in (str, int))
 
     @cached_property
@@ -114,7 +116,7 @@ def _any_case_truth(text: str) -> str:
 
 def code_text(values: Sequence[Any], empty: object) -> Coded:
     """Values of one type, with their levels in the order that they first appear in."""
-    index = {empty: GAP}
+    index = {empty: MISSING}
     codes = np.empty(len(values), np.intp)
     for start in range(0, len(values), _BLOCK):
         block = values[start : start + _BLOCK]
@@ -129,5 +131,5 @@ def code_numbers(values: NDArray[np.generic]) -> Coded:
     levels, codes = np.unique(values, return_inverse=True)
     if levels.dtype.kind == "f" and len(levels) and np.isnan(levels[-1]):
         levels = levels[:-1]
-        codes[codes == len(levels)] = GAP
+        codes[codes == len(levels)] = MISSING
     return Coded([plain(level) for level in levels.tolist()], codes)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from decisor.errors import InvalidError, excerpt
 from decisor.table.array import NOT_FINITE, MemoryTable
-from decisor.table.cells import EXACT, GAP, Coded, Floats, code_numbers, code_text, plain
+from decisor.table.cells import EXACT, MISSING, Coded, Floats, code_numbers, code_text, plain
 
 # The levels of a Coded column may be anything at all: they are refused only if it is used.
 Column: TypeAlias = NDArray[Any] | Coded
@@ -87,7 +87,7 @@ def to_column(values: Sequence[Any]) -> Column:
     if kinds <= {str, type(None)} or kinds <= {bool, type(None)}:
         return code_text(values, None)
     levels: dict[tuple[type, Any], tuple[int, Any]] = {}
-    codes = np.full(len(values), GAP, np.intp)
+    codes = np.full(len(values), MISSING, np.intp)
     for row, value in enumerate(map(_native, values)):
         if value is not None:
             key = type(value), value if isinstance(value, str | int | float) else None

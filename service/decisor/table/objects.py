@@ -119,6 +119,13 @@ class ObjectTable(ColumnTable):
             self._columns[column] = to_column(values)
         return self._columns[column]
 
+    def absent(self, column: int) -> NDArray[np.bool_] | None:
+        if self.names is None:
+            return None
+        key = self._keys[column]
+        lacks = [key not in record for record in self.samples]
+        return np.array(lacks) if any(lacks) else None
+
     def numbers(self, columns: Sequence[int]) -> Floats:
         matrix = self.packed(columns)
         return super().numbers(columns) if matrix is None else self._finite(matrix, columns)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisor.table.array import MemoryTable, select
-from decisor.table.cells import EXACT, GAP, Cell, Coded, Floats, typed
+from decisor.table.cells import EXACT, MISSING, Cell, Coded, Floats, typed
 from decisor.table.columns import NUMBERS, Column, ColumnTable, meant_as_numbers, to_column
 from decisor.table.objects import ObjectTable
 
@@ -22,11 +22,15 @@ class Piece(ColumnTable):
             narrow = matrix.astype(np.float32)
         self._matrix: NDArray[np.floating] = narrow if (narrow == matrix).all() else matrix
         self._others = others
+        self.lacking: dict[int, NDArray[np.bool_] | None] = {}
         self.rows, self.width = matrix.shape
         self.names, self.first_row = names, first_row
 
     def column(self, column: int) -> Column:
         return self._others[column] if column in self._others else self._matrix[:, column]
+
+    def absent(self, column: int) -> NDArray[np.bool_] | None:
+        return self.lacking.get(column)
 
     def numbers(self, columns: Sequence[int]) -> Floats:
         if self._others.keys().isdisjoint(columns):
@@ -52,12 +56,15 @@ class _SparsePiece(ColumnTable):
     def column(self, column: int) -> Column:
         rows, given = self._columns[column]
         if isinstance(given, Coded):
-            codes = np.full(self.rows, GAP, np.intp)
+            codes = np.full(self.rows, MISSING, np.intp)
             codes[rows] = given.codes
             return Coded(given.levels, codes)
         values = np.full(self.rows, np.nan)
         values[rows] = given
         return values
+
+    def absent(self, column: int) -> NDArray[np.bool_]:
+        return ~np.isin(np.arange(self.rows), self._columns[column][0])
 
 
 def compact(table: ObjectTable) -> ColumnTable:
@@ -80,7 +87,10 @@ def compact(table: ObjectTable) -> ColumnTable:
             others[column] = found
         else:
             matrix[:, column] = found
-    return Piece(matrix, others, table.names, table.first_row)
+    piece = Piece(matrix, others, table.names, table.first_row)
+    if sum(map(len, table.samples)) < table.rows * table.width:
+        piece.lacking = {column: table.absent(column) for column in range(table.width)}
+    return piece
 
 
 class StackedTable(MemoryTable):
@@ -112,11 +122,18 @@ class StackedTable(MemoryTable):
 
     def cells(self, column: int) -> Coded:
         index: dict[tuple[int, Cell], int] = {}
-        codes = np.full(self.rows, GAP, np.intp)
+        codes = np.full(self.rows, MISSING, np.intp)
         for part, rows, found in self._find([column]):
             coded = part.cells(found[0])
             codes[rows] = coded.recode(index.setdefault(typed(v), len(index)) for v in coded.levels)
         return Coded([cell for _, cell in index], codes)
+
+    def absent(self, column: int) -> NDArray[np.bool_] | None:
+        lacks = np.ones(self.rows, bool)
+        for part, rows, found in self._find([column]):
+            own = part.absent(found[0])
+            lacks[rows] = False if own is None else own
+        return lacks if lacks.any() else None
 
     def is_numeric(self, column: int) -> bool:
         levels: list[Cell] = []

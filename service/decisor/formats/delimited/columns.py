@@ -12,7 +12,7 @@ from decisor.formats.delimited.layout import Layout
 from decisor.formats.delimited.rows import SPACES
 from decisor.formats.delimited.table import TextTable
 from decisor.table import Coded, Floats, Indices
-from decisor.table.cells import GAP, GAP_WORDS
+from decisor.table.cells import MISSING, MISSING_WORDS
 
 _TRIAL = 200  # rows that are tried first, since Arrow is slow to fail
 
@@ -26,7 +26,7 @@ class ArrowTextTable(TextTable):
         texts = self._columns[column]
         levels = texts.unique()
         levels = levels.filter(pc.not_equal(levels, ""))
-        codes = pc.index_in(texts, levels).fill_null(GAP).to_numpy().astype(np.intp)
+        codes = pc.index_in(texts, levels).fill_null(MISSING).to_numpy().astype(np.intp)
         return Coded(levels.to_pylist(), codes)
 
     def _quick(self, column: int, rows: int) -> Floats | None:
@@ -39,7 +39,7 @@ class ArrowTextTable(TextTable):
         values = _cast(texts)
         if values is None:
             texts = pc.ascii_trim_whitespace(texts)
-            values = _cast(pc.if_else(pc.is_in(texts, pa.array(GAP_WORDS)), None, texts))
+            values = _cast(pc.if_else(pc.is_in(texts, pa.array(MISSING_WORDS)), None, texts))
         return values
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import islice
 
-from decisor.table.cells import GAP_WORDS
+from decisor.table.cells import MISSING_WORDS
 
 
 def _numeral(mark: str, group: str) -> re.Pattern[str]:
@@ -29,7 +29,7 @@ _DRESSED = re.compile(
     re.IGNORECASE,
 )
 _VOTES = 100
-_GAPS = frozenset({word.lower() for word in GAP_WORDS} | {"none"})
+_GAPS = frozenset({word.lower() for word in MISSING_WORDS} | {"none"})
 
 
 def is_gap(cell: str) -> bool:

@@ -19,7 +19,7 @@ from decisor.formats.delimited.table import TextTable
 from decisor.limits import Limits
 from decisor.table import Cell, Coded, Floats
 from decisor.table.array import select
-from decisor.table.cells import GAP, code_text
+from decisor.table.cells import MISSING, code_text
 
 _OUTER = 4  # columns at either end that may be text
 _SIMPLY_QUOTED = re.compile(rb'"[^"]*+"\n?|[^"]*+')
@@ -131,7 +131,7 @@ class PlainTable(TextTable):
             self._general = self._general or self._read_general()
             return self._general.cells(column)
         coded = self._source.column(column)
-        index: dict[Cell, int] = {"": GAP}
+        index: dict[Cell, int] = {"": MISSING}
         texts = (cast(bytes, level).strip(b'"\n').decode() for level in coded.levels)
         codes = coded.recode(index.setdefault(text, len(index) - 1) for text in texts)
         return Coded(list(index)[1:], codes)

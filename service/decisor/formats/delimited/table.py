@@ -10,7 +10,7 @@ from decisor.errors import Fault, excerpt
 from decisor.formats.delimited import numerals
 from decisor.formats.delimited.layout import Layout
 from decisor.table import Coded, Floats, Indices, Table
-from decisor.table.cells import GAP, code_text
+from decisor.table.cells import MISSING, code_text
 
 _HEAD = 200  # rows that, if all are numbers, show what a column is meant to be
 
@@ -51,7 +51,7 @@ class TextTable(Table):
             return True
         coded = self.cells(column)
         kinds = coded.recode(
-            GAP if numerals.is_gap(str(cell)) else numerals.is_meant_as_number(str(cell))
+            MISSING if numerals.is_gap(str(cell)) else numerals.is_meant_as_number(str(cell))
             for cell in coded.levels
         )
         return bool(np.count_nonzero(kinds == 1) >= np.count_nonzero(kinds == 0))
