@@ -10,17 +10,18 @@ import pytest
 from scipy.stats import multivariate_normal
 
 from decisor import Classifier
+from decisor.classifier import Options
 from decisor.engine import parallel
 from decisor.errors import AbandonedError, InvalidError, LimitError
-from decisor.limits import Limits
+from decisor.limits import Limits, RequestContext
 from decisor.table import as_table
 from tests.support.models import BASES, FORMS, Maker
 from tests.support.needs import ROOT
 
 
-def example(name, limits=None, **changes):
+def example(name, **changes):
     model = json.loads((ROOT / "examples" / f"{name}.json").read_text()) | changes
-    return Classifier(model, limits or Limits())
+    return Classifier(model)
 
 
 def given(count=2, **changes):
@@ -226,19 +227,19 @@ def test_threads_change_no_answer(form):
 
 
 def test_limits_on_work_and_answers():
-    rows = np.tile([3.0, 4.0], (50_000, 1))
+    rows = as_table(np.tile([3.0, 4.0], (50_000, 1)))
     with pytest.raises(LimitError, match="DECISOR_MAX_WORK"):
-        example("regions", Limits(work=10**6)).classify(rows)
-    small = Limits(answer_bytes=10**6)
-    assert set(example("argmax", small).classify(rows).labels) == {"W2"}
+        example("regions").run(rows, context=RequestContext(Limits(work=10**6)))
+    small = RequestContext(Limits(answer_bytes=10**6))
+    assert set(example("argmax").run(rows, context=small).labels) == {"W2"}
     with pytest.raises(LimitError, match="DECISOR_MAX_ANSWER_BYTES"):
-        example("argmax", small).classify(rows, include=["scores"])
+        example("argmax").run(rows, Options(include=["scores"]), small)
     with pytest.raises(LimitError, match="DECISOR_MAX_ANSWER_BYTES"):
-        example("regions", small).classify(rows)  # every row is listed as ambiguous
+        example("regions").run(rows, context=small)  # every row is listed as ambiguous
 
 
 def test_work_stops_when_asked():
     stop = threading.Event()
     stop.set()
     with pytest.raises(AbandonedError):
-        example("regions").run(as_table(np.zeros((50_000, 2))), stop=stop)
+        example("regions").run(as_table(np.zeros((50_000, 2))), context=RequestContext(stop=stop))

@@ -1,7 +1,6 @@
 """`decisor.Classifier`: a model document, ready to classify. The server uses the same class."""
 
-import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Mapping
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -12,18 +11,19 @@ from decisor.engine.result import Result
 from decisor.engine.scorer import Landmarks
 from decisor.errors import MAX_FAULTS, InvalidError
 from decisor.features.encoder import Samples
-from decisor.fields import Flag, Matrix, Part, Vector, invalid, refuse
-from decisor.limits import NO_LIMITS, Limits
+from decisor.fields import Flag, Schema, invalid, refuse
+from decisor.limits import NO_LIMITS, UNRESTRICTED, Limits, RequestContext
 from decisor.models import Document, fault_list, parse_document
-from decisor.models.bayes.document import check_priors
 from decisor.models.boundaries import boundaries
-from decisor.models.document import LOSS, RESOLVE, Base, Reject
+from decisor.models.by_class import Loss, Priors, loss_matrix, prior_vector
+from decisor.models.document import LOSS, RESOLVE, ModelDocument, Reject
 from decisor.pipeline import Pipeline
 from decisor.table import Table, as_table
 
 Include = Literal["scores", "probabilities", "explanation"]
 _FEATURE_BYTES = 600  # a feature's share of the Python objects that describe it
 _LABEL_BYTES = 250
+_CACHED_POLICIES = 64
 
 
 def _listed(value: object) -> object:
@@ -32,21 +32,34 @@ def _listed(value: object) -> object:
     return () if value is None else [value] if isinstance(value, str) else value
 
 
-class Options(Part):
+class Options(Schema):
     """Settings for one request. Each replaces the model's own."""
 
     include: Annotated[tuple[Include, ...], BeforeValidator(_listed)] = Field(
         (), description="What to answer besides the labels.", examples=[["scores"]]
     )
-    loss: Matrix | None = Field(None, description=LOSS)
-    priors: Vector | None = Field(None, description="One for each class. Bayes models only.")
+    loss: Loss | None = Field(None, description=LOSS)
+    priors: Priors | None = Field(
+        None, description="In class order or by class name. Bayes models only."
+    )
     reject: Reject | None = Field(
         None, description="Replaces the model's whole `reject`, so `{}` turns it off."
     )
     resolve: Flag | None = Field(None, description=RESOLVE)
 
+    @property
+    def key(self) -> Hashable | None:
+        """Equal for requests that may share a batch. None if an option holds an array or a dict."""
+        key = tuple(vars(self).values())
+        try:
+            hash(key)
+        except TypeError:
+            return None
+        return key
+
 
 NO_OPTIONS = Options()
+_OPTION_NAMES = frozenset(Options.model_fields)
 
 
 def parse_options(data: Mapping[str, Any]) -> Options:
@@ -61,14 +74,17 @@ def parse_options(data: Mapping[str, Any]) -> Options:
 class Classifier:
     """Classifies samples by one model document. It is immutable, and safe to share among threads.
 
+    `limits` apply to the document only. A request brings its own, in a `RequestContext`.
+
     >>> model = {"kind": "linear", "classes": ["a", "b"], "rule": "two_class", "weights": [[1, -5]]}
     >>> Classifier(model).classify([[9], [1], [5]]).labels
     ['a', 'b', None]
     """
 
     def __init__(self, document: Mapping[str, Any] | Document, limits: Limits = NO_LIMITS):
-        self.document = document if isinstance(document, Base) else parse_document(document, limits)
-        self.limits = limits
+        self.document = (
+            document if isinstance(document, ModelDocument) else parse_document(document, limits)
+        )
         self.classes = self.document.class_list()
         self.encoder = self.document.encoder()
         self.features = self.encoder.names
@@ -76,58 +92,50 @@ class Classifier:
         self.has_probabilities = self.document.has_probabilities
         with np.errstate(all="ignore"):
             self._scorer = self.document.compile(self.encoder, self.classes)
-        self._pipeline = Pipeline(self.encoder, self._scorer, self.classes, limits)
-        self._policies: dict[frozenset[str], Policy] = {}
-        self._default = self._new_policy(NO_OPTIONS)
+        self._pipeline = Pipeline(self.encoder, self._scorer, self.classes)
+        self._policies: dict[Hashable, Policy] = {}
+        self._default = self._new_policy(NO_OPTIONS, True)
 
     def __repr__(self) -> str:
         shape = f"{len(self.features)} features, {len(self.classes)} classes"
         return f"<Classifier: {self.document.kind}, {shape}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Classifier, (self.document.plain(), self.limits)
+        return Classifier, (self.document.plain(),)
 
-    def classify(
-        self,
-        samples: Any,
-        *,
-        include: Iterable[str] = (),
-        loss: Any = None,
-        priors: Any = None,
-        reject: Mapping[str, float] | None = None,
-        resolve: bool | None = None,
-    ) -> Result:
-        """Classify rows, records, an array or a data frame.
+    def classify(self, samples: Any, **options: Any) -> Result:
+        """Classify rows, records, an array or a data frame. The keywords are those of `Options`.
 
-        `include` takes any of "scores", "probabilities" and "explanation". The other options
-        replace the model's own for this call.
+        `include` takes any of "scores", "probabilities" and "explanation". `loss`, `priors`,
+        `reject` and `resolve` replace the model's own for this call.
         """
-        options = NO_OPTIONS
-        if include or not (loss is None and priors is None and reject is None and resolve is None):
-            given = {"loss": loss, "priors": priors, "reject": reject, "resolve": resolve}
-            options = parse_options({"include": include, **given})
-        return self.run(as_table(samples, self.limits), options)
+        if options and (unknown := options.keys() - _OPTION_NAMES):
+            raise TypeError(f"classify() got an unexpected keyword argument {min(unknown)!r}")
+        return self.run(as_table(samples), parse_options(options))
 
     def run(
         self,
         table: Table,
         options: Options = NO_OPTIONS,
-        stop: threading.Event | None = None,
+        context: RequestContext = UNRESTRICTED,
         label: int | None = None,
     ) -> Result:
-        """Classify a table, giving up once `stop` is set. `label` is a column to pass over."""
-        policy = self._policy(options)
-        work = self._pipeline.check(table.rows, policy)
+        """Classify a table. `label` is the position of a column that is not a feature."""
+        policy = self._policy(options, context.sees_training_data)
+        work = self._pipeline.check(table.rows, policy, context.limits)
         samples = self.encoder.read(table, self.classes, label, False)
-        return self._pipeline.run(samples, policy, work, stop)
+        return self._pipeline.run(samples, policy, work, context)
 
     def run_samples(
-        self, samples: Samples, options: Options = NO_OPTIONS, stop: threading.Event | None = None
+        self,
+        samples: Samples,
+        options: Options = NO_OPTIONS,
+        context: RequestContext = UNRESTRICTED,
     ) -> Result:
         """As `run`, for what `encoder.read` gave: several callers' rows may be joined first."""
-        policy = self._policy(options)
-        work = self._pipeline.check(len(samples.numbers), policy)
-        return self._pipeline.run(samples, policy, work, stop)
+        policy = self._policy(options, context.sees_training_data)
+        work = self._pipeline.check(len(samples.numbers), policy, context.limits)
+        return self._pipeline.run(samples, policy, work, context)
 
     def answer_bytes(self, rows: int, options: Options = NO_OPTIONS) -> int:
         """Roughly, the size of the answer as JSON."""
@@ -151,50 +159,50 @@ class Classifier:
         described = _FEATURE_BYTES * len(self.features) + _LABEL_BYTES * labels
         return self._scorer.nbytes + loss + free + described + 8192
 
-    def boundaries(self) -> list[dict[str, Any]]:
+    def boundaries(self, limits: Limits = NO_LIMITS) -> list[dict[str, Any]]:
         """`between`, `terms`, `weights` and `equation` of each boundary, in the user's units."""
-        return boundaries(self._scorer, self.encoder, self.classes, self.document.loss, self.limits)
+        return boundaries(self._scorer, self.encoder, self.classes, self.document.loss, limits)
 
     def landmarks(self) -> Landmarks | None:
         """The prototypes, examples or class means, in the user's units."""
         marks = self._scorer.landmarks()
         return marks and marks._replace(points=self.encoder.decode(marks.points))
 
-    def _policy(self, options: Options) -> Policy:
-        return self._default if options is NO_OPTIONS else self._new_policy(options)
-
-    def _new_policy(self, options: Options) -> Policy:
-        include = frozenset(options.include)
-        usual = options.loss is None and options.priors is None
-        usual = usual and options.reject is None and options.resolve is None
-        if usual and include in self._policies:
-            return self._policies[include]
-        self._check(options)
-        model = self.document
-        reject = options.reject or model.reject or Reject()
-        resolve = (options.resolve, model.resolve, model.resolves)
-        policy = Policy(
-            include,
-            next(choice for choice in resolve if choice is not None),
-            model.loss if options.loss is None else options.loss,
-            options.priors,
-            reject.min_probability,
-            reject.max_distance,
-            reject.cost,
-        )
-        if usual:
-            self._policies[include] = policy
+    def _policy(self, options: Options, sees_training_data: bool = True) -> Policy:
+        if options is NO_OPTIONS and sees_training_data:
+            return self._default
+        key = options.key, sees_training_data
+        if key[0] is None:
+            return self._new_policy(options, sees_training_data)
+        policy = self._policies.get(key)
+        if policy is None:
+            policy = self._new_policy(options, sees_training_data)
+            if len(self._policies) >= _CACHED_POLICIES:
+                self._policies.clear()
+            self._policies[key] = policy
         return policy
 
-    def _check(self, options: Options) -> None:
-        model = self.document
+    def _new_policy(self, options: Options, sees_training_data: bool) -> Policy:
+        model, classes = self.document, self.classes
         try:
             if "probabilities" in options.include:
                 model.need_probabilities("include")
-            model.check_policy(len(self.classes), options.loss, options.reject)
-            if options.priors is not None:
-                if not model.has_priors:
-                    refuse(f"Only bayes models have priors, not {model.kind} models.", "priors")
-                check_priors(options.priors, len(self.classes))
+            model.check_policy(options.loss is not None, options.reject)
+            if options.priors is not None and not model.has_priors:
+                refuse(f"Only bayes models have priors, not {model.kind} models.", "priors")
+            loss = model.loss if options.loss is None else loss_matrix(options.loss, classes)
+            priors = None if options.priors is None else prior_vector(options.priors, classes)
         except InvalidError as error:
             raise invalid(error.errors, "invalid_option") from None
+        reject = options.reject or model.reject or Reject()
+        resolve = (options.resolve, model.resolve, model.resolves)
+        return Policy(
+            frozenset(options.include),
+            next(choice for choice in resolve if choice is not None),
+            loss,
+            priors,
+            reject.min_probability,
+            reject.max_distance,
+            reject.cost,
+            sees_training_data,
+        )

@@ -92,5 +92,5 @@ def excerpt(value: object) -> str:
 
 def pointer(*path: str | int) -> str:
     """The RFC 6901 JSON pointer to a place in a request."""
-    parts = (str(part)[:_EXCERPT_LENGTH] for part in path)
+    parts = (str(part)[:_EXCERPT_LENGTH].encode(errors="replace").decode() for part in path)
     return "".join("/" + part.replace("~", "~0").replace("/", "~1") for part in parts)

@@ -36,8 +36,8 @@ _MESSAGES = {
 }
 
 
-class Part(BaseModel):
-    """An object in a document."""
+class Schema(BaseModel):
+    """An immutable object in a document or a request, which refuses unknown fields."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -56,9 +56,9 @@ class Part(BaseModel):
 
 
 def _plain(value: object) -> object:
-    if isinstance(value, Part):
+    if isinstance(value, Schema):
         return value.plain()
-    if isinstance(value, list) and any(issubclass(t, Part | list) for t in set(map(type, value))):
+    if isinstance(value, list) and any(issubclass(t, Schema | list) for t in set(map(type, value))):
         return [_plain(item) for item in value]
     return value
 
@@ -120,27 +120,29 @@ def limits_of(info: ValidationInfo) -> Limits:
     return info.context if isinstance(info.context, Limits) else NO_LIMITS
 
 
-def _array(depth: int) -> GetPydanticSchema:
-    def validate(value: object, info: ValidationInfo) -> Floats:
-        try:
-            array = as_matrix(value, "", limits_of(info))
-        except InvalidError as error:
-            fault = error.errors[0] if error.errors else Fault(detail=error.detail)
-            raise FieldError(fault["detail"], fault.get("pointer", "")) from None
-        if array.ndim != depth or not array.size:
-            raise ValueError(f"Expected {_SHAPES[depth]}, and not an empty one")
-        # A model must not change when its author goes on using the array.
-        if isinstance(value, np.ndarray) and array.flags.writeable:
-            array = np.array(array, order="C")
-        array = np.ascontiguousarray(array)
-        array.flags.writeable = False
-        return array
+def parse_array(value: object, depth: int, info: ValidationInfo) -> Floats:
+    """Lists nested `depth` deep, as a read-only array."""
+    try:
+        array = as_matrix(value, "", limits_of(info))
+    except InvalidError as error:
+        fault = error.errors[0] if error.errors else Fault(detail=error.detail)
+        raise FieldError(fault["detail"], fault.get("pointer", "")) from None
+    if array.ndim != depth or not array.size:
+        raise ValueError(f"Expected {_SHAPES[depth]}, and not an empty one")
+    # A model must not change when its author goes on using the array.
+    if isinstance(value, np.ndarray) and array.flags.writeable:
+        array = np.array(array, order="C")
+    array = np.ascontiguousarray(array)
+    array.flags.writeable = False
+    return array
 
+
+def _array(depth: int) -> GetPydanticSchema:
     shape: CoreSchema = core_schema.float_schema()
     for _ in range(depth):
         shape = core_schema.list_schema(shape, min_length=1)
     schema = core_schema.with_info_plain_validator_function(
-        validate,
+        lambda value, info: parse_array(value, depth, info),
         json_schema_input_schema=shape,
         serialization=core_schema.plain_serializer_function_ser_schema(
             np.ndarray.tolist, return_schema=shape
@@ -201,7 +203,7 @@ class Tagged:
     field: str
 
     def __get_pydantic_core_schema__(self, union: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
-        members: tuple[type[Part], ...] = get_args(union)
+        members: tuple[type[Schema], ...] = get_args(union)
         by_tag = {get_args(m.model_fields[self.field].annotation)[0]: m for m in members}
 
         def validate(value: object, _: object, info: ValidationInfo) -> object:

@@ -1,6 +1,7 @@
 """How much one request may bring or ask for. Field `rows` is the setting DECISOR_MAX_ROWS."""
 
 import sys
+import threading
 from dataclasses import dataclass, fields
 
 from decisor.errors import LimitError
@@ -35,3 +36,15 @@ class Limits:
 
 # For the library, whose caller owns the machine, and for models that are already stored.
 NO_LIMITS = Limits(**{field.name: sys.maxsize for field in fields(Limits)})
+
+
+@dataclass(frozen=True, slots=True)
+class RequestContext:
+    """What applies to one request, whichever model it uses. The defaults are the library's."""
+
+    limits: Limits = NO_LIMITS
+    stop: threading.Event | None = None  # set when the caller has left, to end the work early
+    sees_training_data: bool = True  # if not, answers hold no values learned from training rows
+
+
+UNRESTRICTED = RequestContext()

@@ -13,7 +13,7 @@ from decisor.engine.result import Label, Result, ScoreName
 from decisor.engine.scorer import Block, Scorer
 from decisor.engine.sieve import MANY_ROWS, Sieve
 from decisor.features.encoder import Encoder, Samples
-from decisor.limits import Limits
+from decisor.limits import Limits, RequestContext
 from decisor.table import Indices
 
 _ALL = slice(None)
@@ -25,8 +25,8 @@ _LESS = "Send fewer rows at a time or include less"
 
 
 class Pipeline:
-    def __init__(self, encoder: Encoder, scorer: Scorer, classes: Sequence[Label], limits: Limits):
-        self.encoder, self.scorer, self.classes, self.limits = encoder, scorer, classes, limits
+    def __init__(self, encoder: Encoder, scorer: Scorer, classes: Sequence[Label]):
+        self.encoder, self.scorer, self.classes = encoder, scorer, classes
         self._label_bytes = 3 + sum(len(str(label)) for label in classes) // len(classes)
         self._no_candidates = np.zeros((0, len(classes)), np.bool_)
 
@@ -46,18 +46,16 @@ class Pipeline:
         explanation = policy.requested.explanation * self.scorer.explanation_bytes
         return rows * (self._label_bytes + numbers * _NUMBER_BYTES + explanation)
 
-    def check(self, rows: int, policy: Policy) -> float:
+    def check(self, rows: int, policy: Policy, limits: Limits) -> float:
         """Refuse a batch that would take too long or give too much. Returns its work."""
         work = self.work(rows, policy)
-        self.limits.check("work", work, "multiply-adds", "Send fewer rows at a time")
-        self.limits.check("answer_bytes", self.answer_bytes(rows, policy), "answer bytes", _LESS)
+        limits.check("work", work, "multiply-adds", "Send fewer rows at a time")
+        limits.check("answer_bytes", self.answer_bytes(rows, policy), "answer bytes", _LESS)
         return work
 
     @np.errstate(all="ignore")
-    def run(
-        self, samples: Samples, policy: Policy, work: float, stop: threading.Event | None
-    ) -> Result:
-        rows = len(samples.numbers)
+    def run(self, samples: Samples, policy: Policy, work: float, context: RequestContext) -> Result:
+        rows, stop = len(samples.numbers), context.stop
         name: ScoreName = "risk" if policy.loss else self.scorer.name
         if rows <= self.scorer.block_rows and not self._shared(rows, work):
             if work < _SMALL_WORK:
@@ -86,7 +84,7 @@ class Pipeline:
                 held = len(part.candidates) * _UNDECIDED_BYTES + part.candidates.nbytes // 8
                 with lock:
                     sizes[0] += listed + held
-                self.limits.check("answer_bytes", sizes[0], "answer bytes", _LESS)
+                context.limits.check("answer_bytes", sizes[0], "answer bytes", _LESS)
             return part
 
         most = self.scorer.block_rows * (2 if self._sieve_for(samples, policy) else 1)
@@ -137,7 +135,7 @@ class Pipeline:
     def _encoded(
         self, samples: Samples, span: slice, policy: Policy, stop: threading.Event | None
     ) -> Verdict:
-        block, reasons = self.encoder.block(samples, span, self.scorer.coded)
+        block, reasons = self.encoder.block(samples, span, self.scorer.input != "dense")
         block.stop = stop
         if reasons is None:
             return self._decide(block, policy)
@@ -150,7 +148,7 @@ class Pipeline:
         scorer, requested, rows = self.scorer, policy.requested, len(block.x)
         if not rows:
             return self._blank(0, policy)
-        step = scorer.careful_rows or rows
+        step = scorer.score_rows or rows
         scores = None if requested.explanation else scorer.estimate(block, requested)
         if scores is not None:
             verdict = decide(scores, scorer, policy, True)
@@ -165,7 +163,7 @@ class Pipeline:
             check_stop(block.stop)
             some = close[start : start + step]
             codes = None if block.codes is None else block.codes[:, some]
-            part = Block(block.x[some], block.size, codes, block.stop)
+            part = Block(block.x[some], block.max_norm, codes, block.stop)
             self._put(verdict, some, decide(scorer.score(part, requested), scorer, policy, False))
         return verdict
 

@@ -96,8 +96,8 @@ def test_bad_input_neither_fails_nor_slows_the_others(batcher):
     assert isinstance(text, InvalidError)
 
 
-def test_limits_apply_to_each_caller_not_to_the_sum(batcher):
-    classifier = Classifier(REGIONS, Limits(answer_bytes=300))
+def test_limits_apply_to_each_caller_not_to_the_sum():
+    classifier, batcher = Classifier(REGIONS), batching.Batcher(None, Limits(answer_bytes=300))
     requests = [([[6, 5]] * rows, SCORES) for rows in (2, 2, 2, 16)]
     *small, large = together(batcher, classifier, requests)
     assert [result.labels for result in small] == [["W2", "W2"]] * 3

@@ -92,4 +92,4 @@ def test_a_class_that_never_wins_has_no_boundary():
 def test_too_many_pairs_are_refused():
     model = {"kind": "linear", "classes": list(range(5000)), "weights": np.ones((5000, 3))}
     with pytest.raises(LimitError, match="ANSWER_BYTES"):
-        Classifier(model, Limits()).boundaries()
+        Classifier(model).boundaries(Limits())

@@ -15,6 +15,7 @@ import numpy as np
 from decisor.classifier import Classifier, Options
 from decisor.engine.result import Result
 from decisor.features.encoder import Samples
+from decisor.limits import NO_LIMITS, Limits, RequestContext
 from decisor.table import Table
 
 _LOOP_WORK = 4e7  # multiply-adds: a millisecond or two
@@ -46,8 +47,8 @@ class _Caller(NamedTuple):
 
 
 class Batcher:
-    def __init__(self, pool: Executor):
-        self._pool = pool
+    def __init__(self, pool: Executor, limits: Limits = NO_LIMITS):
+        self._pool, self._context = pool, RequestContext(limits)
         self._queues: dict[Hashable, list[_Caller]] = {}
         self._servers: dict[Hashable, asyncio.Task[None]] = {}  # the loop holds tasks weakly
 
@@ -82,11 +83,13 @@ class Batcher:
                 parts = [caller.samples for caller in callers]
                 rows = sum(len(part.numbers) for part in parts)
                 if is_large(classifier, rows, options, is_array=True):
-                    job = self._pool.submit(_run_together, classifier, parts, options)
+                    job = self._pool.submit(
+                        _run_together, classifier, parts, options, self._context
+                    )
                     _deliver(callers, await asyncio.wrap_future(job))
                     await _gather(queue)
                 else:
-                    _deliver(callers, _run_together(classifier, parts, options))
+                    _deliver(callers, _run_together(classifier, parts, options, self._context))
         finally:
             del self._queues[key], self._servers[key]
 
@@ -106,22 +109,24 @@ async def _gather(queue: Sequence[_Caller]) -> None:
 Outcomes = Sequence[Result | Exception]
 
 
-def _run_together(classifier: Classifier, parts: Sequence[Samples], options: Options) -> Outcomes:
+def _run_together(
+    classifier: Classifier, parts: Sequence[Samples], options: Options, context: RequestContext
+) -> Outcomes:
     """If the shared call fails, say on a limit that only the sum is past, each is run alone."""
     try:
         if len(parts) == 1:
-            return [classifier.run_samples(parts[0], options)]
+            return [classifier.run_samples(parts[0], options, context)]
         codes = [part.codes for part in parts if part.codes is not None]
         together = parts[0]._replace(
             numbers=np.concatenate([part.numbers for part in parts]),
             codes=np.concatenate(codes, axis=1) if codes else None,
         )
-        result = classifier.run_samples(together, options)
+        result = classifier.run_samples(together, options, context)
         return result.split([len(part.numbers) for part in parts])
     except Exception as error:
         if len(parts) == 1:
             return [error]
-    return [_run_together(classifier, [part], options)[0] for part in parts]
+    return [_run_together(classifier, [part], options, context)[0] for part in parts]
 
 
 def _deliver(callers: Sequence[_Caller], outcomes: Outcomes) -> None:

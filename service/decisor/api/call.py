@@ -25,6 +25,7 @@ from decisor.engine.result import Result
 from decisor.errors import AbandonedError
 from decisor.formats import READER_OPTIONS, Payload, inflate, npy, read_json, read_samples
 from decisor.formats.reading import format_of
+from decisor.limits import RequestContext
 from decisor.operations import Preconditions, Served
 from decisor.table import Table
 
@@ -128,9 +129,10 @@ class Call(Transfer):
             answer_bytes = classifier.answer_bytes(table.rows, options)
             self.hold(answer_bytes if answer_bytes <= self.service.limits.answer_bytes else 0)
             if is_large(classifier, table.rows, options, table.is_array):
-                result = await self.run(classifier.run, table, options, self.stop)
+                context = RequestContext(self.service.limits, self.stop)
+                result = await self.run(classifier.run, table, options, context)
             else:
-                result = classifier.run(table, options)
+                result = classifier.run(table, options, RequestContext(self.service.limits))
         self.rows = table.rows
         self.service.metrics.count_rows(served.name, result)
         return result

@@ -12,16 +12,17 @@ from decisor.api.responses import json_response, written_response
 from decisor.api.schemas import Samples, Shape, Summary, Version
 from decisor.classifier import Options, parse_options
 from decisor.engine.result import Label
-from decisor.fields import Part
+from decisor.fields import Schema
 from decisor.learning.evaluation import evaluate
 from decisor.learning.options import FitOptions, Labelling, Method, parse_fit_options
+from decisor.limits import RequestContext
 from decisor.operations.fitting import fit_apart, store_examples
 from decisor.table import Table
 
 router = APIRouter(prefix="/models", tags=["Learn"])
 
 
-class Labels(Part):
+class Labels(Schema):
     labels: list[Label | None] | None = Field(
         None, description="One for each sample, unless a column holds them. null skips a row."
     )
@@ -159,7 +160,8 @@ async def evaluate_model(call: ThisCall, name: str) -> Response:
     served = await call.model(name, scope.version)
     classifier = served.classifier
     call.hold(8 * table.rows * (table.width + len(classifier.classes)))
-    figures = await call.run(evaluate, classifier, table, labels, scope.label, options, call.stop)
+    context = RequestContext(call.service.limits, call.stop)
+    figures = await call.run(evaluate, classifier, table, labels, scope.label, options, context)
     call.rows = table.rows
     return json_response({"model": served.name, "version": served.version, **figures})
 

@@ -145,7 +145,7 @@ async def delete_model(call: ThisCall, name: str) -> Response:
 async def get_boundaries(call: ThisCall, name: str, version: Version = None) -> Response:
     """For linear models, one Euclidean prototype a class, and Gaussians with one covariance."""
     served = await call.model(name, version)
-    boundaries = await call.run(served.classifier.boundaries)
+    boundaries = await call.run(served.classifier.boundaries, call.service.limits)
     answer = {"model": name, "version": served.version, "boundaries": boundaries}
     return await call.run(json_response, answer)
 

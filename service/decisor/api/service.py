@@ -29,7 +29,7 @@ class Service:
         self.work = ThreadPoolExecutor(_POOL_THREADS + settings.max_concurrent_fits, "work")
         self.storage = ThreadPoolExecutor(_POOL_THREADS, "storage")
         self.lookups = ThreadPoolExecutor(_POOL_THREADS, "lookup")
-        self.batcher = Batcher(self.work)
+        self.batcher = Batcher(self.work, self.limits)
         # A compressed body's true size is known only afterwards, so few are opened at a time.
         self.decoding = asyncio.Semaphore(_DECODERS)
         self.exporting = asyncio.Semaphore(_DECODERS)  # and so is a stored document's

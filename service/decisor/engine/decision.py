@@ -30,6 +30,7 @@ class Policy:
         min_probability: float | None = None,
         max_distance: float | None = None,
         cost: float | None = None,
+        sees_training_data: bool = True,
     ):
         self.scores = "scores" in include
         self.probabilities = "probabilities" in include
@@ -45,6 +46,7 @@ class Policy:
             explanation="explanation" in include,
             priors=priors,
             loss=loss,
+            sees_training_data=sees_training_data,
         )
 
 
@@ -123,13 +125,13 @@ def _behind(values: Floats, errors: Errors) -> Mask:
     return values + errors < floor
 
 
-def _first_level(behind: Mask) -> Indices:
-    rows, classes = behind.shape
-    if rows < 256 or classes > 255 or behind.flags.c_contiguous:
-        by_row: Indices = behind.argmin(1)
+def _first_level(eliminated: Mask) -> Indices:
+    rows, classes = eliminated.shape
+    if rows < 256 or classes > 255 or eliminated.flags.c_contiguous:
+        by_row: Indices = eliminated.argmin(1)
         return by_row
     # argmin goes row by row; with few classes, whole columns at a time are several times faster.
-    ranks = (~behind).view(np.uint8) * np.arange(classes, 0, -1, dtype=np.uint8)
+    ranks = (~eliminated).view(np.uint8) * np.arange(classes, 0, -1, dtype=np.uint8)
     first: Indices = np.subtract(classes, ranks.max(axis=1), dtype=np.intp)
     return first
 
@@ -150,17 +152,19 @@ def _clear_leader(values: Floats, errors: Errors) -> Indices | None:
 
 
 def _highest_wins(scores: Scores) -> Verdict:
-    if len(scores.values) == 1 and scores.values.size < _FEW_CLASSES and scores.behind is None:
+    if len(scores.values) == 1 and scores.values.size < _FEW_CLASSES and scores.eliminated is None:
         leader = _clear_leader(scores.values, scores.errors)
         if leader is not None:
             return Verdict(leader, np.zeros(1, np.uint8))
-    behind = _behind(scores.values, scores.errors) if scores.behind is None else scores.behind
-    indices = _first_level(behind) if scores.guess is None else scores.guess
-    rows, classes = behind.shape
-    if np.count_nonzero(behind) == rows * (classes - 1):
+    eliminated = (
+        _behind(scores.values, scores.errors) if scores.eliminated is None else scores.eliminated
+    )
+    indices = _first_level(eliminated) if scores.guess is None else scores.guess
+    rows, classes = eliminated.shape
+    if np.count_nonzero(eliminated) == rows * (classes - 1):
         return Verdict(indices, np.zeros(rows, np.uint8))
-    tied = _count(behind) < classes - 1
-    return Verdict(indices, tied * np.uint8(Reason.TIE), ~behind, tied)
+    tied = _count(eliminated) < classes - 1
+    return Verdict(indices, tied * np.uint8(Reason.TIE), ~eliminated, tied)
 
 
 # By how many scores are positive (none, one, more), and whether another is zero.
@@ -171,11 +175,11 @@ _REGIONS = np.array(
 
 def _sign_wins(scores: Scores, resolve: bool) -> Verdict:
     values, errors = scores.values, scores.errors
-    behind = values < -errors
+    eliminated = values < -errors
     positives = _count(values > errors)
-    close = positives + _count(behind) < values.shape[1]
+    close = positives + _count(eliminated) < values.shape[1]
     reasons = _REGIONS.take(2 * np.minimum(positives, 2) + close)
-    indices = _first_level(behind)
+    indices = _first_level(eliminated)
     if not np.count_nonzero(reasons):
         return Verdict(indices, reasons)
     if resolve:
@@ -185,7 +189,7 @@ def _sign_wins(scores: Scores, resolve: bool) -> Verdict:
         else:
             worse = _behind(scores.preference, 0.0)
         indices = np.where(reasons, _first_level(worse), indices)
-    return Verdict(indices, reasons, ~behind, close)
+    return Verdict(indices, reasons, ~eliminated, close)
 
 
 def _least(bounded: Bounded) -> Range:

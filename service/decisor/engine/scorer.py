@@ -22,16 +22,23 @@ if TYPE_CHECKING:
 
 Mask: TypeAlias = NDArray[np.bool_]
 Errors: TypeAlias = Floats | float  # absolute bounds, which broadcast against what they bound
+# The form in which a scorer takes its rows. "dense": every encoded column is in `Block.x`.
+# "coded": categories come as `Block.codes` instead. "sparse": as "coded", and sparse columns come
+# as `Block.sparse`.
+Input: TypeAlias = Literal["dense", "coded", "sparse"]
 Link: TypeAlias = Literal["softmax", "sigmoid", "shares"]
 
 
 @dataclass(slots=True)
 class Block:
-    """Some encoded rows, all finite. Not to be changed: `x` may be the caller's own array."""
+    """Some encoded rows, all finite unless the scorer `takes_missing`.
+
+    Scorers must not change them: `x` may be the caller's own array.
+    """
 
     x: Floats  # (N × columns), in any memory order
-    size: float  # at least the length of every row of `x`; inf if that overflows
-    codes: Indices | None = None  # for a `coded` scorer: (categorical features × N)
+    max_norm: float  # an upper bound on the Euclidean norm of each row of `x`; may be inf
+    codes: Indices | None = None  # (categorical features × N), unless the input is dense
     stop: threading.Event | None = None  # for `check_stop`, if one call can take long
 
 
@@ -45,6 +52,7 @@ class Requested:
     explanation: bool = False
     priors: Floats | None = None  # the request's own
     loss: Floats | None = None  # the one in force; for explanations only
+    sees_training_data: bool = True  # if not, explanations must reveal nothing of training rows
 
 
 @dataclass(slots=True)
@@ -58,7 +66,7 @@ class Scores:
     values: Floats  # (N × M)
     errors: Errors  # 0 promises exact values
     # From a rule that knows more than `values` and `errors` say. Not used under a loss.
-    behind: Mask | None = None  # (N × M) the classes that cannot win
+    eliminated: Mask | None = None  # (N × M) the classes that cannot win
     guess: Indices | None = None  # (N,) the winner, or the best guess among those level
     distance: Floats | None = None  # (N,) for `reject.max_distance`, if asked
     distance_errors: Errors = 0.0
@@ -81,10 +89,12 @@ class Scorer(ABC):
     link: Link | None = None  # how values become probabilities: "shares" divides by their sum
     by_sign = False  # a class wins by being the only positive one, rather than the highest
     against_rest = False  # boundaries part one class from all others, rather than pairs
-    coded = False  # takes categories as `Block.codes`, and only numeric features in `Block.x`
+    input: Input = "dense"
+    # If so, a missing value without a `fill` reaches the scorer, as NaN or as the code -1.
+    takes_missing = False
     block_rows = 1024  # the most rows that one call is given
     unshared_rows = 0  # so few are one block, which the scorer shares among threads itself
-    careful_rows: int | None = None  # fewer for `score`, where there is an `estimate`
+    score_rows: int | None = None  # fewer for `score`, where there is an `estimate`
     explanation_bytes = 0  # roughly, of one row as JSON
 
     def estimate(self, block: Block, requested: Requested) -> Scores | None:

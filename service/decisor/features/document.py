@@ -9,7 +9,7 @@ from pydantic import Field, PlainValidator, WrapValidator
 from decisor.engine.result import Label
 from decisor.errors import excerpt
 from decisor.features.encoder import Categorical, Encoder, Numeric
-from decisor.fields import Labels, Number, Part, Path, bounded_list, native, refuse
+from decisor.fields import Labels, Number, Path, Schema, bounded_list, native, refuse
 
 
 def _cell(value: object) -> Label | float:
@@ -23,7 +23,7 @@ Name = Annotated[str, Field(strict=True, min_length=1, max_length=1000)]
 Fill = Annotated[Label | float, PlainValidator(_cell, json_schema_input_type=Label | float)]
 
 
-class Feature(Part):
+class Feature(Schema):
     """How a feature is encoded before the rule sees it."""
 
     name: Name = Field(examples=["age"])

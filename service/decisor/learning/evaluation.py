@@ -1,6 +1,5 @@
 """How well a model does on labelled rows."""
 
-import threading
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,7 +10,8 @@ from decisor.classifier import NO_OPTIONS, Classifier, Options
 from decisor.engine.result import REASON_NAMES, Reason
 from decisor.errors import excerpt
 from decisor.learning.labels import find_labels
-from decisor.limits import Limits
+from decisor.limits import UNRESTRICTED, Limits, RequestContext
+from decisor.models.by_class import loss_matrix
 from decisor.models.document import Reject
 from decisor.table import Cell, Floats, Indices, Table
 from decisor.table.matching import listing
@@ -54,10 +54,10 @@ def evaluate(
     labels: Any = None,
     label: str | None = None,
     options: Options = NO_OPTIONS,
-    stop: threading.Event | None = None,
+    context: RequestContext = UNRESTRICTED,
 ) -> dict[str, Any]:
     classes, model = classifier.classes, classifier.document
-    check_report_size(len(classes), classifier.limits)
+    check_report_size(len(classes), context.limits)
     found = find_labels(table, labels, label, model)
     if len(found.levels) > len(classes):
         row = int((found.codes >= len(classes)).argmax())
@@ -68,13 +68,13 @@ def evaluate(
             f"classes ({listing(known)}). Correct it, or leave such rows out.",
         )
     threshold = coverage_by(classifier)
-    outcome = observe(classifier, table, threshold, options, stop, found.column)
+    outcome = observe(classifier, table, threshold, options, context, found.column)
     labelled = found.codes >= 0
     return report(
         found.codes[labelled],
         Outcome._make(part[labelled] for part in outcome),
         classes,
-        model.loss if options.loss is None else options.loss,
+        model.loss if options.loss is None else loss_matrix(options.loss, classes),
         options.reject or model.reject,
         threshold,
     ) | {"notes": found.notes()}
@@ -97,11 +97,11 @@ def observe(
     table: Table,
     threshold: str | None,
     options: Options = NO_OPTIONS,
-    stop: threading.Event | None = None,
+    context: RequestContext = UNRESTRICTED,
     label: int | None = None,
 ) -> Outcome:
     def run(**changes: Any) -> Any:
-        return classifier.run(table, options.model_copy(update=changes), stop, label)
+        return classifier.run(table, options.model_copy(update=changes), context, label)
 
     if threshold is None:
         result = run(include=())

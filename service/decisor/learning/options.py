@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, ValidationError
 
 from decisor.errors import Fault, pointer
 from decisor.features.document import FeatureList
-from decisor.fields import Count, Flag, Matrix, Number, Part, fault_list, invalid, native
+from decisor.fields import Count, Flag, Matrix, Number, Schema, fault_list, invalid, native
 from decisor.models.document import LOSS, RESOLVE, Reject
 
 Method: TypeAlias = Literal[
@@ -69,7 +69,7 @@ Whole = Annotated[int, Field(strict=True, ge=0), BeforeValidator(native)]
 Share = Annotated[Number, Field(ge=0, le=1)]
 
 
-class Labelling(Part):
+class Labelling(Schema):
     """Where the labels are, if they are not sent as `labels`."""
 
     label: Column | None = Field(

@@ -40,7 +40,7 @@ def train(data: Dataset, options: FitOptions, limits: Limits, reporting: bool = 
         notes += model.notes
         classifier = model.compile(limits)
         if reporting:
-            evaluation = _report(data, options, classifier, notes)
+            evaluation = _report(data, options, classifier, limits, notes)
     return Fitted(classifier.document.plain(), data.rows, notes, evaluation, leaderboard)
 
 
@@ -60,7 +60,7 @@ def check_options(data: Dataset, options: FitOptions) -> None:
 
 
 def _report(
-    data: Dataset, options: FitOptions, classifier: Classifier, notes: list[str]
+    data: Dataset, options: FitOptions, classifier: Classifier, limits: Limits, notes: list[str]
 ) -> dict[str, Any] | None:
     folds = assign_folds(data.labels, options.folds, options.seed)
     used, threshold = int(folds.max()) + 1, coverage_by(classifier)
@@ -68,7 +68,7 @@ def _report(
         notes.append("There is no report: with one row in each class, none can be held out.")
         return None
     try:
-        outcome = cross_validate(data, folds, options, classifier.limits, threshold)
+        outcome = cross_validate(data, folds, options, limits, threshold)
     except InvalidError as error:
         notes.append(f"There is no report, because a fold could not be fitted. {error.detail}")
         return None

@@ -11,7 +11,7 @@ from decisor.learning.dataset import Dataset
 from decisor.learning.evaluation import Outcome, observe
 from decisor.learning.model import fit_model
 from decisor.learning.options import FitOptions
-from decisor.limits import Limits
+from decisor.limits import Limits, RequestContext
 from decisor.table import Indices
 
 
@@ -48,7 +48,9 @@ def cross_validate(
             measures[held] = threshold == "min_probability"
             continue
         classifier = fit_model(*_among(training, options, present), limits).compile(limits)
-        outcome = observe(classifier, data.take(held).table(), threshold)
+        outcome = observe(
+            classifier, data.take(held).table(), threshold, context=RequestContext(limits)
+        )
         to_class = np.append(present, -1)
         decided[held], guesses[held] = to_class[outcome.decided], to_class[outcome.guesses]
         reasons[held], measures[held] = outcome.reasons, outcome.measures

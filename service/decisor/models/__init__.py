@@ -35,5 +35,4 @@ def parse_document(data: Mapping[str, Any], limits: Limits = NO_LIMITS) -> Docum
         document = _adapter().validate_python(data, context=limits)
     except ValidationError as error:
         raise invalid(fault_list(error)) from None
-    document.check(limits)
-    return document
+    return document.checked(limits)

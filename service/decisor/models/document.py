@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 import orjson
 from pydantic import BeforeValidator, Field
@@ -11,15 +11,19 @@ from decisor.engine.result import Label
 from decisor.engine.scorer import Scorer
 from decisor.features.document import FeatureList, build_encoder, check_distinct
 from decisor.features.encoder import Encoder
-from decisor.fields import Flag, Labels, Matrix, Number, Part, check_shape, refuse
+from decisor.fields import Flag, Labels, Number, Schema, refuse
 from decisor.limits import Limits
+from decisor.models.by_class import StoredLoss, loss_matrix
 
 CLASSES = "All strings, all integers or all booleans, in the order of every per-class array."
-LOSS = "`loss[true][decided]`, classes × classes. The least risk then wins. Needs probabilities."
+LOSS = (
+    '`loss[true][decided]`, as a matrix or by class name: with `{"bad": {"good": 5}}` other '
+    "mistakes cost 1. The class with the least risk then wins. Needs probabilities."
+)
 RESOLVE = "Put a best guess in `labels` for a `tie`, `ambiguous` or `unclaimed` row."
 
 
-class Reject(Part):
+class Reject(Schema):
     """When to abstain."""
 
     min_probability: Annotated[Number, Field(ge=0, le=1)] | None = Field(
@@ -42,7 +46,7 @@ def _json(value: object) -> object:
         raise ValueError("Expected plain JSON, with integers that fit in 64 bits") from None
 
 
-class Base(Part):
+class ModelDocument(Schema):
     resolves: ClassVar[bool] = False  # the default of `resolve`
     has_priors: ClassVar[bool] = False
 
@@ -57,7 +61,7 @@ class Base(Part):
     features: FeatureList | None = Field(
         None, description="Each a name, or how to encode the feature. By default x1, x2, …"
     )
-    loss: Matrix | None = Field(None, description=LOSS)
+    loss: StoredLoss | None = Field(None, description=LOSS)
     reject: Reject | None = None
     resolve: Flag | None = Field(
         None, description=f"{RESOLVE} By default true for knn and bayes, false for the others."
@@ -100,8 +104,12 @@ class Base(Part):
     def encoder(self) -> Encoder:
         return build_encoder(self.features or [f"x{i + 1}" for i in range(self.columns())])
 
-    def check(self, limits: Limits) -> None:
-        """Everything that takes more than one field to judge."""
+    def in_class_order(self, classes: Sequence[Label]) -> dict[str, Any]:
+        """The fields that may be given by class name, as checked arrays."""
+        return {} if self.loss is None else {"loss": loss_matrix(self.loss, classes)}
+
+    def checked(self, limits: Limits) -> Self:
+        """The document as it is stored, after the checks that involve several fields."""
         classes = self.class_list()
         if len(classes) < 2:
             given = self.classes is not None
@@ -113,13 +121,13 @@ class Base(Part):
         encoder = self.encoder()
         limits.check("features", encoder.width, "encoded columns", "Use fewer")
         self.check_parameters(encoder, classes, limits)
-        self.check_policy(len(classes), self.loss, self.reject)
+        self.check_policy(self.loss is not None, self.reject)
+        return self.model_copy(update=self.in_class_order(classes))
 
-    def check_policy(self, classes: int, loss: Matrix | None, reject: Reject | None) -> None:
+    def check_policy(self, has_loss: bool, reject: Reject | None) -> None:
         """Refuse a loss or a reject rule, the model's or a request's, that does not apply."""
-        if loss is not None:
+        if has_loss:
             self.need_probabilities("loss")
-            check_shape(loss, (classes, classes), "true class × decided class", "loss")
         if reject is None:
             return
         if reject.min_probability is not None:

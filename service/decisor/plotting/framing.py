@@ -139,7 +139,9 @@ def _around_planes(slicer: Slicer, axes: list[Axis], lost: list[int]) -> list[Ax
     if classifier.categories or getattr(classifier.document, "basis", None):
         return None
     try:
-        planes = np.array([each["weights"] for each in classifier.boundaries()], dtype=float)
+        planes = np.array(
+            [each["weights"] for each in classifier.boundaries(slicer.limits)], dtype=float
+        )
     except InvalidError:  # they are not straight
         return None
     columns = [axis.column for axis in axes]

@@ -10,7 +10,7 @@ import numpy as np
 from decisor.classifier import Classifier, Options
 from decisor.engine.result import Result
 from decisor.errors import Fault
-from decisor.limits import Limits
+from decisor.limits import Limits, RequestContext
 from decisor.plotting.axes import Axis
 from decisor.plotting.scene import answers
 from decisor.table import ArrayTable, Cell, Coded, Floats, Indices
@@ -65,7 +65,9 @@ class Slicer:
 
     def classify(self, matrix: Floats, options: Options) -> Result:
         return self.classifier.run(
-            _Points(matrix, categories_of(self.classifier)), options, self.stop
+            _Points(matrix, categories_of(self.classifier)),
+            options,
+            RequestContext(self.limits, self.stop),
         )
 
     def _row_cells(self) -> int:

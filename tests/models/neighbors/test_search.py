@@ -9,6 +9,7 @@ import pytest
 from decisor.classifier import Classifier
 from decisor.engine import parallel
 from decisor.errors import AbandonedError
+from decisor.limits import RequestContext
 from decisor.models.neighbors import copies, screen, search
 from decisor.models.neighbors.cells import Cells
 from decisor.models.neighbors.projection import Projection
@@ -193,5 +194,5 @@ def test_a_block_of_crowded_queries_stops_when_its_caller_leaves(monkeypatch):
 
     monkeypatch.setattr(search, "measure", leaving)
     with pytest.raises(AbandonedError):
-        model.run(as_table(rows[2000:]), stop=stop)
+        model.run(as_table(rows[2000:]), context=RequestContext(stop=stop))
     assert len(calls) <= parallel.threads()

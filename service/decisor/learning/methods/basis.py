@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from decisor.engine.parallel import run_blocks
 from decisor.errors import InvalidError
-from decisor.fields import Part, fault_list, invalid
+from decisor.fields import Schema, fault_list, invalid
 from decisor.learning.column_statistics import spread_of
 from decisor.learning.dataset import unfit
 from decisor.learning.methods.solvers import cluster, solving
@@ -20,7 +20,7 @@ _CENTERS = 50
 _BLOCK_NUMBERS = 2**18
 
 
-class _Holder(Part):
+class _Holder(Schema):
     basis: AnyBasis
 
 

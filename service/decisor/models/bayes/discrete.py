@@ -33,7 +33,7 @@ class Counts(Likelihood):
         self.work, self.nbytes = 2 * self._affine.work, 3 * self._affine.nbytes
 
     def estimate(self, block: Block, requested: Requested) -> Logs:
-        x, size = (block.x, block.size) if self._width else (block.x[:, :0], 0.0)
+        x, size = (block.x, block.max_norm) if self._width else (block.x[:, :0], 0.0)
         error = size * self._encoder.relative + (self._encoder.drift_length if self._width else 0)
         values = self._affine.estimate(x, block.codes)
         return self._finished(Logs(values, self._affine.slack(size, error)), x, block)

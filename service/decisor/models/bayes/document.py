@@ -9,12 +9,12 @@ from pydantic import ConfigDict, Field
 from decisor.engine.result import Label
 from decisor.engine.scorer import Scorer
 from decisor.features.encoder import Encoder
-from decisor.fields import Labels, Vector, check_distribution, check_shape
+from decisor.fields import Labels
 from decisor.limits import Limits
 from decisor.models.bayes.likelihood_document import AnyLikelihood, NaiveLikelihood
 from decisor.models.bayes.scorer import BayesScorer
-from decisor.models.document import CLASSES, Base
-from decisor.table import Floats
+from decisor.models.by_class import StoredPriors, prior_vector
+from decisor.models.document import CLASSES, ModelDocument
 
 _EXAMPLE: dict[str, Any] = {
     "kind": "bayes",
@@ -25,12 +25,7 @@ _EXAMPLE: dict[str, Any] = {
 }
 
 
-def check_priors(priors: Floats, classes: int) -> None:
-    check_shape(priors, (classes,), "one for each class", "priors")
-    check_distribution(priors, "priors")
-
-
-class Bayes(Base):
+class Bayes(ModelDocument):
     """Decides for the least expected loss, from each class's prior and likelihood."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
@@ -39,8 +34,8 @@ class Bayes(Base):
 
     kind: Literal["bayes"]
     classes: Labels = Field(description=CLASSES)
-    priors: Vector | None = Field(
-        None, description="One for each class, summing to 1. By default all equal."
+    priors: StoredPriors | None = Field(
+        None, description="In class order or by class name, summing to 1. By default all equal."
     )
     likelihood: AnyLikelihood = Field(description="How each class's samples are distributed.")
 
@@ -60,9 +55,11 @@ class Bayes(Base):
     def columns(self) -> int:
         return self.likelihood.columns(len(self.classes))
 
+    def in_class_order(self, classes: Sequence[Label]) -> dict[str, Any]:
+        priors = {} if self.priors is None else {"priors": prior_vector(self.priors, classes)}
+        return super().in_class_order(classes) | priors
+
     def check_parameters(self, encoder: Encoder, classes: Sequence[Label], limits: Limits) -> None:
-        if self.priors is not None:
-            check_priors(self.priors, len(classes))
         self.likelihood.check(encoder, len(classes), limits)
 
     def compile(self, encoder: Encoder, classes: Sequence[Label]) -> Scorer:

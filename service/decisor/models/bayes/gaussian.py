@@ -123,7 +123,7 @@ class Gaussians(Likelihood):
         reach = parts.reach * parts.reach if parts.independent else parts.reach
         if (
             slope == math.inf
-            or block.size > parts.safe_size
+            or block.max_norm > parts.safe_size
             or (requested.shown and reach > CANCELLATION)
         ):
             return None

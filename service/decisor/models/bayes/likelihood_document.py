@@ -11,8 +11,8 @@ from decisor.fields import (
     Matrices,
     Matrix,
     Number,
-    Part,
     Path,
+    Schema,
     Tagged,
     Vector,
     bounded_list,
@@ -60,7 +60,7 @@ def _components(encoder: Encoder, means: Floats, covariances: Floats) -> Compone
     return Components(means, whiten(covariances), encoder.relative, encoder.drift)
 
 
-class GaussianLikelihood(Part):
+class GaussianLikelihood(Schema):
     """One Gaussian for each class. Give one of `covariance`, `covariances` and `variances`."""
 
     type: Literal["gaussian"]
@@ -103,7 +103,7 @@ class GaussianLikelihood(Part):
         return Gaussians(_components(encoder, self.means, matrices))
 
 
-class Component(Part):
+class Component(Schema):
     """One Gaussian of a mixture."""
 
     weight: Annotated[Number, Field(ge=0)] = Field(description="A class's weights sum to 1.")
@@ -111,7 +111,7 @@ class Component(Part):
     covariance: Matrix
 
 
-class MixtureLikelihood(Part):
+class MixtureLikelihood(Schema):
     """A weighted sum of Gaussians for each class."""
 
     type: Literal["mixture"]
@@ -147,7 +147,7 @@ class MixtureLikelihood(Part):
         return Gaussians(_components(encoder, means, covariances), owners, weights)
 
 
-class GaussianFeature(Part):
+class GaussianFeature(Schema):
     """A numeric feature's mean and variance in each class."""
 
     type: Literal["gaussian"]
@@ -155,7 +155,7 @@ class GaussianFeature(Part):
     variances: Vector
 
 
-class CategoricalFeature(Part):
+class CategoricalFeature(Schema):
     """A categorical feature's distribution in each class."""
 
     type: Literal["categorical"]
@@ -165,7 +165,7 @@ class CategoricalFeature(Part):
 NaiveFeature = Annotated[GaussianFeature | CategoricalFeature, Tagged("type")]
 
 
-class NaiveLikelihood(Part):
+class NaiveLikelihood(Schema):
     """Features that are independent within each class."""
 
     type: Literal["naive"]
@@ -213,7 +213,7 @@ class NaiveLikelihood(Part):
         return Naive(encoder, gaussians, counts) if numeric else counts
 
 
-class MultinomialLikelihood(Part):
+class MultinomialLikelihood(Schema):
     """The columns are counts, such as of words."""
 
     type: Literal["multinomial"]
@@ -230,7 +230,7 @@ class MultinomialLikelihood(Part):
         return Counts(encoder, *encoder.split(self.probabilities))
 
 
-class GivenLikelihood(Part):
+class GivenLikelihood(Schema):
     """Each sample is its likelihoods p(x | class), one for each class, from any outside model."""
 
     type: Literal["given"]

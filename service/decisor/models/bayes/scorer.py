@@ -23,9 +23,9 @@ class BayesScorer(Scorer):
 
     def __init__(self, likelihood: Likelihood, priors: Floats):
         self._likelihood, self._priors, self._logs = likelihood, priors, _logs(priors)
-        self.coded = likelihood.coded
+        self.input = "coded" if likelihood.coded else "dense"
         self.block_rows = rows_that_fit(likelihood.numbers, least=256)
-        self.careful_rows = rows_that_fit(likelihood.careful_numbers)
+        self.score_rows = rows_that_fit(likelihood.careful_numbers)
         self.explanation_bytes = 20 * len(priors) + 130
 
     def estimate(self, block: Block, requested: Requested) -> Scores | None:

@@ -37,11 +37,11 @@ class SharedGaussians(Likelihood):
 
     def estimate(self, block: Block, requested: Requested) -> Logs | None:
         parts = self._parts
-        if block.size > parts.safe_size:
+        if block.max_norm > parts.safe_size:
             return None
         x = parts.centered(block.x)
         cancels = requested.shown and parts.reach * parts.reach > CANCELLATION
-        errors = self._slack(self._gain * (block.size + self._origin_length), parts.reach)
+        errors = self._slack(self._gain * (block.max_norm + self._origin_length), parts.reach)
         if errors < _FEW_CLOSE and not (requested.distance or cancels):
             values = self._planes.dot(x.T)
             values += self._constant

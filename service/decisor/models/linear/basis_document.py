@@ -9,7 +9,7 @@ from decisor.features.encoder import Encoder
 from decisor.fields import (
     Matrix,
     Number,
-    Part,
+    Schema,
     Tagged,
     bounded_list,
     check_shape,
@@ -27,7 +27,7 @@ from decisor.models.linear.terms import Terms, is_defined
 _CHARACTERS_PER_TERM = 10  # long terms count as several, which bounds the time to parse them
 
 
-class PolynomialBasis(Part):
+class PolynomialBasis(Schema):
     """All products of the columns, by degree and then in order: x1, x2, x1², x1·x2, x2²."""
 
     type: Literal["polynomial"]
@@ -54,7 +54,7 @@ def _terms(texts: list[str], info: ValidationInfo) -> list[str]:
     return texts
 
 
-class TermsBasis(Part):
+class TermsBasis(Schema):
     """Any functions of the encoded columns."""
 
     type: Literal["terms"]
@@ -94,7 +94,7 @@ class TermsBasis(Part):
         return Terms(encoder, self._parsed())
 
 
-class RadialBasis(Part):
+class RadialBasis(Schema):
     """exp(−gamma · ‖x − c‖²) for each centre c."""
 
     type: Literal["rbf"]

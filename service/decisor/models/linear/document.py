@@ -10,7 +10,7 @@ from decisor.engine.scorer import Scorer
 from decisor.features.encoder import Encoder
 from decisor.fields import Labels, Matrix, check_shape, refuse
 from decisor.limits import Limits
-from decisor.models.document import CLASSES, Base
+from decisor.models.document import CLASSES, ModelDocument
 from decisor.models.linear.basis_document import AnyBasis
 from decisor.models.linear.scorer import LinearScorer, Rule, function_count
 
@@ -23,7 +23,7 @@ _EXAMPLE: dict[str, Any] = {
 }
 
 
-class Linear(Base):
+class Linear(ModelDocument):
     """Decides by the signs or the sizes of functions d(x) = w1·x1 + … + wn·xn + w0."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})

@@ -53,7 +53,7 @@ class Polynomial(Basis):
         return terms.T
 
     def estimate(self, block: Block, requested: Requested) -> Rough:
-        longest = block.size if len(block.x) < 8 else float(norms(block.x).max())
+        longest = block.max_norm if len(block.x) < 8 else float(norms(block.x).max())
         drift = self.encoder.drift_length
         reach = 1 + longest + drift
         size = reach**self.degree if math.log(reach) * self.degree < 700 else math.inf

@@ -36,7 +36,7 @@ class LinearScorer(Scorer):
         self._encoder, self._classes, self._weights = encoder, classes, weights
         self._rule, self.basis = rule, basis
         self.link = None if not logistic else "sigmoid" if rule == "two_class" else "softmax"
-        self.coded = basis is None
+        self.input = "coded" if basis is None else "dense"
         self.against_rest = rule == "one_vs_rest"
         self._pairs = rule == "pairwise" and len(classes) > 2
         self.by_sign = self.against_rest or self._pairs
@@ -60,13 +60,13 @@ class LinearScorer(Scorer):
         numbers = terms + outputs + looked_up + (encoder.width if basis else 0)
         least = basis.least_rows if basis else 1
         self.block_rows = rows_that_fit(numbers, max(least, 256))
-        self.careful_rows = rows_that_fit(numbers + (basis.careful_numbers if basis else 0), least)
+        self.score_rows = rows_that_fit(numbers + (basis.careful_numbers if basis else 0), least)
         self.explanation_bytes = (terms + 1) * (20 * len(functions) + 15) + 60 * len(functions)
         self._row_work: float = self._affine.work + 30 * outputs + (basis.work if basis else 0)
 
     def estimate(self, block: Block, requested: Requested) -> Scores | None:
         if self.basis is None:
-            terms, size, encoder = block.x, block.size, self._encoder
+            terms, size, encoder = block.x, block.max_norm, self._encoder
             error: Errors = size * encoder.relative + encoder.drift_length
         elif rough := self.basis.estimate(block, requested):
             terms, size, error = rough
@@ -137,7 +137,7 @@ class LinearScorer(Scorer):
         ]
 
     def work(self, rows: int, requested: Requested) -> float:
-        calls = -(-rows // (self.careful_rows or 1))
+        calls = -(-rows // (self.score_rows or 1))
         return rows * self._row_work + (calls * self.basis.fixed_work if self.basis else 0)
 
     @property

@@ -11,11 +11,11 @@ from decisor.errors import excerpt
 from decisor.features.encoder import Encoder
 from decisor.fields import Labels, Matrix, check_each, check_shape, refuse
 from decisor.limits import Limits
-from decisor.models.document import Base
+from decisor.models.document import ModelDocument
 from decisor.models.neighbors.metrics import Metric
 
 
-class Labelled(Base):
+class Labelled(ModelDocument):
     points_field: ClassVar[str]
 
     labels: Labels = Field(description="The class of each row.")

@@ -63,7 +63,7 @@ class ExampleScorer(Scorer):
 
     @abstractmethod
     def decide(self, x: Floats, found: Found, requested: Requested) -> Scores:
-        """Apply the rule to encoded rows and their neighbours. Sets `behind` and `guess`."""
+        """Apply the rule to encoded rows and their neighbours. Sets `eliminated` and `guess`."""
 
     @abstractmethod
     def explain(self, neighbors: list[dict[str, Any]], tied: int) -> dict[str, Any]:
@@ -122,7 +122,7 @@ class ExampleScorer(Scorer):
 
         if (
             not (requested.numbers or requested.distance or requested.explanation)
-            and block.size < self._safe_size
+            and block.max_norm < self._safe_size
         ):
             clear, winners = self._foregone(pairs, len(x))
             _award(whole, rows[clear], winners[clear])
@@ -193,7 +193,7 @@ class ExampleScorer(Scorer):
         return Scores(
             self.blank(rows),
             self.blank(rows) if requested.numbers else 0.0,
-            behind=np.ones((rows, len(self.names)), np.bool_),
+            eliminated=np.ones((rows, len(self.names)), np.bool_),
             guess=np.zeros(rows, np.intp),
             distance=np.zeros(rows),
             distance_errors=np.zeros(rows),
@@ -203,19 +203,19 @@ class ExampleScorer(Scorer):
 
 def _withdraw(scores: Scores, rows: Mask) -> None:
     """Rows that have no distances: they overflow, or under cosine the row is all zeros."""
-    assert scores.behind is not None
-    scores.values[rows], scores.behind[rows] = np.nan, False
+    assert scores.eliminated is not None
+    scores.values[rows], scores.eliminated[rows] = np.nan, False
 
 
 def _award(scores: Scores, rows: Indices, winners: Indices) -> None:
-    assert scores.behind is not None
+    assert scores.eliminated is not None
     assert scores.guess is not None
-    scores.guess[rows], scores.behind[rows, winners] = winners, False
+    scores.guess[rows], scores.eliminated[rows, winners] = winners, False
 
 
 def _put(whole: Scores, rows: Indices, part: Scores) -> None:
     """Copy in a part, which has one row for each of `rows`, or one for them all."""
-    for name in ("values", "errors", "behind", "guess", "distance", "distance_errors"):
+    for name in ("values", "errors", "eliminated", "guess", "distance", "distance_errors"):
         if isinstance(given := getattr(part, name), np.ndarray):
             getattr(whole, name)[rows] = given
     if whole.explanation and part.explanation:

@@ -37,9 +37,12 @@ class KnnScorer(ExampleScorer):
         rule = Rule(self.k, self.weighted, self.first, self.metric, copies, precision)
         ballot = self.ballot(found.rows, found.ids, len(x))
         vote = Vote(rule, x, found, ballot)
-        behind, guess = vote.outcome()
+        eliminated, guess = vote.outcome()
         decided = Scores(
-            self.blank(len(x)), 0.0, behind=ballot.spread(behind, True), guess=ballot.named(guess)
+            self.blank(len(x)),
+            0.0,
+            eliminated=ballot.spread(eliminated, True),
+            guess=ballot.named(guess),
         )
         if requested.numbers:
             votes, errors = vote.scores()

@@ -36,7 +36,7 @@ class PrototypeScorer(ExampleScorer):
         super().__init__(points, labels, classes, metric, encoder)
         self._few = len(points) <= (_FEW if self.order == 2 else _FEW // 8)
         if self._few and self.order == 2:
-            self.careful_rows = self.block_rows
+            self.score_rows = self.block_rows
             self.block_rows = max(self.block_rows, rows_that_fit(self.width + len(points)))
         self._drift = 2 * float(encoder.drift.sum())
 
@@ -85,7 +85,7 @@ class PrototypeScorer(ExampleScorer):
 
     def _rank(self, block: Block) -> Scores:
         """Linear functions that order the classes as their distances do."""
-        table, x, size = self._classwise, block.x, block.size
+        table, x, size = self._classwise, block.x, block.max_norm
         if self.metric == "cosine" and table.center is not None:
             x, size = self.searched(x), 1.0
         placed = table.place(x)
@@ -105,11 +105,13 @@ class PrototypeScorer(ExampleScorer):
     def decide(self, x: Floats, found: Found, requested: Requested) -> Scores:
         ballot = self.ballot(found.rows, found.ids, len(x))
         level = ballot.sums(None) > 0
-        behind, values = ballot.spread(~level, True), self.blank(len(x))
+        eliminated, values = ballot.spread(~level, True), self.blank(len(x))
         if requested.numbers:
             nearest = ballot.spread(ballot.least(found.distances), np.inf)
-            values = -reported(np.where(behind, self._distances(x, behind), nearest), self.metric)
-        return Scores(values, 0.0, behind=behind, guess=ballot.named(level.argmax(axis=1)))
+            values = -reported(
+                np.where(eliminated, self._distances(x, eliminated), nearest), self.metric
+            )
+        return Scores(values, 0.0, eliminated=eliminated, guess=ballot.named(level.argmax(axis=1)))
 
     def _distances(self, x: Floats, wanted: Mask) -> Floats:
         queries = self.searched(x)
