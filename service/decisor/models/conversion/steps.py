@@ -1,12 +1,13 @@
 """What each supported transformer does to symbolic columns."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from decisor.learning.conversion.columns import (
+from decisor.errors import excerpt
+from decisor.models.conversion.symbolic import (
     Column,
     Inputs,
     Plain,
@@ -15,38 +16,39 @@ from decisor.learning.conversion.columns import (
     refusal,
     rescaled,
 )
-from decisor.learning.encoding import MISSING
 from decisor.table.base import Cell
 
 Step: TypeAlias = Callable[[Any, list[Column], Inputs], list[Column]]
 
 
 def kind_of(thing: Any) -> str:
-    """The name of a scikit-learn class. Anyone else's is qualified, so that it matches none."""
+    """The name of a scikit-learn class. Other classes, subclasses too, get their full path."""
     kind = type(thing)
     known = kind.__module__.startswith("sklearn.")
     return kind.__name__ if known else f"{kind.__module__}.{kind.__name__}"
 
 
 def plain(value: Any) -> Cell:
-    """A class or a category as JSON holds it. Data frames turn integers with gaps into floats."""
+    """A class or category as a JSON value. Data frames turn integers beside NaN into floats."""
     cell: Cell = value.item() if isinstance(value, np.generic) else value
     return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
 
+def flatten(step: Any) -> list[Any]:
+    """The steps of nested pipelines in order, without those that do nothing."""
+    if kind_of(step) == "Pipeline":
+        return [inner for _, part in step.steps for inner in flatten(part)]
+    return [] if step is None or step == "passthrough" else [step]
+
+
 def transform(step: Any, columns: list[Column], inputs: Inputs) -> list[Column]:
-    if step is None or step == "passthrough":
-        return columns
-    if step == "drop" or not columns:
-        return []
-    if kind_of(step) not in _STEPS:
-        raise refusal(f"The step {kind_of(step)}", f"These can: {', '.join(_STEPS)}.")
-    return _STEPS[kind_of(step)](step, columns, inputs)
-
-
-def _pipeline(step: Any, columns: list[Column], inputs: Inputs) -> list[Column]:
-    for _, part in step.steps:
-        columns = transform(part, columns, inputs)
+    """The columns that a transformer, or a pipeline of them, gives for `columns`."""
+    for part in flatten(step):
+        if part == "drop" or not columns:
+            return []
+        if kind_of(part) not in _STEPS:
+            raise refusal(f"The step {kind_of(part)}", f"These can: {', '.join(_STEPS)}, Pipeline.")
+        columns = _STEPS[kind_of(part)](part, columns, inputs)
     return columns
 
 
@@ -59,45 +61,49 @@ def _branches(step: Any, columns: list[Column], inputs: Inputs) -> list[Column]:
         weight = (step.transformer_weights or {}).get(name, 1.0)
         if weight <= 0:
             raise refusal("ColumnTransformer with a weight that is not positive")
-        outputs += _scaled(transform(part, chosen, inputs), 0.0, 1 / weight)
+        outputs += _scaled(transform(part, chosen, inputs), None, 1 / weight, inputs)
     return outputs
 
 
-def _scaled(columns: list[Column], center: Any, scale: Any) -> list[Column]:
-    centers, scales = (np.broadcast_to(part, len(columns)).tolist() for part in (center, scale))
+def _scaled(columns: list[Column], center: Any, scale: Any, inputs: Inputs) -> list[Column]:
+    parts = 0.0 if center is None else center, 1.0 if scale is None else scale
+    centers, scales = (np.broadcast_to(part, len(columns)).tolist() for part in parts)
+    if center is not None:
+        inputs.locate(columns, centers, scales)
     return list(map(rescaled, columns, centers, scales))
 
 
-def _standard(step: Any, columns: list[Column], _: Inputs) -> list[Column]:
-    center = step.mean_ if step.with_mean else 0.0
-    return _scaled(columns, center, step.scale_ if step.with_std else 1.0)
+def _standard(step: Any, columns: list[Column], inputs: Inputs) -> list[Column]:
+    return _scaled(columns, step.mean_ if step.with_mean else None, step.scale_, inputs)
 
 
-def _robust(step: Any, columns: list[Column], _: Inputs) -> list[Column]:
-    center = step.center_ if step.with_centering else 0.0
-    return _scaled(columns, center, step.scale_ if step.with_scaling else 1.0)
+def _robust(step: Any, columns: list[Column], inputs: Inputs) -> list[Column]:
+    return _scaled(columns, step.center_, step.scale_, inputs)
 
 
-def _bounded(step: Any, columns: list[Column], _: Inputs) -> list[Column]:
+def _bounded(step: Any, columns: list[Column], inputs: Inputs) -> list[Column]:
     if step.clip:
         raise refusal(f"{kind_of(step)} with clip=True")
     if kind_of(step) == "MaxAbsScaler":
-        return _scaled(columns, 0.0, step.scale_)
-    return _scaled(columns, step.data_min_ - step.feature_range[0] / step.scale_, 1 / step.scale_)
+        return _scaled(columns, None, step.scale_, inputs)
+    center = step.data_min_ - step.feature_range[0] / step.scale_
+    return _scaled(columns, center, 1 / step.scale_, inputs)
 
 
-def _is_gap(value: Any) -> bool:
+def _is_missing(value: Any) -> bool:
     return value is None or (not isinstance(value, str) and str(value) in ("nan", "<NA>"))
 
 
 def _imputer(step: Any, columns: list[Column], inputs: Inputs) -> list[Column]:
-    if step.add_indicator or not _is_gap(step.missing_values):
+    if step.add_indicator or not _is_missing(step.missing_values):
         raise refusal("SimpleImputer with add_indicator, or missing_values other than NaN or None,")
     outputs: list[Column] = []
     for column, value in zip(columns, step.statistics_, strict=True):
-        if _is_gap(value):
-            continue  # scikit-learn drops a column that was empty
-        if not isinstance(column, Plain):
+        if _is_missing(value):
+            # scikit-learn drops a column that was empty, but can take None as the commonest value.
+            if value is not None and not step.keep_empty_features:
+                continue
+        elif not isinstance(column, Plain):
             features = [inputs.used[source] for monomial in column for source, _ in monomial]
             if any(f["fill"] is None and "categories" not in f for f in features):
                 raise refusal("SimpleImputer after PolynomialFeatures", "Put it first.")
@@ -116,15 +122,12 @@ def _one_hot(step: Any, columns: list[Column], inputs: Inputs) -> list[Column]:
     for column, values, merged, drop in zip(columns, step.categories_, rare, dropped, strict=True):
         if not isinstance(column, Plain) or (column.center, column.scale) != (0, 1):
             raise refusal("OneHotEncoder after a step that changes its column", "Put it first.")
-        categories = _categories(values)
-        if column.fill is None and any(map(_is_gap, values)):
-            column = column._replace(fill=categories[-1])  # gaps are sorted last
-        indicators = inputs.as_categories(column, categories)
-        together = set() if merged is None else set(map(str, merged))
+        indicators = _indicators(column, values, inputs)
+        together = set() if merged is None else set(map(repr, merged))
         groups: list[Polynomial] = []
         infrequent: Polynomial = {}
         for value, indicator in zip(values, indicators, strict=True):
-            if str(value) in together:
+            if repr(value) in together:
                 infrequent |= indicator
             else:
                 groups.append(indicator)
@@ -133,20 +136,34 @@ def _one_hot(step: Any, columns: list[Column], inputs: Inputs) -> list[Column]:
     return outputs
 
 
-def _categories(values: Iterable[Any]) -> list[Cell]:
-    """A gap that was encoded as a category gets a stand-in of the other categories' type."""
-    values = list(values)
-    known = [plain(value) for value in values if not _is_gap(value)]
-    if len(values) - len(known) > 1:
-        raise refusal("OneHotEncoder fitted on both None and NaN", "Use one of them for gaps.")
-    if len(known) == len(values):
-        return known
-    numbers = [value for value in known if not isinstance(value, str | bool)]
-    return [*known, plain(min(-1, min(numbers) - 1)) if numbers else MISSING]
+def _indicators(column: Plain, values: Sequence[Any], inputs: Inputs) -> list[Polynomial]:
+    """A 0/1 column for each value. A missing value gets a stand-in category, as the `fill`."""
+    what = f"OneHotEncoder on column {excerpt(inputs.name(column.source))}"
+    known: list[Any] = [plain(value) for value in values if not _is_missing(value)]
+    missing = [at for at, value in enumerate(values) if _is_missing(value)]
+    if len(missing) + (column.fill is not None) > 1:
+        raise refusal(
+            f"{what}, which tells None from NaN,",
+            "A document has one kind of missing value, and SimpleImputer fills only the kind that "
+            "its missing_values names. Use NaN for every missing value, and fit again.",
+        )
+    types = set(map(type, known)) or {str}
+    if types not in ({str}, {int}, {bool}) or (missing and types == {bool}):
+        hint = "Categories must be all text, all integers, or booleans with none missing."
+        raise refusal(what, hint)
+    if missing:
+        stand_in: Any = "(missing)" if types == {str} else -(2**31)
+        while stand_in in known:
+            stand_in *= 2
+        known.insert(missing[0], stand_in)
+        column = column._replace(fill=stand_in)
+    return inputs.as_categories(column, known)
 
 
 def _polynomial(step: Any, columns: list[Column], inputs: Inputs) -> list[Column]:
-    bases = [inputs.as_number(column) for column in columns]
+    bases = inputs.as_numbers(columns)
+    degree = step.powers_.sum(axis=1).max()
+    inputs.check_cancellation("PolynomialFeatures", inputs.cancellation**degree)
     one: Polynomial = {(): 1.0}
     return [
         reduce(product, (bases[i] for i in np.repeat(np.arange(len(bases)), powers)), one)
@@ -163,5 +180,4 @@ _STEPS: dict[str, Step] = {
     "OneHotEncoder": _one_hot,
     "PolynomialFeatures": _polynomial,
     "ColumnTransformer": _branches,
-    "Pipeline": _pipeline,
 }

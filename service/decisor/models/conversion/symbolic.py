@@ -1,10 +1,8 @@
-"""A pipeline's columns, followed as symbols: each is a polynomial in the encoded features."""
+"""A pipeline's columns in symbolic form: each is a polynomial in the encoded features."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations_with_replacement
-from math import comb
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,10 +13,14 @@ from decisor.table.base import Cell, Floats
 Atom: TypeAlias = tuple[int, int]  # an input column, and which of its encoded columns
 Monomial: TypeAlias = tuple[Atom, ...]  # sorted; () is the constant
 Polynomial: TypeAlias = dict[Monomial, float]
+Fields: TypeAlias = dict[str, Any]  # part of a document
+
+_FAR_FROM_ZERO = 100  # in standard deviations: such a feature is centred before it is multiplied
+_MAX_CANCELLATION = 1e12  # terms of this size leave a score four decimal places
 
 
 class Plain(NamedTuple):
-    """An input column that has at most been filled and scaled, which a feature can say itself."""
+    """An input column that was only filled and scaled, which a document's feature can express."""
 
     source: int
     center: float = 0.0
@@ -27,11 +29,16 @@ class Plain(NamedTuple):
 
 
 Column: TypeAlias = Plain | Polynomial
+Converter: TypeAlias = Callable[[Any, list[Column], "Inputs"], Fields]  # takes the estimator first
 
 
 def refusal(what: str, hint: str = "") -> InvalidError:
     detail = f"{what} cannot be converted to a model document. {hint}"
     return InvalidError(detail.strip(), code="unsupported_estimator")
+
+
+def dense(matrix: Any) -> Floats:
+    return np.asarray(matrix.toarray() if hasattr(matrix, "toarray") else matrix, dtype=np.float64)
 
 
 def rescaled(column: Column, center: float, scale: float) -> Column:
@@ -52,23 +59,16 @@ def product(left: Polynomial, right: Polynomial) -> Polynomial:
     return dict(result)
 
 
-def coefficients(columns: Sequence[Polynomial]) -> tuple[list[Monomial], Floats]:
-    """The monomials in use, the constant first, and a (columns × monomials) matrix."""
-    monomials = sorted({(), *(monomial for column in columns for monomial in column)})
-    places = {monomial: place for place, monomial in enumerate(monomials)}
-    matrix = np.zeros((len(columns), len(monomials)))
-    for row, column in zip(matrix, columns, strict=True):
-        row[[places[monomial] for monomial in column]] = list(column.values())
-    return monomials, matrix
-
-
 @dataclass
 class Inputs:
-    """The estimator's input columns, and the feature that each one turns out to be."""
+    """The estimator's input columns, and the document feature that each one becomes."""
 
     width: int
     names: Sequence[str] | None
-    used: dict[int, dict[str, Any]] = field(default_factory=dict)
+    centers: dict[int, float] = field(default_factory=dict)  # found by `locate`, for a second pass
+    used: dict[int, Fields] = field(default_factory=dict)
+    cancellation: float = 1.0  # the most that a column's terms exceed its standard deviation
+    imprecise: str | None = None  # a step that cannot be multiplied out without losing digits
 
     def name(self, source: int) -> str:
         return self.names[source] if self.names else f"x{source + 1}"
@@ -76,24 +76,53 @@ class Inputs:
     def as_number(self, column: Column) -> Polynomial:
         if not isinstance(column, Plain):
             return column
-        wanted = {"fill": column.fill, "center": column.center, "scale": column.scale}
+        center = self.centers.get(column.source, column.center)
+        wanted = {"fill": column.fill, "center": center, "scale": column.scale}
         feature = self.used.setdefault(column.source, wanted)
         if "categories" in feature or feature["fill"] != column.fill:
             raise self._conflict(column.source)
         slope = feature["scale"] / column.scale
         offset = (feature["center"] - column.center) / column.scale
+        if column.center and abs(offset) > _FAR_FROM_ZERO:  # another branch left it uncentred
+            self.centers.setdefault(column.source, column.center)
         return {((column.source, 0),): slope} | ({(): offset} if offset else {})
+
+    def as_numbers(self, columns: Sequence[Column]) -> list[Polynomial]:
+        return list(map(self.as_number, columns))
+
+    def locate(self, columns: Sequence[Column], means: Any, deviations: Any) -> None:
+        """Learn where the data lie, from a step's statistics of its input columns.
+
+        Multiplying out (x − 10⁹)² loses every digit unless the feature x is centred near 10⁹.
+        """
+        for column, mean, deviation in zip(columns, means, deviations, strict=True):
+            if isinstance(column, Plain):
+                continue
+            shift = float(mean - column.get((), 0.0))
+            self.cancellation = max(self.cancellation, abs(shift) / deviation)
+            terms = [(monomial, weight) for monomial, weight in column.items() if monomial]
+            if abs(shift) > _FAR_FROM_ZERO * deviation and [len(m) for m, _ in terms] == [1]:
+                ((((source, _),), slope),) = terms
+                if "center" in (feature := self.used[source]):
+                    center = feature["center"] + feature["scale"] * shift / slope
+                    self.centers.setdefault(source, center)
+
+    def check_cancellation(self, step: str, size: float) -> None:
+        """Note that multiplying out `step` gives terms of this size, which then cancel."""
+        if size > _MAX_CANCELLATION:
+            self.imprecise = self.imprecise or step
 
     def as_categories(self, column: Plain, categories: list[Cell]) -> list[Polynomial]:
         """One 0/1 column for each of `categories`."""
-        fill = column.fill if column.fill in categories else None  # else it is an unknown category
+        # To the pipeline, a fill that is not one of the categories is an unknown category.
+        fill = column.fill if column.fill in categories else None
         wanted = {"fill": fill, "categories": categories}
         if self.used.setdefault(column.source, wanted) != wanted:
             raise self._conflict(column.source)
         return [{((column.source, slot),): 1.0} for slot in range(len(categories))]
 
-    def features(self) -> list[dict[str, Any]]:
-        """Unused columns are left out if they have names. Without, they must hold their place."""
+    def features(self) -> list[Fields]:
+        """Unused columns are left out if they have names, and otherwise keep their position."""
         defaults = {"fill": None, "center": 0.0, "scale": 1.0}
         return [
             {"name": self.name(source)}
@@ -120,6 +149,18 @@ class Inputs:
             places.append(layout[monomial[0]])
         return places if len(set(places)) == len(places) else None
 
+    def permutation(self, columns: Sequence[Polynomial]) -> list[int] | None:
+        """Which of `columns` each encoded column is, if the two differ only in their order."""
+        places = self.places(columns)
+        if places is None or len(places) != len(self.layout()):
+            return None
+        return sorted(range(len(places)), key=places.__getitem__)
+
+    def ignore_unused(self) -> None:
+        """Scale the unused, unnamed columns down to nothing, so that they add to no distance."""
+        for source, feature in self._kept():
+            self.used.setdefault(source, feature | {"scale": 1e300})
+
     def expressions(self, columns: Sequence[Polynomial]) -> list[str]:
         """The columns in the language of a `terms` basis."""
         layout = self.layout()
@@ -130,29 +171,7 @@ class Inputs:
 
         return [" + ".join(term(*item) for item in column.items()) or "0" for column in columns]
 
-    def functions(self, monomials: Sequence[Monomial], weights: Floats) -> dict[str, Any]:
-        """`weights` and `basis` for functions given as (functions × monomials), constant first."""
-        atoms = list(self.layout())
-        live = {m: w for m, w in zip(monomials, weights.T, strict=True) if m and w.any()}
-        degree = max(map(len, live), default=1)
-        fields: dict[str, Any] = {}
-        if degree == 1 or comb(len(atoms) + degree, degree) <= 2 * len(live):
-            terms = [
-                monomial
-                for power in range(1, degree + 1)
-                for monomial in combinations_with_replacement(atoms, power)
-            ]
-            if degree > 1:
-                fields["basis"] = {"type": "polynomial", "degree": degree}
-        else:
-            terms = sorted(live, key=lambda monomial: (len(monomial), monomial))
-            texts = self.expressions([{monomial: 1.0} for monomial in terms])
-            fields["basis"] = {"type": "terms", "terms": texts}
-        zero = np.zeros(len(weights))
-        columns = [*(live.get(monomial, zero) for monomial in terms), weights[:, 0]]
-        return fields | {"weights": np.column_stack(columns)}
-
-    def _kept(self) -> list[tuple[int, dict[str, Any]]]:
+    def _kept(self) -> list[tuple[int, Fields]]:
         sources = sorted(self.used) if self.names else range(self.width)
         return [(source, self.used.get(source, {"fill": 0.0})) for source in sources]
 

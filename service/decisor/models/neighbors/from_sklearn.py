@@ -1,0 +1,104 @@
+"""Converters for scikit-learn's KNeighborsClassifier and NearestCentroid."""
+
+from typing import Any
+
+import numpy as np
+
+from decisor.models.conversion.expansion import linear_fields
+from decisor.models.conversion.steps import kind_of, plain
+from decisor.models.conversion.symbolic import (
+    Column,
+    Converter,
+    Fields,
+    Inputs,
+    Polynomial,
+    dense,
+    refusal,
+    rescaled,
+)
+from decisor.table import Floats
+
+_MINKOWSKI = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
+_METRICS = {name: name for name in ("euclidean", "manhattan", "chebyshev", "cosine")} | {
+    "l2": "euclidean",
+    "l1": "manhattan",
+    "cityblock": "manhattan",
+    "infinity": "chebyshev",
+}
+
+
+def _points(
+    points: Floats, columns: list[Polynomial], inputs: Inputs, *, only_ranks: bool
+) -> Floats | None:
+    """Points in encoded columns, or None if distances there are not the estimator's.
+
+    A category that the pipeline drops is set to 0.5, halfway between its two values. That adds
+    the same to every distance, which is right if `only_ranks` of the distances matter.
+    """
+    places, layout = inputs.places(columns), inputs.layout()
+    categorical = np.array(["categories" in inputs.used.get(source, ()) for source, _ in layout])
+    if places is None or (np.delete(categorical, places).any() and not only_ranks):
+        return None
+    inputs.ignore_unused()
+    placed = np.tile(0.5 * categorical, (len(points), 1))
+    placed[:, places] = points
+    return placed
+
+
+def _reshaped(model: Any) -> Exception:
+    return refusal(
+        f"{kind_of(model)} behind PolynomialFeatures, or behind one-hot columns that are scaled, "
+        "merged or dropped,",
+        "Scale the numeric columns only, and keep every category.",
+    )
+
+
+def _centroid(model: Any, columns: list[Column], inputs: Inputs) -> Fields:
+    numbers, centroids = inputs.as_numbers(columns), dense(model.centroids_)
+    uniform = np.isclose(model.class_prior_, 1 / len(centroids)).all()
+    if uniform and (points := _points(centroids, numbers, inputs, only_ranks=True)) is not None:
+        labels = list(map(plain, model.classes_))
+        return {"kind": "distance", "metric": model.metric, "prototypes": points, "labels": labels}
+    if model.metric != "euclidean":
+        raise _reshaped(model) if uniform else refusal("A manhattan NearestCentroid with priors")
+    deviations = np.where(model.within_class_std_dev_ == 0, 1, model.within_class_std_dev_)
+    middle = centroids.mean(axis=0)  # working about it keeps the squares small
+    inputs.locate(numbers, middle, deviations)
+    slopes = (centroids - middle) / (1 if uniform else deviations**2)
+    offsets = np.log(model.class_prior_) - (slopes * (centroids - middle)).sum(axis=1) / 2
+    centered = inputs.as_numbers(
+        [rescaled(*pair, 1.0) for pair in zip(numbers, middle, strict=True)]
+    )
+    return linear_fields(slopes, offsets, centered, inputs)
+
+
+def _knn(model: Any, columns: list[Column], inputs: Inputs) -> Fields:
+    settings = {k: v for k, v in model.effective_metric_params_.items() if v is not None}
+    metric = _METRICS.get(model.effective_metric_)
+    if model.effective_metric_ == "minkowski":
+        metric = _MINKOWSKI.get(settings.get("p", 2))
+    if metric is None or settings.keys() - {"p"} or callable(model.weights):
+        raise refusal(
+            "KNeighborsClassifier with this metric or weights",
+            "The metrics are euclidean, manhattan, chebyshev and cosine, with no parameters.",
+        )
+    weighting = model.weights or "uniform"
+    only_ranks = weighting == "uniform" and metric in ("euclidean", "manhattan")
+    points = _points(dense(model._fit_X), inputs.as_numbers(columns), inputs, only_ranks=only_ranks)
+    if points is None:
+        raise _reshaped(model)
+    return {
+        "kind": "knn",
+        "k": int(model.n_neighbors),
+        "metric": metric,
+        "weighting": weighting,
+        "ties": "first",
+        "samples": points,
+        "labels": [plain(label) for label in model.classes_[model._y]],
+    }
+
+
+CONVERTERS: dict[str, Converter] = {
+    "NearestCentroid": _centroid,
+    "KNeighborsClassifier": _knn,
+}
