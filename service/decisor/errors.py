@@ -90,6 +90,10 @@ def excerpt(value: object) -> str:
     return text if len(text) <= _EXCERPT_LENGTH else f"{text[:_EXCERPT_LENGTH]}…"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def pointer(*path: str | int) -> str:
     """The RFC 6901 JSON pointer to a place in a request."""
     parts = (str(part)[:_EXCERPT_LENGTH].encode(errors="replace").decode() for part in path)

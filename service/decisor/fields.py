@@ -93,6 +93,11 @@ def refuse(detail: str, *path: Path) -> NoReturn:
     raise invalid([Fault(detail=detail, pointer=pointer(*path))])
 
 
+def refuse_option(name: str, detail: str) -> NoReturn:
+    """Refuse a request's option. A dot in `name` leads to a field inside it."""
+    raise invalid([Fault(detail=detail, pointer=pointer(*name.split(".")))], "invalid_option")
+
+
 def check_shape(array: Floats, shape: tuple[int, ...], meaning: str, *path: Path) -> None:
     if array.shape != shape:
         want, have = (" × ".join(map(str, sizes)) for sizes in (shape, array.shape))

@@ -1,6 +1,6 @@
 import pytest
 
-from decisor.learning.methods.solvers import thread_pools
+from decisor.models.solvers import thread_pools
 from tests.support.app import serving
 
 

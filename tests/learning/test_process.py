@@ -14,8 +14,8 @@ import psutil
 import pytest
 
 from decisor.errors import AbandonedError, InvalidError, LimitError, UnavailableError
+from decisor.fields import refuse_option
 from decisor.learning import process
-from decisor.learning.options import refuse_option
 from decisor.limits import MIB, Limits
 from tests.support.http import head, until
 from tests.support.server import Server

@@ -1,58 +1,56 @@
 """`decisor fit` and `decisor evaluate`."""
 
+import inspect
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any
 
-from typer import Option
+from typer import BadParameter, Option
 
 from decisor.cli import options as o
 from decisor.cli.files import STANDARD, source
 from decisor.cli.reports import say_evaluation, say_fit
 from decisor.cli.terminal import progress, say, say_json
-
-_METHODS = (
-    "auto (the default: compare them), least_squares, perceptron, logistic, svm, centroid, "
-    "prototypes, knn, lda, qda, naive_bayes, mixture or multinomial."
-)
+from decisor.fit_options import INHERITED, Declaration, declarations
 
 
-def _option(metavar: str, text: str, *flags: str) -> Any:
-    return Option(*flags, metavar=metavar, help=text)
+def _flag(declared: Declaration) -> Any:
+    """The annotation from which Typer makes a declared option's flag."""
+    name, text = declared.name.replace("_", "-"), declared.option.text
+    if declared.type is bool:
+        return Annotated[bool | None, Option(f"--{name}/--no-{name}", help=text)]
+    if declared.type is Sequence:
+        return Annotated[list[str] | None, Option(metavar="COLUMNS", help=text)]
+    if declared.type is Mapping:
+        return Annotated[Any, Option(metavar="JSON", parser=o.parse_json, help=text)]
+    if choices := declared.option.choices:
+        text = f"{text} One of {', '.join(choices)}."
+    flags = [f"--{name}", f"-{name}"] if len(name) == 1 else []
+    metavar = "TEXT" if declared.type is str else "N"
+    return Annotated[declared.type | None, Option(*flags, metavar=metavar, help=text)]
 
 
+def _with_fit_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace `**tuning` in the command's signature with a flag for each declared option."""
+    flags = {declared.name: _flag(declared) for declared in declarations()}
+    *own, _ = inspect.signature(command).parameters.values()
+    added = [own[2].replace(name=name, annotation=flag) for name, flag in flags.items()]
+    command.__signature__ = inspect.Signature([*own[:3], *added, *own[3:]])  # type: ignore[attr-defined]
+    command.__annotations__ |= flags
+    return command
+
+
+@_with_fit_flags
 def fit(
     name: o.Name,
     file: o.Table = STANDARD,
     label: o.Label = None,
-    method: Annotated[str | None, _option("NAME", _METHODS)] = None,
-    features: Annotated[list[str] | None, _option("COLUMNS", "Use only these.")] = None,
-    ignore: Annotated[list[str] | None, _option("COLUMNS", "Leave these out.")] = None,
-    categorical: Annotated[list[str] | None, _option("COLUMNS", "Their numbers are codes.")] = None,
-    scale: Annotated[
-        bool | None, Option("--scale/--no-scale", help="Standardise numbers. Default: yes.")
-    ] = None,
-    folds: Annotated[int | None, _option("N", "For the report. Default: 5; 0 skips it.")] = None,
-    seed: Annotated[int | None, _option("N", "For folds and solvers.")] = None,
-    description: Annotated[str | None, _option("TEXT", "Stored with the model.")] = None,
-    seconds: Annotated[float | None, _option("N", "auto: the time to spend.")] = None,
-    rule: Annotated[
-        str | None, _option("NAME", "Linear: two_class, one_vs_rest, pairwise or argmax.")
-    ] = None,
-    degree: Annotated[int | None, _option("N", "Linear: of a polynomial basis.")] = None,
-    basis: Annotated[Any, o.json_option('{"type":"rbf"}', "Linear: any basis")] = None,
-    penalty: Annotated[float | None, _option("N", "Linear: the L2 penalty.")] = None,
-    k: Annotated[int | None, _option("N", "knn: neighbours that vote.", "--k", "-k")] = None,
-    metric: Annotated[
-        str | None, _option("NAME", "euclidean, manhattan, chebyshev or cosine.")
-    ] = None,
-    weighting: Annotated[str | None, _option("NAME", "knn: uniform or distance.")] = None,
-    ties: Annotated[str | None, _option("NAME", "knn: nearest or first.")] = None,
-    per_class: Annotated[int | None, _option("N", "prototypes: how many.")] = None,
-    shrinkage: Annotated[float | None, _option("N", "Bayes: from 0 to 1.")] = None,
-    components: Annotated[int | None, _option("N", "mixture: for each class.")] = None,
     loss: o.Loss = None,
     priors: o.Priors = None,
     reject: o.Reject = None,
     resolve: o.Resolve = None,
+    clear: Annotated[
+        list[str] | None, Option(metavar="NAMES", help=f"Do not inherit: {', '.join(INHERITED)}.")
+    ] = None,
     header: o.Header = None,
     delimiter: o.Delimiter = None,
     decimal: o.Decimal = None,
@@ -60,43 +58,30 @@ def fit(
     sheet: o.Sheet = None,
     as_json: o.AsJson = False,
     url: o.Url = None,
+    **tuning: Any,
 ) -> None:
     """Learn a model from a labelled file, and serve it.
 
-    If the name is in use, this makes a new version, and the old ones are kept.
+    If the name is in use, this makes a new version, and the old ones are kept. The new
+    version inherits loss, reject, priors, resolve and description, unless you set or clear them.
 
     \b
     decisor fit penguins penguins.csv --label species
     decisor fit digits train.parquet --method knn -k 3
     """
+    for declared in declarations():
+        if declared.type is Sequence:
+            tuning[declared.name] = o.names(tuning[declared.name])
+    options = {"label": label, **tuning, **o.deciding(loss, priors, reject, resolve)}
+    given = {key: value for key, value in options.items() if value is not None}
+    for key in o.names(clear) or ():
+        if key not in INHERITED or key in given:
+            detail = f"name any of {', '.join(INHERITED)}, and none that you also set."
+            raise BadParameter(detail, param_hint="--clear")
+        given[key] = None
+    given |= o.reading(header, delimiter, decimal, encoding, sheet)
     with source(file) as rows, o.connect(url) as client, progress(f"Fitting {name}"):
-        fitted = client.fit(
-            name,
-            rows,
-            label=label,
-            method=method,
-            features=o.names(features),
-            ignore=o.names(ignore),
-            categorical=o.names(categorical),
-            scale=scale,
-            folds=folds,
-            seed=seed,
-            description=description,
-            seconds=seconds,
-            rule=rule,
-            degree=degree,
-            basis=basis,
-            penalty=penalty,
-            k=k,
-            metric=metric,
-            weighting=weighting,
-            ties=ties,
-            per_class=per_class,
-            shrinkage=shrinkage,
-            components=components,
-            **o.deciding(loss, priors, reject, resolve),
-            **o.reading(header, delimiter, decimal, encoding, sheet),
-        )
+        fitted = client.fit(name, rows, **given)
     (say_json if as_json else say_fit)(fitted)
 
 

@@ -1,15 +1,10 @@
 """The keyword arguments of the client's methods. The server checks their values."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Protocol, TypeAlias, TypedDict
+from typing import Any, Literal, TypeAlias, TypedDict
 
-
-class Array(Protocol):
-    """A numpy array, a series, a data frame or the like."""
-
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-
+from decisor.fit_options import Array as Array
+from decisor.fit_options import Tuning
 
 Matrix: TypeAlias = Sequence[Sequence[float]] | Array
 Vector: TypeAlias = Sequence[float] | Array
@@ -28,8 +23,8 @@ class Reading(TypedDict, total=False):
 
 
 class Deciding(TypedDict, total=False):
-    loss: Matrix | None
-    priors: Vector | None
+    loss: Matrix | Mapping[Any, Mapping[Any, float]] | None
+    priors: Vector | Mapping[Any, float] | None
     reject: Mapping[str, float] | None
     resolve: bool | None
 
@@ -47,27 +42,8 @@ class EvaluateOptions(Deciding, ExampleOptions, total=False):
     version: int | None
 
 
-class FitOptions(Deciding, ExampleOptions, total=False):
-    method: str | None
-    features: Sequence[str | Mapping[str, Any]] | Array | None
-    ignore: Sequence[str] | None
-    categorical: Sequence[str] | None
-    scale: bool | None
-    folds: int | None
-    seed: int | None
-    description: str | None
-    seconds: float | None
-    rule: str | None
-    basis: Mapping[str, Any] | None
-    degree: int | None
-    penalty: float | None
-    metric: str | None
-    per_class: int | None
-    k: int | None
-    weighting: str | None
-    ties: str | None
-    shrinkage: float | None
-    components: int | None
+class FitOptions(Tuning, Deciding, ExampleOptions, total=False):
+    """A refit inherits loss, priors, reject, resolve and description. None clears one."""
 
 
 class PlotOptions(Deciding, total=False):

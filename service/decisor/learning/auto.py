@@ -4,28 +4,26 @@ The candidates, their order and the rows they are compared on follow from the in
 clock only matters if the budget runs out, and then a note says so.
 """
 
-from collections.abc import Iterator
 from time import monotonic
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from decisor.errors import InvalidError, LimitError
-from decisor.learning.dataset import Dataset, unfit
+from decisor.features.dataset import Dataset, unfit
 from decisor.learning.evaluation import average_loss
+from decisor.learning.methods import METHODS
 from decisor.learning.options import FitOptions
 from decisor.learning.validation import assign_folds, cross_validate
 from decisor.limits import Limits
 from decisor.models.document import Reject
+from decisor.models.method import DataShape
 
 _SECONDS = 30
 _FOLDS = 5
 _CELLS_A_SECOND = 40_000  # rows × (columns + 4 × classes) that all the candidates get through
 _LEAST_ROWS = 500
 _LEAST_OF_A_CLASS = 20
-_COVARIANCE_COLUMNS = 1_000
-_QUADRATIC_COLUMNS = 16
-_PERCEPTRON_ROWS = 5_000  # rows × classes: beyond this it is the slowest, and rarely the best
 
 
 class Choice(NamedTuple):
@@ -50,12 +48,12 @@ def choose(data: Dataset, options: FitOptions, limits: Limits) -> Choice:
             "fitted on all. More `seconds` would compare on more."
         )
     folds = assign_folds(sample.labels, options.folds or _FOLDS, options.seed)
-    candidates = [
-        c for c in _candidates(sample, options, width) if not options.unmet_need(c["method"])
-    ]
+    candidates = _candidates(sample, options, width)
     if not folds.any():
-        notes.append("With one row in each class there is nothing to compare on, so 1-NN was used.")
-        return Choice(options.model_copy(update={"method": "knn", "k": 1}), [], notes)
+        fallback = {"method": "lda"} if options.unusable_by("knn") else {"method": "knn", "k": 1}
+        used = "1-NN" if "k" in fallback else "lda"
+        notes.append(f"With one row in each class nothing can be compared, so {used} was used.")
+        return Choice(options.model_copy(update=fallback), [], notes)
 
     # A threshold would favour whichever model is overconfident; a cost of abstaining is fair.
     reject = Reject(cost=options.reject.cost) if options.reject else None
@@ -84,14 +82,14 @@ def choose(data: Dataset, options: FitOptions, limits: Limits) -> Choice:
             {
                 "method": settings["method"],
                 "options": {name: value for name, value in settings.items() if name != "method"},
-                "average_loss": average_loss(sample.labels, outcome, options.loss, reject),
+                "average_loss": average_loss(sample.labels, outcome, options.loss_matrix, reject),
                 "accuracy": float((outcome.decided == sample.labels).mean()),
                 "undecided": int((outcome.decided < 0).sum()),
             }
         )
     if not board:
         raise failures[0] if failures else unfit("No method takes these options. Remove some.")
-    board.sort(key=lambda entry: entry["average_loss"])  # of equals, the first is the simplest
+    board.sort(key=lambda entry: entry["average_loss"])  # stable, so the simpler one wins a tie
     best = board[0]
     chosen = "".join(f", {name}={str(value).lower()}" for name, value in best["options"].items())
     notes.append(f"Chose {best['method']}{chosen}: the least loss of {len(board)} candidates.")
@@ -100,32 +98,23 @@ def choose(data: Dataset, options: FitOptions, limits: Limits) -> Choice:
     )
 
 
-def _candidates(data: Dataset, options: FitOptions, width: int) -> Iterator[dict[str, Any]]:
-    """Simple and quick ones first. Scaling is only varied where it changes the decisions."""
+def _candidates(data: Dataset, options: FitOptions, width: int) -> list[dict[str, Any]]:
+    """The settings to try, simplest first, from each method that can obey the options."""
     scalable = options.scale is None and len(data.levels) < len(data.features)
-    scalings = [{"scale": True}, {"scale": False}] if scalable else [{}]
-    covariances = width <= _COVARIANCE_COLUMNS
-    if covariances:
-        yield {"method": "lda"}
-    yield {"method": "logistic"}
-    yield {"method": "naive_bayes"}
-    if covariances:
-        yield {"method": "qda"}
-    for k in (5, 1, 15, 3, 9):
-        if k <= max(1, data.rows // len(data.classes) * 0.8):
-            yield from ({"method": "knn", "k": k} | scaling for scaling in scalings)
-    yield from ({"method": "centroid"} | scaling for scaling in scalings)
-    yield {"method": "least_squares"}
-    if not options.scale and not (data.values < 0).any():
-        yield {"method": "multinomial"}
-    yield {"method": "svm"}
-    yield from ({"method": "prototypes"} | scaling for scaling in scalings)
-    if width <= _COVARIANCE_COLUMNS / 10:
-        yield {"method": "mixture"}
-    if width <= _QUADRATIC_COLUMNS:
-        yield {"method": "logistic", "degree": 2}
-    if data.rows * len(data.classes) <= _PERCEPTRON_ROWS:
-        yield {"method": "perceptron"}
+    shape = DataShape(
+        data.rows,
+        len(data.classes),
+        width,
+        scalings=[{"scale": True}, {"scale": False}] if scalable else [{}],
+        may_be_counts=not options.scale and not (data.values < 0).any(),
+    )
+    ranked = [
+        (rank, {"method": name, **settings})
+        for name, method in METHODS.items()
+        if not options.unusable_by(name)
+        for rank, settings in method.candidates(shape)
+    ]
+    return [settings for _, settings in sorted(ranked, key=lambda candidate: candidate[0])]
 
 
 def _sample(data: Dataset, rows: int, seed: int) -> Dataset:

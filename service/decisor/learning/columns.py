@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from decisor.errors import InvalidError, excerpt
+from decisor.errors import InvalidError, counted, excerpt
+from decisor.features.dataset import Dataset, take_rows, unfit
 from decisor.features.document import Feature
-from decisor.learning.dataset import Dataset, take_rows, unfit
-from decisor.learning.labels import Labelled, counted, find_labels
-from decisor.learning.options import FitOptions, refuse_option
+from decisor.fields import refuse_option
+from decisor.learning.labels import Labelled, find_labels
+from decisor.learning.options import FitOptions
 from decisor.limits import Limits
 from decisor.table import Coded, Floats, Table
 from decisor.table.array import select

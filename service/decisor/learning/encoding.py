@@ -4,10 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from decisor.errors import excerpt
-from decisor.learning.column_statistics import spread_of
-from decisor.learning.dataset import Dataset, level_codes, unfit
-from decisor.learning.labels import counted
+from decisor.errors import counted, excerpt
+from decisor.features.dataset import Dataset, level_codes, unfit
+from decisor.features.statistics import spread_of
 from decisor.learning.options import FitOptions
 from decisor.table import Cell, Floats
 from decisor.table.matching import listing

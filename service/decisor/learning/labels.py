@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from decisor.errors import InvalidError, excerpt
-from decisor.learning.options import refuse_option
+from decisor.errors import InvalidError, counted, excerpt
+from decisor.fields import refuse_option
 from decisor.models import Document
 from decisor.table import Cell, Indices, Table, as_labels
 from decisor.table.matching import fold, listing
@@ -59,10 +59,6 @@ def find_labels(
     if found.codes.max() < 0:
         raise found.refuse(0, "neither this row nor any other has a label. Fill them in.")
     return found
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _usual_column(table: Table, model: Document | None) -> int:

@@ -6,14 +6,14 @@ import numpy as np
 
 from decisor.classifier import Classifier
 from decisor.errors import InvalidError
+from decisor.features.dataset import Dataset, unfit
 from decisor.features.document import Feature, build_encoder
 from decisor.fields import invalid
-from decisor.learning.dataset import Dataset, unfit
 from decisor.learning.encoding import learn_features
 from decisor.learning.methods import METHODS
 from decisor.learning.options import FitOptions
-from decisor.learning.problem import Problem
 from decisor.limits import Limits
+from decisor.models.problem import Problem
 
 
 class Model(NamedTuple):
@@ -42,7 +42,7 @@ def fit_model(data: Dataset, options: FitOptions, limits: Limits) -> Model:
     limits.check("cells", encoder.width * data.rows, "encoded cells", hint)
     problem = Problem(data, encoder, options, limits, notes)
     with np.errstate(all="ignore"):  # a result that is not finite is refused as a document
-        fields = METHODS[options.method](problem)
+        fields = METHODS[options.method].fit(problem)
     facts = {"method": options.method, "rows": data.rows, "label": data.label_name}
     document = {
         "kind": fields["kind"],

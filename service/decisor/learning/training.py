@@ -6,15 +6,16 @@ import numpy as np
 
 from decisor.classifier import Classifier
 from decisor.engine.parallel import single_blas
-from decisor.errors import InvalidError
+from decisor.errors import InvalidError, counted
+from decisor.features.dataset import Dataset
+from decisor.fields import invalid, refuse_option
 from decisor.learning.auto import choose
-from decisor.learning.dataset import Dataset
 from decisor.learning.evaluation import check_report_size, coverage_by, report
-from decisor.learning.labels import counted
 from decisor.learning.model import fit_model
-from decisor.learning.options import FitOptions, refuse_option
+from decisor.learning.options import FitOptions
 from decisor.learning.validation import assign_folds, cross_validate
 from decisor.limits import Limits
+from decisor.models.by_class import loss_matrix, prior_vector
 from decisor.table.matching import listing
 
 
@@ -27,7 +28,7 @@ class Fitted(NamedTuple):
 
 
 def train(data: Dataset, options: FitOptions, limits: Limits, reporting: bool = True) -> Fitted:
-    check_options(data, options)
+    options = resolve_options(data, options)
     reporting = reporting and options.folds > 0
     if reporting:
         check_report_size(len(data.classes), limits)
@@ -44,19 +45,28 @@ def train(data: Dataset, options: FitOptions, limits: Limits, reporting: bool = 
     return Fitted(classifier.document.plain(), data.rows, notes, evaluation, leaderboard)
 
 
-def check_options(data: Dataset, options: FitOptions) -> None:
-    """The options that must agree with the data."""
+def resolve_options(data: Dataset, options: FitOptions) -> FitOptions:
+    """Check the options against the data, and turn `loss` and `priors` into arrays."""
     count = len(data.classes)
     names: list[Any] = data.classes
-    order = f"in the order {listing(names)}"
-    if options.loss is not None and options.loss.shape != (count, count):
+    order = f"in the order {listing(names)}, or give them by class name"
+    if isinstance(options.loss, np.ndarray) and options.loss.shape != (count, count):
         refuse_option("loss", f"Expected {count} × {count} numbers, loss[true][decided], {order}.")
-    if options.priors is not None and len(options.priors) != count:
+    if isinstance(options.priors, np.ndarray) and len(options.priors) != count:
         refuse_option("priors", f"Expected {count} numbers, {order}.")
     if options.rule == "two_class" and count > 2:
         refuse_option("rule", f"There are {count:,} classes: use argmax, one_vs_rest or pairwise.")
     if options.k is not None and options.k > data.rows:
         refuse_option("k", f"There are only {data.rows:,} labelled rows: use a smaller k.")
+    arrays = {}
+    try:
+        if options.loss is not None:
+            arrays["loss"] = loss_matrix(options.loss, names)
+        if options.priors is not None:
+            arrays["priors"] = prior_vector(options.priors, names)
+    except InvalidError as error:
+        raise invalid(error.errors, "invalid_option") from None
+    return options.model_copy(update=arrays)
 
 
 def _report(
@@ -77,7 +87,9 @@ def _report(
     if lone := [data.classes[at] for at in np.flatnonzero(np.bincount(data.labels) == 1)]:
         names: list[Any] = lone
         notes.append(f"A class with one row counts as missed in the report: {listing(names)}.")
-    figures = report(data.labels, outcome, data.classes, options.loss, options.reject, threshold)
+    figures = report(
+        data.labels, outcome, data.classes, options.loss_matrix, options.reject, threshold
+    )
     if unseen := figures["reasons"].get("unknown_category"):
         notes.append(
             f"The report counts {counted(unseen, 'row')} as undecided for a category that no "

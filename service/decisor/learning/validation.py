@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from decisor.learning.dataset import Dataset
+from decisor.features.dataset import Dataset
 from decisor.learning.evaluation import Outcome, observe
 from decisor.learning.model import fit_model
 from decisor.learning.options import FitOptions
@@ -62,11 +62,11 @@ def _among(data: Dataset, options: FitOptions, present: Indices) -> tuple[Datase
     if len(present) == len(data.classes):
         return data, options
     changes: dict[str, Any] = {}
-    if options.loss is not None:
-        changes["loss"] = options.loss[np.ix_(present, present)]
+    if options.loss_matrix is not None:
+        changes["loss"] = options.loss_matrix[np.ix_(present, present)]
     if options.priors is not None:
         priors = np.array(options.priors)[present]
-        changes["priors"] = (priors / priors.sum()).tolist() if priors.any() else None
+        changes["priors"] = priors / priors.sum() if priors.any() else None
     classes = [data.classes[index] for index in present]
     data = replace(data, labels=np.searchsorted(present, data.labels), classes=classes)
     return data, options.model_copy(update=changes)

@@ -8,7 +8,7 @@ from decisor.learning.columns import build_dataset
 from decisor.learning.examples import Addition, add_examples
 from decisor.learning.options import FitOptions
 from decisor.learning.process import Workers
-from decisor.learning.training import Fitted, check_options, train
+from decisor.learning.training import Fitted, resolve_options, train
 from decisor.limits import Limits
 from decisor.models import Document
 from decisor.operations.catalog import Catalog, Written
@@ -24,7 +24,7 @@ def fit_apart(
 ) -> Fitted:
     """Fit in another process. Bad input is refused here, before one is needed."""
     data = build_dataset(table, labels, options, limits)
-    check_options(data, options)
+    options = resolve_options(data, options)
     return _workers.run(train, data, options, limits, limits=limits, stop=stop)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from decisor.learning.problem import SMALL_CELLS, Answer, Item, Problem, side_by_side
+from decisor.models.problem import SMALL_CELLS, Answer, Item, Problem, parallel_map
 from decisor.table import Floats
 
 _SOLVER_BYTES = 24  # for each cell: solvers make their own copies
@@ -38,17 +38,17 @@ def solving(problem: Problem, hint: str = "") -> Iterator[None]:
         problem.note(f"The solver did not converge, so the model may not be the best one.{hint}")
 
 
-def each(
+def solve_each(
     work: Callable[[Item], Answer], items: Sequence[Item], problem: Problem, cells: int
 ) -> list[Answer]:
     """Run a solver on every item, of about `cells` numbers, as many at once as fit in memory."""
 
-    def alone(item: Item) -> Answer:
+    def single_threaded(item: Item) -> Answer:
         with thread_pools().select(user_api="openmp").limit(limits=1):  # a setting of each thread
             return work(item)
 
     at_once = max(1, problem.limits.fit_bytes // 2 // (_SOLVER_BYTES * max(cells, 1)))
-    return side_by_side(alone, items, cells * len(items), at_once)
+    return parallel_map(single_threaded, items, cells * len(items), at_once)
 
 
 def count_distinct(rows: Floats, enough: int) -> int:

@@ -1,31 +1,32 @@
-"""Prototypes and examples for the distance rules."""
+"""The methods that classify by distance to prototypes or to the training rows."""
 
 from typing import Any
 
 import numpy as np
 
-from decisor.learning.labels import counted
-from decisor.learning.methods.solvers import cluster, each, solving
-from decisor.learning.problem import Problem
+from decisor.errors import counted
+from decisor.models.method import Candidates, DataShape, Method
+from decisor.models.problem import Problem
+from decisor.models.solvers import cluster, solve_each, solving
 from decisor.table import Floats, Indices
 
 _PER_CLASS = 3
 _K = 5
 
 
-def fit_centroid(problem: Problem) -> dict[str, Any]:
-    centers = problem.per_class(lambda rows: _center(_directed(rows, problem), problem))
+def _fit_centroid(problem: Problem) -> dict[str, Any]:
+    centers = problem.per_class(lambda rows: _center(_normalised(rows, problem), problem))
     return _distance(problem, np.array(centers), np.arange(len(centers)))
 
 
-def fit_prototypes(problem: Problem) -> dict[str, Any]:
+def _fit_prototypes(problem: Problem) -> dict[str, Any]:
     wanted = problem.options.per_class or _PER_CLASS
 
     def centers(index: int) -> Floats:
-        return cluster(_directed(problem.rows_of(index), problem), wanted, problem)
+        return cluster(_normalised(problem.rows_of(index), problem), wanted, problem)
 
     with solving(problem):
-        groups = each(centers, range(len(problem.classes)), problem, problem.class_cells)
+        groups = solve_each(centers, range(len(problem.classes)), problem, problem.class_cells)
     sizes = np.array([len(group) for group in groups])
     if (short := np.flatnonzero(sizes < wanted)).size:
         problem.note(
@@ -34,7 +35,7 @@ def fit_prototypes(problem: Problem) -> dict[str, Any]:
     return _distance(problem, np.vstack(groups), np.repeat(np.arange(len(groups)), sizes))
 
 
-def fit_knn(problem: Problem) -> dict[str, Any]:
+def _fit_knn(problem: Problem) -> dict[str, Any]:
     k, samples, labels = problem.options.k, problem.matrix(), problem.labels
     if problem.options.metric == "cosine" and not (directed := samples.any(axis=1)).all():
         samples, labels = samples[directed], labels[directed]
@@ -69,7 +70,7 @@ def _labels(problem: Problem, indices: Indices) -> Any:
     return np.array(problem.classes, dtype=object)[indices].tolist()
 
 
-def _directed(rows: Floats, problem: Problem) -> Floats:
+def _normalised(rows: Floats, problem: Problem) -> Floats:
     """Under the cosine metric only direction counts, so long rows must not weigh more."""
     if problem.options.metric != "cosine":
         return rows
@@ -84,3 +85,40 @@ def _center(rows: Floats, problem: Problem) -> Floats:
     else:
         center = rows[0] + (rows - rows[0]).mean(axis=0)
     return center
+
+
+def _knn_candidates(data: DataShape) -> Candidates:
+    largest = max(1, data.rows // data.classes * 0.8)
+    sizes = [k for k in (5, 1, 15, 3, 9) if k <= largest]
+    return [(50, {"k": k} | scaling) for k in sizes for scaling in data.scalings]
+
+
+METHODS = (
+    Method(
+        "centroid",
+        "nearest class mean",
+        _fit_centroid,
+        ("metric",),
+        lambda data: [(60, scaling) for scaling in data.scalings],
+        has_distance=True,
+        one_row_per_class=True,
+    ),
+    Method(
+        "prototypes",
+        "several centres for each class",
+        _fit_prototypes,
+        ("metric", "per_class"),
+        lambda data: [(100, scaling) for scaling in data.scalings],
+        has_distance=True,
+    ),
+    Method(
+        "knn",
+        "nearest neighbours",
+        _fit_knn,
+        ("k", "metric", "weighting", "ties"),
+        _knn_candidates,
+        has_probabilities=True,
+        has_distance=True,
+        one_row_per_class=True,
+    ),
+)

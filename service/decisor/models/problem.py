@@ -5,15 +5,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from decisor.engine.parallel import run_blocks
+from decisor.features.dataset import Dataset, unfit
 from decisor.features.encoder import Encoder
-from decisor.learning.dataset import Dataset, unfit
-from decisor.learning.options import FitOptions
 from decisor.limits import Limits
 from decisor.table import Cell, Floats, Indices
 from decisor.table.matching import listing
@@ -24,7 +23,7 @@ Answer = TypeVar("Answer")
 SMALL_CELLS = 50_000  # below this, threads cost more than they save
 
 
-def side_by_side(
+def parallel_map(
     work: Callable[[Item], Answer], items: Sequence[Item], cells: int, at_once: int | None = None
 ) -> list[Answer]:
     """`work` on every item, in threads if there are many cells to get through."""
@@ -33,11 +32,19 @@ def side_by_side(
     return [answer for answers in blocks for answer in answers]
 
 
+class Options(Protocol):
+    """The validated options of `decisor.fit_options` as attributes, which are None if not set."""
+
+    def __getattr__(self, name: str) -> Any: ...
+
+    def given(self, *names: str) -> dict[str, Any]: ...
+
+
 @dataclass
 class Problem:
-    data: Dataset  # each of its classes has a row
+    data: Dataset  # every class has at least one row
     encoder: Encoder
-    options: FitOptions
+    options: Options
     limits: Limits
     notes: list[str] = field(default_factory=list)
 
@@ -64,7 +71,7 @@ class Problem:
 
     @cached_property
     def indicators(self) -> NDArray[np.bool_]:
-        """Which encoded columns are a category's 0/1."""
+        """Which encoded columns are one-hot indicators of a category."""
         return np.isin(np.arange(self.encoder.width), self.encoder.numeric_columns, invert=True)
 
     @cached_property
@@ -85,7 +92,7 @@ class Problem:
     def per_class(self, work: Callable[[Floats], Answer]) -> list[Answer]:
         """`work` on each class's rows, which it may change."""
         classes = range(len(self.classes))
-        return side_by_side(lambda index: work(self.rows_of(index)), classes, self.data.values.size)
+        return parallel_map(lambda index: work(self.rows_of(index)), classes, self.data.values.size)
 
     def named(self, indices: Iterable[Any]) -> str:
         names: list[Any] = [self.classes[index] for index in indices]

@@ -1,4 +1,4 @@
-"""The terms that a linear method weighs, worked out by the engine that will serve them."""
+"""The design matrix of a linear method: basis terms, computed by the code that will serve them."""
 
 from typing import Any
 
@@ -7,13 +7,12 @@ from pydantic import ValidationError
 
 from decisor.engine.parallel import run_blocks
 from decisor.errors import InvalidError
-from decisor.fields import Schema, fault_list, invalid
-from decisor.learning.column_statistics import spread_of
-from decisor.learning.dataset import unfit
-from decisor.learning.methods.solvers import cluster, solving
-from decisor.learning.options import refuse_option
-from decisor.learning.problem import Problem
+from decisor.features.dataset import unfit
+from decisor.features.statistics import spread_of
+from decisor.fields import Schema, fault_list, invalid, refuse_option
 from decisor.models.linear.basis_document import AnyBasis
+from decisor.models.problem import Problem
+from decisor.models.solvers import cluster, solving
 from decisor.table import Floats
 
 _CENTERS = 50
@@ -61,7 +60,7 @@ def expand(problem: Problem) -> tuple[dict[str, Any] | None, Floats]:
 def _with_radial_defaults(
     basis: dict[str, Any], matrix: Floats, problem: Problem
 ) -> dict[str, Any]:
-    """Centres by k-means, and a width that matches the spread of the rows."""
+    """Centres by k-means, and a width that matches the variance of the rows."""
     basis = dict(basis)
     centers = basis.get("centers")
     if centers is None or type(centers) is int:

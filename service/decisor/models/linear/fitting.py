@@ -1,34 +1,41 @@
-"""Decision functions under each rule. `planes` finds them; this decides which are needed."""
+"""The linear methods. Each rule poses its problems here, and `hyperplanes` solves them."""
 
+from collections.abc import Callable
+from functools import partial
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from decisor.engine.parallel import run_blocks
-from decisor.learning.column_statistics import spread_of
-from decisor.learning.methods import planes
-from decisor.learning.methods.basis import expand
-from decisor.learning.methods.solvers import each, solving
-from decisor.learning.problem import Problem
-from decisor.table import Floats
+from decisor.features.statistics import spread_of
+from decisor.models.linear import hyperplanes
+from decisor.models.linear.design import expand
+from decisor.models.method import Candidates, DataShape, Method
+from decisor.models.problem import Problem
+from decisor.models.solvers import solve_each, solving
+from decisor.table import Floats, Indices
 
 _BLOCK_CELLS = 2**16
-_PENALTIES = {"least_squares": 0.0, "perceptron": 0.0, "logistic": 1.0, "svm": 1.0}
+_QUADRATIC_COLUMNS = 16
+_PERCEPTRON_ROWS = 5_000  # rows × classes: beyond this it is the slowest, and rarely the best
+_OPTIONS = ("rule", "basis", "degree", "penalty")
+
+Solver = Callable[[Floats, Indices, float, Problem], Floats]
 
 
-def fit_linear(problem: Problem) -> dict[str, Any]:
+def _fit(solver: Solver, default_penalty: float, problem: Problem) -> dict[str, Any]:
     options = problem.options
     rule = options.rule or ("two_class" if len(problem.classes) == 2 else "argmax")
-    penalty = _PENALTIES[options.method] if options.penalty is None else options.penalty
+    penalty = default_penalty if options.penalty is None else options.penalty
     basis, terms = expand(problem)
     design, center, factor = _standardise(terms, problem, basis)
     del terms  # as large as the table, and the solver needs the room
     if options.method == "least_squares":
-        weights = _functions(design, rule, penalty, problem)
+        weights = _functions(solver, design, rule, penalty, problem)
     else:
         with solving(problem, " A larger penalty may help."):
-            weights = _functions(design, rule, penalty, problem)
+            weights = _functions(solver, design, rule, penalty, problem)
     slopes = weights[:, :-1] * factor
     linked = options.method == "logistic" and rule in ("two_class", "argmax")
     return {
@@ -67,9 +74,10 @@ def _standardise(
     return design, center, factor
 
 
-def _functions(design: Floats, rule: str, penalty: float, problem: Problem) -> Floats:
+def _functions(
+    solver: Solver, design: Floats, rule: str, penalty: float, problem: Problem
+) -> Floats:
     labels, count, method = problem.labels, len(problem.classes), problem.options.method
-    solver = planes.SOLVERS[method]
 
     def of_pair(pair: tuple[int, int]) -> Floats:
         rows = np.concatenate([problem.members[index] for index in pair])
@@ -79,23 +87,25 @@ def _functions(design: Floats, rule: str, penalty: float, problem: Problem) -> F
         return solver(design, (labels != index).astype(np.intp), penalty, problem)
 
     if count == 2:
-        plane = solver(design, labels, penalty, problem)
-        weights = plane if rule in ("two_class", "pairwise") else np.vstack([plane, -plane]) / 2
+        single = solver(design, labels, penalty, problem)
+        weights = single if rule in ("two_class", "pairwise") else np.vstack([single, -single]) / 2
     elif rule == "pairwise":
         entries = count * (count - 1) // 2 * design.shape[1]
         problem.limits.check("cells", entries, "weights", "Use the rule argmax")
         weights = np.vstack(
-            each(of_pair, list(combinations(range(count), 2)), problem, 2 * design.size // count)
+            solve_each(
+                of_pair, list(combinations(range(count), 2)), problem, 2 * design.size // count
+            )
         )
     elif method == "least_squares" or (method, rule) == ("logistic", "argmax"):
         weights = solver(design, labels, penalty, problem)
     else:
-        weights = np.vstack(each(of_class, range(count), problem, design.size))
+        weights = np.vstack(solve_each(of_class, range(count), problem, design.size))
     if method == "perceptron":
         if rule == "argmax" and count > 2:
-            return planes.joint_perceptron(design, labels, weights, penalty, problem)
+            return hyperplanes.joint_perceptron(design, labels, weights, penalty, problem)
         if not _all_claimed(design, weights, rule, problem):
-            problem.note(planes.NOT_SEPARATED)
+            problem.note(hyperplanes.NOT_SEPARATED)
     return weights
 
 
@@ -107,6 +117,45 @@ def _all_claimed(design: Floats, weights: Floats, rule: str, problem: Problem) -
         pairs = combinations(np.eye(count), 2)
         sides = np.array([first - second for first, second in pairs]).T
     return all(
-        (planes.scores(design[rows], weights[side != 0]) * side[side != 0] > 0).all()
+        (hyperplanes.scores(design[rows], weights[side != 0]) * side[side != 0] > 0).all()
         for rows, side in zip(problem.members, sides, strict=True)
     )
+
+
+def _logistic_candidates(data: DataShape) -> Candidates:
+    yield 20, {}
+    if data.width <= _QUADRATIC_COLUMNS:
+        yield 120, {"degree": 2}
+
+
+METHODS = (
+    Method(
+        "least_squares",
+        "linear, by regression",
+        partial(_fit, hyperplanes.least_squares, 0.0),
+        _OPTIONS,
+        lambda _: [(70, {})],
+    ),
+    Method(
+        "perceptron",
+        "linear, for separable classes",
+        partial(_fit, hyperplanes.perceptron, 0.0),
+        _OPTIONS,
+        lambda data: [(130, {})] if data.rows * data.classes <= _PERCEPTRON_ROWS else [],
+    ),
+    Method(
+        "logistic",
+        "linear, with probabilities",
+        partial(_fit, hyperplanes.logistic, 1.0),
+        _OPTIONS,
+        _logistic_candidates,
+        has_probabilities=True,
+    ),
+    Method(
+        "svm",
+        "linear, widest margin",
+        partial(_fit, hyperplanes.svm, 1.0),
+        _OPTIONS,
+        lambda _: [(90, {})],
+    ),
+)

@@ -1,44 +1,47 @@
-"""Likelihoods and priors for the Bayes rule."""
+"""The Bayes methods, which estimate each class's likelihood and prior."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from decisor.errors import excerpt
-from decisor.learning.dataset import unfit
-from decisor.learning.methods.moments import measure, pooled_covariance, regular
-from decisor.learning.methods.solvers import count_distinct, each, solving
-from decisor.learning.problem import Problem
+from decisor.features.dataset import unfit
+from decisor.models.bayes.moments import class_moments, pooled_covariance, regularised
+from decisor.models.method import Method
+from decisor.models.problem import Problem
+from decisor.models.solvers import count_distinct, solve_each, solving
 from decisor.table import Floats
 
 _COMPONENTS = 2
-_RIDGE = 1e-6  # in pooled variances; it keeps EM going, and is taken off afterwards
+_COVARIANCE_COLUMNS = 1_000  # `auto` tries no full covariance on wider tables
+_RIDGE = 1e-6  # in pooled variances; it keeps EM stable, and is subtracted afterwards
 
 
-def fit_lda(problem: Problem) -> dict[str, Any]:
-    moments = measure(problem, 1)
+def _fit_lda(problem: Problem) -> dict[str, Any]:
+    moments = class_moments(problem, 1)
     covariance = _symmetric(pooled_covariance(moments, problem)[0])
     return _bayes(problem, type="gaussian", means=moments.means, covariance=covariance)
 
 
-def fit_qda(problem: Problem) -> dict[str, Any]:
-    moments = measure(problem, len(problem.classes))
-    pooled, idle = pooled_covariance(moments, problem)
+def _fit_qda(problem: Problem) -> dict[str, Any]:
+    moments = class_moments(problem, len(problem.classes))
+    pooled, filler = pooled_covariance(moments, problem)
     estimates = [
-        regular(scatter / max(count - 1, 1), count, pooled, idle, problem)
+        regularised(scatter / max(count - 1, 1), count, pooled, filler, problem)
         for scatter, count in zip(moments.scatters, moments.counts, strict=True)
     ]
     if blended := [index for index, (_, singular) in enumerate(estimates) if singular]:
         problem.note(
             f"The covariance of {problem.named(blended)} is singular (too few rows, or a "
-            "column with no spread there), so it was blended with the pooled covariance."
+            "column with no variance there), so it was blended with the pooled covariance."
         )
     covariances = _symmetric(np.array([covariance for covariance, _ in estimates]))
     return _bayes(problem, type="gaussian", means=moments.means, covariances=covariances)
 
 
-def fit_naive_bayes(problem: Problem) -> dict[str, Any]:
-    moments = measure(problem)
+def _fit_naive_bayes(problem: Problem) -> dict[str, Any]:
+    moments = class_moments(problem)
     counts, amount = moments.counts[:, None], problem.options.shrinkage or 0
     variances = (1 - amount) * moments.squares / counts + amount * moments.variances
     borrowed = (variances == 0) & ~problem.indicators
@@ -47,7 +50,7 @@ def fit_naive_bayes(problem: Problem) -> dict[str, Any]:
     borrowed[:, moments.constant] = False
     if borrowed.any():
         problem.note(
-            f"Some columns have no spread inside {problem.named(np.flatnonzero(borrowed.any(1)))}. "
+            f"Some columns are constant inside {problem.named(np.flatnonzero(borrowed.any(1)))}. "
             "There they got the pooled variance, divided by the class's rows."
         )
     if not problem.indicators.any():
@@ -59,14 +62,14 @@ def fit_naive_bayes(problem: Problem) -> dict[str, Any]:
             tallies = np.round(means * counts)
             features.append({"type": "categorical", "probabilities": _smoothed(tallies, amount)})
         else:
-            spread = variances[:, span.start].tolist()
+            column = variances[:, span.start].tolist()
             features.append(
-                {"type": "gaussian", "means": means[:, 0].tolist(), "variances": spread}
+                {"type": "gaussian", "means": means[:, 0].tolist(), "variances": column}
             )
     return _bayes(problem, type="naive", features=features)
 
 
-def fit_multinomial(problem: Problem) -> dict[str, Any]:
+def _fit_multinomial(problem: Problem) -> dict[str, Any]:
     lows, tallies = np.swapaxes(problem.per_class(lambda rows: (rows.min(0), rows.sum(0))), 0, 1)
     for name, span in zip(problem.encoder.names, problem.spans, strict=True):
         if lows[:, span].min() < 0:
@@ -78,20 +81,20 @@ def fit_multinomial(problem: Problem) -> dict[str, Any]:
     return _bayes(problem, type="multinomial", probabilities=probabilities)
 
 
-def fit_mixture(problem: Problem) -> dict[str, Any]:
-    """scikit-learn's EM shares out each class's rows. Each share gets a covariance as in QDA."""
+def _fit_mixture(problem: Problem) -> dict[str, Any]:
+    """scikit-learn's EM finds each class's components. Their covariances are repaired as in QDA."""
     from sklearn.mixture import GaussianMixture
 
     wanted, seed = problem.options.components or _COMPONENTS, problem.options.seed
-    moments = measure(problem, len(problem.classes))
-    pooled, idle = pooled_covariance(moments, problem)
+    moments = class_moments(problem, len(problem.classes))
+    pooled, filler = pooled_covariance(moments, problem)
     units = np.outer(moments.units, moments.units)
     sizes = np.clip(moments.counts // (len(pooled) - len(moments.constant) + 1), 1, wanted)
     entries = int(sizes.sum()) * pooled.size
     problem.limits.check("cells", entries, "covariance entries", "Ask for fewer components")
 
     def component(weight: float, mean: Floats, covariance: Floats, rows: float) -> dict[str, Any]:
-        covariance = _symmetric(regular(covariance, rows, pooled, idle, problem)[0])
+        covariance = _symmetric(regularised(covariance, rows, pooled, filler, problem)[0])
         return {"weight": float(weight), "mean": mean.tolist(), "covariance": covariance}
 
     def mixture(index: int) -> list[dict[str, Any]]:
@@ -101,28 +104,29 @@ def fit_mixture(problem: Problem) -> dict[str, Any]:
             return [component(1, mean, moments.scatters[index] / max(len(rows) - 1, 1), len(rows))]
         model = GaussianMixture(size, reg_covar=_RIDGE, random_state=seed)
         model.fit((rows - mean) / moments.units)
-        spreads = model.covariances_ - _RIDGE * np.eye(len(pooled))
-        for spread in spreads:
-            collapsed = np.diag(spread) < 1e-6 * _RIDGE
-            spread[collapsed] = spread[:, collapsed] = 0
+        covariances = model.covariances_ - _RIDGE * np.eye(len(pooled))
+        for covariance in covariances:
+            collapsed = np.diag(covariance) < 1e-6 * _RIDGE
+            covariance[collapsed] = covariance[:, collapsed] = 0
         centers = mean + model.means_ * moments.units
-        parts = model.weights_, centers, spreads * units, model.weights_ * len(rows)
+        parts = model.weights_, centers, covariances * units, model.weights_ * len(rows)
         return list(map(component, *parts))
 
     with solving(problem):
-        components = each(mixture, range(len(sizes)), problem, problem.class_cells)
+        components = solve_each(mixture, range(len(sizes)), problem, problem.class_cells)
     if short := [index for index, parts in enumerate(components) if len(parts) < wanted]:
         problem.note(f"There are too few rows for {wanted} components in {problem.named(short)}.")
     return _bayes(problem, type="mixture", components=components)
 
 
 def _bayes(problem: Problem, **likelihood: Any) -> dict[str, Any]:
-    priors = problem.options.priors or (problem.counts / len(problem.labels)).tolist()
+    given = problem.options.priors
+    priors = (problem.counts / len(problem.labels) if given is None else given).tolist()
     return {"kind": "bayes", "priors": priors, "likelihood": likelihood}
 
 
 def _smoothed(tallies: Floats, shrinkage: float) -> Floats:
-    """Each class's shares with one added to every tally, moved towards those of all classes."""
+    """Each class's frequencies with Laplace smoothing, shrunk towards those of all classes."""
     own, overall = tallies + 1, tallies.sum(axis=0) + 1
     shares: Floats = own / own.sum(axis=1, keepdims=True)
     return (1 - shrinkage) * shares + shrinkage * overall / overall.sum()  # type: ignore[no-any-return]
@@ -130,3 +134,40 @@ def _smoothed(tallies: Floats, shrinkage: float) -> Floats:
 
 def _symmetric(matrices: Floats) -> Floats:
     return (matrices + matrices.swapaxes(-1, -2)) / 2
+
+
+_method = partial(
+    Method, options=("priors", "shrinkage"), has_probabilities=True, has_distance=True
+)
+METHODS = (
+    _method(
+        "lda",
+        "Gaussians with one covariance",
+        _fit_lda,
+        candidates=lambda data: [(10, {})] if data.width <= _COVARIANCE_COLUMNS else [],
+    ),
+    _method(
+        "qda",
+        "Gaussians with a covariance each",
+        _fit_qda,
+        candidates=lambda data: [(40, {})] if data.width <= _COVARIANCE_COLUMNS else [],
+    ),
+    _method(
+        "naive_bayes", "independent features", _fit_naive_bayes, candidates=lambda _: [(30, {})]
+    ),
+    _method(
+        "mixture",
+        "several Gaussians for each class",
+        _fit_mixture,
+        options=("priors", "shrinkage", "components"),
+        candidates=lambda data: [(110, {})] if data.width <= _COVARIANCE_COLUMNS / 10 else [],
+    ),
+    _method(
+        "multinomial",
+        "for counts",
+        _fit_multinomial,
+        candidates=lambda data: [(80, {})] if data.may_be_counts else [],
+        has_distance=False,
+        scales=False,
+    ),
+)

@@ -1,23 +1,22 @@
-"""Four ways to find separating planes.
+"""Four ways to find separating hyperplanes.
 
-Each takes standardised columns and labels 0, 1, …, and gives rows of weights with the free term
+Each takes standardised columns and labels 0, 1, …, and gives rows of weights with the intercept
 last. For two labels that is one row, positive on the side of label 0.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from decisor.learning.problem import Problem
+from decisor.models.problem import Problem
 from decisor.table import Floats, Indices
 
 NOT_SEPARATED = (
-    "The perceptron did not converge: it found no planes that separate the classes, so its "
+    "The perceptron did not converge: it found no hyperplanes that separate the classes, so its "
     "weights were averaged. logistic and svm suit classes that overlap."
 )
 _LARGE_CELLS = 1_000_000  # from here on, sampling error is far above scikit-learn's tolerance
-_HARD_MARGIN = 1e-6  # the penalty that stands for none, which a margin cannot do without
+_HARD_MARGIN = 1e-6  # used in place of penalty=0, because an SVM needs some penalty
 _PERCEPTRON_CELLS = 20_000_000  # the cells that a perceptron may visit, over all its passes
 
 
@@ -25,14 +24,14 @@ def scores(design: Floats, weights: Floats) -> Floats:
     return design @ weights[:, :-1].T + weights[:, -1]
 
 
-def _least_squares(design: Floats, labels: Indices, penalty: float, _: Problem) -> Floats:
-    """Regression on targets of +1 for the class and −1 for the rest; the shortest if not unique."""
+def least_squares(design: Floats, labels: Indices, penalty: float, _: Problem) -> Floats:
+    """Regression on targets of +1 for the class and −1 for the rest; minimum norm if not unique."""
     functions = 1 if labels.max() == 1 else labels.max() + 1
     targets = np.where(labels[:, None] == np.arange(functions), 1.0, -1.0)
-    center, level = design.mean(axis=0), targets.mean(axis=0)
+    center, mean_target = design.mean(axis=0), targets.mean(axis=0)
     axes, squares = _principal(design, center)
-    slopes = (targets - level).T @ design @ axes / (squares + penalty) @ axes.T
-    return np.column_stack([slopes, level - slopes @ center])
+    slopes = (targets - mean_target).T @ design @ axes / (squares + penalty) @ axes.T
+    return np.column_stack([slopes, mean_target - slopes @ center])
 
 
 def _principal(design: Floats, center: Floats) -> tuple[Floats, Floats]:
@@ -47,7 +46,7 @@ def _principal(design: Floats, center: Floats) -> tuple[Floats, Floats]:
     return axes[:, varying], squares[varying]
 
 
-def _logistic(design: Floats, labels: Indices, penalty: float, problem: Problem) -> Floats:
+def logistic(design: Floats, labels: Indices, penalty: float, problem: Problem) -> Floats:
     from sklearn.linear_model import LogisticRegression
 
     model = LogisticRegression(
@@ -64,16 +63,16 @@ def _logistic(design: Floats, labels: Indices, penalty: float, problem: Problem)
     if (model.predict(white) == labels).all():
         problem.note(
             "The classes can be separated, so with penalty=0 the weights do not converge and the "
-            "probabilities are overconfident. A penalty above 0 cures this."
+            "probabilities are overconfident. A penalty above 0 prevents this."
         )
     slopes = weights[:, :-1] @ whitening.T
     return np.column_stack([slopes, weights[:, -1] - slopes @ center])
 
 
-def _svm(design: Floats, labels: Indices, penalty: float, _: Problem) -> Floats:
+def svm(design: Floats, labels: Indices, penalty: float, _: Problem) -> Floats:
     from sklearn.svm import LinearSVC
 
-    # The primal solver draws no random numbers. It penalises the free term: hence the scaling.
+    # The primal solver draws no random numbers. Scaling weakens its penalty on the intercept.
     model = LinearSVC(
         C=1 / max(penalty, _HARD_MARGIN),
         dual=False,
@@ -83,17 +82,17 @@ def _svm(design: Floats, labels: Indices, penalty: float, _: Problem) -> Floats:
     return _weights(model.fit(design, labels))
 
 
-def _perceptron(design: Floats, labels: Indices, penalty: float, problem: Problem) -> Floats:
+def perceptron(design: Floats, labels: Indices, penalty: float, problem: Problem) -> Floats:
     return _weights(_passes(design, labels, penalty, problem, intercept=True))
 
 
 def joint_perceptron(
     design: Floats, labels: Indices, separate: Floats, penalty: float, problem: Problem
 ) -> Floats:
-    """Weights for `argmax`, which can separate classes that no one plane cuts from the rest.
+    """Weights for `argmax`, which can separate classes that no one hyperplane cuts from the rest.
 
-    If the `separate` planes will not do, Kesler's construction turns "my class scores above each
-    other" into one two-class problem.
+    If the `separate` hyperplanes make errors, Kesler's construction turns "my class scores above
+    each other" into one two-class problem.
     """
     from scipy import sparse
 
@@ -154,11 +153,3 @@ def _tolerance(design: Floats) -> float:
 def _weights(model: Any) -> Floats:
     weights = np.column_stack([model.coef_, model.intercept_])
     return -weights if len(weights) == 1 else weights
-
-
-SOLVERS: dict[str, Callable[[Floats, Indices, float, Problem], Floats]] = {
-    "least_squares": _least_squares,
-    "perceptron": _perceptron,
-    "logistic": _logistic,
-    "svm": _svm,
-}

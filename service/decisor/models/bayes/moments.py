@@ -1,7 +1,7 @@
 """Class means and covariances that are always positive definite, whatever the units.
 
 An estimate that is regular is left exactly as the textbook has it. Only a singular one is
-repaired, and every test and floor is relative to a column's own spread.
+repaired, and every test and floor is relative to a column's own scale.
 """
 
 from dataclasses import dataclass
@@ -9,11 +9,11 @@ from functools import cached_property
 
 import numpy as np
 
-from decisor.learning.problem import Problem, side_by_side
+from decisor.models.problem import Problem, parallel_map
 from decisor.table import Floats, Indices
 
 _SINGULAR = 4e-14  # times the columns: the least eigenvalue that a correlation matrix can hold
-_HELD_CELLS = 2**23
+_BATCH_CELLS = 2**23
 _FLOOR = 1e-6  # the variance, in units, of a direction that separates classes perfectly
 
 
@@ -25,7 +25,7 @@ class Moments:
     scatters: Floats  # the same with cross products: (M × n × n), (1 × n × n) summed, or empty
 
     @property
-    def freedom(self) -> int:
+    def degrees_of_freedom(self) -> int:
         return int(self.counts.sum()) - len(self.counts)
 
     @cached_property
@@ -34,8 +34,8 @@ class Moments:
 
     @cached_property
     def units(self) -> Floats:
-        """Each column's spread inside the classes or, lacking any, the least gap between them."""
-        units: Floats = np.sqrt(self.squares.sum(axis=0) / max(self.freedom, 1))
+        """Each column's pooled standard deviation or, if that is 0, the least step of its means."""
+        units: Floats = np.sqrt(self.squares.sum(axis=0) / max(self.degrees_of_freedom, 1))
         for column in np.flatnonzero(units == 0):
             values = np.unique(self.means[:, column])
             units[column] = np.diff(values).min() if len(values) > 1 else abs(values[0]) or 1
@@ -49,7 +49,7 @@ class Moments:
         return share * self.units**2
 
 
-def measure(problem: Problem, scatters: int = 0) -> Moments:
+def class_moments(problem: Problem, scatters: int = 0) -> Moments:
     """`scatters` is how many scatter matrices to keep: none, their sum, or one for each class."""
     classes, width = len(problem.classes), problem.encoder.width
     hint = "Use naive_bayes or a linear method"
@@ -59,7 +59,7 @@ def measure(problem: Problem, scatters: int = 0) -> Moments:
 
     def measure_class(index: int) -> Floats | None:
         rows = problem.rows_of(index)
-        origin = rows[0].copy()  # so that a column with no spread becomes exactly zero
+        origin = rows[0].copy()  # so that a column that is constant becomes exactly zero
         rows -= origin
         shift = np.ones(len(rows)) @ rows / len(rows)
         rows -= shift
@@ -67,10 +67,10 @@ def measure(problem: Problem, scatters: int = 0) -> Moments:
         return rows.T @ rows if scatters else None
 
     # A few classes at a time: that bounds the memory, and the sum keeps its order.
-    step = max(1, _HELD_CELLS // width**2) if scatters else classes
+    step = max(1, _BATCH_CELLS // width**2) if scatters else classes
     for start in range(0, classes, step):
         indices = range(start, min(start + step, classes))
-        found = side_by_side(measure_class, indices, problem.data.values.size)
+        found = parallel_map(measure_class, indices, problem.data.values.size)
         for index, product in zip(indices, found, strict=True):
             if product is not None:
                 products[index % scatters] += product
@@ -78,19 +78,23 @@ def measure(problem: Problem, scatters: int = 0) -> Moments:
 
 
 def pooled_covariance(moments: Moments, problem: Problem) -> tuple[Floats, Floats]:
-    """The shared covariance, and its part that only stands in for directions with no information.
+    """The pooled covariance, and the filler variance that it has in uninformative directions.
 
     Such directions come from constant, collinear and one-hot columns. Every class has the same
     mean there, so any variance gives the same decisions.
     """
     units = np.outer(moments.units, moments.units)
-    within = moments.scatters.sum(axis=0) / max(moments.freedom, 1) / units
+    within = moments.scatters.sum(axis=0) / max(moments.degrees_of_freedom, 1) / units
     shrinkage = problem.options.shrinkage
     flat = _flat_directions(within)
     width = len(within) - len(moments.constant)
     rank = len(within) - flat.shape[1]
-    if shrinkage is None and width > moments.freedom and rank >= moments.freedom:
-        shrinkage = width / (width + moments.freedom)
+    if (
+        shrinkage is None
+        and width > moments.degrees_of_freedom
+        and rank >= moments.degrees_of_freedom
+    ):
+        shrinkage = width / (width + moments.degrees_of_freedom)
         problem.note(
             f"There are too few rows for the covariance of {width:,} columns, so correlations "
             f"were shrunk by {shrinkage:.2f}. Set shrinkage to choose another amount."
@@ -102,30 +106,32 @@ def pooled_covariance(moments: Moments, problem: Problem) -> tuple[Floats, Float
         return within * units, np.zeros_like(within)
 
     offsets = (moments.means - moments.means[0]) / moments.units
-    _, gaps, axes = np.linalg.svd(offsets @ flat, full_matrices=False)
+    _, distances, axes = np.linalg.svd(offsets @ flat, full_matrices=False)
     least = _SINGULAR * len(within)
-    telling = gaps > least**0.5 + 1e-10 * np.abs(offsets).max()
-    separating = flat @ axes[telling].T
+    separates = distances > least**0.5 + 1e-10 * np.abs(offsets).max()
+    separating = flat @ axes[separates].T
     if separating.size:
         problem.note(
             "A column, or a combination of columns, is constant inside each class and differs "
             "between classes. It was given a tiny variance, so it decides."
         )
-    decisive = separating * np.clip(_FLOOR * gaps[telling] ** 2, least, _FLOOR) @ separating.T
-    idle = flat @ flat.T - separating @ separating.T
-    apart = np.diag(idle) < 1e-14  # rounding dust, which must not pass for spread
-    idle[apart] = idle[:, apart] = 0
-    return (within + decisive + idle) * units, idle * units
+    decisive = (
+        separating * np.clip(_FLOOR * distances[separates] ** 2, least, _FLOOR) @ separating.T
+    )
+    filler = flat @ flat.T - separating @ separating.T
+    negligible = np.diag(filler) < 1e-14  # rounding error, which must not count as variance
+    filler[negligible] = filler[:, negligible] = 0
+    return (within + decisive + filler) * units, filler * units
 
 
-def regular(
-    covariance: Floats, rows: float, pooled: Floats, idle: Floats, problem: Problem
+def regularised(
+    covariance: Floats, rows: float, pooled: Floats, filler: Floats, problem: Problem
 ) -> tuple[Floats, bool]:
     """The covariance of one class or component, and whether it was singular.
 
     If so it borrows from the pooled one, which counts for as many rows as there are columns.
     """
-    covariance = covariance + idle
+    covariance = covariance + filler
     if problem.options.shrinkage:
         covariance = _shrunk(covariance, np.diag(pooled), problem.options.shrinkage)
     if not _is_singular(covariance):
@@ -144,8 +150,8 @@ def _flat_directions(within: Floats) -> Floats:
 
 
 def _is_singular(covariance: Floats) -> bool:
-    spread = np.sqrt(np.diag(covariance))
-    if not spread.all():
+    deviations = np.sqrt(np.diag(covariance))
+    if not deviations.all():
         return True
-    values = np.linalg.eigvalsh(covariance / np.outer(spread, spread))
+    values = np.linalg.eigvalsh(covariance / np.outer(deviations, deviations))
     return bool(values[0] <= _SINGULAR * len(values))

@@ -1,0 +1,125 @@
+"""The options of a fit, declared once.
+
+The server's validation, OpenAPI, the client's keyword arguments, the command line's flags and the
+console's form all follow from `Tuning`. This module imports no library, so that the client and
+`decisor --help` start quickly. `label`, `loss`, `priors`, `reject` and `resolve` are not here,
+because other requests take them too.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, Any, NamedTuple, Protocol, TypedDict, get_args, get_origin
+
+# A refit takes these from the live version, unless the request replaces or clears them.
+INHERITED = ("loss", "reject", "priors", "resolve", "description")
+
+
+class Array(Protocol):
+    """A numpy array, a series, a data frame or the like."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+
+class Option:
+    """`title` labels a form's field. `constraints` are pydantic's, such as `ge` and `default`."""
+
+    def __init__(self, title: str, text: str, choices: Sequence[str] = (), **constraints: float):
+        self.title, self.text, self.choices, self.constraints = title, text, choices, constraints
+
+
+class Tuning(TypedDict, total=False):
+    """An option that some `Method` lists is refused for the other methods."""
+
+    method: Annotated[
+        str | None,
+        Option("Method", "auto (the default) compares lda, logistic, knn and the other methods."),
+    ]
+    features: Annotated[
+        Sequence[str | Mapping[str, Any]] | Array | None,
+        Option(
+            "Features",
+            "For a table, exactly the columns to use. For rows, a name for each column. An object "
+            "in place of a name fixes its categories, fill, center or scale.",
+        ),
+    ]
+    ignore: Annotated[Sequence[str] | None, Option("Ignore", "Columns to leave out.")]
+    categorical: Annotated[
+        Sequence[str] | None, Option("Categorical", "Columns whose numbers are only codes.")
+    ]
+    scale: Annotated[bool | None, Option("Scale", "Standardise numeric features. Default true.")]
+    folds: Annotated[
+        int | None,
+        Option("Folds", "Folds for the report. Default 5; 0 skips it.", default=5, ge=0, le=1000),
+    ]
+    seed: Annotated[int | None, Option("Seed", "For folds and solvers.", default=0, ge=0, lt=2**32)]
+    description: Annotated[
+        str | None, Option("Description", "Free text, stored with the model.", max_length=10_000)
+    ]
+    seconds: Annotated[
+        float | None, Option("Seconds to compare for", "auto: the time budget. Default 30.", gt=0)
+    ]
+    rule: Annotated[
+        str | None,
+        Option(
+            "Rule",
+            "Linear methods. Default two_class for two classes, else argmax.",
+            ("two_class", "one_vs_rest", "pairwise", "argmax"),
+        ),
+    ]
+    basis: Annotated[
+        Mapping[str, Any] | None,
+        Option(
+            "Basis",
+            'Linear methods: a basis as in a document, such as {"type":"rbf"}. For rbf, centers '
+            "may be a count or left out, and gamma left out.",
+        ),
+    ]
+    degree: Annotated[
+        int | None, Option("Polynomial degree", "Short for a polynomial basis.", ge=1)
+    ]
+    penalty: Annotated[
+        float | None,
+        Option(
+            "Penalty",
+            "Linear methods: the weight of the L2 penalty, on standardised columns. Default 1 for "
+            "logistic and svm, else 0.",
+            ge=0,
+            le=1e12,
+        ),
+    ]
+    metric: Annotated[
+        str | None,
+        Option(
+            "Metric",
+            "centroid, prototypes and knn. Default euclidean.",
+            ("euclidean", "manhattan", "chebyshev", "cosine"),
+        ),
+    ]
+    per_class: Annotated[
+        int | None, Option("Prototypes per class", "prototypes: how many. Default 3.", ge=1)
+    ]
+    k: Annotated[int | None, Option("Neighbours (k)", "knn: default 5, fewer on tiny data.", ge=1)]
+    weighting: Annotated[
+        str | None, Option("Weighting", "knn: how votes are weighted.", ("uniform", "distance"))
+    ]
+    ties: Annotated[str | None, Option("Ties", "knn: who wins a tied vote.", ("nearest", "first"))]
+    shrinkage: Annotated[
+        float | None,
+        Option("Shrinkage, 0 to 1", "Bayes: how far to move to a simpler estimate.", ge=0, le=1),
+    ]
+    components: Annotated[
+        int | None, Option("Components per class", "mixture: for each class. Default 2.", ge=1)
+    ]
+
+
+class Declaration(NamedTuple):
+    name: str
+    type: Any  # bool, int, float, str, Sequence (of column names) or Mapping
+    option: Option
+
+
+def declarations() -> Iterator[Declaration]:
+    for name, annotation in Tuning.__annotations__.items():
+        union, option = get_args(annotation)
+        first = get_args(union)[0]
+        yield Declaration(name, get_origin(first) or first, option)

@@ -1,0 +1,34 @@
+"""The record that describes a fitting method. Each family lists its own in `fitting.py`."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from decisor.models.problem import Problem
+
+
+class DataShape(NamedTuple):
+    """What a method may consider when it offers candidates to `auto`."""
+
+    rows: int
+    classes: int
+    width: int  # encoded columns
+    scalings: list[dict[str, Any]]  # the settings of `scale` to try, where it changes decisions
+    may_be_counts: bool
+
+
+# A rank and the options to try. Lower ranks are simpler or quicker: they run first and win ties.
+Candidates = Iterable[tuple[int, dict[str, Any]]]
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    title: str  # one line, for people who choose a method
+    fit: Callable[[Problem], dict[str, Any]]  # gives `kind` and that kind's own fields
+    options: tuple[str, ...] = ()  # its own, out of those in fit_options.py, and `priors`
+    candidates: Callable[[DataShape], Candidates] = lambda _: ()
+    has_probabilities: bool = False
+    has_distance: bool = False  # whether `reject.max_distance` applies
+    scales: bool = True  # false if it must see the values as they are
+    one_row_per_class: bool = False  # whether it is reasonable to fit it on so little
