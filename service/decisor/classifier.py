@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, ValidationError
 from decisor.engine.decision import Policy
 from decisor.engine.result import Result
 from decisor.engine.scorer import Landmarks
-from decisor.errors import MAX_FAULTS, InvalidError
+from decisor.errors import MAX_FAULTS, ForbiddenError, InvalidError
 from decisor.features.encoder import Samples
 from decisor.fields import Flag, Schema, invalid, refuse
 from decisor.limits import NO_LIMITS, UNRESTRICTED, Limits, RequestContext
@@ -195,6 +195,8 @@ class Classifier:
         except InvalidError as error:
             raise invalid(error.errors, "invalid_option") from None
         reject = options.reject or model.reject or Reject()
+        if self._scorer.measures_training_rows and not sees_training_data:
+            self._refuse_distances(options, reject)
         resolve = (options.resolve, model.resolve, model.resolves)
         return Policy(
             frozenset(options.include),
@@ -205,4 +207,22 @@ class Classifier:
             reject.max_distance,
             reject.cost,
             sees_training_data,
+        )
+
+    @property
+    def scores_reveal_rows(self) -> bool:
+        """Whether only a caller who may see training data can ask for `scores`."""
+        return self._scorer.measures_training_rows and self._scorer.name == "distance"
+
+    def _refuse_distances(self, options: Options, reject: Reject) -> None:
+        """A few distances locate a training row, and so does bisecting with a distance limit."""
+        if "scores" in options.include and self.scores_reveal_rows:
+            what = "This model's scores are"
+        elif reject.max_distance not in (None, (self.document.reject or Reject()).max_distance):
+            what = "A `reject.max_distance` other than the model's own would reveal"
+        else:
+            return
+        raise ForbiddenError(
+            f"{what} distances to training rows, which this key may not read. "
+            "Leave it out of the request, or use an admin key."
         )

@@ -4,6 +4,7 @@ import random
 import numpy as np
 import pytest
 
+from decisor import Classifier
 from decisor.models.linear.expression import FUNCTIONS, parse
 from decisor.models.linear.terms import evaluate
 from tests.support.exact import Exact, UndefinedError, fractions
@@ -99,3 +100,57 @@ def test_error_bounds_hold_on_random_terms():
             assert abs(wanted - found) <= error, (text, x)
             checked += 1
     assert checked > 1500
+
+
+def outcome(term, row):
+    document = {
+        "kind": "linear",
+        "classes": ["above", "below"],
+        "features": ["x1", "x2"],
+        "rule": "two_class",
+        "basis": {"type": "terms", "terms": [term]},
+        "weights": [[1, 0.5]],
+    }
+    alone, among = (Classifier(document).classify(rows) for rows in ([row], [row, [0.7, 0.3]]))
+    assert (alone.labels[0], alone.reasons[0]) == (among.labels[0], among.reasons[0])
+    return alone.labels[0] or alone.undecided[0]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("term", "row"),
+    [
+        ("x1^tanh(x2)", [-2, 70]),
+        ("x1^(2 + x2)", [-2, 1e-30]),
+        ("x1^exp(-x2)", [-2, 800]),
+        ("x1^2.000000000000000001", [-2, 0]),
+        ("x1^1e-400", [-2, 0]),
+        ("sqrt(tanh(x2) - 1)", [0, 70]),
+        ("sqrt(-exp(x2))", [0, -800]),
+        ("sqrt(x1*x2)", [1e-200, -1e-200]),
+        ("(cos(x2) - 1)^1.5", [0, 1e-10]),
+        ("(x1 - (x1 + x2))^0.5", [1, 1e-30]),
+        ("x1*log(x2)", [0, 0]),
+        ("x1/(x2 - 0.3)", [0, 0.3]),
+    ],
+)
+def test_an_operand_that_only_rounds_into_the_domain_is_out_of_range(term, row):
+    assert outcome(term, row) == "out_of_range"
+
+
+@pytest.mark.parametrize(
+    ("term", "row", "label"),
+    [
+        ("x1^x2", [-2, 3], "below"),
+        ("x1^(2*x2 - 1)", [-2.1, 2], "below"),
+        ("x1^(x2/3)", [-2, 6], "above"),
+        ("x1^-1", [-1, 0], "below"),
+        ("x1^cos(x2)", [-2, 0], "below"),
+        ("sqrt(x1) + x2^0.5", [0, 0], "above"),
+        ("sqrt(x1*x2)", [0, 0.3], "above"),
+        ("sqrt(1 - x1^2 - x2)", [0.5, 0.75], "above"),
+        ("sqrt(log(x1) + sin(x2))", [1, 0], "above"),
+        ("sqrt((x1 - 0.1)^2 + abs(x2 - 0.3))", [0.1, 0.3], "above"),
+    ],
+)
+def test_an_operand_exactly_on_the_edge_of_the_domain_is_decided(term, row, label):
+    assert outcome(term, row) == label

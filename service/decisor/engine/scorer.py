@@ -8,7 +8,7 @@ with numpy's warnings off.
 import threading
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -84,6 +84,19 @@ class Landmarks(NamedTuple):
     classes: Indices
 
 
+class BoundaryTerms(Protocol):
+    """The terms in which the equations of boundaries are written."""
+
+    count: int
+    name_bytes: int  # roughly, the length of one of `user_names`
+
+    def user_names(self) -> list[str]:
+        """Each term as text, in the user's feature names."""
+
+    def in_user_units(self, weights: Floats) -> Floats:
+        """Rows of weights, with the free term last, restated for the terms of `user_names`."""
+
+
 class Scorer(ABC):
     name: ScoreName  # "distance" is shown negated; "risk" as one minus the probability
     link: Link | None = None  # how values become probabilities: "shares" divides by their sum
@@ -92,6 +105,8 @@ class Scorer(ABC):
     input: Input = "dense"
     # If so, a missing value without a `fill` reaches the scorer, as NaN or as the code -1.
     takes_missing = False
+    measures_training_rows = False  # its distances may be to rows of the training data
+    basis: BoundaryTerms | None = None  # what `plane` weighs, if not the encoded columns
     block_rows = 1024  # the most rows that one call is given
     unshared_rows = 0  # so few are one block, which the scorer shares among threads itself
     score_rows: int | None = None  # fewer for `score`, where there is an `estimate`

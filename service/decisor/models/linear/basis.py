@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from decisor.engine.scorer import Block, Errors, Requested
 from decisor.features.encoder import Encoder
 from decisor.table import Floats
@@ -35,6 +37,15 @@ class Basis(ABC):
     @abstractmethod
     def names(self, columns: Sequence[str]) -> list[str]:
         """Each term as text, given the text of each column."""
+
+    def public_names(self) -> list[str]:
+        """Names for a caller who may not see training data. Terms of one name are shown summed.
+
+        Every 0/1 column goes by the name of its feature, so that no category is revealed.
+        """
+        encoder = self.encoder
+        spans = np.diff([*encoder.starts, encoder.width])
+        return self.names(np.repeat(np.array(encoder.names, object), spans).tolist())
 
     def in_user_units(self, weights: Floats) -> Floats:
         """Functions (rows of weights, free term last) restated for `user_names`."""

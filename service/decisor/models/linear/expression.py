@@ -1,26 +1,33 @@
-"""The parser for a basis of free terms. It gives postfix steps, so nothing recurses or `eval`s."""
+"""The parser of a `terms` basis. It gives postfix steps, so nothing recurses or calls `eval`."""
 
 import math
 import re
+from decimal import Decimal
 from typing import NamedTuple
 
 from decisor.errors import excerpt
 
 FUNCTIONS = ("sin", "cos", "tan", "tanh", "exp", "log", "sqrt", "abs")
 NEGATE = "negate"
-_BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, NEGATE: 3, "^": 4}
+_PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, NEGATE: 3, "^": 4}
 _TOKEN = re.compile(
     r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)|(?P<word>[^\W\d]\w*)|\*\*|\S"
 )
 _COLUMN = re.compile(r"\bx([1-9][0-9]{0,8})\b")
 
-Step = float | int | str  # push a number; push a column (from 0); apply an operator or function
+
+class Constant(NamedTuple):
+    value: float
+    exact: bool  # false if the number was rounded when it was read
+
+
+Step = Constant | int | str  # a number, a column (from 0), or an operator or function to apply
 
 
 class Expression(NamedTuple):
     text: str
     steps: list[Step]
-    columns: int  # the highest that it uses, from 1
+    columns: int  # the highest column that it uses, counted from 1
     nesting: int
 
     def named(self, columns: list[str]) -> str:
@@ -31,37 +38,37 @@ class Expression(NamedTuple):
 def parse(text: str) -> Expression:
     """Dijkstra's shunting yard. Raises ValueError, naming the character at fault."""
     steps: list[Step] = []
-    held: list[str] = []
+    operators: list[str] = []
     wants_value, depth, nesting = True, 0, 0
 
-    def release(binding: int) -> None:
-        while held and _BINDING.get(held[-1], 0) >= binding:
-            steps.append(held.pop())
+    def release(precedence: int) -> None:
+        while operators and _PRECEDENCE.get(operators[-1], 0) >= precedence:
+            steps.append(operators.pop())
 
     for found in _TOKEN.finditer(text):
         token = found[0]
         place = f"{excerpt(token)} at character {found.start() + 1}"
-        if held and held[-1] in FUNCTIONS and token != "(":
-            raise ValueError(f"Expected '(' after {held[-1]}, not {place}")
+        if operators and operators[-1] in FUNCTIONS and token != "(":
+            raise ValueError(f"Expected '(' after {operators[-1]}, not {place}")
         if not wants_value:
             if token == ")" and depth:
                 release(1)
-                held.pop()
+                operators.pop()
                 depth -= 1
-                if held and held[-1] in FUNCTIONS:
-                    steps.append(held.pop())
-            elif token in _BINDING and token != NEGATE:
-                release(_BINDING[token] + (token == "^"))  # 2^3^2 is 2^(3^2)
-                held.append(token)
+                if operators and operators[-1] in FUNCTIONS:
+                    steps.append(operators.pop())
+            elif token in _PRECEDENCE and token != NEGATE:
+                release(_PRECEDENCE[token] + (token == "^"))  # 2^3^2 is 2^(3^2)
+                operators.append(token)
                 wants_value = True
             else:
                 raise ValueError(f"Expected one of + - * / ^, not {place}")
         elif token == "(" or token in FUNCTIONS:
-            held.append(token)
+            operators.append(token)
             depth += token == "("
             nesting = max(nesting, depth)
         elif token == "-":
-            held.append(NEGATE)
+            operators.append(NEGATE)
         elif token != "+":
             steps.append(_value(found, place))
             wants_value = False
@@ -79,7 +86,7 @@ def _value(found: re.Match[str], place: str) -> Step:
         value = float(found[0])
         if not math.isfinite(value):
             raise ValueError(f"The number {place} is too large")
-        return value
+        return Constant(value, len(found[0]) < 20 and Decimal(found[0]) == Decimal(value))
     if column := _COLUMN.fullmatch(found[0]):
         return int(column[1]) - 1
     raise ValueError(

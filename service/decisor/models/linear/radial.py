@@ -56,6 +56,10 @@ class Radial(Basis):
     def names(self, columns: Sequence[str]) -> list[str]:
         return [f"rbf{index + 1}" for index in range(self.count)]
 
+    def public_names(self) -> list[str]:
+        """A single term would give the distance to its centre, which may be a training row."""
+        return ["rbf"] * self.count
+
     def user_names(self) -> list[str]:
         columns = self.encoder.column_formulas()
         squares = (

@@ -11,7 +11,7 @@ from decisor.engine.scorer import Block, Errors, Requested, Scorer, Scores, rows
 from decisor.engine.sieve import Sieve
 from decisor.features.encoder import Encoder
 from decisor.models.linear.basis import Basis
-from decisor.table import Floats
+from decisor.table import Floats, Indices
 
 Rule: TypeAlias = Literal["two_class", "one_vs_rest", "pairwise", "argmax"]
 
@@ -23,6 +23,7 @@ def function_count(rule: Rule, classes: int) -> int:
 
 class LinearScorer(Scorer):
     name = "decision"
+    basis: Basis | None
 
     def __init__(
         self,
@@ -101,7 +102,7 @@ class LinearScorer(Scorer):
             reach = np.where(least > 0, least - low, high - least) + 0 * margins.max(axis=1)
             scores = Scores(least.T, reach.T, preference=(duels > margins).sum(axis=1).T)
         if requested.explanation:
-            scores.explanation = self._explain(terms, block, values)
+            scores.explanation = self._explain(terms, block, values, requested)
         return scores
 
     def _duels(self, values: Floats) -> Floats:
@@ -113,7 +114,21 @@ class LinearScorer(Scorer):
         names = self.basis.names(self._encoder.column_names()) if self.basis else None
         return [*(names or self._encoder.names), "1"]
 
-    def _explain(self, terms: Floats, block: Block, values: Floats) -> list[dict[str, Any]]:
+    @cached_property
+    def _public_terms(self) -> tuple[list[str], Indices, Indices]:
+        """Term names that reveal no training data, and the groups of terms that share each.
+
+        The groups are given as an order of the terms, and where each group starts in that order.
+        """
+        names = [*self.basis.public_names(), "1"] if self.basis else self._term_names
+        places = {name: place for place, name in enumerate(dict.fromkeys(names))}
+        groups = np.array([places[name] for name in names])
+        order = groups.argsort(kind="stable")
+        return list(places), order, groups[order].searchsorted(np.arange(len(places)))
+
+    def _explain(
+        self, terms: Floats, block: Block, values: Floats, requested: Requested
+    ) -> list[dict[str, Any]]:
         affine, names, encoder = self._affine, self._term_names, self._encoder
         parts = np.empty((len(terms), len(affine.bias), len(names)))
         parts[..., -1] = affine.bias
@@ -123,6 +138,9 @@ class LinearScorer(Scorer):
             parts[..., encoder.numeric_at] = terms[:, None] * affine.weights
             looked_up = affine.table[block.codes + affine.starts]
             parts[..., encoder.categorical_at] = looked_up.transpose(1, 2, 0)
+        if self.basis and not requested.sees_training_data:
+            names, order, starts = self._public_terms
+            parts = np.add.reduceat(parts[..., order], starts, axis=-1)
         parts += 0.0  # never -0.0
         if self._rule != "pairwise":
             return [{"terms": names, "contributions": row} for row in parts]

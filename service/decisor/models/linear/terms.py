@@ -1,6 +1,8 @@
-"""A basis of free terms. Every operation carries a bound on its error along with its value.
+"""A basis of arbitrary expressions. Every operation carries an error bound along with its value.
 
-Where a term is undefined, or could be within the error, its value or its bound is not finite.
+Where a term is undefined, or may be undefined within the error, its value or bound is not finite.
+An error of 0 means that a value is exact, which matters at the edge of a domain: (−2)³ and √0 are
+defined, but not for an exponent that only rounds to 3, or an operand that only rounds to 0.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,7 +13,7 @@ import numpy as np
 from decisor.engine.rounding import LIBM, TINY, UNIT
 from decisor.features.encoder import Encoder
 from decisor.models.linear.basis import Basis
-from decisor.models.linear.expression import NEGATE, Expression
+from decisor.models.linear.expression import NEGATE, Constant, Expression
 from decisor.table import Floats
 
 Value: TypeAlias = Any  # one number, or one for each row
@@ -67,29 +69,90 @@ _FUNCTIONS: dict[str, Callable[[Value, Value], Pair]] = {
 _EXACT: dict[str, Callable[[Value], Value]] = {NEGATE: np.negative, "abs": np.abs}
 
 
-def evaluate(expression: Expression, columns: Floats, errors: Floats) -> Pair:
-    """`columns` and their `errors` are (columns × N)."""
-    stack: list[Pair] = []
+def _is_short(a: Value) -> Value:
+    """Whether a number has so few bits that it is what was written, and its products are exact."""
+    return np.float32(a) == a
+
+
+def _is_whole(a: Value) -> Value:
+    return (a == np.rint(a)) & (abs(a) < 2**53)
+
+
+# Whether an operation on exact operands gave `value` without rounding.
+_UNROUNDED: dict[str, Callable[[Value, Value, Value], Value]] = {
+    "+": lambda a, b, value: (value - a == b) & (value - b == a),
+    "-": lambda a, b, value: (a - value == b) & (value + b == a),
+    "*": lambda a, b, value: _is_short(a) & _is_short(b),
+    "/": lambda a, b, value: _is_short(value) & _is_short(b) & (value * b == a),
+    "^": lambda a, b, value: (
+        (_is_whole(a) & _is_whole(b) & _is_whole(value) & (b >= 0) & (abs(value) < 2**40))
+        | (_is_short(a) & (b == 2) & (value == a * a))
+        | (a == 0)
+    ),
+}
+
+
+def _binary(step: str, a: Value, da: Value, b: Value, db: Value) -> Pair:
+    value, error = _BINARY[step](a, da, b, db)
+    error = error * (1 + 2 * LIBM) + UNIT * abs(value) + TINY
+    if da.all() and db.all():
+        return value, error
+    exact = (da == 0) & (db == 0)
+    if exact.any():
+        exact &= _UNROUNDED[step](a, b, value)
+    if step in "*/":
+        exact = exact | ((a == 0) & (da == 0)) | ((b == 0) & (db == 0))
+    return value, error * ~exact  # an infinite error becomes NaN, and so stays undefined
+
+
+def _function(step: str, a: Value, da: Value) -> Pair:
+    value, error = _FUNCTIONS[step](a, da)
+    error = error * (1 + 2 * LIBM) + LIBM * abs(value) + TINY
+    if not da.all():
+        error *= (da != 0) | (a != (step == "log"))  # log is exact at 1, and the others at 0
+    return value, error
+
+
+def evaluate(expression: Expression, columns: Floats, errors: Floats, strict: bool = True) -> Pair:
+    """`columns` and their `errors` are (columns × N).
+
+    If `strict`, a root or fractional power is undefined wherever its operand may be negative.
+    """
+    stack: list[tuple[Value, Value, bool]] = []  # a value, its error, and "never negative"
     for step in expression.steps:
         if isinstance(step, int):
-            stack.append((columns[step], errors[step]))
-        elif isinstance(step, float):
-            whole = step.is_integer() and step <= 2**53
-            stack.append((np.float64(step), np.float64(0 if whole else UNIT * step)))
+            stack.append((columns[step], errors[step], False))
+        elif isinstance(step, Constant):
+            error: Value = 0 if step.exact else UNIT * step.value + 5e-324
+            stack.append((np.float64(step.value), np.float64(error), True))
         elif step in _EXACT:
-            stack[-1] = _EXACT[step](stack[-1][0]), stack[-1][1]
+            a, da, _ = stack.pop()
+            stack.append((_EXACT[step](a), da, step == "abs"))
+        elif step in _FUNCTIONS:
+            a, da, nonnegative = stack.pop()
+            value, error = _function(step, a, da)
+            if step == "sqrt" and strict and not nonnegative:
+                error = np.where(a < da, np.inf, error)
+            stack.append(
+                (value, error, step in ("sqrt", "exp") or (step == "tanh" and nonnegative))
+            )
         else:
-            last = stack.pop()
-            if step in _BINARY:
-                (value, error), rounding = _BINARY[step](*stack.pop(), *last), UNIT
-            else:
-                (value, error), rounding = _FUNCTIONS[step](*last), LIBM
-            stack.append((value, error * (1 + 2 * LIBM) + rounding * abs(value) + TINY))
-    return stack[0]
+            (b, db, second_nonnegative), (a, da, nonnegative) = stack.pop(), stack.pop()
+            value, error = _binary(step, a, da, b, db)
+            if step != "^":
+                nonnegative = nonnegative and second_nonnegative and step != "-"
+            elif strict and not nonnegative:
+                integer = (db == 0) & (b == np.rint(b))
+                if not integer.all():
+                    error = np.where((a < da) & ~integer, np.inf, error)
+                nonnegative = np.ndim(b) == 0 and bool(b % 2 != 1)
+            stack.append((value, error, nonnegative))
+    return stack[0][:2]
 
 
 def is_defined(constant: Expression) -> bool:
-    return bool(np.isfinite(evaluate(constant, np.empty(0), np.empty(0))).all())
+    """Not strict, because stored models must still load. Their rows are `out_of_range` instead."""
+    return bool(np.isfinite(evaluate(constant, np.empty(0), np.empty(0), strict=False)).all())
 
 
 class Terms(Basis):
@@ -97,6 +160,7 @@ class Terms(Basis):
 
     def __init__(self, encoder: Encoder, expressions: list[Expression]):
         self.encoder, self._expressions = encoder, expressions
+        self._unscaled = ((encoder.center == 0) & (encoder.scale == 1))[:, None]
         self.count = len(expressions)
         steps = sum(len(expression.steps) for expression in expressions)
         self.work, self.fixed_work = 100 * steps, 60_000 * steps
@@ -106,6 +170,7 @@ class Terms(Basis):
 
     def bounded(self, x: Floats) -> tuple[Floats, Floats]:
         columns, errors = np.ascontiguousarray(x.T), np.ascontiguousarray(self.encoder.errors(x).T)
+        errors[self._unscaled & (_is_short(columns) | _is_whole(columns))] = 0
         terms, bounds = np.empty((2, self.count, len(x)))
         for index, expression in enumerate(self._expressions):
             terms[index], bounds[index] = evaluate(expression, columns, errors)

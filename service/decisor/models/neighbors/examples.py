@@ -153,7 +153,7 @@ class ExampleScorer(Scorer):
         if requested.distance:
             scores.distance, scores.distance_errors = self._nearest(x, found)
         if requested.explanation:
-            scores.explanation = self._explanations(found)
+            scores.explanation = self._explanations(found, requested)
         return scores
 
     def _nearest(self, x: Floats, found: Found) -> tuple[Floats, Floats]:
@@ -166,12 +166,15 @@ class ExampleScorer(Scorer):
         errors[self.prepared.precision.whole(x, found, nearest)] = 0
         return distances, errors
 
-    def _explanations(self, found: Found) -> list[dict[str, Any]]:
+    def _explanations(self, found: Found, requested: Requested) -> list[dict[str, Any]]:
         rows, count = found.rows, len(found.kth)
         edge = found.distances >= (found.kth - margins(found.kth, found.slack, self.width))[rows]
         ranked = np.lexsort((np.where(edge, np.inf, found.distances), rows))
         best = ranked[rows.searchsorted(np.arange(count))[:, None] + np.arange(self.k)].ravel()
         ids = found.ids[best]
+        if not requested.sees_training_data:  # only the labels, in the order of the classes
+            classes = np.sort(self.classes[ids].reshape(count, self.k)).tolist()
+            return [self.explain([{"label": self.names[c]} for c in row], 0) for row in classes]
         neighbors = [
             {"index": index, "label": self.names[label], "distance": distance}
             for index, label, distance in zip(

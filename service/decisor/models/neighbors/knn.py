@@ -16,6 +16,7 @@ from decisor.table.base import Floats
 class KnnScorer(ExampleScorer):
     name = "votes"
     link = "shares"
+    measures_training_rows = True
 
     def __init__(
         self,
@@ -45,7 +46,7 @@ class KnnScorer(ExampleScorer):
             guess=ballot.named(guess),
         )
         if requested.numbers:
-            votes, errors = vote.scores()
+            votes, errors = vote.scores(requested.sees_training_data)
             decided.values = ballot.spread(votes, 0)
             decided.errors = 0.0 if errors is None else ballot.spread(errors, 0)
         return decided

@@ -34,6 +34,8 @@ class PrototypeScorer(ExampleScorer):
         encoder: Encoder,
     ) -> None:
         super().__init__(points, labels, classes, metric, encoder)
+        # A class's only prototype is taken to be its mean. Several may be training rows.
+        self.measures_training_rows = len(points) > len(classes)
         self._few = len(points) <= (_FEW if self.order == 2 else _FEW // 8)
         if self._few and self.order == 2:
             self.score_rows = self.block_rows

@@ -84,14 +84,20 @@ class Vote:
         guess[contested] = (level * (1 + best)).argmax(axis=1)
         return ~leading, guess
 
-    def scores(self) -> tuple[Floats, Floats | None]:
-        """The votes, and a bound on their error unless they are exact."""
+    def scores(self, absolute: bool) -> tuple[Floats, Floats | None]:
+        """The votes, and a bound on their error unless they are exact.
+
+        Unless `absolute`, weighted votes are scaled to sum to k, as 1/d would give the distance.
+        """
         if self._low is self._high:
             return self.votes, None
         errors = np.maximum(self._high - self.votes, self.votes - self._low)
         if not self._rule.weighted:
             return self.votes, errors
         errors[np.count_nonzero(self._high, axis=1) == 1] = 0  # its share is 1 at any weight
+        if not absolute:
+            total = self.votes.sum(axis=1, keepdims=True)
+            return self.votes / total * self._rule.k, errors / total * self._rule.k
         unit = 2 / self._nearest**2 if self._rule.metric == "cosine" else 1 / self._nearest
         unit = np.where(self._matched, 1, np.minimum(unit, 1e300 / self._rule.k))[:, None]
         return self.votes * unit, np.minimum(errors * unit, 1e300)
