@@ -84,3 +84,26 @@ def test_a_label_that_the_model_lacks_is_refused_at_its_place(send):
 def test_rows_with_no_label_are_passed_over(send):
     answer = send("given/evaluate", "Label,x2,x1\nok,0,1\n,1,0\n")
     assert (answer["rows"], answer["correct"], len(answer["notes"])) == (1, 1, 1)
+
+
+def test_loss_and_priors_by_class_name(send):
+    rows = {"samples": [[0], [1], [2], [5], [4], [6], [7], [1.5]], "labels": list("aaaabbbb")}
+    send("named/fit", rows | {"method": "lda"})
+    ordered = send("named/evaluate", rows | {"loss": [[0, 1], [9, 0]], "priors": [0.8, 0.2]})
+    named = send("named/evaluate", rows | {"loss": {"b": {"a": 9}}, "priors": {"b": 0.2, "a": 0.8}})
+    assert named == ordered != send("named/evaluate", rows)
+    refusal = send("named/fit", rows | {"loss": {"c": {"a": 9}}}, 422)
+    assert (refusal["code"], refusal["errors"][0]["pointer"]) == ("invalid_option", "/loss/c")
+
+
+def test_40_000_rows_of_1_000_classes(send):
+    """Their probabilities would pass the limit of an answer, but a report holds none of them."""
+    labels = np.arange(40_000) % 1000
+    samples = labels[:, None] + np.random.default_rng(0).uniform(-0.3, 0.3, (40_000, 1))
+    rows = {"samples": samples.tolist(), "labels": labels.tolist()}
+    send("thousand/fit", rows | {"method": "lda", "folds": 0})
+    assert send("thousand/evaluate", rows)["correct"] == 40_000
+    larger = {key: 2 * value for key, value in rows.items()}  # 40,000 rows in each fold
+    assert (
+        send("thousand/fit", larger | {"method": "lda", "folds": 2})["report"]["correct"] == 80_000
+    )

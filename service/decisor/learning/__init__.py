@@ -31,7 +31,7 @@ def fit(samples: Any, labels: Any = None, method: str = "auto", **options: Any) 
     fitted = train(data, parsed, NO_LIMITS, reporting=False)
     for note in fitted.notes:
         logging.getLogger(__name__).warning("%s", note)
-    document: dict[str, Any] = _jsonable(fitted.document)
+    document: dict[str, Any] = plain_json(fitted.document)
     return document
 
 
@@ -39,13 +39,14 @@ def from_sklearn(estimator: Any) -> dict[str, Any]:
     """The document of a fitted scikit-learn classifier or pipeline, as plain JSON data."""
     from decisor.learning.conversion.convert import convert
 
-    document: dict[str, Any] = _jsonable(parse_document(convert(estimator)).plain())
+    document: dict[str, Any] = plain_json(parse_document(convert(estimator)).plain())
     return document
 
 
-def _jsonable(value: Any) -> Any:
+def plain_json(value: Any) -> Any:
+    """The value with lists and Python numbers in place of numpy's."""
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, dict):
-        return {name: _jsonable(item) for name, item in value.items()}
-    return list(map(_jsonable, value)) if isinstance(value, list) else value
+        return {name: plain_json(item) for name, item in value.items()}
+    return list(map(plain_json, value)) if isinstance(value, list) else value

@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisor.classifier import NO_OPTIONS, Classifier, Options
+from decisor.engine.parallel import check_stop
 from decisor.engine.result import REASON_NAMES, Reason
 from decisor.errors import excerpt
+from decisor.features.encoder import Samples
 from decisor.learning.labels import find_labels
 from decisor.limits import UNRESTRICTED, Limits, RequestContext
 from decisor.models.by_class import loss_matrix
@@ -16,31 +18,15 @@ from decisor.models.document import Reject
 from decisor.table import Cell, Floats, Indices, Table
 from decisor.table.matching import listing
 
-_PROBABILITIES = (
-    0,
-    0.2,
-    0.3,
-    0.4,
-    0.5,
-    0.55,
-    0.6,
-    0.65,
-    0.7,
-    0.75,
-    0.8,
-    0.85,
-    0.9,
-    0.95,
-    0.99,
-    0.999,
-)
+_PROBABILITIES = (0, 0.2, 0.3, 0.4, *(percent / 100 for percent in range(50, 100, 5)), 0.99, 0.999)
 _QUANTILES = (1, 0.99, 0.98, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1)
-_ROUNDING = 1e-12  # the engine too keeps a row whose probability only rounds to below the threshold
+_ROUNDING = 1e-12  # like the engine, keep a row that is below a threshold only by rounding
+_BLOCK_CELLS = 2**21  # rows × classes whose probabilities are held at one time
 _ENTRY_BYTES = 16  # of one confusion entry, counted and then written
 
 
 class Outcome(NamedTuple):
-    """What a model said of each row."""
+    """A model's answer for each row."""
 
     decided: Indices  # -1 for no label
     reasons: NDArray[np.uint8]
@@ -67,6 +53,8 @@ def evaluate(
             f"the label {excerpt(found.levels[found.codes[row]])} is not one of the model's "
             f"classes ({listing(known)}). Correct it, or leave such rows out.",
         )
+    work = classifier.work(table.rows, options.model_copy(update={"include": ()}))
+    context.limits.check("work", work, "multiply-adds", "Send fewer rows at a time")
     threshold = coverage_by(classifier)
     outcome = observe(classifier, table, threshold, options, context, found.column)
     labelled = found.codes >= 0
@@ -100,18 +88,40 @@ def observe(
     context: RequestContext = UNRESTRICTED,
     label: int | None = None,
 ) -> Outcome:
-    def run(**changes: Any) -> Any:
-        return classifier.run(table, options.model_copy(update=changes), context, label)
-
-    if threshold is None:
-        result = run(include=())
-        return Outcome(result.indices, result.reasons, result.indices, np.zeros(table.rows))
+    """Classify in blocks, so that memory and the answer limit do not depend on rows × classes."""
     by_probability = threshold == "min_probability"
-    free = run(include=("probabilities" if by_probability else "scores",), reject=Reject())
-    measures = free.probabilities.max(axis=1) if by_probability else free.scores.min(axis=1)
+    labels_only = options.model_copy(update={"include": ()})
+    include = ("probabilities" if by_probability else "scores",)
+    unrejected = options.model_copy(update={"include": include, "reject": Reject()})
     reject = options.reject or classifier.document.reject
-    result = run(include=()) if reject and reject.plain() else free
-    return Outcome(result.indices, result.reasons, free.indices, measures)
+
+    def observe_block(block: Samples) -> Outcome:
+        def run(options: Options) -> Any:
+            check_stop(context.stop)
+            return classifier.run_samples(block, options, context)
+
+        if threshold is None:
+            result = run(labels_only)
+            return Outcome(
+                result.indices, result.reasons, result.indices, np.zeros(len(result.indices))
+            )
+        free = run(unrejected)
+        measures = free.probabilities.max(axis=1) if by_probability else free.scores.min(axis=1)
+        result = run(labels_only) if reject and reject.plain() else free
+        return Outcome(result.indices, result.reasons, free.indices, measures)
+
+    samples = classifier.encoder.read(table, classifier.classes, label)
+    cells = min(_BLOCK_CELLS, context.limits.answer_bytes // 64)
+    step = max(1, cells // len(classifier.classes))
+    blocks = [
+        observe_block(_take(samples, slice(at, at + step))) for at in range(0, table.rows, step)
+    ]
+    return Outcome._make(map(np.concatenate, zip(*blocks, strict=True)))
+
+
+def _take(samples: Samples, rows: slice) -> Samples:
+    codes = None if samples.codes is None else samples.codes[:, rows]
+    return samples._replace(numbers=samples.numbers[rows], codes=codes)
 
 
 def report(
@@ -149,7 +159,7 @@ def average_loss(
 ) -> float:
     """A row with no label costs its class's worst mistake, or `reject.cost` if it was rejected.
 
-    Were it free, a model that never answers would look best.
+    If it cost nothing, a model that never answers would look best.
     """
     decided = outcome.decided
     if loss is None:
@@ -180,15 +190,15 @@ def _coverage(truth: Indices, outcome: Outcome, threshold: str) -> list[dict[str
     answered = outcome.guesses >= 0
     measures, right = outcome.measures[answered], (outcome.guesses == truth)[answered]
     by_probability = threshold == "min_probability"
-    levels: Sequence[float] = _PROBABILITIES
+    cutoffs: Sequence[float] = _PROBABILITIES
     if not by_probability:
         quantiles = np.quantile(measures, _QUANTILES) if len(measures) else ()
         # Three digits, and never below the quantile itself.
-        levels = sorted({float(f"{1.006 * value:.3g}") for value in quantiles}, reverse=True)
+        cutoffs = sorted({float(f"{1.006 * value:.3g}") for value in quantiles}, reverse=True)
     curve = []
-    for level in levels:
-        kept = measures >= level - _ROUNDING if by_probability else measures <= level
+    for cutoff in cutoffs:
+        kept = measures >= cutoff - _ROUNDING if by_probability else measures <= cutoff
         count = int(np.count_nonzero(kept))
         accuracy = int(np.count_nonzero(right & kept)) / count if count else None
-        curve.append({"threshold": level, "coverage": count / len(truth), "accuracy": accuracy})
+        curve.append({"threshold": cutoff, "coverage": count / len(truth), "accuracy": accuracy})
     return curve

@@ -6,7 +6,7 @@ import numpy as np
 
 from decisor.classifier import Classifier
 from decisor.errors import InvalidError
-from decisor.features.dataset import Dataset, unfit
+from decisor.features.dataset import Dataset
 from decisor.features.document import Feature, build_encoder
 from decisor.fields import invalid
 from decisor.learning.encoding import learn_features
@@ -24,14 +24,16 @@ class Model(NamedTuple):
         try:
             return Classifier(self.document, limits)
         except InvalidError as error:
-            raise unfit(
+            raise InvalidError(
                 f"These rows give no usable model ({error.detail.rstrip('.')}). "
-                "Try another method or other options."
+                "Try another method or other options.",
+                code="cannot_fit",
+                errors=[f for f in error.errors if f.get("pointer", "").startswith("/reject")],
             ) from None
 
 
 def fit_model(data: Dataset, options: FitOptions, limits: Limits) -> Model:
-    """Everything is learned from these rows alone, so a fold gives away nothing of the rest."""
+    """Everything is learned from these rows alone, so nothing leaks from a held-out fold."""
     features, ranges, notes = learn_features(data, options)
     try:
         encoder = build_encoder([Feature.model_construct(**feature) for feature in features])
@@ -43,7 +45,9 @@ def fit_model(data: Dataset, options: FitOptions, limits: Limits) -> Model:
     problem = Problem(data, encoder, options, limits, notes)
     with np.errstate(all="ignore"):  # a result that is not finite is refused as a document
         fields = METHODS[options.method].fit(problem)
-    facts = {"method": options.method, "rows": data.rows, "label": data.label_name}
+    facts: dict[str, Any] = {"method": options.method, "rows": data.rows, "label": data.label_name}
+    if "priors" in fields:  # a refit estimates them again, unless they have been changed since
+        facts["estimated_priors"] = fields["priors"] if options.priors is None else []
     document = {
         "kind": fields["kind"],
         **options.given("description"),

@@ -2,12 +2,17 @@
 
 import atexit
 import threading
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
+from decisor.errors import ConflictError, InvalidError, NotFoundError, PreconditionError
+from decisor.fit_options import INHERITED
+from decisor.learning import plain_json
 from decisor.learning.columns import build_dataset
 from decisor.learning.examples import Addition, add_examples
-from decisor.learning.options import FitOptions
+from decisor.learning.options import FitOptions, parse_fit_options
 from decisor.learning.process import Workers
+from decisor.learning.refit import Inheritance
 from decisor.learning.training import Fitted, resolve_options, train
 from decisor.limits import Limits
 from decisor.models import Document
@@ -19,13 +24,80 @@ _workers = Workers()
 atexit.register(_workers.close)
 
 
-def fit_apart(
-    table: Table, labels: Any, options: FitOptions, limits: Limits, stop: threading.Event
+class FitPlan(NamedTuple):
+    """A fit's request, and the live version as it was when the fit began."""
+
+    name: str
+    options: FitOptions
+    replaced: frozenset[str]  # the inheritable settings that the request gives or clears
+    inheritance: Inheritance | None
+
+
+def plan_fit(catalog: Catalog, name: str, fields: Mapping[str, Any]) -> FitPlan:
+    if fields.get("description") == "null":  # a query or a form has no other way to say null
+        fields = {**fields, "description": None}
+    options, replaced = parse_fit_options(fields), frozenset(fields.keys() & INHERITED)
+    return FitPlan(name, options, replaced, _read_live(catalog, name, replaced)[0])
+
+
+def fit_in_subprocess(
+    table: Table, labels: Any, plan: FitPlan, limits: Limits, stop: threading.Event | None
 ) -> Fitted:
-    """Fit in another process. Bad input is refused here, before one is needed."""
-    data = build_dataset(table, labels, options, limits)
-    options = resolve_options(data, options)
-    return _workers.run(train, data, options, limits, limits=limits, stop=stop)
+    """Bad input is refused here, before a process is needed."""
+    data = build_dataset(table, labels, plan.options, limits)
+    options, live = resolve_options(data, plan.options), plan.inheritance
+    if live is None:
+        return _workers.run(train, data, options, limits, limits=limits, stop=stop)
+    options, notes = live.apply(options, data)
+    try:
+        fitted = _workers.run(train, data, options, limits, limits=limits, stop=stop)
+    except InvalidError as error:
+        if any(fault.get("pointer") == "/reject/max_distance" for fault in error.errors):
+            live.check_distance(None)
+        raise
+    live.check_distance(fitted.document)
+    return fitted._replace(notes=[*notes, *fitted.notes])
+
+
+def store_fit(
+    catalog: Catalog, plan: FitPlan, fitted: Fitted, preconditions: Preconditions
+) -> tuple[Written, list[str]]:
+    """Store a fit, unless a setting that it inherits has changed meanwhile. Gives the notes too."""
+    before = plan.inheritance
+    while True:
+        now, unchanged = _read_live(catalog, plan.name, plan.replaced)
+        catalog.check(plan.name, preconditions)
+        if (now.settings if now else {}) != (before.settings if before else {}):
+            raise ConflictError(
+                "The model's loss, reject, priors, resolve or description changed while this fit "
+                "ran, so nothing was stored. Fit again, to inherit the new settings.",
+                code="model_changed",
+            )
+        try:
+            written = catalog.put(plan.name, fitted.document, unchanged)
+        except PreconditionError:
+            continue  # another write came between the reading and this one
+        if now is None or (before and now.version == before.version):
+            return written, fitted.notes
+        note = f"This replaces version {now.version}, which was stored while the fit ran."
+        return written, [note, *fitted.notes]
+
+
+def _read_live(
+    catalog: Catalog, name: str, replaced: frozenset[str]
+) -> tuple[Inheritance | None, Preconditions]:
+    """What the live version passes on, and the condition that it is still live."""
+    while True:
+        try:
+            summary, etag = catalog.summary_and_etag(name)
+        except NotFoundError:
+            return None, Preconditions(if_none_match="*")
+        try:
+            document = catalog.document(name, summary["version"])[0]
+        except NotFoundError:
+            continue  # it was deleted just now
+        document |= {key: plain_json(document[key]) for key in INHERITED if key in document}
+        return Inheritance.of(document, summary["classes"], replaced), Preconditions(if_match=etag)
 
 
 def store_examples(
@@ -45,3 +117,9 @@ def store_examples(
         return attempts[-1].document
 
     return catalog.update(name, change, preconditions), attempts[-1]
+
+
+def fit_apart(
+    table: Table, labels: Any, options: FitOptions, limits: Limits, stop: threading.Event
+) -> Fitted:
+    return fit_in_subprocess(table, labels, FitPlan("", options, frozenset(), None), limits, stop)
