@@ -20,12 +20,15 @@ _FITTED = {
 
 
 def add_demo_models(catalog: Catalog) -> None:
-    """Add those whose names are free. Replicas may do so at the same moment."""
+    """Add those whose names were never used, so deleted ones stay deleted.
+
+    Replicas may do so at the same moment.
+    """
 
     def add(name: str, make: Callable[[], dict[str, Any]]) -> None:
-        with suppress(PreconditionError):
-            catalog.check(name, _IF_ABSENT)
-            catalog.put(name, make(), _IF_ABSENT)
+        if not catalog.was_ever_stored(name):
+            with suppress(PreconditionError):
+                catalog.put(name, make(), _IF_ABSENT)
 
     # Each write waits for every replica to notice it, so the waits are overlapped.
     with ThreadPoolExecutor(8) as pool:

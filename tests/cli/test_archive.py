@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 
@@ -49,7 +50,7 @@ def test_every_version_comes_back_with_its_number(decisor, http, fresh):
     assert fresh.put("/models/walk", json=WALK).json()["version"] == 4
 
 
-@pytest.mark.parametrize("file", ["export-0.1.0.zip"])
+@pytest.mark.parametrize("file", ["export-0.1.0.zip", "export-format-2.zip"])
 def test_the_export_of_a_release_is_imported_whole(decisor, fresh, file):
     archive = Path(__file__).with_name("fixtures") / file
     assert decisor("models", "import", archive, fresh.flag).code == 0
@@ -59,6 +60,19 @@ def test_the_export_of_a_release_is_imported_whole(decisor, fresh, file):
         assert json.loads(documents[name, version]).items() >= given.items()
         request = {"model": name, "version": version, "samples": samples}
         assert fresh.post("/classify", json=request).json()["labels"] == labels
+
+
+def test_an_export_names_its_format_and_a_newer_one_is_refused(decisor, fresh):
+    decisor("models", "export", "all.zip")
+    assert Path("all.zip").stat().st_mode & 0o777 == 0o600
+    with ZipFile("all.zip") as export, ZipFile("newer.zip", "w") as newer:
+        assert json.loads(export.read("decisor-export.json"))["format"] == 2
+        newer.writestr("walk/1.json", export.read("walk/1.json"))
+        newer.writestr("walk/unknown.bin", b"")
+        newer.writestr("decisor-export.json", '{"format": 99}')
+    ran = decisor("models", "import", "newer.zip", fresh.flag)
+    assert (ran.code, "Upgrade Decisor" in ran.err) == (1, True)
+    assert everything(fresh) == {}
 
 
 def test_through_a_pipe(http, fresh):

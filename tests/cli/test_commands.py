@@ -75,6 +75,17 @@ def test_plot(decisor):
     assert Path("regions.svg").read_text() == "mine"
 
 
+def test_each_rollback_goes_further_back(decisor, http):
+    for description in ("first", "second", "bad"):
+        http.put("/models/undo", json=REGIONS | {"description": description}).raise_for_status()
+    for description in ("second", "first"):
+        assert decisor("models", "rollback", "undo").code == 0
+        assert http.get("/models/undo").json()["description"] == description
+    refused = decisor("models", "rollback", "undo")
+    assert (refused.code, "no earlier version" in refused.err) == (1, True)
+    http.delete("/models/undo").raise_for_status()
+
+
 def test_put_get_roll_back_and_delete(decisor, http):
     document = json.dumps(REGIONS).encode()
     assert decisor("models", "put", "m", stdin=document).out == "Stored m version 1.\n"

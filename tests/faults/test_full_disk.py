@@ -4,13 +4,16 @@ import os
 import shutil
 import subprocess
 import tempfile
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
+import numpy as np
 import psycopg
 import pytest
 
-from tests.support.databases import unused_chunks
+from decisor.errors import UnavailableError
+from decisor.operations import Catalog
+from tests.support.databases import sql, unused_chunks
 from tests.support.needs import program
 from tests.support.postgres import DATABASES, Postgres, database_url
 from tests.support.server import Server
@@ -48,6 +51,46 @@ def fill(file):
         for _ in range(1024):
             ballast.write(bytes(64 * 1024))
     assert shutil.disk_usage(file).free == 0
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_deleting_is_a_way_out_of_a_disk_that_another_program_filled(disk, restart):
+    url = database_url("sqlite", disk)
+    with ExitStack() as stack:
+        catalog = stack.enter_context(closing(Catalog(url)))
+        catalog.put("large", random_model(0, rows=15_000))
+        for mark in "ab":
+            catalog.put("kept", marked(mark))
+        catalog.prune("kept", 1)  # leaves the log empty, with no space of its own to reuse
+        if restart:
+            catalog.close()
+        fill(disk / "ballast")
+        if restart:
+            catalog = stack.enter_context(closing(Catalog(url)))
+        with pytest.raises(UnavailableError, match="disk is full"):
+            catalog.put("new", random_model(1, rows=4000))
+        catalog.delete("large")
+        assert unused_chunks(url) == []
+        catalog.put("new", random_model(1, rows=4000))
+        assert catalog.load("kept").classifier.classify(PROBES).labels == labels_of("b")
+    assert sql(url, "PRAGMA integrity_check") == [("ok",)]
+
+
+@pytest.mark.parametrize("rows", [1000, 12_000])
+def test_deleting_is_a_way_out_of_a_disk_that_models_filled(disk, rows):
+    with closing(Catalog(database_url("sqlite", disk))) as catalog:
+        with suppress(UnavailableError):
+            for seed in range(100):
+                catalog.put(f"m{seed}", random_model(seed, rows))
+        assert 1 < seed < 99
+        catalog.delete("m0")
+        catalog.delete("m1")
+        catalog.put("new", random_model(100, rows))
+
+
+def random_model(seed, rows):
+    samples = np.random.default_rng(seed).normal(size=(rows, 64))
+    return {"kind": "knn", "samples": samples, "labels": [0, 1] * (rows // 2)}
 
 
 def test_a_full_disk_refuses_writes_and_loses_nothing(url, disk, tmp_path):

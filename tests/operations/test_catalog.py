@@ -4,6 +4,7 @@ import re
 import numpy as np
 import pytest
 
+from decisor.demo import add_demo_models
 from decisor.errors import (
     ConflictError,
     InvalidError,
@@ -94,6 +95,8 @@ def test_a_stale_etag_stops_every_write(catalog):
         lambda: catalog.patch("m", {"k": 2}, stale),
         lambda: catalog.rollback("m", 1, stale),
         lambda: catalog.prune("m", 1, stale),
+        lambda: catalog.restore("m", 9, marked("c"), stale),
+        lambda: catalog.restore("m", 9, marked("c"), Preconditions(if_none_match="*")),
         lambda: catalog.delete("m", stale),
         lambda: catalog.put("m", marked("c"), Preconditions(if_none_match="*")),
         lambda: catalog.put("m", marked("c"), Preconditions("")),
@@ -104,6 +107,42 @@ def test_a_stale_etag_stops_every_write(catalog):
     assert numbers(catalog, "m") == [2, 1]
     for header in ("*", current, f"W/{current}", current.strip('"'), f'"x", {current}'):
         catalog.check("m", Preconditions(header))
+
+
+@pytest.mark.parametrize(
+    ("contents", "pruned", "target"),
+    [
+        ("a", [], None),
+        ("abc", [], 2),
+        ("abb", [], 1),  # a write that was sent twice
+        ("aba", [], None),
+        ("abcb", [], 1),
+        ("abac", [], 3),
+        ("abab", [], 3),  # rolled back, then forward again
+        ("abc", [2], 1),
+        ("abcb", [2], 1),
+        ("abac", [3], 1),
+        ("aba", [1], None),
+    ],
+)
+def test_the_rollback_target_is_never_a_version_that_was_undone(catalog, contents, pruned, target):
+    for mark in contents:
+        catalog.put("m", marked(mark))
+    for version in pruned:
+        catalog.prune("m", version)
+    history = catalog.versions("m", 100)[0]
+    marks = [summary["version"] for summary in history if summary.get("rollback_target")]
+    assert marks == ([target] if target else [])
+
+
+def test_a_deleted_demo_model_stays_deleted(catalog):
+    add_demo_models(catalog)
+    catalog.delete("xor")
+    catalog.delete("iris")
+    before = catalog.models(100)
+    add_demo_models(catalog)
+    assert len(before[0]) > 10
+    assert catalog.models(100) == before
 
 
 def test_prune_takes_only_a_version_that_is_not_live(catalog):

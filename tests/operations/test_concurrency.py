@@ -9,7 +9,7 @@ import pytest
 from decisor.errors import NotFoundError, PreconditionError
 from decisor.operations import Preconditions, live_versions
 from decisor.operations.cache import ENTRY_BYTES
-from decisor.operations.serving import Serving
+from decisor.operations.serving import Loader
 from decisor.store import Store
 from tests.support.databases import unused_chunks
 from tests.support.postgres import database_url
@@ -33,20 +33,22 @@ def file_url(tmp_path):
 @pytest.fixture
 def loads(monkeypatch):
     """The versions that have been read from the database and compiled."""
-    heads, compile_model = [], Serving._compile
+    heads, compile_model = [], Loader._compile
 
     def recording(self, head):
         heads.append((head.name, head.version))
         time.sleep(0.05)  # lets other threads arrive meanwhile
         return compile_model(self, head)
 
-    monkeypatch.setattr(Serving, "_compile", recording)
+    monkeypatch.setattr(Loader, "_compile", recording)
     return heads
 
 
-def test_a_new_name_is_served_by_a_view_whose_lease_has_not_ended(url, open_catalog, monkeypatch):
+def test_a_new_name_is_served_by_a_replica_whose_lease_has_not_ended(
+    url, open_catalog, monkeypatch
+):
     monkeypatch.setattr(live_versions, "LEASE", 1)
-    monkeypatch.setattr(live_versions, "_RENEWAL", 1)
+    monkeypatch.setattr(live_versions, "_RENEWAL_SECONDS", 1)
     writer, reader = open_catalog(url), open_catalog(url)
     for name in "abc":
         with pytest.raises(NotFoundError):
@@ -142,7 +144,7 @@ def test_freeing_chunks_never_takes_them_from_a_concurrent_write(url, open_catal
 def test_loads_beside_prunes_always_find_the_live_version(file_url, open_catalog, loads):
     writer, reader = open_catalog(file_url), open_catalog(file_url)
     writer.put("m", marked(1))
-    compile_model = reader._serving._compile
+    compile_model = reader._loader._compile
 
     def overtaken(head):
         if head.version == 1:
@@ -150,7 +152,7 @@ def test_loads_beside_prunes_always_find_the_live_version(file_url, open_catalog
             writer.prune("m", 1)
         return compile_model(head)
 
-    reader._serving._compile = overtaken
+    reader._loader._compile = overtaken
     assert reader.load("m").version == 2
     assert sorted(loads) == [("m", 1), ("m", 2)]
 
@@ -212,4 +214,4 @@ def test_requests_run_no_query_of_their_own(file_url, open_catalog, monkeypatch)
 
     monkeypatch.setattr(Store, "_connect", recording)
     eventually(lambda: served_by(catalog, "m") and threads)
-    assert threads == {"decisor-view"}
+    assert threads == {"decisor-live-versions"}

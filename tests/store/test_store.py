@@ -11,7 +11,7 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from decisor.errors import DecisorError, UnavailableError
-from decisor.store import Head, Record, Store, migrations, pack, schema
+from decisor.store import Record, Store, VersionKey, migrations, pack, schema
 from tests.support.databases import engine, sql
 from tests.support.postgres import PASSWORD, database_url, shared_postgres
 from tests.support.server import free_port
@@ -21,9 +21,9 @@ PACKED = pack({"kind": "knn", "samples": np.arange(4000.0).reshape(-1, 4)})
 
 
 def add(writer, name="a", version=1):
-    head = Head(name, version, PACKED.digest)
-    writer.add(Record(head, datetime.now(UTC), {"kind": "knn"}), PACKED)
-    return head
+    key = VersionKey(name, version, PACKED.digest)
+    writer.add(Record(key, datetime.now(UTC), {"kind": "knn"}), PACKED)
+    return key
 
 
 def opened(url):
@@ -36,8 +36,8 @@ def test_a_long_log_is_copied_into_the_file_while_the_store_is_open(tmp_path):
     packed = pack({"samples": np.arange(1_500_000.0).reshape(-1, 10)})
     with closing(Store(f"sqlite:///{file}")) as store:
         with store.writing() as writer:
-            head = Head("large", 1, packed.digest)
-            writer.add(Record(head, datetime.now(UTC), {"kind": "knn"}), packed)
+            key = VersionKey("large", 1, packed.digest)
+            writer.add(Record(key, datetime.now(UTC), {"kind": "knn"}), packed)
         eventually(lambda: file.stat().st_size > 12_000_000)
         with store.writing() as writer:
             add(writer)
@@ -131,14 +131,15 @@ def test_a_write_that_fails_midway_leaves_nothing_behind(url):
 def test_a_reader_keeps_its_moment_while_the_version_is_removed(url):
     with closing(Store(url)) as store:
         with store.writing() as writer:
-            head = add(writer)
+            key = add(writer)
         with store.reading() as reader:
-            assert reader.record("a").head == head
+            assert reader.record("a").key == key
             with store.writing() as writer:
                 writer.retire("a")
-            assert reader.content(head).digest == PACKED.digest
+                writer.remove_unused_chunks()
+            assert reader.content(key).digest == PACKED.digest
         with store.reading() as reader:
-            assert reader.content(head) is None
+            assert reader.content(key) is None
 
 
 def test_changes_list_only_what_was_written_since(url):
@@ -156,10 +157,10 @@ def test_changes_list_only_what_was_written_since(url):
 def test_a_damaged_chunk_is_never_served(url):
     with closing(Store(url)) as store:
         with store.writing() as writer:
-            head = add(writer)
+            key = add(writer)
         sql(url, "UPDATE chunks SET data = :data", data=bytes(32_000))
         with pytest.raises(DecisorError, match="damaged"), store.reading() as reader:
-            reader.content(head)
+            reader.content(key)
 
 
 def test_commits_are_synced_to_disk(url):

@@ -1,8 +1,8 @@
-"""Export and import. An archive is a zip file with one document, NAME/VERSION.json, per version.
-
-Only one document is in memory at a time.
+"""Export and import. An archive is a zip file with one document, NAME/VERSION.json, per version,
+and a marker that names its format. Only one document is in memory at a time.
 """
 
+import json
 import re
 import shutil
 import tempfile
@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from typing import IO, NamedTuple, TypeAlias
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
+from decisor import __version__
 from decisor.cli.terminal import progress
 from decisor.client import Client
 from decisor.errors import (
@@ -24,6 +25,8 @@ from decisor.errors import (
 )
 
 Versions: TypeAlias = dict[str, list[int]]
+FORMAT = 2  # format 1, written by release 0.1.0, has no marker
+_MARKER = "decisor-export.json"
 _ENTRY = re.compile(r"([^/]+)/([1-9][0-9]{0,15})\.json")
 
 
@@ -38,6 +41,7 @@ def write_archive(client: Client, names: Sequence[str] | None, out: IO[bytes]) -
     saved = {name: _numbers(client, name) for name in names}
     archive = ZipFile(out, "w", ZIP_DEFLATED, compresslevel=1)
     try:
+        archive.writestr(_MARKER, json.dumps({"format": FORMAT, "decisor": __version__}))
         with progress("Exporting", sum(map(len, saved.values()))) as meter:
             for name, numbers in saved.items():
                 for number in numbers:
@@ -45,16 +49,17 @@ def write_archive(client: Client, names: Sequence[str] | None, out: IO[bytes]) -
                     meter.advance()
         archive.close()
     finally:
-        archive.fp = None  # if it was not closed, it gets no index and cannot pass for complete
+        archive.fp = None  # an unfinished archive gets no index, so it cannot be imported
     return saved
 
 
 def read_archive(client: Client, file: IO[bytes]) -> Outcome:
     outcome = Outcome({}, {}, {})
     with _checked(file) as archive:
-        held = _contents(archive)
-        with progress("Importing", len(held)) as meter:
-            for name, numbers in held.items():
+        _check_format(archive)
+        contents = _contents(archive)
+        with progress("Importing", len(contents)) as meter:
+            for name, numbers in contents.items():
                 try:
                     _restore(client, archive, name, numbers, outcome)
                 except (ConflictError, InvalidError, LimitError, MalformedError) as error:
@@ -67,14 +72,14 @@ def _restore(
     client: Client, archive: ZipFile, name: str, numbers: list[int], outcome: Outcome
 ) -> None:
     try:
-        there = _numbers(client, name)
+        on_server = _numbers(client, name)
     except NotFoundError:
-        there = []
-    shared = set(there).intersection(numbers)
+        on_server = []
+    shared = set(on_server).intersection(numbers)
     # The archive may carry on from the live version, or fill in a history that it shares.
-    if there and not (there[0] in shared or (shared and there[0] > max(numbers))):
+    if on_server and not (on_server[0] in shared or (shared and on_server[0] > max(numbers))):
         raise ConflictError(
-            f"The server has a different model of that name, at version {there[0]}. "
+            f"The server has a different model of that name, at version {on_server[0]}. "
             "Import into a new database."
         )
     # Shared versions go first, since the server refuses one that differs before anything has
@@ -111,14 +116,28 @@ def _checked(file: IO[bytes]) -> Iterator[ZipFile]:
             yield archive
 
 
+def _check_format(archive: ZipFile) -> None:
+    if _MARKER not in archive.namelist():
+        return
+    try:
+        found = json.loads(archive.read(_MARKER))["format"]
+    except (ValueError, TypeError, KeyError, RecursionError):
+        raise MalformedError(f"{_MARKER} names no format. Nothing was imported.") from None
+    if found not in range(1, FORMAT + 1):
+        raise MalformedError(
+            f"The export has format {excerpt(found)}, from a newer release of Decisor; this "
+            f"release reads up to {FORMAT}. Upgrade Decisor. Nothing was imported."
+        )
+
+
 def _contents(archive: ZipFile) -> Versions:
-    held: Versions = {}
+    contents: Versions = {}
     for path in dict.fromkeys(archive.namelist()):
         if entry := _ENTRY.fullmatch(path):
-            held.setdefault(entry[1], []).append(int(entry[2]))
-        elif not path.endswith("/"):
+            contents.setdefault(entry[1], []).append(int(entry[2]))
+        elif path != _MARKER and not path.endswith("/"):
             raise MalformedError(
                 f"The zip file holds {excerpt(path)}, which is not NAME/VERSION.json. "
                 "Nothing was imported."
             )
-    return held
+    return contents

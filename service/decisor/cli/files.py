@@ -32,7 +32,7 @@ def source(name: str) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def target(name: str) -> Iterator[IO[bytes]]:
+def target(name: str, mode: int = 0o666) -> Iterator[IO[bytes]]:
     """A file that appears only when it is complete: a failure leaves what was there before."""
     if name == STANDARD:
         yield sys.stdout.buffer
@@ -44,21 +44,22 @@ def target(name: str) -> Iterator[IO[bytes]]:
             yield file
         return
     path = path.resolve()
-    draft = path.with_name(f".decisor-{secrets.token_hex(6)}.tmp")
+    temporary = path.with_name(f".decisor-{secrets.token_hex(6)}.tmp")
     try:
-        with draft.open("xb") as file:
+        temporary.touch(mode, exist_ok=False)
+        with temporary.open("wb") as file:
             if path.exists():
-                shutil.copymode(path, draft)
+                shutil.copymode(path, temporary)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        temporary.replace(path)
     except OSError as error:
-        if error.filename == str(draft):
+        if error.filename == str(temporary):
             error.filename = name
         raise
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 def is_same(file: IO[bytes], name: str) -> bool:

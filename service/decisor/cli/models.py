@@ -98,7 +98,7 @@ def put(
 def rollback(
     name: o.Name,
     version: Annotated[
-        int | None, Argument(metavar="VERSION", help="Default: the one before the live one.")
+        int | None, Argument(metavar="VERSION", help="Default: one step further back.")
     ] = None,
     as_json: o.AsJson = False,
     url: o.Url = None,
@@ -106,10 +106,13 @@ def rollback(
     """Make an earlier version live again, under a new number."""
     with o.connect(url) as client:
         if version is None:
-            earlier = client.versions(name)[1:]
-            if not earlier:
-                raise InvalidError(f"Model {excerpt(name)} has no earlier version.")
-            version = earlier[0]["version"]
+            targets = [each for each in client.versions(name) if each.get("rollback_target")]
+            if not targets:
+                raise InvalidError(
+                    f"Model {excerpt(name)} has no earlier version, apart from any that were "
+                    "rolled back. To restore one of those, give its number."
+                )
+            version = targets[0]["version"]
         stored = client.rollback(name, version)
     if as_json:
         say_json(stored)
@@ -163,7 +166,7 @@ def export(
         raise BadParameter("name a file, such as models.zip.", param_hint="FILE")
     if file != STANDARD and Path(file).is_file() and not force:
         raise ConflictError(f"{file} exists. Name a new file, or add --force to replace it.")
-    with o.connect(url) as client, target(file) as out:
+    with o.connect(url) as client, target(file, mode=0o600) as out:
         saved = write_archive(client, o.names(model), out)
     if as_json and file != STANDARD:
         say_json({"file": file, "exported": saved})

@@ -54,6 +54,16 @@ def json_body(value: object, content_type: str = JSON) -> Body:
     return Body([value if isinstance(value, bytes) else dumps(value)], content_type)
 
 
+def document_body(document: object, binary_above: int) -> Body:
+    """A model document: as JSON, or in the compact binary form if its JSON is large."""
+    text = document if isinstance(document, bytes) else dumps(document)
+    if len(text) <= binary_above:
+        return Body([text], JSON)
+    from decisor.formats import binary_document  # it imports numpy
+
+    return Body(binary_document.encode(text), binary_document.MEDIA_TYPE)
+
+
 def as_text(options: Mapping[str, object]) -> dict[str, str]:
     """Options as a query or a form holds them: text as it is, the rest as JSON."""
     return {
@@ -69,8 +79,8 @@ def dumps(value: object) -> bytes:
         text = orjson.dumps(value, default=_plain, option=orjson.OPT_NON_STR_KEYS)
     except orjson.JSONEncodeError as error:
         raise InvalidError(f"This cannot be sent as JSON. {error}.") from None
-    if b"null" in text and _holds_infinity(value):  # as null, it would pass for a gap
-        raise InvalidError("Infinity cannot be sent. Use finite numbers, and None for a gap.")
+    if b"null" in text and _holds_infinity(value):  # as null, it would pass for a missing value
+        raise InvalidError("Infinity cannot be sent. Use None for a missing value.")
     return text
 
 

@@ -155,7 +155,8 @@ class Routes(Session):
     @Route
     async def put(self, name: str, document: Json, *, if_match: str | None = None) -> Written:
         """Create a model, or replace it with a new version."""
-        return await self._write("PUT", _path(name), json_body(document), if_match)
+        body = json_body(document)
+        return await self._write("PUT", _path(name), body, if_match)
 
     @Route
     async def patch(self, name: str, changes: Json, *, if_match: str | None = None) -> Written:
@@ -170,21 +171,24 @@ class Routes(Session):
         return await self._write("POST", _path(name, "rollback"), body, if_match)
 
     @Route
-    async def restore(self, name: str, version: int, document: Json) -> Written:
+    async def restore(
+        self, name: str, version: int, document: Json, *, if_match: str | None = None
+    ) -> Written:
         """Store an exported version under its own number. Doing so twice changes nothing."""
         path = _path(name, f"versions/{version:d}")
-        return await self._write("PUT", path, json_body(document), repeatable=True)
+        body = json_body(document)
+        return await self._write("PUT", path, body, if_match, repeatable=if_match is None)
 
     @Route
     async def delete(self, name: str, *, if_match: str | None = None) -> None:
         """Delete a model with all its versions."""
-        await self._request("DELETE", _path(name), headers=_guard(if_match))
+        await self._request("DELETE", _path(name), headers=_if_match(if_match))
 
     @Route
     async def delete_version(self, name: str, version: int, *, if_match: str | None = None) -> None:
         """Delete one version that is not live."""
         path = _path(name, f"versions/{version:d}")
-        await self._request("DELETE", path, headers=_guard(if_match))
+        await self._request("DELETE", path, headers=_if_match(if_match))
 
     @Route
     async def health(self) -> dict[str, str]:
@@ -241,7 +245,7 @@ class Routes(Session):
         if_match: str | None = None,
         repeatable: bool = False,
     ) -> Written:
-        headers = _guard(if_match)
+        headers = _if_match(if_match)
         answer = await self._request(method, path, body, headers=headers, repeatable=repeatable)
         return cast(Written, decoded(answer) | {"etag": answer.headers["etag"]})
 
@@ -261,5 +265,5 @@ def _given(options: Mapping[str, object]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def _guard(if_match: str | None) -> dict[str, str]:
+def _if_match(if_match: str | None) -> dict[str, str]:
     return {} if if_match is None else {"If-Match": if_match}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import count
 
 from decisor.classifier import Classifier
-from decisor.store import Head
+from decisor.store import VersionKey
 
 ENTRY_BYTES = 16 * 1024  # the Python objects around a model's arrays
 
@@ -23,56 +23,56 @@ class Cache:
     def __init__(self, capacity: int):
         self.nbytes = 0
         self._capacity = capacity
-        self._entries: dict[Head, _Entry] = {}
-        self._building: dict[Head, Future[Classifier]] = {}
+        self._entries: dict[VersionKey, _Entry] = {}
+        self._building: dict[VersionKey, Future[Classifier]] = {}
         self._uses = count()
         self._lock = threading.Lock()
 
-    def peek(self, head: Head) -> Classifier | None:
+    def peek(self, key: VersionKey) -> Classifier | None:
         """Takes no lock, as the event loop calls it."""
-        entry = self._entries.get(head)
+        entry = self._entries.get(key)
         if entry is None:
             return None
         entry.used = next(self._uses)
         return entry.classifier
 
-    def get(self, head: Head, build: Callable[[Head], Classifier]) -> Classifier:
-        mine: Future[Classifier] = Future()
+    def get(self, key: VersionKey, build: Callable[[VersionKey], Classifier]) -> Classifier:
+        future: Future[Classifier] = Future()
         with self._lock:
-            if (classifier := self.peek(head)) is not None:
+            if (classifier := self.peek(key)) is not None:
                 return classifier
-            flight = self._building.setdefault(head, mine)
-        if flight is not mine:
-            return flight.result()
+            pending = self._building.setdefault(key, future)
+        if pending is not future:
+            return pending.result()
         try:
-            classifier = build(head)
-            self.put(head, classifier)
-            mine.set_result(classifier)
+            classifier = build(key)
+            self.put(key, classifier)
+            future.set_result(classifier)
             return classifier
         except BaseException as error:
-            mine.set_exception(error)
+            future.set_exception(error)
             raise
         finally:
             with self._lock:
-                del self._building[head]
+                del self._building[key]
 
-    def put(self, head: Head, classifier: Classifier) -> None:
+    def put(self, key: VersionKey, classifier: Classifier) -> None:
         """The newest entry always stays, so a model larger than the cache still loads once."""
         entry = _Entry(classifier, classifier.nbytes + ENTRY_BYTES, next(self._uses))
         with self._lock:
-            self._remove(head)
+            self._remove(key)
             while self._entries and self.nbytes + entry.nbytes > self._capacity:
                 self._remove(min(self._entries, key=lambda other: self._entries[other].used))
-            self._entries[head] = entry
+            self._entries[key] = entry
             self.nbytes += entry.nbytes
 
-    def discard(self, head: Head) -> None:
+    def discard(self, key: VersionKey) -> None:
         with self._lock:
-            self._remove(head)
+            self._remove(key)
 
-    def __contains__(self, head: Head) -> bool:
-        return head in self._entries or head in self._building
+    def __contains__(self, key: VersionKey) -> bool:
+        return key in self._entries or key in self._building
 
-    def _remove(self, head: Head) -> None:
-        if entry := self._entries.pop(head, None):
+    def _remove(self, key: VersionKey) -> None:
+        if entry := self._entries.pop(key, None):
             self.nbytes -= entry.nbytes

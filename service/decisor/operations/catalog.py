@@ -1,7 +1,6 @@
 """Reading and changing stored models."""
 
 import threading
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
@@ -11,11 +10,10 @@ from decisor.errors import ConflictError, InvalidError, PreconditionError, Unava
 from decisor.limits import MIB, NO_LIMITS, Limits
 from decisor.models import Document
 from decisor.operations.documents import Draft, created_at, describe, merge_patch, stamp
-from decisor.operations.live_versions import LEASE
 from decisor.operations.names import MAX_VERSION, check_name, find, is_name
 from decisor.operations.preconditions import Preconditions, etag
-from decisor.operations.serving import GoneError, Served, Serving
-from decisor.store import Head, Reader, Record, Store, Writer, unpack
+from decisor.operations.serving import Loader, Served, VersionGoneError
+from decisor.store import Packed, Reader, Record, Store, VersionKey, Writer, unpack
 
 Page: TypeAlias = tuple[list[dict[str, Any]], str | None]
 Hook: TypeAlias = Callable[[], None]
@@ -41,7 +39,7 @@ class Catalog:
         *,
         must_connect: bool = True,
     ):
-        """Without `must_connect`, a database that is away now is opened when it comes back."""
+        """Without `must_connect`, an unreachable database is opened when it comes back."""
         self._store = Store(database_url)
         try:
             with suppress(*([] if must_connect else [UnavailableError])):
@@ -50,36 +48,37 @@ class Catalog:
             self._store.close()
             raise
         self._limits = limits
-        self._serving = Serving(self._store, cache_bytes)
+        self._loader = Loader(self._store, cache_bytes)
         self._update_locks = [threading.Lock() for _ in range(_UPDATE_LOCKS)]
 
     def close(self) -> None:
-        self._serving.close()
+        self._loader.close()
         self._store.close()
 
     def ready(self) -> bool:
         """Whether the database answers."""
-        self._serving.view.check_now()
-        return self._serving.view.reachable
+        self._loader.live_versions.check_now()
+        return self._loader.live_versions.reachable
 
     @property
     def cached_bytes(self) -> int:
-        return self._serving.cache.nbytes
+        return self._loader.cache.nbytes
+
+    def has(self, name: str) -> bool:
+        """Whether the model existed at the last check. It never blocks."""
+        return name in self._loader.live_versions.models
 
     def peek(self, name: str, version: int | None = None) -> Served | None:
-        """The model if that takes no waiting, for the event loop. On None, call `load`."""
-        return self._serving.peek(name, version)
+        """The model if it is cached and current, or else None. It never blocks."""
+        return self._loader.peek(name, version)
 
     def load(self, name: str, version: int | None = None) -> Served:
-        return self._serving.load(name, version)
+        return self._loader.load(name, version)
 
     def document(self, name: str, version: int | None = None) -> tuple[dict[str, Any], str]:
         """The document with its name, version and time; and its ETag."""
-        with self._reading() as reader:
-            record = find(reader, name, version)
-            packed = reader.content(record.head)
-        assert packed is not None  # both reads saw one moment
-        return stamp(record) | unpack(packed), etag(record.head)
+        record, packed = self._content(name, version)
+        return stamp(record) | unpack(packed), etag(record.key)
 
     def summary(self, name: str, version: int | None = None) -> dict[str, Any]:
         return self.summary_and_etag(name, version)[0]
@@ -87,7 +86,7 @@ class Catalog:
     def summary_and_etag(self, name: str, version: int | None = None) -> tuple[dict[str, Any], str]:
         with self._reading() as reader:
             record = find(reader, name, version)
-        return describe(record), etag(record.head)
+        return describe(record), etag(record.key)
 
     def models(self, limit: int, cursor: str | None = None, kind: str | None = None) -> Page:
         """Live versions, in the byte order of their names."""
@@ -100,20 +99,30 @@ class Catalog:
         return _page(records, limit, "name")
 
     def versions(self, name: str, limit: int, cursor: str | None = None) -> Page:
-        """Newest first."""
+        """Newest first. `rollback_target` marks the version that undoes the last change."""
         if cursor and not (cursor.isdecimal() and len(cursor) <= len(str(MAX_VERSION))):
             raise _bad_cursor(cursor)
         with self._reading() as reader:
             find(reader, name)
             records = reader.history(name, int(cursor) if cursor else None, limit + 1)
-        return _page(records, limit, "version")
+            target = _rollback_target(reader.digests(name))
+        summaries, following = _page(records, limit, "version")
+        for summary in summaries:
+            if summary["version"] == target:
+                summary["rollback_target"] = True
+        return summaries, following
 
     def check(self, name: str, preconditions: Preconditions = ANY) -> None:
-        """Raise what `put` would for this name and guard, ahead of making a costly document."""
+        """Refuse a name or preconditions as `put` would, before a costly document is made."""
         check_name(name)
         if preconditions != ANY:
             with self._reading() as reader:
                 preconditions.check(_live(reader, name))
+
+    def was_ever_stored(self, name: str) -> bool:
+        """Whether a model has this name, or had it and was deleted."""
+        with self._reading() as reader:
+            return reader.next_version(name) > 1
 
     def put(
         self, name: str, data: Mapping[str, Any], preconditions: Preconditions = ANY
@@ -154,28 +163,30 @@ class Catalog:
     ) -> Written:
         """Store `change(live document)`. It may run twice, and must not alter its argument."""
 
-        def draft_from(live: Head) -> Draft:
+        def draft_from(live: VersionKey) -> Draft:
             preconditions.check(live)
-            return Draft.of(change(self._serving.compiled(live).document), self._limits)
+            return Draft.of(change(self._loader.compiled(live).document), self._limits)
 
         def decide(reader: Reader) -> Draft:
-            live = find(reader, name).head
+            live = find(reader, name).key
             return drafts.get(live) or draft_from(live)
 
         # The work is done before the write lock is taken, so that other models are not held up.
-        # If another process gets in between, it is redone under the lock, where it cannot lose.
-        drafts: dict[Head, Draft] = {}
-        with ExitStack() as turn:
-            turn.enter_context(self._update_locks[hash(name) % _UPDATE_LOCKS])
+        # If another process gets in between, it is done again while holding the lock.
+        drafts: dict[VersionKey, Draft] = {}
+        with ExitStack() as update_lock:
+            update_lock.enter_context(self._update_locks[hash(name) % _UPDATE_LOCKS])
             with self._reading() as reader:
-                live = find(reader, name).head
-            with suppress(GoneError):
+                live = find(reader, name).key
+            with suppress(VersionGoneError):
                 drafts[live] = draft_from(live)
-            return self._add(name, decide, committed=turn.close)
+            return self._add(name, decide, committed=update_lock.close)
 
     def rollback(self, name: str, version: int, preconditions: Preconditions = ANY) -> Written:
         """Store an earlier version's content again, under a new number."""
-        draft = Draft.of(self.document(name, version)[0], NO_LIMITS)
+        _, packed = self._content(name, version)
+        # The stored bytes are kept, so that the copy has the same digest in any release.
+        draft = Draft.of(unpack(packed), NO_LIMITS)._replace(packed=packed)
 
         def decide(reader: Reader) -> Draft:
             find(reader, name, version)
@@ -184,36 +195,44 @@ class Catalog:
 
         return self._add(name, decide)
 
-    def restore(self, name: str, version: int, data: Mapping[str, Any]) -> Written:
+    def restore(
+        self, name: str, version: int, data: Mapping[str, Any], preconditions: Preconditions = ANY
+    ) -> Written:
         """Store an exported version under its own number and time. Repeating it changes nothing."""
         check_name(name)
         if not 0 < version <= MAX_VERSION // 2:  # leaves room for the versions that follow
             raise InvalidError(f"A version is a whole number from 1 to {MAX_VERSION // 2}.")
         draft = Draft.of(data, self._limits)
-        record = Record(Head(name, version, draft.packed.digest), created_at(data), draft.summary)
+        record = Record(
+            VersionKey(name, version, draft.packed.digest), created_at(data), draft.summary
+        )
         with self._writing() as writer:
-            held = writer.record(name, version)
-            used_for = held.head.digest if held else writer.retired_digest(name, version)
-            if used_for not in (None, record.head.digest):
+            preconditions.check(_live(writer, name))
+            existing = writer.record(name, version)
+            used_for = existing.key.digest if existing else writer.retired_digest(name, version)
+            if used_for not in (None, record.key.digest):
                 raise ConflictError(
                     f"Version {version} of {excerpt(name)} has been used for different content, "
                     "and a number is never reused. Import under another name, or into a new "
                     "database.",
                     code="version_exists",
                 )
-            if held is None:
+            if existing is None:
                 writer.add(record, draft.packed)
-            return _written(held or record, created=held is None)
+            return _written(existing or record, created=existing is None)
 
     def delete(self, name: str, preconditions: Preconditions = ANY) -> None:
-        with self._writing() as writer:
-            preconditions.check(find(writer, name).head)
+        def remove(writer: Writer) -> None:
+            preconditions.check(find(writer, name).key)
             writer.retire(name)
 
+        self._delete(remove)
+
     def prune(self, name: str, version: int, preconditions: Preconditions = ANY) -> None:
-        """Remove a version that is not live. The guard is on the live one."""
-        with self._writing() as writer:
-            pruned, live = find(writer, name, version).head, find(writer, name).head
+        """Delete a version that is not live. The preconditions apply to the live one."""
+
+        def remove(writer: Writer) -> None:
+            pruned, live = find(writer, name, version).key, find(writer, name).key
             preconditions.check(live)
             if pruned == live:
                 raise ConflictError(
@@ -223,44 +242,70 @@ class Catalog:
                 )
             writer.retire(name, version)
 
+        self._delete(remove)
+
+    def _content(self, name: str, version: int | None) -> tuple[Record, Packed]:
+        with self._reading() as reader:
+            record = find(reader, name, version)
+            packed = reader.content(record.key)
+        assert packed is not None  # both reads saw one moment
+        return record, packed
+
     def _reading(self) -> AbstractContextManager[Reader]:
-        self._serving.need_database()
+        self._loader.require_database()
         return self._store.reading()
 
     @contextmanager
     def _writing(self, committed: Hook = lambda: None) -> Iterator[Writer]:
-        self._serving.need_database()
+        self._loader.require_database()
         with self._store.writing() as writer:
             yield writer
         committed()
-        # See view.py: once every lease from before the commit is over, all serve this write.
-        expiry = time.monotonic() + (0 if writer.is_first_use else LEASE)
-        self._serving.view.check_now()
-        time.sleep(max(0, expiry - time.monotonic()))
+        self._loader.live_versions.wait_for_replicas(writer.is_first_use)
+
+    def _delete(self, remove: Callable[[Writer], None]) -> None:
+        self._loader.require_database()
+        self._store.delete(remove)
+        self._loader.live_versions.wait_for_replicas()
 
     def _add(
         self, name: str, decide: Callable[[Reader], Draft], committed: Hook = lambda: None
     ) -> Written:
-        """Store the next version. `decide` runs under the write lock, and gives it or refuses."""
+        """Store the next version. `decide` runs under the write lock, and returns its content."""
         with ExitStack() as afterwards, self._writing(committed) as writer:
             draft = decide(writer)
             created = writer.record(name) is None
-            head = Head(name, writer.next_version(name), draft.packed.digest)
-            record = Record(head, datetime.now(UTC), draft.summary)
+            key = VersionKey(name, writer.next_version(name), draft.packed.digest)
+            record = Record(key, datetime.now(UTC), draft.summary)
             writer.add(record, draft.packed)
             # Cached before the commit, or a request could see the version and load it again.
-            self._serving.cache.put(head, draft.classifier)
-            afterwards.callback(self._serving.drop_if_superseded, head)
+            self._loader.cache.put(key, draft.classifier)
+            afterwards.callback(self._loader.drop_if_superseded, key)
         return _written(record, created=created)
 
 
-def _live(reader: Reader, name: str) -> Head | None:
+def _live(reader: Reader, name: str) -> VersionKey | None:
     record = reader.record(name)
-    return None if record is None else record.head
+    return None if record is None else record.key
+
+
+def _rollback_target(history: list[tuple[int, bytes, bool]]) -> int | None:
+    """The version that undoes the last change, given each version's number, digest and presence.
+
+    The history is replayed on an undo stack of contents. Returning to content that is on the stack
+    undoes everything above it, so a version that was rolled back is never the target.
+    """
+    stack: dict[bytes, None] = {}  # a dict keeps its order, and finds a digest quickly
+    for _, digest, _ in history:
+        while digest in stack:
+            stack.popitem()
+        stack[digest] = None
+    stored = {digest: version for version, digest, is_stored in history if is_stored}
+    return next((stored[digest] for digest in list(stack)[-2::-1] if digest in stored), None)
 
 
 def _written(record: Record, *, created: bool) -> Written:
-    return Written(describe(record), etag(record.head), created)
+    return Written(describe(record), etag(record.key), created)
 
 
 def _page(records: list[Record], limit: int, key: str) -> Page:

@@ -30,7 +30,7 @@ class Draft(NamedTuple):
 
 def stamp(record: Record) -> dict[str, Any]:
     when = record.created_at.isoformat(timespec="microseconds").replace("+00:00", "Z")
-    return {"name": record.head.name, "version": record.head.version, "created_at": when}
+    return {"name": record.key.name, "version": record.key.version, "created_at": when}
 
 
 def describe(record: Record) -> dict[str, Any]:
@@ -38,7 +38,7 @@ def describe(record: Record) -> dict[str, Any]:
 
 
 def created_at(data: Mapping[str, Any]) -> datetime:
-    """When an exported document says that it was made. With no zone, that is UTC."""
+    """The creation time in an exported document. A time without a zone is UTC."""
     if (given := data.get("created_at")) is None:
         return datetime.now(UTC)
     try:

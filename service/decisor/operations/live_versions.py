@@ -1,66 +1,69 @@
 """Which version of each model is live, kept current without a query for each request.
 
-A process trusts its view for one lease from the moment its last check *began*, and a writer waits
-one lease after its commit before it answers. So a request sent after that answer meets either a
-view that has seen the write or one that has expired. Only durations are compared, never clocks.
+Each process caches the live versions, and trusts that cache for one lease from the moment its last
+check *began*. A writer waits one lease after its commit before it answers. So a request sent after
+that answer finds a cache that has either seen the write or expired. Only durations are compared,
+so the machines' clocks need not agree.
 
-A view is never trusted to say that a model is absent, so a name's first write has no need to wait.
+The cache is checked again before a model is reported absent, so a name's first write need not wait.
 
-While requests come, a thread renews the lease before it runs out. A check that fails renews it
-too: loaded models go on serving, and nobody can write to a database that is down.
+While requests arrive, a thread renews the lease before it runs out. A failed check renews it too:
+loaded models keep serving, and nobody can write to a database that is down.
 """
 
 import logging
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from time import monotonic
+from time import monotonic, sleep
 
 from decisor.errors import DecisorError
-from decisor.store import Changes, Head, Store
+from decisor.store import Changes, Store, VersionKey
 
 logger = logging.getLogger(__name__)
 
 LEASE = 0.05  # seconds; the same in every process, so it is not a setting
-_RENEWAL = 0.02
-_LINGER = 0.5  # renewals go on for this long after a request
-_HEARTBEAT = 1.0  # between checks when idle, so that an outage finds the view recent
-_PATIENCE = 1.0  # a request waits this long for a check before the database counts as hanging
+_RENEWAL_SECONDS = 0.02
+_ACTIVE_SECONDS = 0.5  # renewals go on for this long after a request
+_IDLE_CHECK_SECONDS = 1.0  # between checks when idle, so that an outage finds the cache recent
+_HANG_SECONDS = 1.0  # if a check takes longer, the database counts as hanging
 
 
 @dataclass(eq=False, slots=True)
-class Model:
-    """Replaced at every write to the model, and so `older` never outlives a prune."""
+class KnownVersions:
+    """One model's versions. Every write replaces it, so `older` never lists a deleted one."""
 
-    live: Head
-    older: dict[int, Head] = field(default_factory=dict)  # those that have been asked for
+    live: VersionKey
+    older: dict[int, VersionKey] = field(default_factory=dict)  # those that have been asked for
 
 
-class View:
-    def __init__(self, store: Store, on_change: Callable[[Model, Head | None], None]):
+class LiveVersions:
+    def __init__(self, store: Store, on_change: Callable[[KnownVersions, VersionKey | None], None]):
         """`on_change` gets each model that is replaced, and its new live version."""
-        self.models: dict[str, Model] = {}
+        self.models: dict[str, KnownVersions] = {}
         self.reachable = True
         self.hanging = False  # checks are too slow to wait for
         self._store = store
         self._on_change = on_change
         self._tick: int | None = None
-        self._began = self._wanted = float("-inf")
+        self._check_began = self._last_request = float("-inf")
         self._idle = self._closed = False
         self._wake = threading.Event()
         self._checked = threading.Condition()
-        self._thread = threading.Thread(target=self._watch, name="decisor-view", daemon=True)
+        self._thread = threading.Thread(
+            target=self._watch, name="decisor-live-versions", daemon=True
+        )
         self._thread.start()
 
     def is_current(self) -> bool:
-        now = self._wanted = monotonic()
+        now = self._last_request = monotonic()
         if self._idle:
             self._idle = False
             self._wake.set()
-        return now < self._began + LEASE or self.hanging
+        return now < self._check_began + LEASE or self.hanging
 
     def catch_up(self, name: str) -> None:
-        """Wait until the view holds every write to this model that has been answered by now."""
+        """Wait until the cache holds every write to this model that has been answered by now."""
         is_current = self.is_current()
         if name not in self.models:
             self.check_now()
@@ -69,6 +72,12 @@ class View:
 
     def check_now(self) -> None:
         self._await_check(monotonic())
+
+    def wait_for_replicas(self, is_new_name: bool = False) -> None:
+        """After a commit, wait until every lease that began before it has run out."""
+        expiry = monotonic() + (0 if is_new_name else LEASE)
+        self.check_now()
+        sleep(max(0, expiry - monotonic()))
 
     def close(self) -> None:
         self._closed = True
@@ -79,8 +88,8 @@ class View:
         self._wake.set()
         # Counted in short waits, so that a pause of this process is not blamed on the database.
         with self._checked:
-            for _ in range(round(_PATIENCE / LEASE)):
-                if self._checked.wait_for(lambda: self._began > after or self.hanging, LEASE):
+            for _ in range(round(_HANG_SECONDS / LEASE)):
+                if self._checked.wait_for(lambda: self._check_began > after or self.hanging, LEASE):
                     return
             self._set_reachable(False)
             self.hanging = True
@@ -91,17 +100,21 @@ class View:
             began = monotonic()
             reachable = self._check()
             with self._checked:
-                self._began = began
+                self._check_began = began
                 self._set_reachable(reachable)
                 self.hanging = not reachable and monotonic() > began + LEASE
                 self._checked.notify_all()
-            self._idle = monotonic() > self._wanted + _LINGER and not self.hanging
-            self._wake.wait(_HEARTBEAT if self._idle else max(0, began + _RENEWAL - monotonic()))
+            self._idle = monotonic() > self._last_request + _ACTIVE_SECONDS and not self.hanging
+            self._wake.wait(
+                _IDLE_CHECK_SECONDS
+                if self._idle
+                else max(0, began + _RENEWAL_SECONDS - monotonic())
+            )
 
     def _check(self) -> bool:
         try:
             self._apply(self._store.changes(self._tick))
-        except Exception as error:  # if this thread died, the view would never be current again
+        except Exception as error:  # if this thread died, the cache would never be current again
             if self.reachable and not isinstance(error, DecisorError):
                 logger.exception("Cannot check for new versions.")
             return False
@@ -114,7 +127,7 @@ class View:
             if live is None:
                 self.models.pop(name, None)
             else:
-                self.models[name] = Model(live)
+                self.models[name] = KnownVersions(live)
             if old is not None:
                 self._on_change(old, live)
         self._tick = changes.tick

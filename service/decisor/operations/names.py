@@ -26,13 +26,13 @@ def find(reader: Reader, name: str, version: int | None = None) -> Record:
     live = reader.record(name) if is_name(name) else None
     if live is None:
         raise no_model(name)
-    if version is None or version == live.head.version:
+    if version is None or version == live.key.version:
         return live
     record = reader.record(name, version) if 0 < version <= MAX_VERSION else None
     if record is None:
         raise NotFoundError(
             f"Model {excerpt(name)} has no version {excerpt(version)}. "
-            f"The live version is {live.head.version}.",
+            f"The live version is {live.key.version}.",
             code="version_not_found",
         )
     return record

@@ -1,4 +1,4 @@
-"""From a name to a compiled model."""
+"""Loading compiled models by name, through the caches of live versions and of compiled models."""
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -7,10 +7,9 @@ from typing import NamedTuple
 from decisor.classifier import Classifier
 from decisor.errors import DecisorError
 from decisor.operations.cache import Cache
-from decisor.operations.live_versions import Model, View
+from decisor.operations.live_versions import KnownVersions, LiveVersions
 from decisor.operations.names import find, no_model
-from decisor.store import Head, Store, unpack
-from decisor.store.store import away
+from decisor.store import Store, VersionKey, database_unavailable, unpack
 
 
 class Served(NamedTuple):
@@ -19,82 +18,81 @@ class Served(NamedTuple):
     classifier: Classifier
 
 
-class GoneError(Exception):
+class VersionGoneError(Exception):
     """The version was pruned or deleted between being named and being read."""
 
 
-class Serving:
+class Loader:
     def __init__(self, store: Store, cache_bytes: int):
         self._store = store
         self._preloader = ThreadPoolExecutor(1, "decisor-preload")
         self.cache = Cache(cache_bytes)
-        self.view = View(store, self._replace)
+        self.live_versions = LiveVersions(store, self._replace)
 
     def close(self) -> None:
-        self.view.close()
+        self.live_versions.close()
         self._preloader.shutdown(cancel_futures=True)
 
     def peek(self, name: str, version: int | None = None) -> Served | None:
-        if not self.view.is_current() or (model := self.view.models.get(name)) is None:
+        model = self.live_versions.models.get(name) if self.live_versions.is_current() else None
+        if model is None or (key := _known(model, version)) is None:
             return None
-        if (head := _known(model, version)) is None:
-            return None
-        classifier = self.cache.peek(head)
-        return None if classifier is None else Served(name, head.version, classifier)
+        classifier = self.cache.peek(key)
+        return None if classifier is None else Served(name, key.version, classifier)
 
     def load(self, name: str, version: int | None = None) -> Served:
-        self.view.catch_up(name)
+        self.live_versions.catch_up(name)
         while True:
-            model = self.view.models.get(name)
+            model = self.live_versions.models.get(name)
             if model is None:
-                raise no_model(name) if self.view.reachable else away()
-            head = _known(model, version)
-            if head is None:
-                self.need_database()
+                raise no_model(name) if self.live_versions.reachable else database_unavailable()
+            key = _known(model, version)
+            if key is None:
+                self.require_database()
                 with self._store.reading() as reader:
-                    head = find(reader, name, version).head
-                model.older[head.version] = head
+                    key = find(reader, name, version).key
+                model.older[key.version] = key
             try:
-                return Served(name, head.version, self.compiled(head))
-            except GoneError:
-                self.view.check_now()
-                if not self.view.reachable:
-                    raise away() from None
+                return Served(name, key.version, self.compiled(key))
+            except VersionGoneError:
+                self.live_versions.check_now()
+                if not self.live_versions.reachable:
+                    raise database_unavailable() from None
 
-    def compiled(self, head: Head) -> Classifier:
-        classifier = self.cache.get(head, self._compile)
-        self.drop_if_superseded(head)
+    def compiled(self, key: VersionKey) -> Classifier:
+        classifier = self.cache.get(key, self._compile)
+        self.drop_if_superseded(key)
         return classifier
 
-    def _compile(self, head: Head) -> Classifier:
-        self.need_database()
+    def _compile(self, key: VersionKey) -> Classifier:
+        self.require_database()
         with self._store.reading() as reader:
-            packed = reader.content(head)
+            packed = reader.content(key)
         if packed is None:
-            raise GoneError
+            raise VersionGoneError
         document = unpack(packed)
         del packed  # as large as the model
         classifier = Classifier(document)
         classifier.prepare()
         return classifier
 
-    def need_database(self) -> None:
+    def require_database(self) -> None:
         """Refuse at once, rather than hold a thread until the connection times out."""
-        if self.view.hanging:
-            raise away()
+        if self.live_versions.hanging:
+            raise database_unavailable()
 
-    def drop_if_superseded(self, head: Head) -> None:
-        """For a version that was cached while writes went by, which `_replace` may have missed."""
-        model = self.view.models.get(head.name)
-        if model is None or _known(model, head.version) != head:
-            self.cache.discard(head)
+    def drop_if_superseded(self, key: VersionKey) -> None:
+        """Drop a version that was superseded while it was being cached; `_replace` misses it."""
+        model = self.live_versions.models.get(key.name)
+        if model is None or _known(model, key.version) != key:
+            self.cache.discard(key)
 
-    def _replace(self, old: Model, live: Head | None) -> None:
-        """Free what a write superseded. Load its successor now, while the database is there."""
+    def _replace(self, old: KnownVersions, live: VersionKey | None) -> None:
+        """Free what a write superseded, and load its successor in case the database fails."""
         was_loaded = old.live in self.cache
-        for head in (old.live, *list(old.older.values())):
-            if head != live:
-                self.cache.discard(head)
+        for key in (old.live, *list(old.older.values())):
+            if key != live:
+                self.cache.discard(key)
         if was_loaded and live is not None and live not in self.cache:
             self._preloader.submit(self._preload, live.name)
 
@@ -103,7 +101,7 @@ class Serving:
             self.load(name)
 
 
-def _known(model: Model, version: int | None) -> Head | None:
+def _known(model: KnownVersions, version: int | None) -> VersionKey | None:
     if version is None or version == model.live.version:
         return model.live
     return model.older.get(version)

@@ -1,6 +1,5 @@
 """What can be read and written, as statements that both databases run."""
 
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -24,8 +23,8 @@ from decisor.store.schema import chunks, clock, models, retired_versions, versio
 _BATCH = 500  # values in one IN list
 
 
-class Head(NamedTuple):
-    """One version, exactly: equal heads have equal content, even across a restored backup."""
+class VersionKey(NamedTuple):
+    """Identifies a version. Equal keys mean equal content, even after a backup is restored."""
 
     name: str
     version: int
@@ -33,7 +32,7 @@ class Head(NamedTuple):
 
 
 class Record(NamedTuple):
-    head: Head
+    key: VersionKey
     created_at: datetime
     summary: dict[str, Any]
 
@@ -42,7 +41,7 @@ class Changes(NamedTuple):
     """The live version of each model written to: None if it was deleted."""
 
     tick: int
-    live: dict[str, Head | None]
+    live: dict[str, VersionKey | None]
     complete: bool  # models that are not listed do not exist
 
 
@@ -57,7 +56,7 @@ class Reader:
         self._execute = connection.execute
 
     def changes(self, since: int | None) -> Changes:
-        """What happened after tick `since`. It needs no snapshot: later writes only come twice."""
+        """The writes after tick `since`. One that commits meanwhile may be reported again."""
         tick = self._execute(_TICK).scalar_one()
         if tick == since:
             return Changes(tick, {}, complete=False)
@@ -67,7 +66,7 @@ class Reader:
             .outerjoin_from(models, versions, _IS_LIVE)
             .where(models.c.live_version.is_not(None) if complete else models.c.tick > since)
         )
-        live = {row.name: None if row.version is None else Head(*row) for row in rows}
+        live = {row.name: None if row.version is None else VersionKey(*row) for row in rows}
         return Changes(tick, live, complete)
 
     def record(self, name: str, version: int | None = None) -> Record | None:
@@ -87,9 +86,26 @@ class Reader:
             query = query.where(versions.c.kind == kind)
         return self._records(query.order_by(models.c.name).limit(limit))
 
-    def content(self, head: Head) -> Packed | None:
-        query = select(*versions.c["id", "manifest"]).where(*_which(head.name, head.version))
-        row = self._execute(query.where(versions.c.digest == head.digest)).first()
+    def next_version(self, name: str) -> int:
+        used = (
+            self._execute(select(func.max(table.c.version)).where(table.c.name == name)).scalar()
+            for table in (versions, retired_versions)
+        )
+        return 1 + max(number or 0 for number in used)
+
+    def digests(self, name: str) -> list[tuple[int, bytes, bool]]:
+        """Every version ever written, oldest first: its number, digest and whether it is stored."""
+        return sorted(
+            (version, digest, table is versions)
+            for table in (versions, retired_versions)
+            for version, digest in self._execute(
+                select(table.c.version, table.c.digest).where(table.c.name == name)
+            )
+        )
+
+    def content(self, key: VersionKey) -> Packed | None:
+        query = select(*versions.c["id", "manifest"]).where(*_which(key.name, key.version))
+        row = self._execute(query.where(versions.c.digest == key.digest)).first()
         if row is None:
             return None
         pieces = self._execute(
@@ -99,9 +115,9 @@ class Reader:
             .order_by(version_chunks.c.position)
         )
         packed = Packed(row.manifest, pieces.scalars().all())
-        if packed.digest != head.digest:
+        if packed.digest != key.digest:
             raise DecisorError(
-                f"Version {head.version} of {head.name!r} is damaged in the database. "
+                f"Version {key.version} of {key.name!r} is damaged in the database. "
                 "Restore a backup, or delete the model and store it again.",
                 code="damaged_model",
             )
@@ -111,7 +127,9 @@ class Reader:
         if newest is not None:
             query = query.order_by(versions.c.version.desc()).limit(newest)
         return [
-            Record(Head(name, version, digest), when.replace(tzinfo=UTC), orjson.loads(summary))
+            Record(
+                VersionKey(name, version, digest), when.replace(tzinfo=UTC), orjson.loads(summary)
+            )
             for name, version, digest, when, summary in self._execute(query)
         ]
 
@@ -124,19 +142,12 @@ class Writer(Reader):
         self.is_first_use = False  # whether it wrote to a name that had never been used
         self._execute(update(clock).values(tick=clock.c.tick + 1))
 
-    def next_version(self, name: str) -> int:
-        used = (
-            self._execute(select(func.max(table.c.version)).where(table.c.name == name)).scalar()
-            for table in (versions, retired_versions)
-        )
-        return 1 + max(number or 0 for number in used)
-
     def retired_digest(self, name: str, version: int) -> bytes | None:
         query = select(retired_versions.c.digest).filter_by(name=name, version=version)
         return self._execute(query).scalar()
 
     def add(self, record: Record, packed: Packed) -> None:
-        name, version, digest = record.head
+        name, version, digest = record.key
         self._execute(delete(retired_versions).filter_by(name=name, version=version))
         self._execute(
             insert(versions).values(
@@ -156,38 +167,42 @@ class Writer(Reader):
         ]
         if links:
             self._execute(insert(version_chunks), links)
-        self._announce(name)
+        self._publish(name)
 
     def retire(self, name: str, version: int | None = None) -> None:
-        """Remove one version, or all, and the chunks that nothing else uses."""
+        """Remove one version, or all. Only their numbers and digests are kept."""
         chosen = _which(name, version)
-        used = select(version_chunks.c.chunk_id).join(versions).where(*chosen).distinct()
-        chunk_ids = self._execute(used).scalars().all()
         remains = select(*versions.c["name", "version", "digest"]).where(*chosen)
         self._execute(insert(retired_versions).from_select(["name", "version", "digest"], remains))
         self._execute(delete(versions).where(*chosen))
-        unused = ~exists().where(version_chunks.c.chunk_id == chunks.c.id)
-        for batch in _batches(chunk_ids):
-            self._execute(delete(chunks).where(chunks.c.id.in_(batch), unused))
-        self._announce(name)
+        self._publish(name)
+
+    def remove_unused_chunks(self, limit: int | None = None) -> bool:
+        """Whether there were any."""
+        unused = select(chunks.c.id).where(
+            ~exists().where(version_chunks.c.chunk_id == chunks.c.id)
+        )
+        found = unused.correlate(None).limit(limit)
+        return bool(self._execute(delete(chunks).where(chunks.c.id.in_(found))).rowcount)
 
     def _add_chunks(self, packed: Packed) -> list[int]:
         data = dict(zip(packed.chunk_digests, packed.chunks, strict=True))
         ids = self._chunk_ids(list(data))
         if new := [digest for digest in data if digest not in ids]:
-            self._execute(insert(chunks), [{"digest": key, "data": data[key]} for key in new])
+            self._execute(insert(chunks), [{"digest": each, "data": data[each]} for each in new])
             ids |= self._chunk_ids(new)
         return [ids[digest] for digest in packed.chunk_digests]
 
     def _chunk_ids(self, digests: list[bytes]) -> dict[bytes, int]:
         query = select(chunks.c.digest, chunks.c.id)
+        batches = (digests[start : start + _BATCH] for start in range(0, len(digests), _BATCH))
         return {
             row.digest: row.id
-            for batch in _batches(digests)
+            for batch in batches
             for row in self._execute(query.where(chunks.c.digest.in_(batch)))
         }
 
-    def _announce(self, name: str) -> None:
+    def _publish(self, name: str) -> None:
         """Make the newest version live, and let every watcher see that the model changed."""
         newest = select(func.max(versions.c.version)).where(versions.c.name == name)
         state = {"live_version": newest.scalar_subquery(), "tick": _TICK.scalar_subquery()}
@@ -198,7 +213,3 @@ class Writer(Reader):
 
 def _which(name: str, version: int | None) -> list[ColumnElement[bool]]:
     return [versions.c.name == name, *([] if version is None else [versions.c.version == version])]
-
-
-def _batches(values: Sequence[Any]) -> list[Sequence[Any]]:
-    return [values[start : start + _BATCH] for start in range(0, len(values), _BATCH)]

@@ -13,7 +13,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISION = "0001"  # the newest migration, known here so that a start need not import Alembic
+REVISION = "0001"  # the newest migration, known here so that start-up need not import Alembic
 
 # Names sort by their bytes on both databases, whatever the locale.
 NAME = String(128).with_variant(String(128, collation="C"), "postgresql")
@@ -28,7 +28,7 @@ metadata = MetaData(
     }
 )
 
-# One row, which counts the writes. Every write updates it first, so writes take turns.
+# One row, which counts the writes. Every write updates it first, which serialises writes.
 clock = Table(
     "clock",
     metadata,

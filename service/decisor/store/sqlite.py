@@ -1,85 +1,164 @@
-"""SQLite: a write-ahead log, synced at every commit."""
+"""SQLite, with a write-ahead log that is synced at every commit."""
 
+import shutil
 import sqlite3
 import time
+from contextlib import suppress
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event
-from sqlalchemy.exc import DBAPIError, OperationalError
+from sqlalchemy import Connection, Engine, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
 from decisor.errors import InvalidError
-from decisor.store.backend import LOCK_SECONDS
+from decisor.limits import MIB
+from decisor.store.backend import LOCK_SECONDS, Backend, StorageFullError, invalid_url
 
-_LOG_BYTES = 8 * 2**20
+_LOG_BYTES = 8 * MIB
+_RESERVE_BYTES = 2 * MIB  # also the most that SQLite's page cache holds back until a commit
 _PRAGMAS = (
-    "page_size = 8192",  # only counts for a new file
+    "page_size = 8192",  # only applies to a new file
     "synchronous = FULL",
     "fullfsync = ON",  # macOS does not reach the disk without it
     "foreign_keys = ON",
+    "secure_delete = ON",  # overwrite deleted content with zeros
     f"journal_size_limit = {_LOG_BYTES}",
-    "wal_autocheckpoint = 0",  # `tidy` does it, so that no commit waits for one
+    "wal_autocheckpoint = 0",  # `maintain` does it, so that no commit waits for one
 )
 
 
-def open_engine(url: URL, connections: int) -> Engine:
-    if url.database in (None, "", ":memory:") or url.host or url.username or url.query:
-        raise InvalidError(
-            "An SQLite database must be a file, with no host or options: sqlite:///decisor.db, "
-            "or sqlite:////data/decisor.db for an absolute path.",
-            code="invalid_setting",
-        )
-    engine = create_engine(
-        url.set(drivername="sqlite"),
-        isolation_level="AUTOCOMMIT",
-        hide_parameters=True,
-        pool_size=connections,
-        max_overflow=connections,
-        connect_args={"timeout": LOCK_SECONDS},
-    )
+class Sqlite(Backend):
+    """Deleting writes to the log too, so a reserve file holds disk space for it."""
 
-    @event.listens_for(engine, "connect")
-    def set_pragmas(connection: sqlite3.Connection, _record: object) -> None:
-        for pragma in _PRAGMAS:
-            connection.execute(f"PRAGMA {pragma}")
-
-    return engine
-
-
-def begin_snapshot(connection: Connection) -> None:
-    connection.exec_driver_sql("BEGIN")
-
-
-def begin_write(connection: Connection) -> None:
-    # A plain BEGIN would not wait for the lock when its first read turns into a write.
-    connection.exec_driver_sql("BEGIN IMMEDIATE")
-
-
-begin_migration = begin_write
-
-
-def configure(connection: Connection) -> None:
-    # The switch ignores the busy timeout, so workers that start together must retry it.
-    deadline = time.monotonic() + LOCK_SECONDS
-    while True:
+    def __init__(self, database_url: str):
         try:
-            connection.exec_driver_sql("PRAGMA journal_mode = WAL").all()
-            return
-        except OperationalError as error:
-            if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)
+            url = make_url(database_url)
+        except (ArgumentError, ValueError):
+            raise invalid_url() from None
+        if url.database in (None, "", ":memory:") or url.host or url.username or url.query:
+            raise InvalidError(
+                "An SQLite database must be a file, with no host or options: sqlite:///decisor.db, "
+                "or sqlite:////data/decisor.db for an absolute path.",
+                code="invalid_setting",
+            )
+        self._url = url.set(drivername="sqlite")
+        self.location = str(self._url)
+        self._file = Path(str(url.database)).resolve()
+        self._log = Path(f"{self._file}-wal")
+        self._reserve = Path(f"{self._file}-reserve")
+
+    def open_engine(self, connections: int) -> Engine:
+        engine = create_engine(
+            self._url,
+            isolation_level="AUTOCOMMIT",
+            hide_parameters=True,
+            pool_size=connections,
+            max_overflow=connections,
+            connect_args={"timeout": LOCK_SECONDS},
+        )
+
+        @event.listens_for(engine, "do_connect")
+        def prepare_files(*_: object) -> None:
+            with suppress(OSError):  # the file exists, or else SQLite reports the cause
+                self._file.touch(0o600, exist_ok=False)  # -wal and -shm inherit this mode
+            with suppress(OSError):  # the first connection needs space to create those two
+                if not self._log.exists() and self._free_bytes() < _RESERVE_BYTES:
+                    self._reserve.unlink()
+
+        @event.listens_for(engine, "connect")
+        def set_pragmas(connection: sqlite3.Connection, _record: object) -> None:
+            for pragma in _PRAGMAS:
+                connection.execute(f"PRAGMA {pragma}")
+
+        return engine
+
+    def begin_snapshot(self, connection: Connection) -> None:
+        connection.exec_driver_sql("BEGIN")
+
+    def begin_write(self, connection: Connection) -> None:
+        # A plain BEGIN would not wait for the lock when its first read turns into a write.
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+    def begin_migration(self, connection: Connection) -> None:
+        if not _pragma(connection, "page_count"):  # it can only be set on a new file
+            _pragma(connection, "auto_vacuum = INCREMENTAL")
+        self.begin_write(connection)
+
+    def is_full(self, error: DBAPIError) -> bool:
+        return _code(error) == sqlite3.SQLITE_FULL
+
+    def configure(self, connection: Connection) -> None:
+        # This pragma ignores the busy timeout, so workers that start together must retry it.
+        deadline = time.monotonic() + LOCK_SECONDS
+        while True:
+            try:
+                _pragma(connection, "journal_mode = WAL")
+                return
+            except OperationalError as error:
+                if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+
+    def check_space(self, connection: Connection) -> None:
+        """A write that fits in the log but not in the file would stop the log being reused."""
+        growth = self._growth(connection)
+        if growth > 0 and self._free_bytes() < growth + min(growth, _RESERVE_BYTES) + MIB:
+            raise StorageFullError
+
+    def maintain(self, engine: Engine) -> None:
+        """Copy the log into the file if it is long, or needs space that may soon be gone."""
+        with engine.connect() as connection:
+            if self._growth(connection) > 0 or self._log.stat().st_size > _LOG_BYTES:
+                _pragma(connection, "wal_checkpoint(PASSIVE)")
+        if not self._reserve.exists() and self._free_bytes() > 2 * _RESERVE_BYTES:
+            self._reserve.touch(0o600)
+            self._reserve.write_bytes(bytes(_RESERVE_BYTES))
+
+    def reclaim_space(self, engine: Engine) -> None:
+        self._reserve.unlink(missing_ok=True)
+        self.erase_log(engine)
+        # Shrink the file in small steps, since each page that moves passes through the log.
+        with engine.connect() as connection:
+            can_shrink = _pragma(connection, "auto_vacuum")
+            free_pages = _pragma(connection, "freelist_count") if can_shrink else 0
+            for count in range(1, free_pages + 1):
+                _pragma(connection, "incremental_vacuum(1)")
+                if count % 16 == 0:
+                    self.erase_log(engine)
+        self.erase_log(engine)
+
+    def compact(self, engine: Engine, max_bytes: int) -> bool:
+        """`secure_delete` misses the stale copies that SQLite leaves when it moves rows."""
+        with engine.connect() as connection:
+            pages = _pragma(connection, "page_count") - _pragma(connection, "freelist_count")
+            size = pages * _pragma(connection, "page_size")
+            if size > min(max_bytes, self._free_bytes() // 3):
+                return False
+            connection.exec_driver_sql("VACUUM")
+            return True
+
+    def erase_log(self, engine: Engine) -> bool:
+        """Writes are blocked while this waits for readers, so it gives up after a second."""
+        with engine.connect() as connection:
+            _pragma(connection, "busy_timeout = 1000")
+            try:
+                return not _pragma(connection, "wal_checkpoint(TRUNCATE)")
+            finally:
+                _pragma(connection, f"busy_timeout = {LOCK_SECONDS * 1000}")
+
+    def _growth(self, connection: Connection) -> int:
+        """The bytes by which the file must grow to hold what is in the log."""
+        size = _pragma(connection, "page_count") * _pragma(connection, "page_size")
+        return size - self._file.stat().st_size
+
+    def _free_bytes(self) -> int:
+        return shutil.disk_usage(self._file.parent).free
 
 
-def tidy(engine: Engine) -> None:
-    """Copy a long log into the database. The next write then cuts it back to `_LOG_BYTES`."""
-    with engine.connect() as connection:
-        path = connection.exec_driver_sql("PRAGMA database_list").all()[0].file
-        if Path(f"{path}-wal").stat().st_size > _LOG_BYTES:
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
-
-
-def is_full(error: DBAPIError) -> bool:
-    return _code(error) == sqlite3.SQLITE_FULL
+def _pragma(connection: Connection, pragma: str) -> int:
+    """Run a pragma, and return its first value if that is a number."""
+    result = connection.exec_driver_sql(f"PRAGMA {pragma}")
+    value = result.scalar() if result.returns_rows else None
+    return value if isinstance(value, int) else 0
 
 
 def _code(error: DBAPIError) -> int:

@@ -1,24 +1,27 @@
 """Opening a database, and transactions on it. Its failures all become UnavailableError."""
 
 import logging
+import re
 import threading
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from importlib import import_module
-from typing import cast
 
-from sqlalchemy import URL, Connection, Engine, exc, inspect, make_url, text
+from sqlalchemy import Connection, Engine, exc, inspect, text
 
-from decisor.errors import InvalidError, UnavailableError
-from decisor.store.backend import LOCK_SECONDS, Backend
+from decisor.errors import UnavailableError
+from decisor.limits import MIB
+from decisor.store.backend import LOCK_SECONDS, Backend, StorageFullError, invalid_url
 from decisor.store.queries import Changes, Reader, Writer
 from decisor.store.schema import REVISION
+from decisor.store.sqlite import Sqlite
 
 logger = logging.getLogger(__name__)
 
-_BACKENDS = {"sqlite": "sqlite", "postgresql": "postgres", "postgres": "postgres"}
 _CONNECTIONS = 3  # kept open; as many again are opened at a peak
+_IDLE_SECONDS = 5  # without a write, before an erasure that was put off is done
+# Compacting blocks writes, so it is bounded by the size of the data.
+_COMPACT_AT_ONCE_BYTES = 32 * MIB
+_COMPACT_WHEN_IDLE_BYTES = 1024 * MIB
 _SCHEMA_REVISION = text("SELECT version_num FROM alembic_version")
 _MIGRATING = threading.Lock()  # Alembic keeps its state in module globals
 
@@ -27,29 +30,29 @@ class Store:
     """Thread-safe. It connects, and migrates if need be, on `open` or else on first use."""
 
     def __init__(self, database_url: str):
-        url = _parse(database_url)
-        module = import_module(f"decisor.store.{_BACKENDS[url.get_backend_name()]}")
-        self._backend = cast(Backend, module)
-        self._engine = self._backend.open_engine(url, _CONNECTIONS)
-        self._watch_engine = self._backend.open_engine(url, 1)  # never queues behind slow work
-        self._place = URL.create(
-            url.drivername, host=url.host, port=url.port, database=url.database
-        )
-        self._opened = False
+        self._backend = _backend_for(database_url)
+        self._engine = self._backend.open_engine(_CONNECTIONS)
+        self._watch_engine = self._backend.open_engine(1)  # never queues behind slow work
+        self._opened = self._closed = False
+        self._must_compact = self._must_erase_log = False
         self._last_cause = ""
-        self._turn = threading.Lock()  # fairer and cheaper than queueing in the database
-        self._tidier = ThreadPoolExecutor(1, "decisor-tidy")
+        self._write_lock = threading.Lock()  # fairer and cheaper than queueing in the database
+        self._maintenance_due = threading.Event()
+        self._maintenance = threading.Thread(target=self._maintain, daemon=True)
+        self._maintenance.start()
 
     def open(self) -> None:
-        """Check the schema and bring it up to date. Errors are for the operator's eyes."""
+        """Check the schema and bring it up to date. Errors name the cause, for the operator."""
         try:
             self._open()
         except exc.DBAPIError as error:
-            detail = f"Cannot open the database {self._place}: {_cause(error)}"
+            detail = f"Cannot open the database {self._backend.location}: {_cause(error)}"
             raise UnavailableError(detail, code="database_unavailable") from None
 
     def close(self) -> None:
-        self._tidier.shutdown()
+        self._closed = True
+        self._maintenance_due.set()
+        self._maintenance.join()
         self._engine.dispose()
         self._watch_engine.dispose()
 
@@ -67,7 +70,7 @@ class Store:
     @contextmanager
     def writing(self) -> Iterator[Writer]:
         """One write at a time, across all processes. It is on disk when the block ends."""
-        if not self._turn.acquire(timeout=LOCK_SECONDS):
+        if not self._write_lock.acquire(timeout=LOCK_SECONDS):
             raise UnavailableError("Too many writes are waiting. Try again shortly.")
         try:
             with self._connect(self._engine) as connection:
@@ -77,16 +80,63 @@ class Store:
                 if (revision := connection.execute(_SCHEMA_REVISION).scalar()) != REVISION:
                     raise _too_new(revision)
                 yield writer
+                self._backend.check_space(connection)
                 self._commit(connection)
         finally:
-            self._turn.release()
-        with suppress(RuntimeError):  # the store is closing
-            self._tidier.submit(self._tidy)
+            self._write_lock.release()
+        self._maintenance_due.set()
 
-    def _tidy(self) -> None:
-        """It takes a turn, or writes that never pause would keep the log growing."""
-        with self._turn, suppress(exc.SQLAlchemyError, OSError):  # the next write tries again
-            self._backend.tidy(self._engine)
+    def delete(self, remove: Callable[[Writer], None]) -> None:
+        """Run `remove` in a write, then erase what it removed. It works on a full disk too."""
+        try:
+            with self.writing() as writer:
+                remove(writer)
+                writer.remove_unused_chunks()
+        except StorageFullError:
+            self._delete_in_steps(remove)
+        with self._upkeep():
+            self._must_compact = self._must_erase_log = True
+            self._must_compact = not self._backend.compact(self._engine, _COMPACT_AT_ONCE_BYTES)
+            self._must_erase_log = not self._backend.erase_log(self._engine)
+        self._maintenance_due.set()
+
+    def _delete_in_steps(self, remove: Callable[[Writer], None]) -> None:
+        """Remove the versions, then their chunks two at a time, so each write needs little room."""
+        self._reclaim_space()
+        with self.writing() as writer:
+            remove(writer)
+        with suppress(UnavailableError):  # the next deletion removes any chunks that are left
+            removed = True
+            while removed:
+                self._reclaim_space()
+                with self.writing() as writer:
+                    removed = writer.remove_unused_chunks(limit=2)
+
+    def _reclaim_space(self) -> None:
+        with self._upkeep():
+            self._backend.reclaim_space(self._engine)
+
+    def _maintain(self) -> None:
+        while True:
+            is_pending = self._must_compact or self._must_erase_log
+            is_idle = not self._maintenance_due.wait(_IDLE_SECONDS if is_pending else None)
+            self._maintenance_due.clear()
+            if self._closed:
+                return
+            # It holds the write lock, or a steady stream of writes would keep the log growing.
+            with self._upkeep():
+                if is_idle and self._must_compact:
+                    self._must_compact, self._must_erase_log = False, True
+                    self._backend.compact(self._engine, _COMPACT_WHEN_IDLE_BYTES)
+                if self._must_erase_log:
+                    self._must_erase_log = not self._backend.erase_log(self._engine)
+                self._backend.maintain(self._engine)
+
+    @contextmanager
+    def _upkeep(self) -> Iterator[None]:
+        """For work between writes. Its failure is not the failure of any request."""
+        with self._write_lock, suppress(exc.SQLAlchemyError, OSError):
+            yield
 
     def _commit(self, connection: Connection) -> None:
         try:
@@ -113,9 +163,8 @@ class Store:
                 self._last_cause = cause
                 logger.warning("The database failed: %s", cause)
             if isinstance(error, exc.DBAPIError) and self._backend.is_full(error):
-                detail = "The database's disk is full, and nothing was stored. Free some space."
-                raise UnavailableError(detail, code="storage_full") from None
-            raise away() from None
+                raise StorageFullError from None
+            raise database_unavailable() from None
 
     def _open(self) -> None:
         with self._engine.connect() as connection:
@@ -123,6 +172,8 @@ class Store:
                 self._migrate(connection)
             self._backend.configure(connection)
         self._opened = True
+        self._must_erase_log = True  # the last process may have died just after a deletion
+        self._maintenance_due.set()
 
     def _migrate(self, connection: Connection) -> None:
         from alembic.script import ScriptDirectory
@@ -139,31 +190,21 @@ class Store:
             connection.commit()
 
 
-def away() -> UnavailableError:
+def database_unavailable() -> UnavailableError:
     return UnavailableError(
         "The database cannot be used just now. Try again shortly; the server's log has the cause.",
         code="database_unavailable",
     )
 
 
-def _parse(database_url: str) -> URL:
-    """No message repeats the text, as any part of a malformed URL may be a password."""
-    try:
-        url = make_url(database_url)
-    except (exc.ArgumentError, ValueError):
-        url = None
-    if url is None or url.get_backend_name() not in _BACKENDS or _is_misplaced(url):
-        detail = "The database must be sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME."
-    elif url.get_backend_name() != "sqlite" and database_url.count("@") > 1:
-        detail = "The database URL has more than one @. In a user name or password, write it %40."
-    else:
-        return url
-    raise InvalidError(detail, code="invalid_setting")
+def _backend_for(database_url: str) -> Backend:
+    if re.match(r"sqlite(\+\w+)?://", database_url):
+        return Sqlite(database_url)
+    if re.match(r"postgres(ql)?(\+\w+)?://", database_url):
+        from decisor.store.postgres import Postgres  # psycopg is slow to import
 
-
-def _is_misplaced(url: URL) -> bool:
-    """With a slash too many, the user and password are read as the database's name."""
-    return url.get_backend_name() != "sqlite" and "@" in (url.database or "")
+        return Postgres(database_url)
+    raise invalid_url()
 
 
 def _revision(connection: Connection) -> str | None:
