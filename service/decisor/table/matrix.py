@@ -49,6 +49,7 @@ def _convert(value: Any, shape: Sequence[int], at: str) -> Floats:
         return np.asarray(value, dtype=np.float64)
     if len(shape) == 1:
         return _vector(value, at)
+    _check_first_row(value, at)
     step = max(1, _BLOCK // max(1, shape[1]))
     blocks = []
     for start in range(0, len(value), step):
@@ -61,6 +62,15 @@ def _convert(value: Any, shape: Sequence[int], at: str) -> Floats:
             block = np.stack([_convert(part, shape[1:], f"{at}/{row}") for row, part in parts])
         blocks.append(block)
     return np.concatenate(blocks)
+
+
+def _check_first_row(rows: Any, at: str) -> None:
+    """The first row sets the length of the others, unless the next two agree on another."""
+    if len(rows) > 2 and all(map(_is_list, rows[:3])):
+        first, second, third = map(len, rows[:3])
+        if first != second == third:
+            detail = f"it has {first:,} entries, but the next has {second:,}. Make them equal."
+            raise _refuse(f"{at}/0", detail)
 
 
 def _vector(values: Any, at: str) -> Floats:
