@@ -1,4 +1,4 @@
-"""Headless Chromium, and pages that note whatever must never happen in them."""
+"""Headless Chromium, and pages that fail a test on a script error or an outside request."""
 
 from contextlib import contextmanager
 
@@ -6,7 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support.needs import program
 
-_PATIENCE = 60_000  # milliseconds
+_TIMEOUT = 60_000  # milliseconds
 _QUIET = [
     "--disable-gpu",
     "--disable-quic",
@@ -19,7 +19,7 @@ _QUIET = [
 @contextmanager
 def chromium():
     path = program("chromium")
-    expect.set_options(timeout=_PATIENCE)
+    expect.set_options(timeout=_TIMEOUT)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=_QUIET)
         yield browser
@@ -45,7 +45,7 @@ def watched_page(browser, root, **options):
 
     with browser.new_context(base_url=root, locale="en-GB", **options) as context:
         page = context.new_page()
-        page.set_default_timeout(_PATIENCE)
+        page.set_default_timeout(_TIMEOUT)
         page.on("request", on_request)
         page.on("console", on_message)
         page.on("pageerror", lambda error: wrongs.append(error.stack))
@@ -59,6 +59,11 @@ def link(page, name):
 
 def button(page, name):
     return page.get_by_role("button", name=name, exact=True)
+
+
+def open_tab(page, name):
+    link(page, name).click()
+    expect(link(page, name)).to_have_attribute("aria-current", "page")
 
 
 def rows(page, table):

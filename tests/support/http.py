@@ -14,6 +14,12 @@ REGIONS = {
     "weights": [[-1, 1, 0], [1, 1, -5], [0, -1, 1]],
 }
 NEAREST = {"kind": "knn", "samples": [[0, 0], [1, 0], [5, 5], [6, 5]], "labels": list("aabb")}
+FRAUD = {
+    "kind": "bayes",
+    "classes": ["ok", "fraud"],
+    "features": ["amount", "speed", "hour"],
+    "likelihood": {"type": "gaussian", "means": [[0, 0, 0], [2, 1, 0]], "variances": [[1] * 3] * 2},
+}
 
 
 def ok(response, status=200):

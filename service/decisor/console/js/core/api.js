@@ -1,4 +1,4 @@
-import { askForKey, storedKey } from "./key.js";
+import { accessChanged, askForKey, storedKey } from "./key.js";
 import { parse, stringify } from "./json.js";
 
 /** A refusal from the server, or the failure to reach it (status 0). */
@@ -11,7 +11,7 @@ export class Problem extends Error {
 
 /**
  * Call the service, by a path relative to the page so that any prefix works.
- * A `file` is `{ content, reading }`, the second being the readers' options.
+ * A `file` is `{ name, content, reading }`, where `reading` holds options such as the delimiter.
  * In `query`, lists and objects go as JSON text. A 401 asks for a key and tries again.
  */
 export async function send(path, options = {}) {
@@ -34,8 +34,9 @@ export async function send(path, options = {}) {
     body = typeof json === "string" ? json : stringify(json);
   }
   const response = await fetch(url, { method, headers, body, signal, cache: "no-store" }).catch(
-    (error) => {
-      throw signal?.aborted ? error : unreachable(file);
+    async (error) => {
+      if (signal?.aborted) throw error;
+      throw file && !(await isReadable(file)) ? changedOnDisk(file) : unreachable();
     },
   );
   if (response.ok) return response;
@@ -43,6 +44,7 @@ export async function send(path, options = {}) {
     await askForKey(key);
     return send(path, options);
   }
+  if (response.status === 403) accessChanged();
   const problem = await response.json().catch(() => ({}));
   throw new Problem(response.status, {
     detail: `The server answered ${response.status}.`,
@@ -50,14 +52,24 @@ export async function send(path, options = {}) {
   });
 }
 
-function unreachable(file) {
-  const also = file ? " If the file has changed since you chose it, choose it again." : "";
-  return new Problem(0, {
-    detail: `The server cannot be reached. Check that it is running.${also}`,
-  });
-}
+/** A browser refuses to read a file that has changed on disk since it was chosen. */
+const isReadable = ({ content }) => content.slice(0, 1).arrayBuffer().then(Boolean, () => false);
 
-export const read = async (response) => parse(await response.text());
+const changedOnDisk = ({ name }) =>
+  new Problem(0, {
+    code: "file_changed",
+    detail: `${name} has been changed, moved or deleted since you chose it. Choose it again.`,
+  });
+
+const unreachable = () =>
+  new Problem(0, { detail: "The server cannot be reached. Check that it is running." });
+
+export async function read(response) {
+  const text = await response.text().catch((error) => {
+    throw error.name === "AbortError" ? error : unreachable();
+  });
+  return parse(text);
+}
 
 export const get = async (path, query, signal) => read(await send(path, { query, signal }));
 

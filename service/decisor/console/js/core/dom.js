@@ -21,7 +21,7 @@ export function fill(element, ...children) {
   return element;
 }
 
-/** A class, feature or category exactly as typed: its spaces kept, its direction contained. */
+/** Text from the user, shown exactly. Its spaces stay, and its direction affects nothing else. */
 export const typed = (value) => h("bdi", {}, String(value));
 
 export const button = (text, onclick, look = "") =>
@@ -67,3 +67,17 @@ export const card = (title, ...children) =>
   h("section.card", { ariaLabel: title }, h("h2", {}, title), children);
 
 export const note = (...children) => h("p.note", {}, children);
+
+const MOST_LISTED = 10;
+
+/** The first few `items`, each made by `make`, with commas between them. */
+export const listed = (items, make) => [
+  items.slice(0, MOST_LISTED).map((item, index) => [index ? ", " : "", make(item)]),
+  items.length > MOST_LISTED && ` and ${items.length - MOST_LISTED} more`,
+];
+
+export const codes = (names) => listed(names, (name) => h("code", {}, name));
+
+/** Text in which the parts between backticks are shown as code. */
+export const withCode = (text) =>
+  text.split("`").map((part, index) => (index % 2 ? h("code", {}, part) : part));

@@ -11,7 +11,7 @@ export function figure(number) {
   return String(size >= 1000 ? Math.round(number) : Number(number.toPrecision(4)));
 }
 
-/** Only all is 100%, and only none is 0%. */
+/** A share that is nearly 0 or 1 is never rounded to 0% or 100%. */
 export function percent(share) {
   if (share == null) return "–";
   if (share > 0.9995 && share < 1) return ">99.9%";

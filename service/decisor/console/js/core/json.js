@@ -28,7 +28,7 @@ export function pretty(value, indent = "") {
   return `${open}\n${inner}${items.join(`,\n${inner}`)}\n${indent}${close}`;
 }
 
-/** The RFC 7386 merge patch that turns `before` into `after`. */
+/** The RFC 7396 merge patch that turns `before` into `after`. */
 export function mergePatch(before, after) {
   if (!isObject(before) || !isObject(after)) return after;
   const [old, now] = [before, after].map((object) => new Map(Object.entries(object)));
@@ -37,5 +37,27 @@ export function mergePatch(before, after) {
     keys
       .filter((key) => stringify(old.get(key)) !== stringify(now.get(key)))
       .map((key) => [key, now.has(key) ? mergePatch(old.get(key), now.get(key)) : null]),
+  );
+}
+
+/** `target` with a merge patch applied. */
+export function applyPatch(target, patch) {
+  if (!isObject(patch)) return patch;
+  const merged = new Map(isObject(target) ? Object.entries(target) : []);
+  for (const [key, value] of Object.entries(patch)) {
+    if (value === null) merged.delete(key);
+    else merged.set(key, applyPatch(merged.get(key), value));
+  }
+  return Object.fromEntries(merged);
+}
+
+/** Whether two JSON values are equal, whatever the order of their keys. */
+export function isSame(first, second) {
+  if (!isNested(first) || !isNested(second)) return first === second;
+  const keys = Object.keys(first);
+  return (
+    isObject(first) === isObject(second) &&
+    keys.length === Object.keys(second).length &&
+    keys.every((key) => isSame(first[key], second[key]))
   );
 }

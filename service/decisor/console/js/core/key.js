@@ -1,25 +1,23 @@
 import { field, form, h, submit } from "./dom.js";
 
 // Services under different prefixes of one host must not be sent each other's keys.
-const SLOT = `decisor key ${location.pathname}`;
-const forget = document.getElementById("forget");
+const STORAGE_KEY = `decisor key ${location.pathname}`;
 let asking = null;
 
-export const storedKey = () => sessionStorage.getItem(SLOT);
+export const storedKey = () => sessionStorage.getItem(STORAGE_KEY);
 
-forget.hidden = !storedKey();
-forget.onclick = () => {
-  sessionStorage.removeItem(SLOT);
-  location.reload();
-};
+export const forgetKey = () => sessionStorage.removeItem(STORAGE_KEY);
+
+/** Tell the page that what the key may do is perhaps no longer what the page offers. */
+export const accessChanged = () => dispatchEvent(new Event("accesschanged"));
 
 /** Resolves once there is a key other than the refused one. Callers share one dialog. */
 export async function askForKey(refused) {
   if (storedKey() !== refused) return;
   asking ??= prompt(refused).then((key) => {
-    sessionStorage.setItem(SLOT, key);
-    forget.hidden = false;
+    sessionStorage.setItem(STORAGE_KEY, key);
     asking = null;
+    accessChanged();
   });
   await asking;
 }

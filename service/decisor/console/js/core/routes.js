@@ -8,8 +8,8 @@ export function currentRoute() {
 export const modelLink = (name, tab = "explore", version = null) =>
   `#/models/${name}/${tab}${version ? `?version=${version}` : ""}`;
 
-/** After a write: read the list of models again, and go to `link` afresh if one is given. */
+/** Have the list of models read again. If a `link` is given, load that page anew. */
 export function modelsChanged(link) {
-  if (link) history.pushState(null, "", link);
+  if (link && link !== location.hash) history.pushState(null, "", link);
   dispatchEvent(new CustomEvent("modelschanged", { detail: { reload: Boolean(link) } }));
 }

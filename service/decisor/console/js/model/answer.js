@@ -1,7 +1,7 @@
 import { h, typed } from "../core/dom.js";
 import { figure, percent, words } from "../core/format.js";
 import { bar, figureCell, table } from "../parts/table.js";
-import { REASONS } from "./reasons.js";
+import { whyUndecided } from "./reasons.js";
 
 const PAGE = 6;
 const SCORES = {
@@ -22,21 +22,11 @@ export function headline({ labels: [label], undecided: [open] }) {
     : [typed(label), open && " (best guess)"];
 }
 
-function verdict(model, classified) {
-  const [open] = classified.undecided;
+function verdict(model, classified, context) {
   const title = h("strong", {}, headline(classified));
-  if (!open) return h("div.verdict", {}, title, why(model, classified.score));
-  const candidates = open.candidates
-    .slice(0, 10)
-    .map((name, index) => [index ? ", " : ": ", typed(name)]);
-  return h(
-    "div.verdict.undecided",
-    {},
-    title,
-    REASONS[open.reason],
-    ["ambiguous", "tie"].includes(open.reason) && candidates,
-    ".",
-  );
+  return classified.undecided.length
+    ? h("div.verdict.undecided", {}, title, whyUndecided(classified, context))
+    : h("div.verdict", {}, title, why(model, classified.score));
 }
 
 function scoreTable({ classes, score, scores: [scores], probabilities }, colours) {
@@ -62,7 +52,7 @@ function scoreTable({ classes, score, scores: [scores], probabilities }, colours
 }
 
 /** The label of one classified sample, and its scores. */
-export const answer = (model, classified, colours) => [
-  verdict(model, classified),
-  classified.scores[0].some((score) => score !== null) && scoreTable(classified, colours),
+export const answer = (model, classified, context) => [
+  verdict(model, classified, context),
+  classified.scores[0].some((score) => score !== null) && scoreTable(classified, context.colours),
 ];

@@ -1,10 +1,10 @@
-/** Between a plot's axis, as the server describes it, and places from 0 to 1 along it. */
+/** The value at a place on a plot's axis. A place runs from 0 at one end to 1 at the other. */
 export function valueAt({ range, categories }, place) {
   if (categories)
     return categories[Math.min(categories.length - 1, Math.floor(place * categories.length))];
   const [low, high] = range;
   const value = low + place * (high - low);
-  // No more digits than a pointer can tell apart.
+  // Round to the precision of about one pixel.
   const lastDigit = Math.floor(Math.log10((high - low) / 400));
   const digits = Math.floor(Math.log10(Math.abs(value))) - lastDigit + 1;
   return digits < 1 ? 0 : Number(value.toPrecision(Math.min(17, digits)));

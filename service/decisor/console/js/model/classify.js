@@ -45,21 +45,23 @@ function downloader(model, file, preview) {
     0,
   );
   const work = h("div");
-  const fetchAnswers = () =>
-    showWork(work, "Preparing the file…", async (signal) => {
-      const response = await send(modelPath(model.name, "/classify"), {
-        method: "POST",
-        file,
-        signal,
-        headers: { Accept: "text/csv" },
-        query: {
-          version: model.version,
-          include: model.has_probabilities ? "probabilities" : null,
-        },
-        fields: [["keep", JSON.stringify(choices[kept.selectedIndex][1])]],
-      });
-      download(await response.blob(), `${file.name.replace(/\.\w+$/, "")}-classified.csv`);
+  const fetchAnswers = () => showWork(work, "Preparing the file…", request, file.replaced);
+
+  async function request(signal) {
+    const response = await send(modelPath(model.name, "/classify"), {
+      method: "POST",
+      file,
+      signal,
+      headers: { Accept: "text/csv" },
+      query: {
+        version: model.version,
+        include: model.has_probabilities ? "probabilities" : null,
+      },
+      fields: [["keep", JSON.stringify(choices[kept.selectedIndex][1])]],
     });
+    download(await response.blob(), `${file.name.replace(/\.\w+$/, "")}-classified.csv`);
+  }
+
   return card(
     "Download",
     note(
@@ -83,7 +85,7 @@ export const classifyTab = (model) =>
     {},
     upload("Drop a file to classify", (file, preview) => {
       const result = h("div.stack");
-      showWork(result, "Classifying…", async (signal) => {
+      async function classify(signal) {
         const classified = await post(modelPath(model.name, "/classify"), {
           file,
           signal,
@@ -99,7 +101,8 @@ export const classifyTab = (model) =>
           ),
           card("First rows", previewTable(preview, firstLabels)),
         ];
-      });
+      }
+      showWork(result, "Classifying…", classify, file.replaced);
       return result;
     }),
   );

@@ -1,10 +1,11 @@
 import { get, modelPath } from "../core/api.js";
-import { card, h, note, typed } from "../core/dom.js";
+import { card, fill, h, note, typed } from "../core/dom.js";
 import { count } from "../core/format.js";
 import { loaded } from "../parts/states.js";
 import { table } from "../parts/table.js";
 
 const MOST_WEIGHTS = 500_000;
+const [ROUNDED_DIGITS, ALL_DIGITS] = [5, 15];
 const RULES = {
   two_class: [
     "d(x) = w · f(x) + w₀",
@@ -27,10 +28,45 @@ const RULES = {
   bayes: ["rⱼ(x) = Σᵢ Lᵢⱼ · p(x|i) · p(i) / p(x)", "The class j with the least risk rⱼ wins."],
 };
 
+const pairCount = (classes) => (classes.length * (classes.length - 1)) / 2;
+
+/** `-2*x1 + x2 + 1`, with each weight rounded to `digits`. The last weight is the free term. */
+function sum({ weights, terms }, digits) {
+  const parts = weights.flatMap((weight, index) => {
+    if (!weight) return [];
+    const size = Number(Math.abs(Number(weight)).toPrecision(digits));
+    const isFree = index === weights.length - 1;
+    const text = isFree ? size : size === 1 ? terms[index] : `${size}*${terms[index]}`;
+    return `${weight < 0 ? "-" : "+"} ${text}`;
+  });
+  return parts.join(" ").replace(/^\+ /, "").replace(/^- /, "-") || "0";
+}
+
+/** The table that `make(digits)` gives, with rounded weights unless the user asks for more. */
+function withRounding(make) {
+  const holder = h("div", {}, make(ROUNDED_DIGITS));
+  const onchange = ({ target }) => fill(holder, make(target.checked ? ALL_DIGITS : ROUNDED_DIGITS));
+  const box = h("input", { type: "checkbox", onchange });
+  return [holder, h("label.check.note", {}, box, "Show every digit")];
+}
+
+async function functionTable({ name, version, features, classes, rule }) {
+  const rows = rule === "pairwise" ? pairCount(classes) : classes.length;
+  if (rows * features.length > MOST_WEIGHTS) {
+    return note("There are too many weights for a page. Download them from the Document tab.");
+  }
+  const { functions } = await get(`console/${modelPath(name, "/functions")}`, { version });
+  return withRounding((digits) =>
+    table("Decision functions", ["Class", "Function"], functions, (each) => [
+      [typed(each.between[0]), each.between[1] !== null && [" over ", typed(each.between[1])]],
+      h("code.equation", {}, `d(x) = ${sum(each, digits)}`),
+    ]),
+  );
+}
+
 async function boundaryTable(model) {
   const { classes, features, rule, name, version } = model;
-  const planes =
-    rule === "one_vs_rest" ? classes.length : (classes.length * (classes.length - 1)) / 2;
+  const planes = rule === "one_vs_rest" ? classes.length : pairCount(classes);
   const path = modelPath(name, "/boundaries");
   if (planes * features.length > MOST_WEIGHTS) {
     return note(
@@ -43,15 +79,12 @@ async function boundaryTable(model) {
     const { boundaries } = await get(path, { version });
     return [
       note("In your own units. The left side is positive on the first class's side."),
-      table(
-        "Boundaries",
-        ["First class", "Second class", "Boundary"],
-        boundaries,
-        ({ between, equation }) => [
-          typed(between[0]),
-          between[1] === null ? h("em", {}, "the rest") : typed(between[1]),
-          h("code.equation", {}, equation),
-        ],
+      withRounding((digits) =>
+        table("Boundaries", ["First class", "Second class", "Boundary"], boundaries, (each) => [
+          typed(each.between[0]),
+          each.between[1] === null ? h("em", {}, "the rest") : typed(each.between[1]),
+          h("code.equation", {}, `${sum(each, digits)} = 0`),
+        ]),
       ),
     ];
   } catch (error) {
@@ -73,6 +106,11 @@ export function equationsTab(model) {
         model.kind !== "bayes" &&
         note("This model has a loss matrix, so the least risk wins instead."),
     ),
+    model.kind === "linear" &&
+      card(
+        "Decision functions",
+        loaded(() => functionTable(model)),
+      ),
     card(
       "Boundaries",
       loaded(() => boundaryTable(model)),

@@ -16,22 +16,17 @@ export const evaluateTab = (model) =>
         others.length === 1 && others[0],
       ]);
       const result = h("div.stack");
-      const evaluate = () =>
-        showWork(result, "Evaluating…", async (signal) => {
-          const query = { version: model.version, label: label.read() };
-          const figures = await post(modelPath(model.name, "/evaluate"), { file, query, signal });
-          return report(
-            `Version ${figures.version} on this file`,
-            figures,
-            notesCard(figures.notes),
-          );
-        });
+      async function evaluate(signal) {
+        const query = { version: model.version, label: label.read() };
+        const figures = await post(modelPath(model.name, "/evaluate"), { file, query, signal });
+        return report(`Version ${figures.version} on this file`, figures, notesCard(figures.notes));
+      }
       return [
         card(
           "Your file",
           previewTable(preview),
           form(
-            evaluate,
+            () => showWork(result, "Evaluating…", evaluate, file.replaced),
             h("div.fields.wide", {}, field("Label column", label.select)),
             h("div.actions", {}, submit("Evaluate")),
           ),

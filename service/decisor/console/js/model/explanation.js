@@ -7,7 +7,7 @@ const MOST_FUNCTIONS = 4;
 
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
-/** Term by term, for the leading classes; or under the pairwise rule, the leader's pairs. */
+/** Each term's part in the best classes' scores. Under `pairwise`, in the best class's pairs. */
 function contributionTable({ classes, scores: [scores] }, { terms, contributions, pairs }) {
   const ranked = classes.map((_, index) => index).sort((a, b) => scores[b] - scores[a]);
   const functions = (

@@ -7,10 +7,10 @@ import { sampleCard } from "./sample.js";
 export function exploreTab(model) {
   if (!model.admin) return h("div.narrow", {}, sampleCard(model).element);
   const plot = plotCard(model, {
-    onDraw: (drawn) => sample.offer(drawn),
+    onDraw: (drawn) => sample.followPlot(drawn),
     onPick: (values) => sample.set(values),
   });
-  const sample = sampleCard(model, { onChange: plot.moveTo, onAnswer: plot.tell });
+  const sample = sampleCard(model, { onChange: plot.moveTo, onAnswer: plot.showAnswer });
   const policy = policyCard(model, (options) => {
     plot.decideBy(options);
     sample.decideBy(options);

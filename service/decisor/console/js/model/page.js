@@ -1,14 +1,17 @@
 import { button, fill, h, note, typed } from "../core/dom.js";
+import { discardDrafts } from "../core/drafts.js";
 import { plural, words } from "../core/format.js";
-import { modelLink, modelsChanged } from "../core/routes.js";
+import { watchLive } from "../core/live.js";
+import { currentRoute, modelLink, modelsChanged } from "../core/routes.js";
+import { write } from "../core/write.js";
 import { confirmed } from "../parts/confirm.js";
-import { show, toast } from "../parts/states.js";
+import { problem, show, toast } from "../parts/states.js";
 import { classifyTab } from "./classify.js";
-import { documentTab } from "./document.js";
+import { documentTab, orphanedEdit } from "./document.js";
 import { equationsTab } from "./equations.js";
 import { evaluateTab } from "./evaluate.js";
 import { exploreTab } from "./explore.js";
-import { change, openModel } from "./stored.js";
+import { openModel } from "./stored.js";
 import { versionsTab } from "./versions.js";
 
 const TABS = [
@@ -31,15 +34,42 @@ function facts(model) {
 
 async function remove(model) {
   const text =
-    "All of its versions go, and requests that name it will fail. This cannot be undone.";
+    "All of its versions are deleted, and requests that name it will fail. This cannot be undone.";
   if (!(await confirmed(`Delete ${model.name}?`, text, "Delete"))) return;
-  await change(model, "DELETE");
+  await write(model.name, model, { method: "DELETE", isDone: (live) => !live });
+  discardDrafts(model.name);
   toast(`Deleted ${model.name}`);
   modelsChanged("#/");
 }
 
+/** What to say when the version on the page is not the live one. */
+function notLiveNotice({ name, version, isLive, live }) {
+  if (!live) return "This model has been deleted since you opened it.";
+  if (!isLive) {
+    const link = h("a", { href: modelLink(name) }, `Version ${live.version} is live.`);
+    return ["This is an earlier version. ", link];
+  }
+  const reopen = () => modelsChanged(modelLink(name, currentRoute().tab));
+  return [
+    `The model has changed: version ${live.version} is live, and this page shows version `,
+    `${version}. Your unsaved edits will be kept. `,
+    button(`Show version ${live.version}`, reopen, "link"),
+  ];
+}
+
+/** A model's page: its `element`, and `select`, which shows one of its tabs. */
 export async function modelPage(name, version, admin) {
-  const model = await openModel(name, version, admin);
+  try {
+    return pageOf(await openModel(name, version, admin), version);
+  } catch (error) {
+    const edit = admin && !version && error.status === 404 && orphanedEdit(name);
+    if (!edit) throw error;
+    return { element: h("div.stack", {}, problem(error), edit) };
+  }
+}
+
+function pageOf(model, version) {
+  const { name, admin } = model;
   const tabs = TABS.filter((tab) => admin || !tab.needsAdmin).map((tab) => ({
     ...tab,
     link: h("a", { href: modelLink(name, tab.id, version) }, tab.title),
@@ -55,7 +85,14 @@ export async function modelPage(name, version, admin) {
     if (!chosen.pane.hasChildNodes()) fill(chosen.pane, chosen.make(model));
   }
 
-  const trouble = h("div");
+  function showStatus() {
+    const isCurrent = model.isLive && model.live?.etag === model.etag;
+    badge.classList.toggle("live", isCurrent);
+    fill(notice, !isCurrent && h("p.caution", {}, notLiveNotice(model)));
+  }
+
+  const badge = h("span.badge", {}, `version ${model.version}`);
+  const [trouble, notice] = [h("div"), h("div", { role: "status" })];
   const element = h(
     "div.stack",
     {},
@@ -66,20 +103,15 @@ export async function modelPage(name, version, admin) {
         "div.actions",
         {},
         h("h1", {}, model.name),
-        h(model.isLive ? "span.badge.live" : "span.badge", {}, `version ${model.version}`),
+        badge,
         note(facts(model)),
       ),
       admin && model.isLive && button("Delete…", () => show(trouble, () => remove(model), null)),
       model.description ? h("p", {}, typed(model.description)) : null,
     ),
     trouble,
-    !model.isLive &&
-      h(
-        "p.caution",
-        {},
-        "This is an earlier version. ",
-        h("a", { href: modelLink(name) }, `Version ${model.liveVersion} is live.`),
-      ),
+    notice,
+    !admin && note("This is a classify key. The plot, Equations and Document need an admin key."),
     h(
       "nav.tabs",
       { ariaLabel: "Views of the model" },
@@ -87,5 +119,11 @@ export async function modelPage(name, version, admin) {
     ),
     tabs.map((tab) => tab.pane),
   );
+  showStatus();
+  watchLive(element, model.live, (live) => {
+    model.live = live;
+    showStatus();
+    model.events.dispatchEvent(new Event("livechanged"));
+  });
   return { element, select };
 }

@@ -1,5 +1,6 @@
 import { get, modelPath, send } from "../core/api.js";
 import { button, choice, field, fill, h, note } from "../core/dom.js";
+import { modelDraft } from "../core/drafts.js";
 import { loading, problem, show } from "../parts/states.js";
 import { download } from "../parts/upload.js";
 import { placeOf, stride, valueAt, zoomed } from "./axis.js";
@@ -11,16 +12,21 @@ const share = (fraction) => `${fraction * 100}%`;
 /** The server's plot, with a cursor on it. `onPick` gets a Map from feature names to values. */
 export function plotCard(model, { onDraw, onPick }) {
   const path = modelPath(model.name, "/plot");
-  let view = {};
+  const chosenAxes = modelDraft(model.name, "axes");
+  const isFeature = (name) => model.features.includes(name);
+  const hasAxes = Object.values(chosenAxes.value ?? {}).every(isFeature);
+  let view = (hasAxes && chosenAxes.value) || {};
   let options = {};
-  let values = new Map(); // the sample's
+  let values = new Map(); // the sample, by feature name
   let drawn = null;
   let drawing = false;
   let wanted = false;
   let width = 0;
 
   const image = h("img");
-  const tag = h("span.tag", { ariaHidden: "true" });
+  const answer = h("span");
+  const outside = h("span", { hidden: true }, " (off the plot)");
+  const tag = h("span.tag", { ariaHidden: "true", hidden: true }, answer, outside);
   const cursor = h("span.cursor", { hidden: true }, tag);
   const frame = h(
     "div.frame",
@@ -34,8 +40,11 @@ export function plotCard(model, { onDraw, onPick }) {
   const figure = h("figure.plot", { hidden: true }, image, frame);
   const status = h("div", {}, loading("Drawing…"));
   const sides = model.features.length > 1 ? ["x", "y"] : [];
-  const selects = sides.map((side) => choice(model.features, -1, { onchange: () => turn(side) }));
+  const selects = sides.map((side) =>
+    choice(model.features, -1, { onchange: () => chooseAxis(side) }),
+  );
 
+  const typical = (name) => drawn.typical[model.features.indexOf(name)];
   const axes = () => [drawn.x, drawn.y].filter(Boolean);
   const places = () => axes().map((axis) => placeOf(axis, values.get(axis.name)));
   const placesInView = () => places().map((place) => (place >= 0 && place <= 1 ? place : 0.5));
@@ -43,16 +52,13 @@ export function plotCard(model, { onDraw, onPick }) {
   function query() {
     const held = [...values].filter(
       ([name, value]) =>
-        value != null &&
-        value !== drawn.typical[model.features.indexOf(name)] &&
-        name !== view.x &&
-        name !== view.y,
+        value != null && value !== typical(name) && name !== view.x && name !== view.y,
     );
     const hold = held.length ? Object.fromEntries(held) : null;
     return { version: model.version, ...view, ...options, hold };
   }
 
-  /** One request at a time, so that dragging a slider gives a run of plots and never a queue. */
+  /** Only one request runs at a time. Changes made meanwhile are drawn together by the next. */
   async function draw() {
     wanted = true;
     if (drawing) return;
@@ -61,7 +67,7 @@ export function plotCard(model, { onDraw, onPick }) {
     while (wanted) {
       wanted = false;
       try {
-        await put(await get(path, { ...query(), width, format: "json" }));
+        await display(await get(path, { ...query(), width, format: "json" }));
         fill(status);
       } catch (error) {
         fill(status, problem(error, draw));
@@ -72,7 +78,7 @@ export function plotCard(model, { onDraw, onPick }) {
     figure.classList.toggle("failed", status.hasChildNodes());
   }
 
-  async function put(plot) {
+  async function display(plot) {
     const old = image.src;
     image.src = URL.createObjectURL(new Blob([plot.svg], { type: "image/svg+xml" }));
     await image.decode();
@@ -95,8 +101,11 @@ export function plotCard(model, { onDraw, onPick }) {
   }
 
   function placeCursor() {
-    const [x, y = 0.5] = places();
-    cursor.hidden = ![x, y].every((place) => place >= 0 && place <= 1);
+    // A sample beyond the axes is marked at the nearest edge.
+    const [x, y = 0.5] = places().map((place) => clamp(place));
+    cursor.hidden = places().some(Number.isNaN);
+    outside.hidden = places().every((place) => place === clamp(place));
+    cursor.classList.toggle("outside", !outside.hidden);
     tag.classList.toggle("before", x > 0.5);
     Object.assign(cursor.style, { left: share(x), bottom: share(y) });
   }
@@ -110,9 +119,10 @@ export function plotCard(model, { onDraw, onPick }) {
     onPick(picked);
   }
 
-  function turn(side) {
+  function chooseAxis(side) {
     const [x, y] = selects.map((select) => model.features[select.selectedIndex]);
     view = x !== y ? { x, y } : side === "x" ? { x, y: view.x } : { x: view.y, y };
+    chosenAxes.value = view;
     draw();
   }
 
@@ -193,10 +203,13 @@ export function plotCard(model, { onDraw, onPick }) {
 
   return {
     element,
-    tell: (answer) => fill(tag, answer),
+    showAnswer(text) {
+      fill(answer, text);
+      tag.hidden = !text;
+    },
     decideBy(changed) {
       options = changed;
-      draw();
+      if (width) draw();
     },
     moveTo(sample) {
       if (!drawn) return;
@@ -204,7 +217,7 @@ export function plotCard(model, { onDraw, onPick }) {
         ([name, value]) =>
           name !== view.x &&
           name !== view.y &&
-          value !== (values.get(name) ?? drawn.typical[model.features.indexOf(name)]),
+          (value ?? typical(name)) !== (values.get(name) ?? typical(name)),
       );
       values = sample;
       placeCursor();

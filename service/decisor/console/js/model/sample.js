@@ -1,98 +1,121 @@
 import { latestOnly, modelPath, post } from "../core/api.js";
 import { button, card, choice, field, form, h, numberInput, submit, typed } from "../core/dom.js";
-import { count } from "../core/format.js";
+import { modelDraft } from "../core/drafts.js";
+import { count, figure } from "../core/format.js";
 import { show } from "../parts/states.js";
 import { answer, headline } from "./answer.js";
 import { explanation } from "./explanation.js";
+import { featuresOf } from "./features.js";
 
-const PAGE = 12;
+// How many fields show at first beside a plot, which gives the hidden ones typical values.
+const FIELDS_BESIDE_PLOT = 12;
+const FIELDS_AT_ONCE = 120;
 
-/** A form for one sample, and its answer. `onChange` gets a Map from feature names to values. */
+/** The control for one feature, with functions that read and set its value. Null is missing. */
+function control({ type, categories, fill }) {
+  const shownFill = type === "number" ? figure(fill) : fill;
+  const placeholder = fill == null ? "missing" : `missing: uses ${shownFill}`;
+  if (categories) {
+    const input = choice([`(${placeholder})`, ...categories], 0);
+    return {
+      input,
+      read: () => categories[input.selectedIndex - 1] ?? null,
+      set: (value) => (input.selectedIndex = categories.indexOf(value) + 1),
+    };
+  }
+  const isNumber = type === "number";
+  const input = isNumber
+    ? numberInput({ placeholder })
+    : h("input", { placeholder, autocapitalize: "off" });
+  return {
+    input,
+    read: () => (!input.value ? null : isNumber ? input.valueAsNumber : input.value),
+    set: (value) => (input.value = value ?? ""),
+  };
+}
+
+/** Whether a value that was entered for another version of the model still suits its feature. */
+const suits = ({ type, categories }, value) =>
+  value === null ||
+  (categories ? categories.includes(value) : (type === "number") === (typeof value === "number"));
+
+/**
+ * A form for one sample, and its answer. `onChange` gets a Map from feature names to the values
+ * that the model will use, fills included. `onAnswer` gets the answer in a few words, or null.
+ */
 export function sampleCard(model, { onChange, onAnswer } = {}) {
-  const values = new Map(model.features.map((name) => [name, null]));
-  const categories = new Map(Object.entries(model.categories));
-  const setters = new Map();
+  const features = new Map(featuresOf(model).map((feature) => [feature.name, feature]));
+  const draft = modelDraft(model.name, "sample");
+  const entered = new Map(
+    draft.value?.filter(([name, value]) => features.has(name) && suits(features.get(name), value)),
+  );
+  const controls = new Map();
   const [nextAnswer, nextReasons] = [latestOnly(), latestOnly()];
   const fields = h("div.fields");
   const result = h("div.stack", { ariaLive: "polite" });
   const reasons = h("div.stack");
   const why = h("details", { hidden: true, ontoggle: explain }, h("summary", {}, "Why"), reasons);
+  let typical = null; // from the first plot, for the features that the user has not touched
   let options = {};
   let colours = [];
-  let isOffered = false;
 
-  function control(name) {
-    const known = categories.get(name);
-    const input = known
-      ? choice(["(missing)", ...known], 0)
-      : numberInput({ placeholder: "missing" });
-    const setter = known
-      ? (value) => (input.selectedIndex = known.indexOf(value) + 1)
-      : (value) => (input.value = value ?? "");
-    input.onchange = () => {
-      if (!input.reportValidity()) return;
-      values.set(
-        name,
-        known ? (known[input.selectedIndex - 1] ?? null) : input.value ? input.valueAsNumber : null,
-      );
-      if (result.hasChildNodes()) classify();
-    };
-    setters.set(name, setter);
-    setter(values.get(name));
+  const valueOf = (name) => (entered.has(name) ? entered.get(name) : (typical?.get(name) ?? null));
+  const usedValue = (name) => valueOf(name) ?? features.get(name).fill ?? null;
+
+  function enter(changes) {
+    for (const [name, value] of changes) entered.set(name, value);
+    draft.value = [...entered];
+  }
+
+  function fieldFor(name) {
+    const { input, read, set } = control(features.get(name));
+    input.oninput = () => enter([[name, read()]]);
+    input.onchange = () => input.reportValidity() && result.hasChildNodes() && classify();
+    controls.set(name, { set });
+    set(valueOf(name));
     return field(typed(name), input);
   }
 
-  const unshown = () => model.features.filter((name) => !setters.has(name));
-
   function reveal(names) {
-    fields.append(...names.filter((name) => !setters.has(name)).map(control));
-    more.textContent = `More features (${count(model.features.length - setters.size)})`;
-    more.hidden = setters.size === model.features.length;
+    const unshown = names.filter((name) => !controls.has(name));
+    fields.append(...unshown.slice(0, FIELDS_AT_ONCE).map(fieldFor));
+    more.textContent = `More features (${count(features.size - controls.size)})`;
+    more.hidden = controls.size === features.size;
   }
 
   function ask(include, signal) {
-    const json = { samples: [[...values.values()]], version: model.version, include, ...options };
+    const samples = [model.features.map(valueOf)];
+    const json = { samples, version: model.version, include, ...options };
     return post(modelPath(model.name, "/classify"), { json, signal });
   }
 
+  async function fetchAnswer() {
+    const include = model.has_probabilities ? ["scores", "probabilities"] : ["scores"];
+    const classified = await ask(include, nextAnswer());
+    const empty = model.features.filter((name) => usedValue(name) === null);
+    if (classified.undecided[0]?.reason === "missing_value") reveal(empty);
+    onAnswer?.(headline(classified));
+    why.hidden = false;
+    const reject = options.reject ?? model.document?.reject;
+    return answer(model, classified, { colours, reject, empty });
+  }
+
   function classify() {
-    onChange?.(new Map(values));
-    show(
-      result,
-      async () => {
-        const classified = await ask(
-          model.has_probabilities ? ["scores", "probabilities"] : ["scores"],
-          nextAnswer(),
-        );
-        onAnswer?.(headline(classified));
-        why.hidden = false;
-        return answer(model, classified, colours);
-      },
-      null,
-    );
+    onChange?.(new Map(model.features.map((name) => [name, usedValue(name)])));
+    onAnswer?.(null);
+    show(result, fetchAnswer, null);
     explain();
   }
 
-  /** Only on demand: the explanation of a wide model is large. */
+  /** The explanation of a wide model is large, so it is fetched only while it is open. */
   function explain() {
-    if (why.open)
-      show(
-        reasons,
-        async () => explanation(await ask(["scores", "explanation"], nextReasons())),
-        null,
-      );
+    if (!why.open) return;
+    const include = ["scores", "explanation"];
+    show(reasons, async () => explanation(await ask(include, nextReasons())), null);
   }
 
-  function set(changes) {
-    for (const [name, value] of changes) {
-      values.set(name, value);
-      setters.get(name)?.(value);
-    }
-    classify();
-  }
-
-  const more = button("", () => reveal(unshown().slice(0, 10 * PAGE)), "link");
-  reveal(model.features.slice(0, PAGE));
+  const more = button("", () => reveal(model.features), "link");
+  reveal(model.admin ? model.features.slice(0, FIELDS_BESIDE_PLOT) : model.features);
   return {
     element: card(
       "Sample",
@@ -100,14 +123,19 @@ export function sampleCard(model, { onChange, onAnswer } = {}) {
       result,
       why,
     ),
-    set,
-    /** Show a plot's features. The first plot's typical values fill the fields still empty. */
-    offer(plot) {
+    set(changes) {
+      enter(changes);
+      for (const [name, value] of changes) controls.get(name)?.set(value);
+      classify();
+    },
+    /** Show the fields of a plot's features. The first plot also fills the untouched fields. */
+    followPlot(plot) {
       reveal([plot.x, plot.y].filter(Boolean).map((axis) => axis.name));
-      if (isOffered) return;
-      isOffered = true;
+      if (typical) return;
+      typical = new Map(model.features.map((name, index) => [name, plot.typical[index]]));
       colours = plot.colours;
-      set(model.features.map((name, index) => [name, values.get(name) ?? plot.typical[index]]));
+      for (const [name, { set }] of controls) if (!entered.has(name)) set(typical.get(name));
+      classify();
     },
     decideBy(changed) {
       options = changed;

@@ -1,39 +1,43 @@
 import { get, modelPath, read, send } from "../core/api.js";
-import { modelLink, modelsChanged } from "../core/routes.js";
+import { applyPatch, isSame, stringify } from "../core/json.js";
+import { currentRoute, modelLink, modelsChanged } from "../core/routes.js";
+import { write } from "../core/write.js";
 import { toast } from "../parts/states.js";
 
+/** A version's `document` without its large fields, whose sizes are in `omitted`. */
+export const outline = ({ name, version }) => get(`console/${modelPath(name)}`, { version });
+
 /**
- * One version of a model: its summary, and for an admin its `document` less the large fields
- * named in `omitted`. `etag` is the live version's, and guards every change.
+ * One version of a model: its summary and, for an admin, its outline. `isLive` and `etag` describe
+ * the moment of opening. The page keeps `live` up to date, with null for a deleted model, and
+ * announces each change of it as "livechanged" on `events`.
  */
 export async function openModel(name, version, admin) {
   const response = await send(modelPath(name, "/summary"));
-  const live = await read(response);
+  const etag = response.headers.get("ETag");
+  const live = { ...(await read(response)), etag };
   const isLive = !version || Number(version) === live.version;
   const summary = isLive ? live : await get(modelPath(name, "/summary"), { version });
-  const outline = admin && (await get(`console/${modelPath(name)}`, { version: summary.version }));
-  const etag = response.headers.get("ETag");
-  return { ...summary, ...outline, admin, isLive, liveVersion: live.version, etag };
+  const events = new EventTarget();
+  return { ...summary, ...(admin && (await outline(summary))), admin, isLive, live, etag, events };
 }
 
-/** Write, unless someone else has written since the model was opened. */
-export async function change(model, method, route, json) {
-  try {
-    const headers = { "If-Match": model.etag };
-    return await send(modelPath(model.name, route), { method, json, headers });
-  } catch (error) {
-    if (error.status === 412) {
-      error.message =
-        `Nothing was changed, because ${model.name} is no longer at version ` +
-        `${model.liveVersion}. Copy what you want to keep, then reload the page.`;
-    }
-    throw error;
-  }
-}
+/** Whether `document` already has every change in a merge patch. */
+export const hasPatch = (document, patch) => isSame(applyPatch(document, patch), document);
 
-/** Make a new version, and show it on `tab`. */
-export async function save(model, tab, method, route, json) {
-  const { version } = await read(await change(model, method, route, json));
+/** Announce the version that a write made, and show it unless the user has gone elsewhere. */
+export function showSaved({ name, version }) {
   toast(`Version ${version} is live`);
-  modelsChanged(modelLink(model.name, tab));
+  const route = currentRoute();
+  modelsChanged(route.name === name ? modelLink(name, route.tab) : null);
+}
+
+/** Save a `draft` as a new version. `patch` is the change, and by default also the request. */
+export async function saveDraft(model, draft, patch, request = { method: "PATCH", json: patch }) {
+  const sent = stringify(draft.value);
+  const isDone = async (live) => live && hasPatch((await outline(live)).document, patch);
+  const saved = await write(model.name, model, { ...request, isDone });
+  // Whatever was typed while the request was on its way is still unsaved.
+  if (stringify(draft.value) === sent) draft.value = null;
+  showSaved(saved);
 }

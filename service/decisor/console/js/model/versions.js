@@ -1,30 +1,30 @@
 import { get, modelPath } from "../core/api.js";
-import { button, h, typed } from "../core/dom.js";
+import { button, fill, h, note, typed } from "../core/dom.js";
 import { moment } from "../core/format.js";
 import { modelLink } from "../core/routes.js";
+import { write } from "../core/write.js";
 import { confirmed } from "../parts/confirm.js";
 import { loaded, show } from "../parts/states.js";
 import { table } from "../parts/table.js";
-import { save } from "./stored.js";
+import { showSaved } from "./stored.js";
 
 const PAGE = 50;
 
 export function versionsTab(model) {
-  const trouble = h("div");
+  const { name } = model;
+  const [trouble, list] = [h("div"), h("div")];
 
   async function rollBack(version) {
-    const text = `A copy of version ${version} goes live at once. Version ${model.liveVersion} stays in the history.`;
-    if (await confirmed(`Roll back to version ${version}?`, text, "Roll back", "primary")) {
-      await save(model, "versions", "POST", "/rollback", { version });
-    }
+    const { live } = model;
+    const text =
+      `A copy of version ${version} goes live at once. ` +
+      `Version ${live.version} stays in the history.`;
+    if (!(await confirmed(`Roll back to version ${version}?`, text, "Roll back", "primary"))) return;
+    showSaved(await write(name, live, { method: "POST", route: "/rollback", json: { version } }));
   }
 
-  const row = ({ version, created_at, kind, description }) => [
-    h("a", { href: modelLink(model.name, "explore", version) }, `Version ${version}`),
-    moment(created_at),
-    kind,
-    h("span.prose", {}, typed(description ?? "")),
-    version === model.liveVersion
+  const status = (version) =>
+    version === model.live?.version
       ? h("span.badge.live", {}, "live")
       : model.admin &&
         h(
@@ -34,27 +34,27 @@ export function versionsTab(model) {
             onclick: () => show(trouble, () => rollBack(version), null),
           },
           "Roll back",
-        ),
+        );
+
+  // The status comes second, so that a narrow screen shows it without scrolling.
+  const headings = ["Version", "Status", "Made", "Kind", "Description"];
+  const row = ({ version, created_at, kind, description }) => [
+    h("td.unbroken", {}, h("a", { href: modelLink(name, "explore", version) }, `Version ${version}`)),
+    h("td.unbroken", {}, status(version)),
+    h("td.unbroken", {}, moment(created_at)),
+    kind,
+    h("span.prose", {}, typed(description ?? "")),
   ];
 
   const pageFrom = (cursor) =>
     loaded(async () => {
-      const { versions, next } = await get(modelPath(model.name, "/versions"), {
-        limit: PAGE,
-        cursor,
-      });
+      const { versions, next } = await get(modelPath(name, "/versions"), { limit: PAGE, cursor });
       const older = button("Show older versions", () => older.replaceWith(pageFrom(next)));
-      return [
-        table(
-          "Versions",
-          ["Version", "Made", "Kind", "Description", "Status"],
-          versions,
-          row,
-          PAGE,
-        ),
-        next && older,
-      ];
+      return [table("Versions", headings, versions, row, PAGE), next && older];
     });
 
-  return h("div.card.narrow", {}, trouble, pageFrom());
+  const load = () => fill(list, model.live ? pageFrom() : note("The model has no versions left."));
+  model.events.addEventListener("livechanged", load);
+  load();
+  return h("div.card.narrow", {}, trouble, list);
 }

@@ -1,112 +1,61 @@
-import { modelPath, send } from "../core/api.js";
-import { choice, field, form, h, submit } from "../core/dom.js";
-import { pretty } from "../core/json.js";
+import { button, choice, field, fill, form, h, note, submit, withCode } from "../core/dom.js";
+import { draft, keepFields } from "../core/drafts.js";
+import { isSame, pretty } from "../core/json.js";
 import { modelLink, modelsChanged } from "../core/routes.js";
-import { editor } from "../parts/editor.js";
+import { write } from "../core/write.js";
+import { outline } from "../model/stored.js";
+import { editor, mayDiscard, parseDocument } from "../parts/editor.js";
 import { NAME_HINT, nameInput } from "../parts/naming.js";
 import { toast } from "../parts/states.js";
-
-const STARTERS = {
-  "Linear functions": {
-    kind: "linear",
-    rule: "argmax",
-    classes: ["a", "b", "c"],
-    weights: [
-      [-1, 1, 0],
-      [1, 1, -1],
-      [0, -1, 0],
-    ],
-  },
-  "Minimum distance": {
-    kind: "distance",
-    prototypes: [
-      [0, 0],
-      [6, 0],
-      [2, 5],
-    ],
-    labels: ["a", "b", "c"],
-  },
-  "Nearest neighbours": {
-    kind: "knn",
-    k: 3,
-    samples: [
-      [0, 0],
-      [1, 2],
-      [2, 1],
-      [4, 4],
-      [5, 2],
-      [6, 5],
-    ],
-    labels: ["a", "a", "a", "b", "b", "b"],
-  },
-  "Bayes, least risk": {
-    kind: "bayes",
-    classes: ["ok", "fraud"],
-    priors: [0.9, 0.1],
-    loss: [
-      [0, 1],
-      [5, 0],
-    ],
-    likelihood: {
-      type: "gaussian",
-      means: [
-        [0, 0],
-        [2, 2],
-      ],
-      covariance: [
-        [1, 0],
-        [0, 1],
-      ],
-    },
-  },
-};
+import { STARTERS } from "./starters.js";
 
 export function createPage() {
-  const texts = Object.values(STARTERS).map((starter) => pretty(starter));
-  const { element, input, attempt } = editor(texts[0]);
+  const fields = draft("new/fields");
   const name = nameInput();
-  let chosen = 0;
-  const starter = choice(Object.keys(STARTERS), chosen, {
-    onchange() {
-      texts[chosen] = input.value;
-      chosen = starter.selectedIndex;
-      input.value = texts[chosen];
-      input.dispatchEvent(new Event("input"));
-    },
-  });
+  const titles = STARTERS.map(({ title }) => title);
+  const starter = choice(titles, 0, { name: "starter", onchange: showStarter });
+  const help = note();
+  const { element, input, attempt, setText } = editor("");
+  const discardButton = button("Discard", discard);
 
-  async function create(json) {
-    await send(modelPath(name.value), {
-      method: "PUT",
-      json,
-      headers: { "If-None-Match": "*" },
-    }).catch((error) => {
-      throw error.status === 412
-        ? new Error(`There is already a model called ${name.value}. Choose another name.`)
-        : error;
-    });
-    toast(`Created ${name.value}`);
-    modelsChanged(modelLink(name.value));
+  // Each starter has a draft of its own, so looking at another loses nothing.
+  const edit = () => draft(`new/${starter.selectedIndex}/document`);
+  const original = () => pretty(STARTERS[starter.selectedIndex].document);
+
+  function showStarter() {
+    fill(help, withCode(STARTERS[starter.selectedIndex].help));
+    setText(edit().value ?? original());
   }
 
-  return h(
-    "div.stack.narrow",
-    {},
-    h("h1", {}, "Write a model"),
-    h(
-      "div.card",
-      {},
-      form(
-        () => attempt(create),
-        h(
-          "div.fields.wide",
-          {},
-          field("Model name", name, NAME_HINT),
-          field("Start from", starter),
-        ),
-        element,
-        h("div.actions", {}, submit("Create")),
-      ),
-    ),
+  async function discard() {
+    if (!(await mayDiscard())) return;
+    setText(original());
+    input.focus({ preventScroll: true });
+  }
+
+  async function create(json) {
+    const [modelName, sent] = [name.value, edit()];
+    const document = parseDocument(json, modelName);
+    const isDone = async (live) => isSame((await outline(live)).document, document);
+    await write(modelName, null, { method: "PUT", json, isDone });
+    if (sent.value === json) sent.value = null;
+    fields.value = null;
+    toast(`Created ${modelName}`);
+    modelsChanged(element.isConnected ? modelLink(modelName) : null);
+  }
+
+  input.addEventListener("input", () => {
+    discardButton.disabled = input.value === original();
+    edit().value = discardButton.disabled ? null : input.value;
+  });
+  const whole = form(
+    () => attempt(create),
+    h("div.fields.wide", {}, field("Model name", name, NAME_HINT), field("Start from", starter)),
+    help,
+    element,
+    h("div.actions", {}, submit("Create"), discardButton),
   );
+  keepFields(whole, fields);
+  showStarter();
+  return h("div.stack.narrow", {}, h("h1", {}, "Write a model"), h("div.card", {}, whole));
 }

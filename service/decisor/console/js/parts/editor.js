@@ -1,6 +1,36 @@
+import { Problem } from "../core/api.js";
 import { button, fill, h } from "../core/dom.js";
+import { parse } from "../core/json.js";
 import { JsonFault, locate, nearest } from "../core/pointers.js";
+import { confirmed } from "./confirm.js";
 import { problem } from "./states.js";
+
+export const mayDiscard = () =>
+  confirmed("Discard your edit?", "What you typed here will be lost.", "Discard the edit");
+
+/**
+ * The fields of a typed document that is to be stored as `modelName`. The server ignores the three
+ * that it adds to a download, so they are left out, and another name is refused.
+ */
+export function parseDocument(text, modelName) {
+  const parsed = parse(text);
+  if (Array.isArray(parsed) || Object(parsed) !== parsed) {
+    refuse("", "A model document is a JSON object, in braces.");
+  }
+  const { name = modelName, version, created_at, ...fields } = parsed;
+  if (name !== modelName) {
+    refuse(
+      "/name",
+      `This does not name or rename a model: the document would be stored as ${modelName}. ` +
+        "Remove this field. For a copy under another name, use Write a model and its Model name.",
+    );
+  }
+  return fields;
+}
+
+function refuse(pointer, detail) {
+  throw new Problem(422, { detail, errors: [{ pointer, detail }] });
+}
 
 /** A JSON editor with numbered lines, which marks the lines that an error points at. */
 export function editor(text) {
@@ -79,6 +109,12 @@ export function editor(text) {
     }
   }
 
+  function setText(newText) {
+    input.value = newText;
+    fill(faults);
+    input.dispatchEvent(new Event("input"));
+  }
+
   input.addEventListener("input", renumber);
   renumber();
   const element = h(
@@ -87,5 +123,5 @@ export function editor(text) {
     faults,
     h("div.editor", {}, h("div.sheet", {}, marks, numbers, input)),
   );
-  return { element, input, attempt };
+  return { element, input, attempt, setText };
 }

@@ -4,6 +4,7 @@ export const NAME_HINT = "Letters, digits, dots, dashes and underscores.";
 
 export const nameInput = (value = "") =>
   h("input", {
+    name: "name",
     value,
     required: true,
     maxLength: 128,
@@ -13,12 +14,24 @@ export const nameInput = (value = "") =>
     title: `${NAME_HINT} It starts with a letter or a digit.`,
   });
 
-/** A model name made from a file's. */
+// Each Cyrillic or Greek letter, followed by its usual Latin spelling.
+const SPELLINGS = `аa бb вv гg дd еe ёe жzh зz иi йy кk лl мm нn оo пp рr сs тt уu фf хkh цts чch шsh
+  щshch ъ ыy ь эe юyu яya іi їyi єye ґg ўu ђdj јj љlj њnj ћc џdz αa βv γg δd εe ζz ηi θth ιi κk λl
+  μm νn ξx οo πp ρr σs ςs τt υy φf χch ψps ωo ßss æae œoe øo łl đd ıi þth ðd`;
+const LATIN = new Map(SPELLINGS.split(/\s+/).map((entry) => [entry[0], entry.slice(1)]));
+
+function inLatin(letter) {
+  const lower = letter.toLowerCase();
+  const spelling = LATIN.get(lower) ?? LATIN.get(lower.normalize("NFD")[0]);
+  if (spelling === undefined) return letter.normalize("NFKD").replace(/\p{M}/gu, "");
+  return letter === lower ? spelling : spelling.replace(/^./, (first) => first.toUpperCase());
+}
+
+/** A model name made from a file's. If none of its letters has a Latin form, the date is used. */
 export const nameFor = (file) =>
-  file.name
-    .replace(/\.\w+$/, "")
-    .normalize("NFKD")
-    .replace(/\p{M}/gu, "")
+  [...file.name.replace(/\.\w+(\.(gz|bz2|xz|zst|zip))?$/i, "").normalize("NFC")]
+    .map(inLatin)
+    .join("")
     .replace(/[^\w.-]+/g, "-")
     .replace(/^[._-]+|-+$/g, "")
-    .slice(0, 128) || "model";
+    .slice(0, 128) || `model-${new Date().toLocaleDateString("sv")}`;

@@ -47,7 +47,7 @@ function commonMistakes({ classes, confusion }) {
 }
 
 function coverageCard({ coverage, coverage_by }) {
-  // Of thresholds that reject the same rows, the mildest says it all.
+  // Where several thresholds reject the same rows, only the first is listed.
   const steps = coverage.filter(
     (point, index) => point.coverage && point.coverage !== coverage[index - 1]?.coverage,
   );

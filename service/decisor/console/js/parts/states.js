@@ -10,7 +10,7 @@ function place({ pointer, line, column }) {
 /** An error as the server worded it, with a way to try again where that could help. */
 export function problem(error, retry) {
   const faults = (error.errors ?? []).filter(({ detail }) => !error.message.includes(detail));
-  const mayPass = !error.status || error.status >= 500;
+  const isTemporary = (!error.status && !error.code) || error.status >= 500;
   return h(
     "div.problem",
     { role: "alert" },
@@ -21,12 +21,12 @@ export function problem(error, retry) {
         {},
         faults.map((fault) => h("li", {}, place(fault), " ", fault.detail)),
       ),
-    retry && mayPass && button("Try again", retry),
+    retry && isTemporary && button("Try again", retry),
   );
 }
 
 /** Fill `element` with what `make` gives, showing `waiting` meanwhile and the error if it fails. */
-export async function show(element, make, waiting = loading()) {
+export async function show(element, make, waiting = loading(), retry = () => show(element, make)) {
   const turn = (element.turn = Symbol());
   if (waiting) fill(element, waiting);
   element.ariaBusy = "true";
@@ -34,22 +34,25 @@ export async function show(element, make, waiting = loading()) {
   try {
     content = await make();
   } catch (error) {
-    content = error.name !== "AbortError" && problem(error, () => show(element, make));
+    content = error.name !== "AbortError" && problem(error, retry);
   }
   if (element.turn !== turn) return;
   fill(element, content);
   element.ariaBusy = "false";
 }
 
-/** An element that fills itself. */
+/** A new element that shows what `make` gives, once that is ready. */
 export function loaded(make) {
   const element = h("div.stack");
   show(element, make);
   return element;
 }
 
-/** Like `show`, for long work: a clock runs, and Cancel aborts the signal that `make` is given. */
-export async function showWork(element, text, make) {
+/**
+ * Like `show`, for long work, with a clock. The signal that `make` is given is aborted by the
+ * Cancel button, by newer work in the same element, and by the optional signal `until`.
+ */
+export async function showWork(element, text, make, until) {
   element.work?.abort();
   const controller = (element.work = new AbortController());
   const clock = h("span.note", { ariaHidden: "true" });
@@ -66,7 +69,9 @@ export async function showWork(element, text, make) {
     clock,
     button("Cancel", () => controller.abort()),
   );
-  const done = show(element, () => make(controller.signal), waiting);
+  const signal = AbortSignal.any([controller.signal, until].filter(Boolean));
+  const retry = () => showWork(element, text, make, until);
+  const done = show(element, () => make(signal), waiting, retry);
   element.scrollIntoView({ block: "nearest" });
   await done;
   clearInterval(timer);

@@ -1,10 +1,10 @@
-import { post } from "../core/api.js";
-import { choice, field, fill, h, note, typed } from "../core/dom.js";
+import { latestOnly, post } from "../core/api.js";
+import { field, fill, h, note, typed } from "../core/dom.js";
 import { plural } from "../core/format.js";
 import { show, loading } from "./states.js";
 import { table } from "./table.js";
 
-/** For a file that the server cannot read, or misreads, unaided. Each is empty unless set. */
+/** Options for a file that the server reads wrongly or not at all. An empty one is detected. */
 function readingControls() {
   const select = (name, values) =>
     h(
@@ -25,7 +25,10 @@ function readingControls() {
   );
 }
 
-/** A place to drop or choose a table. Under it goes `next(file, preview)`, once the server has read it. */
+/**
+ * A place to drop or choose a table. Once the server has read it, `next(file, preview)` gives what
+ * goes below. The signal `file.replaced` aborts when the file or its reading options change.
+ */
 export function upload(prompt, next) {
   const title = h("strong", {}, prompt);
   const hint = h("span.note", {}, "or click to choose one: CSV, TSV, xlsx, Parquet, Arrow or .npy");
@@ -39,13 +42,15 @@ export function upload(prompt, next) {
   );
   const controls = [...options.querySelectorAll("[name]")];
   const rest = h("div.stack");
+  const nextSignal = latestOnly();
+  let chosenName;
 
   function read(content) {
     const reading = Object.fromEntries(controls.map(({ name, value }) => [name, value || null]));
-    const file = { name: content.name, content, reading };
+    const file = { name: content.name, content, reading, replaced: nextSignal() };
     show(
       rest,
-      async () => next(file, await post("console/preview", { file })),
+      async () => next(file, await post("console/preview", { file, signal: file.replaced })),
       loading("Reading…"),
     );
   }
@@ -53,7 +58,8 @@ export function upload(prompt, next) {
   function take(content) {
     if (!content) return;
     input.value = ""; // so that the same file, once corrected, can be chosen again
-    for (const control of controls) control.value = "";
+    if (content.name !== chosenName) for (const control of controls) control.value = "";
+    chosenName = content.name;
     fill(title, typed(content.name));
     fill(hint, "Drop another file, or click to choose one");
     zone.classList.add("taken");
@@ -102,10 +108,12 @@ export function labelChoice({ columns, has_header }, likely = []) {
     named,
     has_header ? -1 : columns.length - 1,
   ];
-  const select = choice(["Choose…", ...columns], 1 + (guess.find((index) => index >= 0) ?? -1), {
-    required: true,
-  });
-  select.options[0].value = "";
+  const select = h(
+    "select",
+    { name: "label", required: true, selectedIndex: 1 + (guess.find((index) => index >= 0) ?? -1) },
+    h("option", { value: "" }, "Choose…"),
+    columns.map((value) => h("option", { value }, value)),
+  );
   return { select, read: () => columns[select.selectedIndex - 1] };
 }
 

@@ -6,16 +6,9 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import button, click_plot, downloaded, drawn, explore, rows, settled
-from tests.support.http import REGIONS, ok
+from tests.support.http import FRAUD, REGIONS, ok
 from tests.support.needs import ROOT
 from tests.support.pictures import texts
-
-FRAUD = {
-    "kind": "bayes",
-    "classes": ["ok", "fraud"],
-    "features": ["amount", "speed", "hour"],
-    "likelihood": {"type": "gaussian", "means": [[0, 0, 0], [2, 1, 0]], "variances": [[1] * 3] * 2},
-}
 
 
 def verdict(page):
@@ -149,3 +142,47 @@ def test_integer_classes_keep_every_digit(page, service, name):
     expect(verdict(page).locator("strong")).to_have_text(str(big))
     page.goto(f"#/models/{name}/document")
     assert json.loads(page.get_by_label("Model document").input_value())["labels"] == [big, 1]
+
+
+def test_the_plot_and_its_marker_agree_with_the_answer(page, service, name):
+    features = ["u", "v", {"name": "w", "fill": 40}]
+    document = {"kind": "linear", "rule": "two_class", "classes": ["a", "b"], "features": features}
+    ranges = {"fit": {"features": {"w": {"min": -1, "max": 1, "typical": 0}}}}
+    document |= {"weights": [[9, 9, 0.1, -1]], "metadata": ranges}
+    ok(service.put(f"/models/{name}", json=document), 201)
+    explore(page, name)
+    page.get_by_label("Across", exact=True).select_option(label="u")
+    settled(page)
+    page.get_by_label("Up", exact=True).select_option(label="v")
+    classify(page, u=0, v=0, w=0)
+    expect(verdict(page).locator("strong")).to_have_text("b")
+    classify(page, w="")
+    expect(verdict(page).locator("strong")).to_have_text("a")
+    assert "Held at w = 40." in page.locator(".plot img").get_attribute("alt")
+
+    classify(page, u=-1e6)
+    expect(page.locator(".cursor.outside")).to_be_visible()
+    expect(page.locator(".tag")).to_have_text("b (off the plot)", use_inner_text=True)
+    page.route("**/classify", lambda route: route.abort())
+    click_plot(page, 0.9, 0.9)
+    expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
+    expect(page.locator(".tag")).to_be_hidden()
+
+
+def test_a_rejection_names_its_limit_and_an_invalid_field_says_why(page, service, name):
+    document = {**FRAUD, "loss": [[0, 1], [20, 0]], "reject": {"cost": 0.2}}
+    ok(service.put(f"/models/{name}", json=document), 201)
+    explore(page, name)
+    classify(page, amount=-0.75, speed=0.5)  # p(fraud) = 1 / (1 + e^3.5) = 0.029312
+    expect(verdict(page)).to_contain_text("risk (expected loss) is 0.5862, above the limit of 0.2")
+
+    page.get_by_label("Reject above this risk").fill("-1")
+    expect(page.get_by_role("alert")).to_contain_text("enter a number of at least 0")
+    expect(button(page, "Save as a new version")).to_be_disabled()
+    page.get_by_label("Loss when fraud is decided as ok").fill("1")
+    expect(verdict(page).locator("strong")).to_have_text("ok")
+    page.get_by_label("Least probability").fill("0.99")
+    expect(verdict(page)).to_contain_text("probability is 97.1%, below the limit of 99%")
+    button(page, "Discard").click()
+    expect(page.get_by_role("alert")).to_have_count(0)
+    expect(page.get_by_label("Reject below this probability")).to_be_focused()

@@ -68,7 +68,8 @@ def test_a_classify_key_is_offered_only_what_it_may_do(browser, locked):
         expect(page.get_by_text("1 of 2")).to_be_visible()
         link(page, "Versions").click()
         assert len(rows(page, "Versions")) == 1
-        expect(page.get_by_text(re.compile("Fit from|Delete|Document|Roll back"))).to_have_count(0)
+        for_admins = re.compile("Fit from|Delete|Document|Roll back")
+        expect(page.locator("a, button").filter(has_text=for_admins)).to_have_count(0)
         assert 403 not in statuses
 
 
@@ -83,7 +84,8 @@ def test_a_model_is_fitted_explored_and_changed_by_keyboard_alone(page, service,
         press(page, page.locator("input[type=file]"), "Space")
     chooser.value.set_files(path)
     press(page, page.get_by_label("Label column"), "End")
-    press(page, page.get_by_label("Method"), "ArrowDown")
+    tab_to(page, page.get_by_label("Method", exact=True))
+    page.keyboard.type("lda")
     press(page, button(page, "Fit"))
     press(page, link(page, "Explore the model"))
     expect(page.locator(".verdict strong")).to_have_text("a")
@@ -101,6 +103,7 @@ def test_nothing_spills_off_a_narrow_screen(browser, service):
     name, long = "n" * 100, "a-class-with-a-name-that-goes-on-and-on-" * 3
     document = {**NEAREST, "labels": [long, long, "b", "b"], "features": [long, "v"]}
     ok(service.put(f"/models/{name}", json={**document, "description": long}), 201)
+    ok(service.patch(f"/models/{name}", json={"k": 1}))
     with watched_page(browser, service.base_url, viewport={"width": 340, "height": 640}) as page:
 
         def assert_fits():
@@ -117,6 +120,10 @@ def test_nothing_spills_off_a_narrow_screen(browser, service):
         for tab in ("Equations", "Document", "Versions", "Evaluate"):
             link(page, tab).click()
             assert_fits()
+            if tab == "Versions":
+                page.get_by_role("table").evaluate("table => table.scrollIntoView()")
+                expect(page.get_by_role("table").get_by_text("live")).to_be_in_viewport(ratio=1)
+                expect(button(page, "Roll back to version 1")).to_be_in_viewport(ratio=1)
         drop(page, f"{long}.csv", f"{long},v,label\n0,0,{long}\n6,6,b\n")
         button(page, "Evaluate").click()
         expect(page.get_by_text("2 of 2")).to_be_visible()
@@ -160,3 +167,34 @@ def test_a_server_that_is_away_is_reported_and_can_be_tried_again(page, service,
     expect(page.get_by_role("alert")).to_contain_text("The server answered 502.")
     button(page, "Try again").click()
     assert len(rows(page, "Versions")) == 1
+
+
+def test_a_classify_key_can_fill_in_every_feature(browser, locked):
+    features = [*(f"f{n}" for n in range(14)), {"name": "plan", "categories": ["free", "paid"]}]
+    document = {"kind": "linear", "rule": "two_class", "classes": ["a", "b"], "features": features}
+    locked.service.catalog.put("wide", {**document, "weights": [[0] * 14 + [1, -1, 0]]})
+    with watched_page(browser, locked.base_url) as page:
+        page.goto("#/models/wide")
+        enter_key(page, "classify-key")
+        expect(page.get_by_text("Equations and Document need an admin key")).to_be_visible()
+        for n in range(13):
+            page.get_by_label(f"f{n}", exact=True).fill("1")
+        page.get_by_label("plan").fill("paid")
+        page.keyboard.press("Enter")
+        expect(page.locator(".verdict")).to_contain_text("Empty fields: f13.")
+        page.get_by_label("f13").fill("1")
+        page.keyboard.press("Enter")
+        expect(page.locator(".verdict strong")).to_have_text("b")
+
+
+def test_another_key_brings_its_own_buttons(browser, locked):
+    with watched_page(browser, locked.base_url) as page:
+        page.goto("#/models/regions/document")
+        enter_key(page, "admin-key")
+        expect(button(page, "Delete…")).to_be_visible()
+        page.route("**/versions?*", lambda route: route.fulfill(status=401), times=1)
+        link(page, "Versions").click()
+        enter_key(page, "classify-key")
+        expect(page.get_by_text("This is a classify key")).to_be_visible()
+        expect(button(page, "Delete…")).to_have_count(0)
+        expect(link(page, "Fit from a file")).to_have_count(0)

@@ -2,13 +2,14 @@
 
 import csv
 import io
+import os
 
 import pytest
 from playwright.sync_api import expect
 from sklearn.datasets import load_iris
 
-from tests.support.browser import button, downloaded, drawn, drop, link, rows, settled
-from tests.support.http import REGIONS, ok
+from tests.support.browser import button, downloaded, drawn, drop, link, open_tab, rows, settled
+from tests.support.http import FRAUD, REGIONS, ok
 from tests.support.needs import public_data
 from tests.support.pictures import texts
 
@@ -31,8 +32,7 @@ def iris_csv():
 
 def fit(page, label, method):
     page.get_by_label("Label column").select_option(label=label)
-    option = page.get_by_role("option", name=f"{method}:").get_attribute("value")
-    page.get_by_label("Method").select_option(option)
+    page.get_by_label("Method", exact=True).select_option(method)
     button(page, "Fit").click()
 
 
@@ -48,7 +48,7 @@ def test_iris_is_fitted_evaluated_and_classified(page):
     fit(page, "species", "lda")
     expect(page.get_by_role("heading", name="My-irises is live")).to_be_focused()
     link(page, "Explore the model").click()
-    link(page, "Evaluate").click()
+    open_tab(page, "Evaluate")
     drop(page, "iris.csv", iris_csv())
     button(page, "Evaluate").click()
     assert rows(page, "Confusion matrix") == [  # Fisher's discriminant misses three
@@ -56,7 +56,7 @@ def test_iris_is_fitted_evaluated_and_classified(page):
         ["versicolor", "0", "48", "2"],
         ["virginica", "0", "1", "49"],
     ]
-    link(page, "Classify a file").click()
+    open_tab(page, "Classify a file")
     drop(page, "iris.csv", iris_csv())
     assert rows(page, "Answers by class")[0] == ["virginica", "51", "34%"]
     classified = answers(page)
@@ -77,11 +77,11 @@ def test_penguins_go_from_file_to_answers(page, service):
         link(page, "Explore the model").click()
     assert {"Adelie", "Chinstrap", "Gentoo"} <= set(texts(plot.value.json()["svg"]))
     expect(page.locator(".verdict")).to_be_visible()
-    link(page, "Evaluate").click()
+    open_tab(page, "Evaluate")
     page.locator("input[type=file]:visible").set_input_files(path)
     button(page, "Evaluate").click()
     assert [row[1] for row in rows(page, "Figures by class")] == ["152", "68", "124"]
-    link(page, "Classify a file").click()
+    open_tab(page, "Classify a file")
     page.locator("input[type=file]:visible").set_input_files(path)
     classified = answers(page)
     direct = service.post("/models/penguins/classify", files={"file": path.read_bytes()})
@@ -107,9 +107,9 @@ def test_names_appear_exactly_as_typed_on_every_page(page):
     with drawn(page) as plot:
         page.get_by_label("温度, °C", exact=True).select_option(label="<b>x</b>")
     assert "Held at 温度, °C = <b>x</b>." in plot.value.json()["notes"]
-    link(page, "Equations").click()
+    open_tab(page, "Equations")
     assert "<img src=x>" in rows(page, "Boundaries")[0][2]
-    link(page, "Classify a file").click()
+    open_tab(page, "Classify a file")
     drop(page, "<b>.csv", table)
     assert {row[0] for row in rows(page, "Answers by class")} == set(NAMES)
     assert [row["<i>y</i>"] for row in answers(page)[::6]] == NAMES
@@ -149,8 +149,8 @@ def test_a_fit_asks_before_it_replaces_a_model_and_takes_its_options(page, servi
     settled(page)
     assert ok(service.get(f"/models/{name}/summary"))["version"] == 1
     page.get_by_text("More options").click()
-    page.get_by_label("Neighbours (k)").fill("7")
-    page.get_by_label("Folds").fill("0")
+    page.locator("[name=k]").fill("7")
+    page.locator("[name=folds]").fill("0")
     page.get_by_role("checkbox", name="sepal width (cm)").check()
     button(page, "Fit").click()
     button(page, "Fit and replace").click()
@@ -172,3 +172,44 @@ def test_a_fit_shows_that_it_is_running_and_can_be_cancelled(page, name):
     expect(page.get_by_role("progressbar")).to_have_count(0)
     expect(page.get_by_role("alert")).to_have_count(0)
     held[0].abort()
+
+
+def test_the_fit_form_outlasts_a_mended_file_and_another_method(page, service, tmp_path):
+    path = tmp_path / "Ирисы Фишера.csv"
+    path.write_text(iris_csv())
+    os.utime(path, (1e9, 1e9))  # so that the change below does not fall in the same second
+    page.goto("#/fit")
+    page.locator("input[type=file]").set_input_files(path)
+    expect(page.get_by_label("Model name")).to_have_value("Irisy-Fishera")
+    page.get_by_label("Model name").fill("mended")
+    page.get_by_label("Method", exact=True).select_option("knn")
+    page.get_by_text("More options").click()
+    page.locator("[name=k]").fill("7")
+    page.locator("[name=folds]").fill("0")
+    page.get_by_role("checkbox", name="sepal width (cm)").check()
+    page.get_by_label("Method", exact=True).select_option("lda")
+    expect(page.locator("[name=k]")).to_be_hidden()
+
+    path.write_text(iris_csv() + "5,3,1,0.2,setosa\n")
+    fit(page, "species", "knn")
+    expect(page.get_by_role("alert")).to_contain_text("has been changed, moved or deleted")
+    page.locator("input[type=file]").set_input_files(path)
+    expect(page.get_by_text("151 rows")).to_be_visible()
+    button(page, "Fit").click()
+    expect(page.get_by_text("fitted by knn to 151 rows")).to_be_visible()
+    expect(page.get_by_text("Cross-validated")).to_have_count(0)
+    summary = ok(service.get("/models/mended/summary"))
+    assert (summary["k"], len(summary["features"])) == (7, 3)
+
+
+def test_a_refit_that_cannot_keep_the_loss_offers_to_drop_it(page, service, name):
+    ok(service.put(f"/models/{name}", json={**FRAUD, "loss": [[0, 1], [5, 0]]}), 201)
+    page.goto("#/fit")
+    drop(page, f"{name}.csv", iris_csv())
+    fit(page, "species", "lda")
+    button(page, "Fit and replace").click()
+    expect(page.get_by_role("alert")).to_contain_text("loss")
+    assert ok(service.get(f"/models/{name}"))["version"] == 1
+    button(page, "Fit without the live version's loss").click()
+    expect(link(page, "Explore the model")).to_be_visible()
+    assert "loss" not in ok(service.get(f"/models/{name}"))

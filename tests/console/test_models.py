@@ -30,22 +30,32 @@ def test_every_starter_becomes_a_model_and_no_name_is_taken_twice(browser, tmp_p
     with serving(tmp_path) as service, watched_page(browser, service.base_url) as page:
         page.goto("")
         expect(page.get_by_role("heading", name="No models yet")).to_be_visible()
-        for index, name in enumerate(["m0", "m1", "m2", "m3", "m0"]):
+        for index, name in enumerate(["m0", "m1", "m2", "m3", "m4", "m0"]):
             link(page, "Write a model").click()
             page.get_by_label("Model name").fill(name)
-            page.get_by_label("Start from").select_option(index=min(index, 3))
+            page.get_by_label("Start from").select_option(index=min(index, 4))
+            if index < 2:
+                expect(page.get_by_text("a weight for each feature")).to_be_visible()
             button(page, "Create").click()
-            expect(page.locator(".verdict" if index < 4 else ".problem")).to_be_visible()
+            expect(page.locator(".verdict" if index < 5 else ".problem")).to_be_visible()
         expect(page.get_by_role("alert")).to_contain_text("already a model called m0")
         kinds = [model["kind"] for model in ok(service.get("/models"))["models"]]
-        assert kinds == ["linear", "distance", "knn", "bayes"]
+        assert kinds == ["linear", "linear", "distance", "knn", "bayes"]
 
 
 def test_equations_are_shown_or_their_absence_explained(page, service, name):
-    ok(service.put(f"/models/{name}", json=REGIONS), 201)
+    weights = [[-1, 1 / 3, 0], *REGIONS["weights"][1:]]
+    ok(service.put(f"/models/{name}", json={**REGIONS, "weights": weights}), 201)
     ok(service.put(f"/models/{name}", json=NEAREST))
     page.goto(f"#/models/{name}/equations?version=1")
     assert rows(page, "Boundaries")[1] == ["W2", "the rest", "x1 + x2 - 5 = 0"]
+    assert rows(page, "Decision functions") == [
+        ["W1", "d(x) = -x1 + 0.33333*x2"],
+        ["W2", "d(x) = x1 + x2 - 5"],
+        ["W3", "d(x) = -x2 + 1"],
+    ]
+    page.get_by_role("region", name="Boundaries").get_by_label("Show every digit").check()
+    assert rows(page, "Boundaries")[0][2] == "-x1 + 0.333333333333333*x2 = 0"
     link(page, "Version 2 is live.").click()
     link(page, "Equations").click()
     expect(page.get_by_role("region", name="Boundaries")).to_contain_text("not planes")
@@ -55,6 +65,8 @@ def test_equations_are_shown_or_their_absence_explained(page, service, name):
     ("old", "new", "said", "caret"),
     [
         ("[1, 1, -5]", '[1, "one", -5]', "/weights/1/1", '"one"'),
+        ("[-1, 1, 0]", "[-1, 1]", "/weights/0", "[-1, 1]"),
+        ('"rule"', '"name": "other", "rule"', "does not name or rename", '"other"'),
         ('"W3"', '"W1"', "/classes/2", '"W1"]'),
         ('"rule"', '"rules"', "/rules", '"one_vs_rest"'),
         ("[1, 1, -5],", "[1, 1, -5]", "expected a comma or ]", "[0, -1, 1]"),

@@ -4,8 +4,8 @@ from tests.support.app import serving
 from tests.support.browser import chromium, watched_page
 
 
-# Not for the session: while Playwright is open, no other test can start an event loop.
-@pytest.fixture(scope="module")
+# Not for the whole session: while Playwright is open, no other test can start an event loop.
+@pytest.fixture(scope="package")
 def browser():
     with chromium() as browser:
         yield browser
@@ -21,3 +21,9 @@ def service(tmp_path_factory):
 def page(browser, service):
     with watched_page(browser, service.base_url) as page:
         yield page
+
+
+@pytest.fixture
+def name(request):
+    """A model name that no other test uses."""
+    return f"m{abs(hash(request.node.nodeid))}"

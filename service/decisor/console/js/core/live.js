@@ -1,0 +1,48 @@
+import { modelPath, read, send } from "./api.js";
+import { modelsChanged } from "./routes.js";
+
+const POLL_MILLISECONDS = 5000;
+
+/** The summary of a model's live version with its `etag`, or null if there is no such model. */
+export async function liveVersion(name) {
+  try {
+    const response = await send(modelPath(name, "/summary"));
+    return { ...(await read(response)), etag: response.headers.get("ETag") };
+  } catch (error) {
+    if (error.status === 404) return null;
+    throw error;
+  }
+}
+
+/**
+ * Call `onChange(live)` each time that the live version stops being the `known` one, for as long
+ * as `element` is on the page. It checks every few seconds, and whenever the user comes back to
+ * the window, moves to another tab of the console or makes a change.
+ */
+export function watchLive(element, known, onChange) {
+  const { name } = known;
+  let { etag } = known;
+  let checks = 0;
+  const listening = new AbortController();
+  const timer = setInterval(check, POLL_MILLISECONDS);
+
+  async function check() {
+    if (!element.isConnected) {
+      clearInterval(timer);
+      listening.abort();
+      return;
+    }
+    if (document.hidden) return;
+    const turn = ++checks;
+    // A failed check is not reported, since the user did not ask for it and another will follow.
+    const live = await liveVersion(name).catch(() => undefined);
+    if (live === undefined || turn !== checks || live?.etag === etag) return;
+    etag = live?.etag;
+    onChange(live);
+    modelsChanged();
+  }
+
+  for (const type of ["focus", "visibilitychange", "hashchange", "modelschanged"]) {
+    addEventListener(type, check, { signal: listening.signal });
+  }
+}

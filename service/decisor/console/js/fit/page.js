@@ -1,0 +1,83 @@
+import { button, card, h } from "../core/dom.js";
+import { liveVersion } from "../core/live.js";
+import { modelsChanged } from "../core/routes.js";
+import { write } from "../core/write.js";
+import { confirmed } from "../parts/confirm.js";
+import { problem, showWork, toast } from "../parts/states.js";
+import { previewTable, upload } from "../parts/upload.js";
+import { fitForm } from "./form.js";
+import { declaredOptions } from "./options.js";
+import { outcome } from "./outcome.js";
+
+const MILLISECONDS_TO_STOP = 1000;
+
+const mayReplace = ({ name, version }) =>
+  confirmed(
+    `Replace ${name}?`,
+    `The fit goes live in place of version ${version}, and you can roll back. It keeps that ` +
+      "version's loss, reject rule, priors, resolve and description, unless you have set them.",
+    "Fit and replace",
+    "primary",
+  );
+
+/** The server stops a fit whose request is aborted, unless it has stored the model by then. */
+async function reportIfStored(name, before) {
+  await new Promise((resolve) => setTimeout(resolve, MILLISECONDS_TO_STOP));
+  const live = await liveVersion(name).catch(() => null);
+  if (!live || live.etag === before?.etag) return;
+  toast(`The fit was stopped too late: version ${live.version} of ${name} is live`);
+  modelsChanged();
+}
+
+/** The settings of the live version that a refused refit could not keep. */
+const notInherited = ({ code, errors }) =>
+  code === "cannot_inherit" ? [...new Set(errors.map(({ pointer }) => pointer.split("/")[1]))] : [];
+
+function fitSteps(file, preview, declared, entries) {
+  const result = h("div.stack");
+  const work = (make) => showWork(result, "Fitting…", make, file.replaced);
+
+  async function fit(name, before, fields, signal) {
+    try {
+      const request = { method: "POST", route: "/fit", file, fields, signal };
+      const fitted = await write(name, before, request);
+      modelsChanged();
+      if (!result.isConnected) toast(`Version ${fitted.version} of ${name} is live`);
+      return outcome(fitted);
+    } catch (error) {
+      if (signal.aborted) reportIfStored(name, before);
+      const settings = notInherited(error);
+      if (!settings.length) throw error;
+      const cleared = [...fields, ...settings.map((setting) => [setting, "null"])];
+      const again = () => work((next) => fit(name, before, cleared, next));
+      const refusal = problem(error);
+      refusal.append(button(`Fit without the live version's ${settings.join(" and ")}`, again));
+      return refusal;
+    }
+  }
+
+  const start = (name, fields) =>
+    work(async (signal) => {
+      const before = await liveVersion(name);
+      return (!before || (await mayReplace(before))) && fit(name, before, fields, signal);
+    });
+
+  return [
+    card("Your file", previewTable(preview)),
+    card("Model", fitForm({ file, preview, declared, entries }, start)),
+    result,
+  ];
+}
+
+export async function fitPage() {
+  const declared = await declaredOptions();
+  const entries = { value: null };
+  return h(
+    "div.stack.narrow",
+    {},
+    h("h1", {}, "Fit from a file"),
+    upload("Drop a table with one row per example", (file, preview) =>
+      fitSteps(file, preview, declared, entries),
+    ),
+  );
+}
