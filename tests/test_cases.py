@@ -7,6 +7,7 @@ import pytest
 
 from decisor import Classifier, DecisorError
 from tests.support.needs import ROOT
+from tests.support.worked import check_decisions
 
 CASES = [
     case
@@ -29,11 +30,13 @@ def test_case(case, copies):
     request = case["request"] | {"samples": case["request"]["samples"] * copies}
     whole = Classifier(case["model"]).classify(**request)
     for result in whole.split([len(expect["labels"])] * copies):
-        excused = {item["row"] for item in result.undecided if expect.get("or_undecided")}
-        for row, (label, wanted) in enumerate(zip(result.labels, expect["labels"], strict=True)):
-            assert row in excused or (label, type(label)) == (wanted, type(wanted))
-        if "undecided" in expect:
-            for item, wanted in zip(result.undecided, expect["undecided"], strict=True):
-                assert item | wanted == item
+        check_decisions(result.labels, result.undecided, expect)
     for name in {"scores", "probabilities"} & set(expect):
         np.testing.assert_allclose(getattr(whole, name), expect[name] * copies, rtol=1e-6)
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if "or_undecided" in case["expect"]])
+def test_abstaining_on_every_row_fails_a_case(case):
+    rows = range(len(case["expect"]["labels"]))
+    with pytest.raises(AssertionError):
+        check_decisions([None for _ in rows], [{"row": row} for row in rows], case["expect"])

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from tests.support.http import ok, problem
+from tests.support.worked import check_decisions
 
 FILES = sorted((Path(__file__).parents[1] / "cases").glob("*.json"))
 CASES = [case for file in FILES for case in json.loads(file.read_bytes()) if "model" in case]
@@ -23,12 +24,7 @@ def test_case(api, name, case):
     ok(stored, 201)
     answer = ok(api.post("/classify", json={"model": name, **case["request"]}))
 
-    excused = {entry["row"] for entry in answer["undecided"] if expect.get("or_undecided")}
-    for row, (label, right) in enumerate(zip(answer["labels"], expect["labels"], strict=True)):
-        assert row in excused or (label, type(label)) == (right, type(right))
-    if "undecided" in expect:
-        for entry, right in zip(answer["undecided"], expect["undecided"], strict=True):
-            assert {key: entry[key] for key in right} == right
+    check_decisions(answer["labels"], answer["undecided"], expect)
     for key in {"scores", "probabilities"} & expect.keys():
         got, right = (np.array(each[key], dtype=float) for each in (answer, expect))
         np.testing.assert_allclose(got, right, rtol=1e-6, atol=1e-12)

@@ -1,4 +1,4 @@
-"""Two small models whose answers can be worked out by hand."""
+"""Two small models whose answers are easy to work out, and the check of a known answer."""
 
 import random
 
@@ -34,3 +34,13 @@ def points(count, seed=0):
     """Whole-number points, about a third of them undecided."""
     chance = random.Random(seed)
     return [[chance.randint(-9, 9), chance.randint(-9, 9)] for _ in range(count)]
+
+
+def check_decisions(labels, undecided, expect):
+    """Compare an answer with a case. Only the rows listed in `or_undecided` may abstain instead."""
+    excused = {item["row"] for item in undecided} & set(expect.get("or_undecided", ()))
+    for row, (label, wanted) in enumerate(zip(labels, expect["labels"], strict=True)):
+        assert row in excused or (label, type(label)) == (wanted, type(wanted))
+    if "undecided" in expect:
+        for item, wanted in zip(undecided, expect["undecided"], strict=True):
+            assert item | wanted == item

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any
 
-from typer import BadParameter, Option
+from typer import BadParameter, Context, Option
 
 from decisor.cli import options as o
 from decisor.cli.files import STANDARD, source
@@ -33,14 +33,16 @@ def _with_fit_flags(command: Callable[..., None]) -> Callable[..., None]:
     """Replace `**tuning` in the command's signature with a flag for each declared option."""
     flags = {declared.name: _flag(declared) for declared in declarations()}
     *own, _ = inspect.signature(command).parameters.values()
-    added = [own[2].replace(name=name, annotation=flag) for name, flag in flags.items()]
-    command.__signature__ = inspect.Signature([*own[:3], *added, *own[3:]])  # type: ignore[attr-defined]
+    leading, shared = own[:4], own[4:]  # --help lists the label, the fit's flags, then the rest
+    added = [shared[0].replace(name=name, annotation=flag) for name, flag in flags.items()]
+    command.__signature__ = inspect.Signature([*leading, *added, *shared])  # type: ignore[attr-defined]
     command.__annotations__ |= flags
     return command
 
 
 @_with_fit_flags
 def fit(
+    context: Context,
     name: o.Name,
     file: o.Table = STANDARD,
     label: o.Label = None,
@@ -73,7 +75,8 @@ def fit(
         if declared.type is Sequence:
             tuning[declared.name] = o.names(tuning[declared.name])
     options = {"label": label, **tuning, **o.deciding(loss, priors, reject, resolve)}
-    given = {key: value for key, value in options.items() if value is not None}
+    typed = {key for key in options if context.get_parameter_source(key).name == "COMMANDLINE"}  # type: ignore[union-attr]
+    given = {key: options[key] for key in typed}  # so `--loss null` is sent, and clears the loss
     for key in o.names(clear) or ():
         if key not in INHERITED or key in given:
             detail = f"name any of {', '.join(INHERITED)}, and none that you also set."

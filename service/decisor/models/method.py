@@ -31,4 +31,5 @@ class Method:
     has_probabilities: bool = False
     has_distance: bool = False  # whether `reject.max_distance` applies
     scales: bool = True  # false if it must see the values as they are
+    takes_missing: bool = False  # whether it learns from missing values, so that none is filled
     one_row_per_class: bool = False  # whether it is reasonable to fit it on so little

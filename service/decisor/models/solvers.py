@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from decisor.models.problem import SMALL_CELLS, Answer, Item, Problem, parallel_map
-from decisor.table import Floats
+from decisor.table import Floats, Indices
 
 _SOLVER_BYTES = 24  # for each cell: solvers make their own copies
 
@@ -61,6 +61,15 @@ def count_distinct(rows: Floats, enough: int) -> int:
     return len(seen)
 
 
+def canonical_columns(rows: Floats) -> Indices:
+    """An order of the columns that depends only on their values.
+
+    One-hot rows are often equally far from two centres. Rounding then decides, and it must not
+    depend on the order of the table's columns or on the names of its categories.
+    """
+    return np.argsort(np.random.default_rng(0).random(len(rows)) @ rows)
+
+
 def cluster(rows: Floats, wanted: int, problem: Problem) -> Floats:
     """The centres of k-means, or the distinct rows themselves if there are no more than that."""
     from sklearn.cluster import KMeans
@@ -68,8 +77,10 @@ def cluster(rows: Floats, wanted: int, problem: Problem) -> Floats:
     if count_distinct(rows, wanted + 1) <= wanted:
         return np.unique(rows, axis=0)
     starts = 4 if rows.size < SMALL_CELLS else 1
-    model = KMeans(wanted, n_init=starts, random_state=problem.options.seed).fit(rows)
+    order = canonical_columns(rows)
+    model = KMeans(wanted, n_init=starts, random_state=problem.options.seed, copy_x=False)
+    model.fit(rows.take(order, axis=1))
     if model.n_iter_ >= model.max_iter:
         problem.note("k-means did not converge, so the centres may not be the best ones.")
-    centers: Floats = model.cluster_centers_
+    centers: Floats = model.cluster_centers_[:, np.argsort(order)]
     return centers

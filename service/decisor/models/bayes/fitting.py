@@ -10,7 +10,7 @@ from decisor.features.dataset import unfit
 from decisor.models.bayes.moments import class_moments, pooled_covariance, regularised
 from decisor.models.method import Method
 from decisor.models.problem import Problem
-from decisor.models.solvers import count_distinct, solve_each, solving
+from decisor.models.solvers import canonical_columns, count_distinct, solve_each, solving
 from decisor.table import Floats
 
 _COMPONENTS = 2
@@ -103,12 +103,15 @@ def _fit_mixture(problem: Problem) -> dict[str, Any]:
         if size == 1:
             return [component(1, mean, moments.scatters[index] / max(len(rows) - 1, 1), len(rows))]
         model = GaussianMixture(size, reg_covar=_RIDGE, random_state=seed)
-        model.fit((rows - mean) / moments.units)
-        covariances = model.covariances_ - _RIDGE * np.eye(len(pooled))
+        standardised = (rows - mean) / moments.units
+        order = canonical_columns(standardised)
+        model.fit(standardised.take(order, axis=1))
+        back = np.argsort(order)
+        covariances = model.covariances_[:, back][:, :, back] - _RIDGE * np.eye(len(pooled))
         for covariance in covariances:
             collapsed = np.diag(covariance) < 1e-6 * _RIDGE
             covariance[collapsed] = covariance[:, collapsed] = 0
-        centers = mean + model.means_ * moments.units
+        centers = mean + model.means_[:, back] * moments.units
         parts = model.weights_, centers, covariances * units, model.weights_ * len(rows)
         return list(map(component, *parts))
 

@@ -80,7 +80,8 @@ def _functions(
     labels, count, method = problem.labels, len(problem.classes), problem.options.method
 
     def of_pair(pair: tuple[int, int]) -> Floats:
-        rows = np.concatenate([problem.members[index] for index in pair])
+        # In the table's order, so that the names of the classes cannot affect a perceptron.
+        rows = np.sort(np.concatenate([problem.members[index] for index in pair]))
         return solver(design[rows], (labels[rows] == pair[1]).astype(np.intp), penalty, problem)
 
     def of_class(index: int) -> Floats:

@@ -102,7 +102,10 @@ def joint_perceptron(
     count, width = separate.shape
     best = separate
     if errors(best) and 2 * (count - 1) * len(design) * width <= _PERCEPTRON_CELLS / 5:
-        rows, others = np.nonzero(labels[:, None] != np.arange(count))
+        # The classes go in order of appearance, so that their names cannot affect the result.
+        order = np.argsort(np.unique(labels, return_index=True)[1])
+        rows, places = np.nonzero(labels[:, None] != order)
+        others = order[places]
         flipped = np.arange(len(rows)) % 2  # the solver wants two labels, so half are negated
         points = np.column_stack([design, np.ones(len(design))])[rows] * (1 - 2 * flipped)[:, None]
         blocks = np.column_stack([labels[rows], others])[:, :, None] * width + np.arange(width)
