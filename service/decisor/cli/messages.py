@@ -1,10 +1,14 @@
-"""The server's messages name cures in the API's terms. Here they become the command's."""
+"""The server's messages give hints in the API's terms. Here they become the command's flags."""
 
 import re
+
+from decisor.fit_options import INHERITED
 
 _PHRASES = {
     "GET /models lists": "`decisor models list` lists",
     "Send `Authorization: Bearer KEY`": "Set DECISOR_API_KEY",
+    **{f"{name}=null": f"--clear {name}" for name in INHERITED},
+    "send it as null": "use --clear",
     "header=true": "--header",
     "header=false": "--no-header",
 }

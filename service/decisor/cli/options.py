@@ -35,8 +35,8 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Version = Annotated[int | None, Option(metavar="N", help="Default: the live version.")]
 Label = Annotated[str | None, Option(metavar="COLUMN", help="The column of true classes.")]
 
-Loss = Annotated[Any, json_option("[[0,1],[50,0]]", "The cost of each [true][decided] class")]
-Priors = Annotated[Any, json_option("[0.99,0.01]", "For Bayes models, one for each class")]
+Loss = Annotated[Any, json_option('{"bad":{"good":5}}', "The cost of each true and decided class")]
+Priors = Annotated[Any, json_option('{"good":0.9,"bad":0.1}', "For Bayes models")]
 Reject = Annotated[Any, json_option('{"min_probability":0.9}', "When to give no label")]
 Resolve = Annotated[
     bool | None, Option("--resolve/--no-resolve", help="Give a best guess for an undecided row.")

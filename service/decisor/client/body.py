@@ -38,7 +38,7 @@ class Body:
 
     def with_fields(self, fields: Mapping[str, object]) -> "Body":
         """This table with options: in the query, or in a form if they are long or hold data."""
-        texts = as_text(fields)
+        texts = dict.fromkeys(fields, "null") | as_text(fields)
         if "labels" not in texts and sum(map(len, texts.values())) <= _QUERY_LENGTH:
             return replace(self, query={**self.query, **texts})
         boundary = secrets.token_hex(16)

@@ -43,7 +43,7 @@ class EvaluateOptions(Deciding, ExampleOptions, total=False):
 
 
 class FitOptions(Tuning, Deciding, ExampleOptions, total=False):
-    """A refit inherits loss, priors, reject, resolve and description. None clears one."""
+    pass
 
 
 class PlotOptions(Deciding, total=False):

@@ -31,6 +31,7 @@ from decisor.client.options import (
 from decisor.client.samples import Samples, whole
 from decisor.client.session import Route, Session
 from decisor.errors import InvalidError, UnavailableError, excerpt
+from decisor.fit_options import INHERITED
 
 Json = Mapping[str, Any] | bytes
 _SAFE_IN_PATH = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
@@ -77,8 +78,12 @@ class Routes(Session):
         if_match: str | None = None,
         **options: Unpack[FitOptions],
     ) -> Fitted:
-        """Learn a model and store it. Give `labels`, or name the `label` column of a table."""
-        body = whole(samples, _given({**options, "labels": labels}))
+        """Learn a model and store it. Give `labels`, or name the `label` column of a table.
+
+        A refit inherits loss, reject, priors, resolve and description. None clears one.
+        """
+        cleared = dict.fromkeys(options.keys() & INHERITED)
+        body = whole(samples, cleared | _given({**options, "labels": labels}))
         return cast(Fitted, await self._write("POST", _path(name, "fit"), body, if_match))
 
     @Route
