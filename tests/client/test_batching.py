@@ -70,7 +70,7 @@ def test_errors_count_rows_and_lines_from_the_start_of_the_batch(url):
             client.classify("regions", as_file(rows))
 
 
-def test_a_key_that_one_piece_lacks_is_still_a_gap(url):
+def test_a_key_that_one_piece_lacks_is_still_a_missing_value(url):
     records = [{"x1": 6, "x2": 5}, *[{"x1": 6}] * 99]
     with Client(url, batch_bytes=100) as client:
         assert client.classify("regions", records).labels == ["W2", *[None] * 99]

@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 # Control characters, and the marks that reorder text.
-_ACTIVE = "\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069"
-_ACTIVE_IN_LINE = re.compile(f"[\t\n{_ACTIVE}\ud800-\udfff]")
-_ACTIVE_IN_TEXT = re.compile(f"(?!\r\n)[{_ACTIVE}]")
+_CONTROL = "\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069"
+_CONTROL_IN_LINE = re.compile(f"[\t\n{_CONTROL}\ud800-\udfff]")
+_CONTROL_IN_TEXT = re.compile(f"(?!\r\n)[{_CONTROL}]")
 _LAID_OUT_BYTES = 2**20
 
 
@@ -27,14 +27,14 @@ def _escape(found: re.Match[str]) -> str:
 
 def shown(value: object) -> str:
     """A value on one line, with what cannot be seen spelled out as JSON would."""
-    return _ACTIVE_IN_LINE.sub(
+    return _CONTROL_IN_LINE.sub(
         _escape, str(value).lower() if isinstance(value, bool) else str(value)
     )
 
 
 def harmless(text: bytes) -> bytes:
-    """UTF-8 text for a terminal. JSON keeps its meaning."""
-    return _ACTIVE_IN_TEXT.sub(_escape, text.decode(errors="replace")).encode()
+    """UTF-8 text with its control characters escaped. JSON keeps its meaning."""
+    return _CONTROL_IN_TEXT.sub(_escape, text.decode(errors="replace")).encode()
 
 
 def say(text: str = "") -> None:
@@ -53,7 +53,7 @@ def say_json(value: object) -> None:
 
 
 def _laid_out(value: object, indent: str = "\n") -> str:
-    """What holds only scalars stays on one line, so that a matrix has a line for each row."""
+    """Indented JSON. A container of scalars stays on one line, so a matrix has a line a row."""
     items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
     if not any(isinstance(item, dict | list) for item in items):
         return json.dumps(value, ensure_ascii=False)
@@ -67,7 +67,7 @@ def _laid_out(value: object, indent: str = "\n") -> str:
 
 
 def remark(text: str) -> None:
-    """For the person, not for the pipe."""
+    """Print to standard error, so that the text stays out of a pipe."""
     print(shown(text), file=sys.stderr)
 
 
@@ -87,13 +87,10 @@ def say_table(header: Sequence[object], rows: Iterable[Sequence[object]], align:
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
     for line in lines:
-        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
-        cells = zip(line, gaps, align, strict=True)
-        say(
-            "  ".join(
-                cell + gap if side == "<" else gap + cell for cell, gap, side in cells
-            ).rstrip()
-        )
+        pads = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
+        cells = zip(line, pads, align, strict=True)
+        padded = (cell + pad if side == "<" else pad + cell for cell, pad, side in cells)
+        say("  ".join(padded).rstrip())
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 from decisor.client.answers import Classification, Evaluation, Fitted, Summary, Undecided
 from decisor.client.routes import Routes
-from decisor.client.session import Awaiting, Blocking
+from decisor.client.session import AsyncSession, BlockingSession
 
 __all__ = [
     "AsyncClient",
@@ -15,14 +15,14 @@ __all__ = [
 ]
 
 
-class Client(Routes, Blocking):
+class Client(Routes, BlockingSession):
     """A Decisor server, from Python. Threads may share one client.
 
-    `url` and `api_key` default to DECISOR_URL and DECISOR_API_KEY. `timeout` is the longest
-    silence, in seconds. `batch_bytes` is the size at which `classify` splits a batch.
+    `url` and `api_key` default to DECISOR_URL and DECISOR_API_KEY. `timeout` is the seconds to
+    wait for any data. `batch_bytes` is the size at which `classify` splits a batch.
     Other keywords, such as `verify` or `headers`, go to httpx.
     """
 
 
-class AsyncClient(Routes, Awaiting):
+class AsyncClient(Routes, AsyncSession):
     """`Client` for asyncio: the same arguments, and the same methods as coroutines."""

@@ -21,7 +21,7 @@ async def in_pieces(
     send: Callable[[Body], Awaitable[httpx.Response]],
     take: Callable[[httpx.Response], None],
 ) -> None:
-    """`take` each answer in row order. Pieces shrink until they are within the server's limits."""
+    """Pass each answer to `take`, in row order. A piece that is too large is split again."""
     with closing(pieces(samples, options, largest * 3 // 4)) as source:
         for first in source:
             waiting = [first]
@@ -43,7 +43,7 @@ async def in_pieces(
 
 
 def _renumbered(error: DecisorError, first_row: int) -> DecisorError:
-    """The server counts rows from the start of the piece, the caller from that of the batch."""
+    """Renumber rows from the start of the batch. The server counts from the start of the piece."""
 
     def shift(text: str) -> str:
         return _ROW_NUMBER.sub(lambda m: f"{m[1]}{int(m[2]) + first_row}" if m[1] else m[0], text)

@@ -14,7 +14,7 @@ from decisor.errors import DecisorError, UnavailableError, excerpt
 _BY_STATUS = {kind.status: kind for kind in DecisorError.__subclasses__() if kind.status != 500}
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 _CUT_OFF = (httpx.NetworkError, httpx.RemoteProtocolError)
-_PASSING = (429, 502, 503, 504)
+_TEMPORARY = (429, 502, 503, 504)
 _NOTHING_STORED = ("overloaded", "database_unavailable", "unavailable")
 _LONGEST_PAUSE = 60
 
@@ -30,13 +30,13 @@ def pause_before_retry(
     if isinstance(outcome, httpx.RequestError):
         safe = isinstance(outcome, _NEVER_SENT) or (repeatable and isinstance(outcome, _CUT_OFF))
         return backoff if safe else None
-    if outcome.status_code not in _PASSING:
+    if outcome.status_code not in _TEMPORARY:
         return None
     untouched = outcome.status_code == 429 or _problem(outcome).get("code") in _NOTHING_STORED
-    asked = _retry_after(outcome.headers.get("Retry-After", ""))
-    if asked > _LONGEST_PAUSE or not (repeatable or untouched):
+    retry_after = _retry_after(outcome.headers.get("Retry-After", ""))
+    if retry_after > _LONGEST_PAUSE or not (repeatable or untouched):
         return None
-    return asked + backoff
+    return retry_after + backoff
 
 
 def _retry_after(header: str) -> float:
@@ -60,9 +60,9 @@ def refusal(response: httpx.Response, url: str) -> DecisorError:
     """The server's own error, as the class that the server raised."""
     status, problem = response.status_code, _problem(response)
     if "code" not in problem:  # from a proxy, or from some other service
-        said = response.headers.get("Location") or response.text
-        problem = {"detail": f"{url} answered {status} {response.reason_phrase}: {excerpt(said)}"}
-    kind = UnavailableError if status in _PASSING else _BY_STATUS.get(status, DecisorError)
+        shown = response.headers.get("Location") or response.text
+        problem = {"detail": f"{url} answered {status} {response.reason_phrase}: {excerpt(shown)}"}
+    kind = UnavailableError if status in _TEMPORARY else _BY_STATUS.get(status, DecisorError)
     error = kind(problem["detail"], code=problem.get("code"), errors=problem.get("errors") or ())
     error.status = status
     return error
@@ -76,8 +76,8 @@ def unreachable(error: httpx.RequestError, url: str, repeatable: bool) -> Deciso
             "or set DECISOR_URL to the address of yours.",
             code="unreachable",
         )
-    doubt = "" if repeatable else " The change may have been stored: check before you repeat it."
-    return UnavailableError(f"No answer came from {url} ({cause}).{doubt}", code="no_answer")
+    warning = "" if repeatable else " The change may have been stored: check before you repeat it."
+    return UnavailableError(f"No answer came from {url} ({cause}).{warning}", code="no_answer")
 
 
 def decoded(response: httpx.Response) -> Any:

@@ -22,7 +22,7 @@ _PROBED_ROWS = 16
 
 
 class Piece(ABC):
-    """A run of rows. `first_row` is its place in the whole batch, and `size` about its bytes."""
+    """Consecutive rows. `first_row` is their place in the batch, and `size` its bytes, roughly."""
 
     first_row = 0
 
@@ -112,7 +112,7 @@ class _Columns(_Rows):
 
 
 class _Bytes(Piece):
-    """A file, or a part of one that reads the same alone."""
+    """A file, or a part of one that can be read by itself."""
 
     def __init__(self, content: bytes | memoryview, media: str, query: Mapping[str, Any]):
         self._body = Body([content], media, query)
@@ -126,7 +126,7 @@ class _Bytes(Piece):
 
     def split(self) -> Sequence[Piece]:
         body = self._body
-        if body.content_type == _ANY_FILE:  # only CSV comes apart
+        if body.content_type == _ANY_FILE:  # only CSV can be split
             return []
         parts = list(_batches(io.BytesIO(body.parts[0]), self.size // 2, body.query))
         return parts if len(parts) > 1 else []

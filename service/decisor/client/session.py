@@ -1,7 +1,7 @@
-"""Sending requests. All logic is written as coroutines, which only two methods can suspend.
+"""Sending requests. The logic is written once, in coroutines that only await `_send` and `_sleep`.
 
-`Awaiting` implements those two with asyncio. `Blocking` implements them with blocking calls,
-so that its coroutines finish in one step and need no event loop.
+`AsyncSession` implements those two with asyncio. `BlockingSession` implements them with blocking
+calls, so that its coroutines finish in one step and need no event loop.
 """
 
 import asyncio
@@ -55,7 +55,7 @@ class Session(ABC):
             headers["Authorization"] = f"Bearer {key}"
         defaults = {
             "timeout": httpx.Timeout(timeout, connect=min(timeout or 10, 10)),
-            # Idle connections go before the server drops them: a lost write cannot be sent again.
+            # Close idle connections before the server does, since a lost write cannot be retried.
             "limits": httpx.Limits(max_connections=100, keepalive_expiry=2),
             "trust_env": address.host not in _LOOPBACK,  # a proxy cannot reach this machine
         }
@@ -84,7 +84,7 @@ class Session(ABC):
         repeatable: bool = False,
         retry: bool = True,
     ) -> httpx.Response:
-        """A successful answer, or a DecisorError. `repeatable`: twice is the same as once."""
+        """A successful answer, or a DecisorError. `repeatable` means idempotent."""
         repeatable = repeatable or method == "GET"
         params = as_text({**(query or {}), **(body.query if body else {})}) or None
         headers = {**(body.headers if body else {}), **(headers or {})}
@@ -122,7 +122,7 @@ def _address(url: str) -> httpx.URL:
     return address
 
 
-class Blocking(Session):
+class BlockingSession(Session):
     def _open(self, **options: Any) -> None:
         self._http = httpx.Client(**options)
 
@@ -149,7 +149,7 @@ class Blocking(Session):
         self.close()
 
 
-class Awaiting(Session):
+class AsyncSession(Session):
     def _open(self, **options: Any) -> None:
         self._http = httpx.AsyncClient(**options)
 
@@ -177,7 +177,7 @@ class Awaiting(Session):
 
 
 class Route(Generic[P, T]):
-    """Makes a coroutine a plain method of `Blocking` and a coroutine method of `Awaiting`."""
+    """Makes a coroutine a plain method of a blocking client, and a coroutine of an async one."""
 
     def __init__(self, define: Callable[Concatenate[Any, P], Work[T]]) -> None:
         def method(session: Session, /, *args: P.args, **kwargs: P.kwargs) -> Any:
@@ -186,9 +186,9 @@ class Route(Generic[P, T]):
         self._method = update_wrapper(method, define)
 
     @overload
-    def __get__(self, session: Blocking, owner: type) -> Callable[P, T]: ...
+    def __get__(self, session: BlockingSession, owner: type) -> Callable[P, T]: ...
     @overload
-    def __get__(self, session: Awaiting, owner: type) -> Callable[P, Work[T]]: ...
+    def __get__(self, session: AsyncSession, owner: type) -> Callable[P, Work[T]]: ...
     @overload
     def __get__(self, session: None, owner: type) -> Callable[Concatenate[Any, P], Any]: ...
     def __get__(self, session: Session | None, owner: type) -> Callable[..., Any]:
