@@ -14,7 +14,7 @@ from decisor.errors import (
 )
 from decisor.limits import Limits
 from decisor.operations import Preconditions
-from decisor.operations.documents import merge_patch
+from decisor.operations.drafts import merge_patch
 from tests.support.databases import chunk_bytes, database_bytes, sql, unused_chunks
 from tests.support.postgres import shared_postgres
 from tests.support.stored import PROBES, labels_of, marked

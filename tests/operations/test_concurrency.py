@@ -9,7 +9,7 @@ import pytest
 from decisor.errors import NotFoundError, PreconditionError
 from decisor.operations import Preconditions, live_versions
 from decisor.operations.cache import ENTRY_BYTES
-from decisor.operations.serving import Loader
+from decisor.operations.loader import Loader
 from decisor.store import Store
 from tests.support.databases import unused_chunks
 from tests.support.postgres import database_url

@@ -1,8 +1,8 @@
 """The use cases, free of HTTP: storing models and serving them."""
 
 from decisor.operations.catalog import Catalog, Written
+from decisor.operations.loader import Served
 from decisor.operations.names import NAME_PATTERN, check_name
 from decisor.operations.preconditions import Preconditions
-from decisor.operations.serving import Served
 
 __all__ = ["NAME_PATTERN", "Catalog", "Preconditions", "Served", "Written", "check_name"]

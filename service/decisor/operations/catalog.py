@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, TypeAlias
 from decisor.errors import ConflictError, InvalidError, PreconditionError, UnavailableError, excerpt
 from decisor.limits import MIB, NO_LIMITS, Limits
 from decisor.models import Document
-from decisor.operations.documents import Draft, created_at, describe, merge_patch, stamp
+from decisor.operations.drafts import Draft, created_at, describe, merge_patch, stamp
+from decisor.operations.loader import Loader, Served, VersionGoneError
 from decisor.operations.names import MAX_VERSION, check_name, find, is_name
 from decisor.operations.preconditions import Preconditions, etag
-from decisor.operations.serving import Loader, Served, VersionGoneError
 from decisor.store import Packed, Reader, Record, Store, VersionKey, Writer, unpack
 
 Page: TypeAlias = tuple[list[dict[str, Any]], str | None]

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from decisor.table.base import Cell, Floats
 
 
-def spelled(value: Cell) -> str:
+def as_text(value: Cell) -> str:
     """A class, category or number as the API writes it."""
     if isinstance(value, bool):
         return str(value).lower()
@@ -67,7 +67,7 @@ class CategoryAxis:
 
     def ticks(self, most: int) -> list[tuple[float, str]]:
         count = len(self.categories)
-        return [((i + 0.5) / count, spelled(cell)) for i, cell in enumerate(self.categories)]
+        return [((i + 0.5) / count, as_text(cell)) for i, cell in enumerate(self.categories)]
 
     def plain(self) -> dict[str, Any]:
         return {"name": self.name, "categories": list(self.categories)}

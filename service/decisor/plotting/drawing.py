@@ -9,11 +9,11 @@ from matplotlib.path import Path
 
 from decisor.engine.result import Reason
 from decisor.plotting import style
-from decisor.plotting.axes import Axis, spelled
+from decisor.plotting.axes import Axis, as_text
 from decisor.plotting.canvas import FAINT_INK, Box, Canvas, canvas
 from decisor.plotting.framing import ASPECT
-from decisor.plotting.naming import name_regions
-from decisor.plotting.scene import Scene, meaning
+from decisor.plotting.region_labels import label_regions
+from decisor.plotting.scene import Scene, split_answer
 
 _MARGIN = 14
 _SMALL, _NORMAL, _LARGE = 11.5, 13, 15
@@ -81,12 +81,12 @@ def _x_axis(page: Canvas, axis: Axis, frame: Box) -> float:
 
 
 def _regions(page: Canvas, scene: Scene, frame: Box) -> None:
-    alike = defaultdict(list)  # one shape for each pattern, however many classes share it
+    by_pattern = defaultdict(list)  # one shape for each pattern, however many classes share it
     for region in scene.tracing.regions:
-        index, reason = meaning(region.answer)
+        index, reason = split_answer(region.answer)
         pattern = index % style.DISTINCT if index >= 0 else -1
-        alike[pattern, reason].append(Path(frame.at(region.vertices), region.steps))
-    for (pattern, reason), outlines in alike.items():
+        by_pattern[pattern, reason].append(Path(frame.at(region.vertices), region.steps))
+    for (pattern, reason), outlines in by_pattern.items():
         outline = Path.make_compound_path(*outlines)
         page.shape(outline, frame, **style.region_style(pattern, reason))
     page.shape(frame.path(), fill=False, color=style.OUTLINE, zorder=2)
@@ -95,23 +95,23 @@ def _regions(page: Canvas, scene: Scene, frame: Box) -> None:
         for pattern in np.unique(marks.indices % style.DISTINCT).tolist():
             points = frame.at(marks.places[marks.indices % style.DISTINCT == pattern])
             page.marks(points, **style.mark_style(pattern, size))
-    name_regions(page, scene, frame)
+    label_regions(page, scene, frame)
 
 
 def _legend(page: Canvas, scene: Scene, top: float) -> float:
-    """Name what is in view: the classes with most room, then every kind of undecided region."""
-    room: Counter[int] = Counter()
+    """List the classes with the largest areas in view, then every kind of undecided region."""
+    areas: Counter[int] = Counter()
     reasons = set()
     for region in scene.tracing.regions:
-        index, reason = meaning(region.answer)
+        index, reason = split_answer(region.answer)
         if index >= 0:
-            room[index] += round(region.share * 1e6)
+            areas[index] += round(region.share * 1e6)
         if reason:
             reasons.add((reason, index >= 0))
-    room.update(np.unique(scene.marks.indices).tolist() if scene.marks else [])
+    areas.update(np.unique(scene.marks.indices).tolist() if scene.marks else [])
     entries = [
-        (index, Reason.DECIDED, spelled(scene.classes[index]))
-        for index in sorted(index for index, _ in room.most_common(_LEGEND_CLASSES))
+        (index, Reason.DECIDED, as_text(scene.classes[index]))
+        for index in sorted(index for index, _ in areas.most_common(_LEGEND_CLASSES))
     ]
     entries += [
         (-1, reason, style.reason_name(reason, resolved)) for reason, resolved in sorted(reasons)
@@ -129,8 +129,8 @@ def _legend(page: Canvas, scene: Scene, top: float) -> float:
         page.text(x + 33, top + 12.5, text, _NORMAL)
         x += length + 18
     top += _LINE
-    if len(room) > _LEGEND_CLASSES:
-        more = f"{len(room) - _LEGEND_CLASSES:,} more classes are in view, and colours repeat."
+    if len(areas) > _LEGEND_CLASSES:
+        more = f"{len(areas) - _LEGEND_CLASSES:,} more classes are in view, and colours repeat."
         return _paragraph(page, more, top)
     return top
 

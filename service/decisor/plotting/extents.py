@@ -10,13 +10,13 @@ import numpy as np
 from decisor.classifier import Classifier
 from decisor.engine.scorer import Landmarks
 from decisor.features.encoder import Categorical, Numeric
-from decisor.plotting.axes import spelled
+from decisor.plotting.axes import as_text
 from decisor.plotting.view import FARTHEST
 from decisor.table import Floats
 
 _MOST_LANDMARKS = 1_200
-_WILD = 20  # times the span of the bulk
-# What these likelihoods take has a range by its nature: low, high and typical.
+_OUTLIER_RATIO = 20  # of the whole range to that of the middle 90%
+# The natural range of the inputs of these likelihoods: low, high and typical.
 _DOMAINS = {"given": (0, 1, 0.5), "multinomial": (0, 20, 0)}
 
 
@@ -24,7 +24,7 @@ _DOMAINS = {"given": (0, 1, 0.5), "multinomial": (0, 20, 0)}
 class Extents:
     """One value per feature, in the user's units; a category as its index."""
 
-    low: Floats  # the range worth showing; NaN if nothing suggests one
+    low: Floats  # the range total showing; NaN if nothing suggests one
     high: Floats
     typical: Floats
     unit: Floats  # the feature's scale
@@ -37,7 +37,7 @@ def extents_of(classifier: Classifier) -> Extents:
     features = classifier.encoder.features
     marks = classifier.landmarks()
     count = len(marks.points) if marks else 0
-    # Rows: low, high, typical. Each source fills only what the better ones before it left open.
+    # Rows: low, high, typical. Sources are tried best first, and each fills what is still NaN.
     fitted = _as_dict(_as_dict(_as_dict(classifier.document.metadata).get("fit")).get("features"))
     known = np.array([_as_fitted(f, _as_dict(fitted.get(f.name))) for f in features]).T
     known[:2] += np.outer([-0.05, 0.05], known[1] - known[0])
@@ -46,9 +46,9 @@ def extents_of(classifier: Classifier) -> Extents:
         known[0] = np.maximum(known[0], 0)
     is_measured = bool(np.isfinite(known[0]).any())
     if marks:
-        marks = _thinned(marks)
-        around = _around(marks, features)
-        is_stretched = (known[1] - known[0]) / _WILD > around[1] - around[0]
+        marks = _subsample(marks)
+        around = _ranges_around(marks, features)
+        is_stretched = (known[1] - known[0]) / _OUTLIER_RATIO > around[1] - around[0]
         known[:2, is_stretched & (marks.role == "examples")] = np.nan
         known = np.where(np.isnan(known), around, known)
     known[2] = list(map(_rounded, known[2].tolist(), (known[1] - known[0]).tolist()))
@@ -63,13 +63,13 @@ def as_value(feature: Numeric | Categorical, given: object) -> float:
     if not isinstance(given, str | int | float):
         return np.nan
     if isinstance(feature, Categorical):
-        names = list(map(spelled, feature.categories))
-        return names.index(spelled(given)) if spelled(given) in names else np.nan
+        names = list(map(as_text, feature.categories))
+        return names.index(as_text(given)) if as_text(given) in names else np.nan
     return np.nan if isinstance(given, str | bool) or not abs(given) <= FARTHEST else float(given)
 
 
 def _as_dict(value: object) -> dict[str, Any]:
-    """Metadata is the user's to fill, so it may hold anything."""
+    """Users write the metadata, so it may hold anything."""
     return value if isinstance(value, dict) else {}
 
 
@@ -79,7 +79,7 @@ def _as_fitted(feature: Numeric | Categorical, fitted: dict[str, Any]) -> list[f
 
 
 def _rounded(value: float, span: float) -> float:
-    """To a ten-thousandth of its range or so, so that a caption can state it exactly."""
+    """Round to about a ten-thousandth of the range, so that a caption can state it exactly."""
     return round(value, 4 - math.floor(math.log10(span))) + 0.0 if 0 < span < math.inf else value
 
 
@@ -90,7 +90,7 @@ def _default(feature: Numeric | Categorical) -> float:
     return float(np.clip(value, -FARTHEST / 4, FARTHEST / 4))
 
 
-def _thinned(marks: Landmarks) -> Landmarks:
+def _subsample(marks: Landmarks) -> Landmarks:
     """A fixed random choice that starts with one of each class, so that rare ones still show."""
     count = len(marks.points)
     rows = np.arange(count)
@@ -102,13 +102,13 @@ def _thinned(marks: Landmarks) -> Landmarks:
     return Landmarks(marks.role, points, marks.classes[rows])
 
 
-def _around(marks: Landmarks, features: Sequence[Numeric | Categorical]) -> Floats:
-    """Low, high and typical. A wild outlier is left out of view, rather than squash the rest."""
+def _ranges_around(marks: Landmarks, features: Sequence[Numeric | Categorical]) -> Floats:
+    """Low, high and typical. Extreme outliers are left out, so the rest is not squashed."""
     points = marks.points
     low, near, far, high = np.quantile(points, [0, 0.05, 0.95, 1], axis=0, method="nearest")
-    is_wild = (far > near) & ((high - low) / _WILD > far - near)
-    low = np.where(is_wild, np.maximum(low, near - (far - near) / 2), low)
-    high = np.where(is_wild, np.minimum(high, far + (far - near) / 2), high)
+    has_outlier = (far > near) & ((high - low) / _OUTLIER_RATIO > far - near)
+    low = np.where(has_outlier, np.maximum(low, near - (far - near) / 2), low)
+    high = np.where(has_outlier, np.minimum(high, far + (far - near) / 2), high)
     margin = (high - low) * (0.06 if len(points) > 30 else 0.25 if len(points) > 5 else 0.6)
     margin[margin == 0] = np.nan
     typical = np.median(points, axis=0)

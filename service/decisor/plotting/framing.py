@@ -1,4 +1,4 @@
-"""Which features a plot shows, and over what ranges, where the caller has not said."""
+"""Choosing a plot's features and ranges, where the caller has not chosen them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,51 +16,53 @@ from decisor.table import Floats
 
 ASPECT = 0.7  # of the frame: height over width
 MOST_CATEGORIES = 30
-_FINALISTS = 16
-_MOST_SWUNG = 100  # features
-_MOST_PLANE_CLASSES = 8
+_SHORTLIST = 16
+_MOST_PROBED = 100  # features
+_MOST_BOUNDARY_CLASSES = 8
 _ZOOMS = [4.0**power for power in sorted(range(-10, 21), key=lambda power: abs(power - 0.1))]
 
-Ends = tuple[float, float]
+Interval = tuple[float, float]
 
 
-def telling_features(
+def best_features(
     slicer: Slicer, extents: Extents, candidates: list[int], fixed: list[int]
 ) -> list[int]:
-    """The candidates that, beside the `fixed` columns, make the pair that shows classes best."""
+    """The candidates that, with the `fixed` columns, separate the classes best."""
     wanted = 2 - len(fixed)
     categorical = categories_of(slicer.classifier)
     numeric = [column for column in candidates if column not in categorical]
     if len(numeric) <= wanted:
         return sorted([*numeric, *(c for c in candidates if c in categorical)][:wanted])
     with np.errstate(all="ignore"):
-        gaps = _class_gaps(extents) if extents.landmarks else _swing(slicer, extents)[None]
-        gaps = np.nan_to_num(gaps, posinf=0)
-        worth = gaps.sum(0)
-        finalists = sorted(sorted(numeric, key=lambda column: -worth[column])[:_FINALISTS])
-        # The low power favours parting every two classes a little over parting a few a lot.
+        separation = (
+            _class_separation(extents) if extents.landmarks else _sensitivity(slicer, extents)[None]
+        )
+        separation = np.nan_to_num(separation, posinf=0)
+        total = separation.sum(0)
+        shortlist = sorted(sorted(numeric, key=lambda column: -total[column])[:_SHORTLIST])
+        # The low power favours separating all classes a little over separating a few a lot.
         best = max(
-            combinations(finalists, wanted),
-            key=lambda columns: (gaps[:, [*fixed, *columns]].sum(1) ** 0.25).sum(),
+            combinations(shortlist, wanted),
+            key=lambda columns: (separation[:, [*fixed, *columns]].sum(1) ** 0.25).sum(),
         )
     return list(best)
 
 
-def _class_gaps(extents: Extents) -> Floats:
-    """(pairs of classes × features): squared gaps between class centres, relative to the range."""
+def _class_separation(extents: Extents) -> Floats:
+    """(pairs of classes × features): squared distances of class centres, relative to the range."""
     assert extents.landmarks
     _, points, classes = extents.landmarks
     places = np.clip((points - extents.low) / (extents.high - extents.low), 0, 1)
-    centres = np.array([places[classes == i].mean(0) for i in np.unique(classes)[:_FINALISTS]])
+    centres = np.array([places[classes == i].mean(0) for i in np.unique(classes)[:_SHORTLIST]])
     first, second = np.triu_indices(len(centres), 1)
-    gaps: Floats = (centres[first] - centres[second]) ** 2
-    return gaps
+    separation: Floats = (centres[first] - centres[second]) ** 2
+    return separation
 
 
-def _swing(slicer: Slicer, extents: Extents) -> Floats:
+def _sensitivity(slicer: Slicer, extents: Extents) -> Floats:
     """How much the scores change from one end of each feature's range to the other."""
     categorical = categories_of(slicer.classifier)
-    columns = [i for i in range(len(slicer.held)) if i not in categorical][:_MOST_SWUNG]
+    columns = [i for i in range(len(slicer.held)) if i not in categorical][:_MOST_PROBED]
     ends = np.array([extents.low, extents.high])
     ends = np.where(np.isnan(ends), slicer.held + np.outer([-1, 1], extents.unit), ends)
     matrix = np.tile(slicer.held, (2, len(columns), 1))
@@ -68,18 +70,18 @@ def _swing(slicer: Slicer, extents: Extents) -> Floats:
     samples = matrix.reshape(-1, len(slicer.held))
     scores = slicer.classify(samples, parse_options({"include": ["scores"]})).scores
     assert scores is not None
-    swing = np.zeros(len(slicer.held))
-    swing[columns] = np.abs(scores[: len(columns)] - scores[len(columns) :]).sum(1)
-    return swing
+    sensitivity = np.zeros(len(slicer.held))
+    sensitivity[columns] = np.abs(scores[: len(columns)] - scores[len(columns) :]).sum(1)
+    return sensitivity
 
 
 def frame_axes(
-    slicer: Slicer, extents: Extents, columns: Sequence[int], ranges: Sequence[Ends | None]
+    slicer: Slicer, extents: Extents, columns: Sequence[int], ranges: Sequence[Interval | None]
 ) -> list[Axis]:
-    """Each range is the caller's; else the data's; else wherever the boundaries turn out to be."""
+    """Use the caller's ranges, or else the data's, or else ranges that show the boundaries."""
     categories = categories_of(slicer.classifier)
     axes: list[Axis] = []
-    lost = []  # the sides that nothing gives a range for
+    unknown = []  # the axes whose range is not known
     for side, (column, given) in enumerate(zip(columns, ranges, strict=False)):
         name = slicer.classifier.features[column]
         if column in categories:
@@ -87,13 +89,13 @@ def frame_axes(
             continue
         low, high = given or (extents.low[column], extents.high[column])
         if np.isnan(low):
-            lost.append(side)
+            unknown.append(side)
             low, high = extents.typical[column] + extents.unit[column] * np.array([-4, 4])
         axes.append(_spanning(NumberAxis(column, name, 0, 1), low, high))
-    if lost:
-        axes = _around_planes(slicer, axes, lost) or _zoomed_to_fit(slicer, axes, lost)
+    if unknown:
+        axes = _around_boundaries(slicer, axes, unknown) or _zoomed_to_fit(slicer, axes, unknown)
     if not extents.is_measured and not any(ranges):
-        axes = _to_scale(axes, extents.unit[list(columns)], lost if len(lost) == 1 else [])
+        axes = _to_scale(axes, extents.unit[list(columns)], unknown if len(unknown) == 1 else [])
     return axes
 
 
@@ -112,16 +114,18 @@ def _zoomed(axis: Axis, factor: float) -> Axis:
     return _spanning(axis, centre - reach, centre + reach)
 
 
-def _zoomed_to_fit(slicer: Slicer, axes: list[Axis], lost: list[int]) -> list[Axis]:
-    """The nearest zoom at which no one answer fills the view, closed in on any islands."""
+def _zoomed_to_fit(slicer: Slicer, axes: list[Axis], unknown: list[int]) -> list[Axis]:
+    """The nearest zoom that shows more than one answer, narrowed around any enclosed regions."""
     places = np.random.default_rng(0).random((2, 256))
     for factor in _ZOOMS[: slicer.budget // places.shape[1]]:
-        tried = [_zoomed(axis, factor) if side in lost else axis for side, axis in enumerate(axes)]
+        tried = [
+            _zoomed(axis, factor) if side in unknown else axis for side, axis in enumerate(axes)
+        ]
         answers = slicer.answers(tried, *places)
         rest = places[:, answers != np.bincount(answers).argmax()]
         if rest.shape[1] < 4:
             continue
-        for side in lost:
+        for side in unknown:
             low, high = rest[side].min(), rest[side].max()
             if low > 0.15 and high < 0.85:
                 margin = 0.1 + (high - low) / 3
@@ -131,10 +135,10 @@ def _zoomed_to_fit(slicer: Slicer, axes: list[Axis], lost: list[int]) -> list[Ax
     return axes
 
 
-def _around_planes(slicer: Slicer, axes: list[Axis], lost: list[int]) -> list[Axis] | None:
-    """Around where straight boundaries meet, or failing that, where they cross the axes."""
+def _around_boundaries(slicer: Slicer, axes: list[Axis], unknown: list[int]) -> list[Axis] | None:
+    """Ranges around the points where linear boundaries meet, or else cross the axes."""
     classifier = slicer.classifier
-    if len(lost) < len(axes) or len(classifier.classes) > _MOST_PLANE_CLASSES:
+    if len(unknown) < len(axes) or len(classifier.classes) > _MOST_BOUNDARY_CLASSES:
         return None
     if classifier.categories or getattr(classifier.document, "basis", None):
         return None
@@ -148,7 +152,7 @@ def _around_planes(slicer: Slicer, axes: list[Axis], lost: list[int]) -> list[Ax
     with np.errstate(all="ignore"):
         # In each row, slopes · step + offset = 0, for steps from the held point.
         slopes, offsets = planes[:, columns], planes @ np.append(slicer.held, 1)
-        steps = _meetings(slopes, offsets)
+        steps = _intersections(slopes, offsets)
         if not len(steps) or not np.all(np.ptp(steps, axis=0) > 1e-9 * np.abs(steps).max(0)):
             steps = np.vstack([steps, -offsets[:, None] / slopes, np.zeros(len(axes))])
     framed = []
@@ -161,7 +165,7 @@ def _around_planes(slicer: Slicer, axes: list[Axis], lost: list[int]) -> list[Ax
     return framed
 
 
-def _meetings(slopes: Floats, offsets: Floats) -> Floats:
+def _intersections(slopes: Floats, offsets: Floats) -> Floats:
     """Where pairs of lines cross, unless they are nearly parallel. On one axis, their zeros."""
     if slopes.shape[1] == 1:
         return -offsets[:, None] / slopes
@@ -173,16 +177,16 @@ def _meetings(slopes: Floats, offsets: Floats) -> Floats:
     return np.reshape(points, (-1, 2))
 
 
-def _to_scale(axes: list[Axis], units: Floats, lost: list[int]) -> list[Axis]:
+def _to_scale(axes: list[Axis], units: Floats, unknown: list[int]) -> list[Axis]:
     """Widen one side so that circles look round, if the two features seem to share a scale."""
     spans = [axis.high - axis.low for axis in axes if isinstance(axis, NumberAxis)]
     if len(spans) < 2:
         return axes
     with np.errstate(all="ignore"):
         stretch = float(spans[1] / units[1] / (spans[0] / units[0]) / ASPECT)
-    if not (1e-12 < stretch < 1e12 if lost else 1 / 3 < stretch < 3):
+    if not (1e-12 < stretch < 1e12 if unknown else 1 / 3 < stretch < 3):
         return axes
     x, y = axes
-    if lost == [0] or (not lost and stretch > 1):
+    if unknown == [0] or (not unknown and stretch > 1):
         return [_zoomed(x, stretch), y]
     return [x, _zoomed(y, 1 / stretch)]

@@ -12,10 +12,10 @@ from decisor.classifier import NO_OPTIONS, Classifier, Options
 from decisor.errors import InvalidError, excerpt, pointer
 from decisor.features.encoder import Categorical, Numeric
 from decisor.limits import NO_LIMITS, Limits
-from decisor.plotting.axes import Axis, CategoryAxis, spelled
+from decisor.plotting.axes import Axis, CategoryAxis, as_text
 from decisor.plotting.drawing import draw
 from decisor.plotting.extents import Extents, as_value, extents_of
-from decisor.plotting.framing import MOST_CATEGORIES, frame_axes, telling_features
+from decisor.plotting.framing import MOST_CATEGORIES, best_features, frame_axes
 from decisor.plotting.scene import Marks, Scene
 from decisor.plotting.slicing import Slicer
 from decisor.plotting.style import colour
@@ -30,7 +30,7 @@ _MOST_HELD_NAMED = 12
 @dataclass(frozen=True)
 class Plot:
     image: bytes  # PNG if the view asks for that, else SVG
-    facts: dict[str, Any]  # what is where, for a page that makes the picture interactive
+    facts: dict[str, Any]  # the frame and axes, so that a page can make it interactive
 
 
 def plot(
@@ -94,14 +94,14 @@ def _held_values(classifier: Classifier, view: View) -> dict[int, float]:
         if np.isnan(values[column]):
             wanted = "a number within ±1e300"
             if isinstance(feature, Categorical):
-                wanted = f"one of {listing(list(map(spelled, feature.categories)))}"
+                wanted = f"one of {listing(list(map(as_text, feature.categories)))}"
             detail = f"Hold {excerpt(name)} at {wanted}, not {excerpt(given)}."
             raise _refusal(detail, "hold", name)
     return values
 
 
 def _columns(slicer: Slicer, extents: Extents, view: View, held: list[int]) -> list[int]:
-    """The features across and up. Those that the caller holds are the last to be chosen."""
+    """The x and y features. Those that the caller holds fixed are chosen last."""
     classifier = slicer.classifier
     sides = {"x": view.x, "y": view.y}
     named = {s: _column(classifier, name, s) for s, name in sides.items() if name is not None}
@@ -115,7 +115,7 @@ def _columns(slicer: Slicer, extents: Extents, view: View, held: list[int]) -> l
         free = [column for column in range(len(classifier.features)) if column not in fixed]
         if len(unheld := sorted(set(free) - set(held))) + len(fixed) >= 2:
             free = unheld
-        best = telling_features(slicer, extents, free, fixed)
+        best = best_features(slicer, extents, free, fixed)
         named |= zip([side for side in sides if side not in named], best, strict=True)
     elif named["x"] == named["y"]:
         raise _refusal("Choose a different feature from x.", "y")
@@ -136,8 +136,8 @@ def _marks(extents: Extents, axes: Sequence[Axis]) -> Marks | None:
     places[:, 1] = 1 - (classes + 1) / (classes.max() + 2)  # with one feature, a row for each class
     scatter = np.random.default_rng(0).uniform(-0.3, 0.3, places.shape) * (role == "examples")
     for side, axis in enumerate(axes):
-        spread = scatter[:, side] if isinstance(axis, CategoryAxis) else 0
-        places[:, side] = axis.places(points[:, axis.column] + spread)
+        jitter = scatter[:, side] if isinstance(axis, CategoryAxis) else 0
+        places[:, side] = axis.places(points[:, axis.column] + jitter)
     in_view = ((places >= 0) & (places <= 1)).all(axis=1)
     return Marks(places[in_view], classes[in_view])
 
@@ -148,7 +148,7 @@ def _as_cell(feature: Numeric | Categorical, value: float) -> Cell:
 
 def _held_note(features: Sequence[Numeric | Categorical], values: Floats) -> list[str]:
     named = [
-        f"{feature.name} = {spelled(_as_cell(feature, value))}"
+        f"{feature.name} = {as_text(_as_cell(feature, value))}"
         for feature, value in zip(features[:_MOST_HELD_NAMED], values.tolist(), strict=False)
     ]
     if len(features) > len(named):

@@ -14,7 +14,7 @@ def answers(result: Result) -> Indices:
     return (result.indices + 1) * len(Reason) + result.reasons
 
 
-def meaning(answer: int) -> tuple[int, Reason]:
+def split_answer(answer: int) -> tuple[int, Reason]:
     """The class index (-1 for none) and the reason in one of `answers`."""
     index, reason = divmod(answer, len(Reason))
     return index - 1, Reason(reason)

@@ -29,7 +29,7 @@ _UNDECIDED = {
     Reason.UNKNOWN_CATEGORY: ("oo", "unknown category"),
     Reason.OUT_OF_RANGE: ("---", "out of range"),
 }
-DISTINCT = len(_COLOURS) * len(_MARKERS)  # classes this far apart look the same
+DISTINCT = len(_COLOURS) * len(_MARKERS)  # colours and markers repeat after this many classes
 OUTLINE = "#39424f"
 
 

@@ -1,7 +1,7 @@
-"""The outlines of the regions of the unit square, found by asking what lies at chosen points.
+"""The outlines of the regions of the unit square, found by classifying chosen points.
 
 A coarse grid is refined where its answers change, then each crossing is narrowed by bisection,
-so the outlines are smooth though few points are asked about.
+so the outlines are smooth although few points are classified.
 """
 
 import math
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from decisor.table.base import Floats, Indices
 
-Requested: TypeAlias = Callable[[Floats, Floats], Indices]
+Classify: TypeAlias = Callable[[Floats, Floats], Indices]
 Mask: TypeAlias = NDArray[np.bool_]
 
 _COARSEST, _FINEST = 100, 400  # cells across
@@ -44,21 +44,21 @@ class Tracing:
 
 
 class _Probe:
-    """Asks about places on a grid, while the budget of points lasts."""
+    """Classifies places on a grid, and counts them against the budget of points."""
 
-    def __init__(self, requested: Requested, budget: int):
-        self._ask = requested
+    def __init__(self, classify: Classify, budget: int):
+        self._classify = classify
         self.budget = budget
 
     def __call__(self, shape: tuple[int, ...], rows: Floats, columns: Floats) -> Indices:
         self.budget -= len(rows)
         points = _to_square(np.column_stack([columns, rows]), shape)
-        return self._ask(*np.clip(points, _INSET, 1 - _INSET).T)
+        return self._classify(*np.clip(points, _INSET, 1 - _INSET).T)
 
 
-def trace(requested: Requested, budget: int, *, flat: bool = False) -> Tracing:
-    """Outline the answers of `ask(x, y)`, in at most `budget` points. `flat`: y changes nothing."""
-    probe = _Probe(requested, budget)
+def trace(classify: Classify, budget: int, *, flat: bool = False) -> Tracing:
+    """Outline the regions of `classify(x, y)` in `budget` points. If `flat`, y has no effect."""
+    probe = _Probe(classify, budget)
     if flat:
         shape = (2, min(_FINEST, budget // 4))
     else:
@@ -75,7 +75,7 @@ def _to_square(places: Floats, shape: tuple[int, ...]) -> Floats:
     return points
 
 
-def _grown(mask: Mask) -> Mask:
+def _dilated(mask: Mask) -> Mask:
     padded = np.pad(mask, 1)
     tall = padded[:-2] | padded[1:-1] | padded[2:]
     return tall[:, :-2] | tall[:, 1:-1] | tall[:, 2:]
@@ -87,8 +87,8 @@ def _refined(grid: Indices, probe: _Probe) -> Indices | None:
     mixed = (corner != grid[1:, :-1]) | (corner != grid[:-1, 1:]) | (corner != grid[1:, 1:])
     finer = grid.repeat(2, 0).repeat(2, 1)[:-1, :-1]
     centres = np.zeros(finer.shape, dtype=bool)
-    centres[1::2, 1::2] = _grown(mixed)
-    unknown = _grown(centres)
+    centres[1::2, 1::2] = _dilated(mixed)
+    unknown = _dilated(centres)
     unknown[::2, ::2] = False
     rows, columns = np.nonzero(unknown)
     if len(rows) > probe.budget * 3 // 4:  # the rest is for bisection
@@ -98,7 +98,7 @@ def _refined(grid: Indices, probe: _Probe) -> Indices | None:
 
 
 def _crossings(grid: Indices, probe: _Probe) -> Floats:
-    """How far the answer holds from each grid point: [0] to the right, [1] upwards."""
+    """Where the answer changes on each grid edge, from its middle: [0] rightwards, [1] upwards."""
     changes = np.zeros((2, *grid.shape), dtype=bool)
     changes[0, :, :-1] = grid[:, :-1] != grid[:, 1:]
     changes[1, :-1] = grid[:-1] != grid[1:]

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from decisor.plotting.axes import spelled
+from decisor.plotting.axes import as_text
 from decisor.plotting.canvas import Box, Canvas
-from decisor.plotting.scene import Scene, meaning
+from decisor.plotting.scene import Scene, split_answer
 from decisor.table.base import Indices
 
 _SIZE = 14
@@ -14,15 +14,15 @@ _MOST_NAMES = 60
 _CELL = 6  # pixels
 
 
-def name_regions(page: Canvas, scene: Scene, frame: Box) -> None:
+def label_regions(page: Canvas, scene: Scene, frame: Box) -> None:
     """A name goes in the most open part of its region, and is left out where it has no room."""
     grid = _free_space(scene, frame)
     depth = _depth(grid)
     for region in sorted(scene.tracing.regions, key=lambda region: -region.share)[:_MOST_NAMES]:
-        index, reason = meaning(region.answer)
+        index, reason = split_answer(region.answer)
         if reason:
             continue
-        name = spelled(scene.classes[index])
+        name = as_text(scene.classes[index])
         across, up = math.ceil(page.length(name, _SIZE) / _CELL) + 2, 4
         sums = np.pad((grid == region.answer).cumsum(0).cumsum(1), [(1, 0), (1, 0)])
         inside = (
