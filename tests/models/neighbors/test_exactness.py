@@ -19,30 +19,30 @@ SIZES = {
     "tree": (1100, 3),
     "scan": (700, 9),
     "tiles": (700, 9),
-    "cells": (700, 6),
+    "clusters": (700, 6),
     "projection": (300, 12),
 }
 # What only large models reach is brought within the means of exact arithmetic.
 SHRUNK = {
     "projection": {
-        "projection._NARROWEST": 0,
-        "projection._SHRINK": 2,
-        "projection._MEASURING": 0,
+        "projection._MIN_WIDTH": 0,
+        "projection._COLUMNS_PER_AXIS": 2,
+        "projection._DISTANCE_COST": 0,
         "projection._TILE": 2**11,
     },
     "tiles": {
-        "screen._TILE": 2**11,
-        "screen._QUERIES": 10,
-        "screen._SHARED_WORK": 0,
-        "screen._LONG_LANES": 48,
-        "classwise._TILE": 500,
-        "classwise._TILE_POINTS": 100,
+        "coarse_scan._TILE": 2**11,
+        "coarse_scan._QUERIES": 10,
+        "coarse_scan._SHARED_WORK": 0,
+        "coarse_scan._LONG_LANES": 48,
+        "class_distances._TILE": 500,
+        "class_distances._TILE_POINTS": 100,
     },
-    "cells": {
-        "cells._CELL": 24,
-        "cells._FEWEST_CELLS": 2,
-        "cells._WORTHWHILE": 2,
-        "cells._CALL": 0,
+    "clusters": {
+        "cluster_index._CLUSTER_SIZE": 24,
+        "cluster_index._MIN_CLUSTERS": 2,
+        "cluster_index._MAX_SHARE": 2,
+        "cluster_index._VISIT_COST": 0,
     },
 }
 
@@ -183,7 +183,7 @@ def compare(data, size, metric, classes=3):
 CASES = [
     (data, size, metric)
     for data, size, metric in product(DATA, SIZES, METRICS)
-    if size not in ("cells", "projection") or metric in ("euclidean", "cosine")
+    if size not in ("clusters", "projection") or metric in ("euclidean", "cosine")
 ]
 
 

@@ -91,11 +91,11 @@ def test_a_row_without_a_distance_does_not_hide_a_tie(build, include):
 
 
 @pytest.mark.parametrize("build", [knn, distance])
-@pytest.mark.parametrize("copies", [1, 4000])
-def test_a_distance_equal_to_the_limit_is_not_an_outlier(build, copies):
+@pytest.mark.parametrize("duplicates", [1, 4000])
+def test_a_distance_equal_to_the_limit_is_not_an_outlier(build, duplicates):
     model = build([[0, 0], [50, 0]], "ab", reject={"max_distance": 5})
-    result = model.classify([[3, 4], [3, 4.001], [50, 1]] * copies)
-    assert result.labels == ["a", None, "b"] * copies
+    result = model.classify([[3, 4], [3, 4.001], [50, 1]] * duplicates)
+    assert result.labels == ["a", None, "b"] * duplicates
     assert set(reasons(result).values()) == {"outlier"}
 
 

@@ -10,11 +10,11 @@ from decisor.classifier import Classifier
 from decisor.engine import parallel
 from decisor.errors import AbandonedError
 from decisor.limits import RequestContext
-from decisor.models.neighbors import copies, screen, search
-from decisor.models.neighbors.cells import Cells
-from decisor.models.neighbors.projection import Projection
-from decisor.models.neighbors.screen import DifferenceScreen, ProductScreen
-from decisor.models.neighbors.tree import Tree
+from decisor.models.neighbors import coarse_scan, duplicates, search
+from decisor.models.neighbors.cluster_index import ClusterIndex
+from decisor.models.neighbors.coarse_scan import DifferenceScan, EuclideanScan
+from decisor.models.neighbors.kd_tree import KdTree
+from decisor.models.neighbors.projection import ProjectionIndex
 from decisor.table import as_table
 
 NORMS = {
@@ -53,20 +53,20 @@ def knn(points, **settings):
 @pytest.mark.parametrize(
     ("data", "shape", "metric", "k", "index"),
     [
-        (spread, (20_000, 3), "euclidean", 7, Tree),
-        (spread, (20_000, 3), "chebyshev", 7, Tree),
-        (repeated, (20_000, 2), "manhattan", 20, Tree),
-        (spread, (40_000, 60), "euclidean", 5, ProductScreen),
-        (spread, (9_000, 12), "euclidean", 700, ProductScreen),
-        (spread, (9_000, 12), "manhattan", 5, DifferenceScreen),
-        (spread, (9_000, 12), "chebyshev", 50, DifferenceScreen),
-        (clustered, (12_000, 12), "euclidean", 1, Cells),
-        (clustered, (12_000, 12), "euclidean", 9, Cells),
-        (flat, (9_000, 200), "euclidean", 5, Projection),
-        (spread, (3_000, 200), "euclidean", 5, ProductScreen),
-        (islands, (12_000, 12), "euclidean", 5, ProductScreen),
-        (islands, (12_000, 12), "manhattan", 5, DifferenceScreen),
-        (repeated, (12_000, 12), "euclidean", 5, ProductScreen),
+        (spread, (20_000, 3), "euclidean", 7, KdTree),
+        (spread, (20_000, 3), "chebyshev", 7, KdTree),
+        (repeated, (20_000, 2), "manhattan", 20, KdTree),
+        (spread, (40_000, 60), "euclidean", 5, EuclideanScan),
+        (spread, (9_000, 12), "euclidean", 700, EuclideanScan),
+        (spread, (9_000, 12), "manhattan", 5, DifferenceScan),
+        (spread, (9_000, 12), "chebyshev", 50, DifferenceScan),
+        (clustered, (12_000, 12), "euclidean", 1, ClusterIndex),
+        (clustered, (12_000, 12), "euclidean", 9, ClusterIndex),
+        (flat, (9_000, 200), "euclidean", 5, ProjectionIndex),
+        (spread, (3_000, 200), "euclidean", 5, EuclideanScan),
+        (islands, (12_000, 12), "euclidean", 5, EuclideanScan),
+        (islands, (12_000, 12), "manhattan", 5, DifferenceScan),
+        (repeated, (12_000, 12), "euclidean", 5, EuclideanScan),
     ],
 )
 def test_the_neighbours_are_the_nearest(data, shape, metric, k, index):
@@ -88,7 +88,7 @@ def test_the_neighbours_are_the_nearest(data, shape, metric, k, index):
 @pytest.mark.parametrize("unpacked", [0, 10**6])
 @pytest.mark.parametrize("rows", [1, 20, 72, 250])
 def test_they_are_with_the_panels_for_any_blas(unpacked, rows, monkeypatch):
-    monkeypatch.setattr(screen, "unpacked_work", lambda: unpacked)
+    monkeypatch.setattr(coarse_scan, "unpacked_work", lambda: unpacked)
     monkeypatch.setattr(parallel._runtime, "threads", 2)
     points, queries = np.split(spread(np.random.default_rng(5), 11_000 + rows, 200), [11_000])
     squares = (points * points).sum(axis=1) - 2.0 * queries @ points.T  # whole, and so exact
@@ -145,14 +145,14 @@ def test_awkward_data_needs_few_exact_distances_and_little_memory(data, monkeypa
     points, queries = data(np.random.default_rng(3))
     model = knn(points.astype(float), k=5)
     model.prepare()
-    measured, measure = [], search.measure
+    measured, pair_distances = [], search.pair_distances
 
     def counting(*arguments):
-        distances = measure(*arguments)
+        distances = pair_distances(*arguments)
         measured.append(len(distances))
         return distances
 
-    monkeypatch.setattr(search, "measure", counting)
+    monkeypatch.setattr(search, "pair_distances", counting)
     monkeypatch.setattr(parallel._runtime, "threads", 1)
     tracemalloc.start()
     try:
@@ -166,19 +166,19 @@ def test_awkward_data_needs_few_exact_distances_and_little_memory(data, monkeypa
 
 
 def test_a_query_found_crowded_late_keeps_none_of_its_earlier_examples(monkeypatch):
-    monkeypatch.setattr(screen, "_TILE", 2048)
+    monkeypatch.setattr(coarse_scan, "_TILE", 2048)
     random = np.random.default_rng(6)
     points = random.choice([-1.0, 1.0], (4096, 30))
-    first_tile = ProductScreen(points, np.arange(4096), 1).ids[:2048]
+    first_tile = EuclideanScan(points, np.arange(4096), 1).ids[:2048]
     points[first_tile] *= random.uniform(2, 3, (2048, 1))
     (row,) = knn(points).classify(np.zeros((1, 30)), include=["explanation"]).explanation
     assert (row["neighbors"][0]["distance"], row["tied"]) == (30**0.5, 2047)
 
 
 def test_different_points_with_one_hash_are_not_merged(monkeypatch):
-    monkeypatch.setattr(copies, "_hashes", lambda points: np.zeros(len(points), np.uint64))
+    monkeypatch.setattr(duplicates, "_hashes", lambda points: np.zeros(len(points), np.uint64))
     points = np.array([[1.0], [1.0], [1.0], [1.0], [2.0], [3.0]])
-    original, count = copies.thin(points, 1, np.array([0, 1, 1, 0, 0, 0]))
+    original, count = duplicates.deduplicate(points, 1, np.array([0, 1, 1, 0, 0, 0]))
     assert original.tolist() == [0, 0, 0, 0, 4, 5]
     assert count.tolist() == [1, 2, 0, 1, 1, 1]
 
@@ -186,13 +186,13 @@ def test_different_points_with_one_hash_are_not_merged(monkeypatch):
 def test_a_block_of_crowded_queries_stops_when_its_caller_leaves(monkeypatch):
     rows = np.random.default_rng(4).integers(2, size=(2020, 30))
     model, stop = knn(rows[:2000], metric="chebyshev"), threading.Event()
-    calls, measure = [], search.measure
+    calls, pair_distances = [], search.pair_distances
 
     def leaving(*arguments):
         calls.append(stop.set())
-        return measure(*arguments)
+        return pair_distances(*arguments)
 
-    monkeypatch.setattr(search, "measure", leaving)
+    monkeypatch.setattr(search, "pair_distances", leaving)
     with pytest.raises(AbandonedError):
         model.run(as_table(rows[2000:]), context=RequestContext(stop=stop))
     assert len(calls) <= parallel.threads()

@@ -1,4 +1,4 @@
-"""Likelihoods of counts and categories, naive products, and likelihoods that are simply given."""
+"""The multinomial, categorical, naive and `given` likelihoods."""
 
 import numpy as np
 
@@ -7,14 +7,14 @@ from decisor.engine.rounding import LIBM, SAFETY, UNIT, gamma
 from decisor.engine.scorer import Block, Landmarks, Requested, no_planes
 from decisor.features.encoder import Encoder
 from decisor.models.bayes.gaussian import Gaussians
-from decisor.models.bayes.likelihood import Likelihood, Logs
+from decisor.models.bayes.likelihood import Likelihood, LogLikelihoods
 from decisor.table import Floats
 
 _LARGEST_LOG = 745  # of a positive double
 
 
 class Counts(Likelihood):
-    """Σ count · log p, over numbers taken as counts and categories taken as one count each."""
+    """Σ count · log p, where a number is a count and a category counts once."""
 
     coded = True
 
@@ -24,26 +24,30 @@ class Counts(Likelihood):
         bias = np.zeros(len(numbers))
         logs = (np.log(np.where(p > 0, p, 1)) for p in (numbers, table))
         self._affine = Affine(next(logs), next(logs), counts, bias, logarithms=True)
-        # log 0 cannot go in a product: a count of 0 would make it NaN, where it should be 0.
+        # Probabilities of 0 are handled apart, because 0 · log 0 should be 0 and would be NaN.
         self._zeros = None
         if not (numbers.all() and table.all()):
             self._zeros = Affine(1.0 * (numbers == 0), 1.0 * (table == 0), counts, bias)
-        self.numbers = width + len(bias) * (2 + len(counts))
-        self.careful_numbers = 3 * self.numbers
+        self.estimate_floats = width + len(bias) * (2 + len(counts))
+        self.score_floats = 3 * self.estimate_floats
         self.work, self.nbytes = 2 * self._affine.work, 3 * self._affine.nbytes
 
-    def estimate(self, block: Block, requested: Requested) -> Logs:
+    def estimate(self, block: Block, requested: Requested) -> LogLikelihoods:
         x, size = (block.x, block.max_norm) if self._width else (block.x[:, :0], 0.0)
         error = size * self._encoder.relative + (self._encoder.drift_length if self._width else 0)
         values = self._affine.estimate(x, block.codes)
-        return self._finished(Logs(values, self._affine.slack(size, error)), x, block)
+        return self._with_special_cases(
+            LogLikelihoods(values, self._affine.slack(size, error)), x, block
+        )
 
-    def score(self, block: Block, requested: Requested) -> Logs:
+    def score(self, block: Block, requested: Requested) -> LogLikelihoods:
         x = block.x[:, : self._width]
         errors = self._encoder.numeric_errors(x) if self._width else x
-        return self._finished(Logs(*self._affine.bounded(x, errors, block.codes)), x, block)
+        return self._with_special_cases(
+            LogLikelihoods(*self._affine.bounded(x, errors, block.codes)), x, block
+        )
 
-    def _finished(self, logs: Logs, x: Floats, block: Block) -> Logs:
+    def _with_special_cases(self, logs: LogLikelihoods, x: Floats, block: Block) -> LogLikelihoods:
         if self._zeros:
             logs.values[self._zeros.estimate(x, block.codes) > 0] = -np.inf
         if x.size and x.min() < 0:
@@ -69,16 +73,16 @@ class Naive(Likelihood):
     def __init__(self, encoder: Encoder, gaussians: Gaussians, categories: Counts):
         self._encoder = encoder
         self._gaussians, self._categories = gaussians, categories
-        self.numbers = gaussians.numbers + categories.numbers
-        self.careful_numbers = gaussians.careful_numbers + categories.careful_numbers
+        self.estimate_floats = gaussians.estimate_floats + categories.estimate_floats
+        self.score_floats = gaussians.score_floats + categories.score_floats
         self.work = gaussians.work + categories.work
         self.nbytes = gaussians.nbytes + categories.nbytes
 
-    def estimate(self, block: Block, requested: Requested) -> Logs | None:
+    def estimate(self, block: Block, requested: Requested) -> LogLikelihoods | None:
         logs = self._gaussians.estimate(block, requested)
         return logs and _product(logs, self._categories.estimate(block, requested))
 
-    def score(self, block: Block, requested: Requested) -> Logs:
+    def score(self, block: Block, requested: Requested) -> LogLikelihoods:
         return _product(
             self._gaussians.score(block, requested), self._categories.score(block, requested)
         )
@@ -92,23 +96,23 @@ class Naive(Likelihood):
         return marks._replace(points=points)
 
 
-def _product(logs: Logs, other: Logs) -> Logs:
+def _product(logs: LogLikelihoods, other: LogLikelihoods) -> LogLikelihoods:
     logs.values += other.values
     logs.errors += other.errors
     return logs
 
 
 class Given(Likelihood):
-    """The sample is the likelihoods themselves."""
+    """Each sample holds its own likelihoods, one for each class."""
 
     def __init__(self, classes: int):
-        self.numbers = self.careful_numbers = 3 * classes
+        self.estimate_floats = self.score_floats = 3 * classes
         self.work, self.nbytes = 100 * classes, 0
 
-    def estimate(self, block: Block, requested: Requested) -> Logs:
-        return Logs(np.log(block.x, order="F"), SAFETY * gamma(12) * (_LARGEST_LOG + 1))
+    def estimate(self, block: Block, requested: Requested) -> LogLikelihoods:
+        return LogLikelihoods(np.log(block.x, order="F"), SAFETY * gamma(12) * (_LARGEST_LOG + 1))
 
-    def score(self, block: Block, requested: Requested) -> Logs:
+    def score(self, block: Block, requested: Requested) -> LogLikelihoods:
         values = np.log(np.ascontiguousarray(block.x))
         sizes = np.where(block.x > 0, abs(values), 0)
-        return Logs(values, (LIBM + 2 * UNIT) * (sizes + 1))
+        return LogLikelihoods(values, (LIBM + 2 * UNIT) * (sizes + 1))

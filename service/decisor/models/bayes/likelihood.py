@@ -11,15 +11,15 @@ from decisor.table import Floats
 
 
 @dataclass(slots=True)
-class Logs(Scores):
-    """Log-likelihoods less `base`, which a row's classes share and so cannot decide anything.
+class LogLikelihoods(Scores):
+    """Log likelihoods minus `base`, a term that all classes of a row share.
 
-    The errors leave room for one more addition.
+    The errors also cover the rounding of one more addition, that of the log prior.
     """
 
     base: Errors = 0.0
 
-    def measure(self, squares: Floats, errors: Errors) -> None:
+    def set_distance(self, squares: Floats, errors: Errors) -> None:
         """Set the distance to the nearest mean, from the squared distances to all."""
         low = np.sqrt(np.maximum((squares - errors).min(axis=1), 0))
         high = np.sqrt((squares + errors).min(axis=1))
@@ -28,16 +28,16 @@ class Logs(Scores):
 
 class Likelihood(ABC):
     coded = False
-    numbers: int  # held for each row by `estimate`
-    careful_numbers: int  # and by `score`
+    estimate_floats: int  # how many floats `estimate` holds for each row
+    score_floats: int  # the same for `score`
     work: float  # for each row
     nbytes: int
 
     @abstractmethod
-    def estimate(self, block: Block, requested: Requested) -> Logs | None: ...
+    def estimate(self, block: Block, requested: Requested) -> LogLikelihoods | None: ...
 
     @abstractmethod
-    def score(self, block: Block, requested: Requested) -> Logs: ...
+    def score(self, block: Block, requested: Requested) -> LogLikelihoods: ...
 
     def landmarks(self) -> Landmarks | None:
         return None

@@ -26,13 +26,13 @@ from decisor.limits import Limits
 from decisor.models.bayes.discrete import Counts, Given, Naive
 from decisor.models.bayes.gaussian import Components, Gaussians
 from decisor.models.bayes.likelihood import Likelihood
-from decisor.models.bayes.shared import SharedGaussians
+from decisor.models.bayes.shared_covariance import SharedGaussians
 from decisor.models.bayes.whitening import is_positive_definite, whiten, whiten_variances
 from decisor.table import Floats
 
 AT = "likelihood"
 _BY_COLUMN = "classes × encoded columns"
-_ASYMMETRY = 1e-9  # as a correlation: more than rounding leaves, less than any typing error
+_ASYMMETRY = 1e-9  # allowed in a correlation: more than rounding, less than any typing error
 _FACTORING = 60  # time to check and whiten an n × n covariance, in n³ multiply-adds
 
 
@@ -40,8 +40,8 @@ def _check_covariance(matrix: Floats, width: int, *path: Path) -> None:
     check_shape(matrix, (width, width), "encoded columns × encoded columns", *path)
     off_diagonal = ~np.eye(width, dtype=bool)
     check_each(off_diagonal | (matrix > 0), "A variance must be above 0.", *path)
-    spread = np.sqrt(matrix.diagonal())
-    symmetric = abs(matrix - matrix.T) <= _ASYMMETRY * spread * spread[:, None]
+    deviations = np.sqrt(matrix.diagonal())
+    symmetric = abs(matrix - matrix.T) <= _ASYMMETRY * deviations * deviations[:, None]
     check_each(symmetric, "A covariance must be symmetric: this differs from its mirror.", *path)
     if not is_positive_definite(matrix):
         refuse(

@@ -6,13 +6,13 @@ import numpy as np
 
 from decisor.engine.rounding import SAFETY, gamma
 from decisor.engine.scorer import Block, Landmarks, Requested, Scorer, Scores, rows_that_fit
-from decisor.models.bayes.likelihood import Likelihood, Logs
+from decisor.models.bayes.likelihood import Likelihood, LogLikelihoods
 from decisor.table import Floats
 
 _ZERO_ONE = 1 - np.eye(2)
 
 
-def _logs(priors: Floats) -> tuple[Floats, float]:
+def _log_priors(priors: Floats) -> tuple[Floats, float]:
     logs = np.log(priors)
     return logs, gamma(10) * (1 - float(logs[priors > 0].min()))
 
@@ -22,39 +22,41 @@ class BayesScorer(Scorer):
     link = "softmax"
 
     def __init__(self, likelihood: Likelihood, priors: Floats):
-        self._likelihood, self._priors, self._logs = likelihood, priors, _logs(priors)
+        self._likelihood, self._priors, self._log_priors = likelihood, priors, _log_priors(priors)
         self.input = "coded" if likelihood.coded else "dense"
-        self.block_rows = rows_that_fit(likelihood.numbers, least=256)
-        self.score_rows = rows_that_fit(likelihood.careful_numbers)
+        self.block_rows = rows_that_fit(likelihood.estimate_floats, least=256)
+        self.score_rows = rows_that_fit(likelihood.score_floats)
         self.explanation_bytes = 20 * len(priors) + 130
 
     def estimate(self, block: Block, requested: Requested) -> Scores | None:
         logs = self._likelihood.estimate(block, requested)
-        return logs and self._weighed(logs, requested, SAFETY)
+        return logs and self._add_priors(logs, requested, SAFETY)
 
     def score(self, block: Block, requested: Requested) -> Scores:
         logs = self._likelihood.score(block, requested)
         if requested.explanation:
             logs.explanation = self._explain(logs, requested)
-        return self._weighed(logs, requested, 1)
+        return self._add_priors(logs, requested, 1)
 
-    def _weighed(self, logs: Logs, requested: Requested, safety: float) -> Scores:
-        priors, error = self._logs if requested.priors is None else _logs(requested.priors)
+    def _add_priors(self, logs: LogLikelihoods, requested: Requested, safety: float) -> Scores:
+        priors, error = (
+            self._log_priors if requested.priors is None else _log_priors(requested.priors)
+        )
         logs.values += priors
         logs.errors += safety * error
         return logs
 
-    def _explain(self, logs: Logs, requested: Requested) -> list[dict[str, Any]]:
+    def _explain(self, logs: LogLikelihoods, requested: Requested) -> list[dict[str, Any]]:
         rows = (logs.values + logs.base).tolist()
         if len(self._priors) > 2:
             return [{"log_likelihoods": row} for row in rows]
         priors = self._priors if requested.priors is None else requested.priors
         loss = _ZERO_ONE if requested.loss is None else requested.loss
-        stakes = loss[0, 1] - loss[0, 0], loss[1, 0] - loss[1, 1]
+        costs = loss[0, 1] - loss[0, 0], loss[1, 0] - loss[1, 1]
         # If a mistake costs less than the right answer, no threshold describes the decision.
         threshold = None
-        if min(stakes) >= 0:
-            threshold = float(priors[1] * stakes[1] / (priors[0] * stakes[0]))
+        if min(costs) >= 0:
+            threshold = float(priors[1] * costs[1] / (priors[0] * costs[0]))
         ratios = logs.values[:, 0] - logs.values[:, 1]
         return [
             {
@@ -69,8 +71,8 @@ class BayesScorer(Scorer):
         ]
 
     def work(self, rows: int, requested: Requested) -> float:
-        careful = 20 * self._likelihood.careful_numbers if requested.explanation else 0
-        return rows * (self._likelihood.work + careful)
+        explaining = 20 * self._likelihood.score_floats if requested.explanation else 0
+        return rows * (self._likelihood.work + explaining)
 
     @property
     def nbytes(self) -> int:
@@ -81,6 +83,6 @@ class BayesScorer(Scorer):
 
     def plane(self, first: int, second: int | None) -> Floats:
         assert second is not None
-        weights, (logs, _) = self._likelihood.plane(first, second), self._logs
+        weights, (logs, _) = self._likelihood.plane(first, second), self._log_priors
         weights[-1] += logs[first] - logs[second]
         return weights

@@ -1,7 +1,7 @@
-"""From covariances to matrices W with W Σ Wᵀ = I, and proof of how nearly that holds.
+"""Whitening matrices W, for which W Σ Wᵀ = I, with a bound on how nearly that holds.
 
-The proof is a residual computed without cancellation. Errors then grow with the square root of a
-covariance's condition number, not with the number itself, so collinear features stay decidable.
+The bound comes from a residual that is computed without cancellation. Errors then grow with the
+square root of a covariance's condition number, so nearly collinear features can still be decided.
 """
 
 from typing import NamedTuple
@@ -20,7 +20,7 @@ class Whitening(NamedTuple):
     amplification: Floats  # (K,) ‖ |W| |d| ‖ is at most this many times ‖W d‖
 
 
-def spectral(matrices: Floats) -> Floats:
+def spectral_bound(matrices: Floats) -> Floats:
     """A cheap upper bound on the 2-norm of the magnitudes of each matrix."""
     sizes = abs(matrices)
     by_sums = np.sqrt(sizes.sum(axis=-1).max(axis=-1)) * np.sqrt(sizes.sum(axis=-2).max(axis=-1))
@@ -29,7 +29,7 @@ def spectral(matrices: Floats) -> Floats:
 
 
 def is_positive_definite(covariance: Floats) -> bool:
-    """Beyond what rounding could fake, whatever each feature's units."""
+    """Whether it is so by more than rounding could explain, whatever the features' units."""
     balanced, _ = _balanced(covariance)
     margin = 16 * UNIT * len(covariance) * np.diag(balanced.diagonal())
     try:
@@ -44,7 +44,7 @@ def whiten_variances(variances: Floats) -> Whitening:
 
 
 def whiten(covariances: Floats) -> Whitening:
-    """A few matrices at a time, as the working copies are many."""
+    """Whiten a few matrices at a time, because each needs many working copies."""
     step = max(1, 2**16 // covariances[0].size)
     parts = [_whiten(covariances[at : at + step]) for at in range(0, len(covariances), step)]
     return Whitening(*map(np.concatenate, zip(*parts, strict=True)))
@@ -54,20 +54,20 @@ def _whiten(covariances: Floats) -> Whitening:
     balanced, scales = _balanced(covariances)
     size = balanced.shape[-1]
     matrices = _inverse_factor(balanced)
-    product, doubt = _whitened(matrices, balanced)
+    product, error = _whitened(matrices, balanced)
     for _ in range(2):
-        if (spectral(product - np.eye(size)) <= 4 * doubt).all():
+        if (spectral_bound(product - np.eye(size)) <= 4 * error).all():
             break
         matrices = np.tril(_inverse_factor(product) @ matrices)
-        product, doubt = _whitened(matrices, balanced)
-    residual = spectral(product - np.eye(size)) + doubt
+        product, error = _whitened(matrices, balanced)
+    residual = spectral_bound(product - np.eye(size)) + error
     defect = residual / np.maximum(1 - residual, 0) + 2 * UNIT
-    amplification = spectral(matrices) * np.sqrt(spectral(balanced) * (1 + defect))
+    amplification = spectral_bound(matrices) * np.sqrt(spectral_bound(balanced) * (1 + defect))
     return Whitening(matrices / scales[:, None, :], defect, amplification)
 
 
 def _balanced(covariances: Floats) -> tuple[Floats, Floats]:
-    """The lower triangle, mirrored and scaled by powers of two to a diagonal near 1: exactly."""
+    """Mirror the lower triangle and scale its diagonal to near 1, exactly, by powers of two."""
     _, exponents = np.frexp(np.diagonal(covariances, axis1=-2, axis2=-1))
     scales = np.ldexp(1.0, exponents // 2)
     lower = np.tril(covariances) / scales[..., None, :] / scales[..., :, None]
@@ -86,8 +86,10 @@ def _whitened(w: Floats, covariances: Floats) -> tuple[Floats, Floats]:
     w_high, high = _leading(w, bits, axis=-1), _leading(covariances, bits, axis=-2)
     w_low, low = w - w_high, covariances - high
     half = w_high @ high + (w_high @ low + w_low @ covariances)
-    tails = spectral(w_high) * spectral(low) + spectral(w_low) * spectral(covariances)
-    return half @ w.mT, gamma(size + 2) * (tails + spectral(half)) * spectral(w)
+    tails = spectral_bound(w_high) * spectral_bound(low) + spectral_bound(w_low) * spectral_bound(
+        covariances
+    )
+    return half @ w.mT, gamma(size + 2) * (tails + spectral_bound(half)) * spectral_bound(w)
 
 
 def _leading(matrices: Floats, bits: int, axis: int) -> Floats:

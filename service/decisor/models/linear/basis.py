@@ -1,4 +1,4 @@
-"""What turns encoded columns into the terms of a generalised decision function."""
+"""A basis turns encoded columns into the terms of a generalised decision function."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -11,10 +11,10 @@ from decisor.features.encoder import Encoder
 from decisor.table import Floats
 
 
-class Rough(NamedTuple):
+class ApproximateTerms(NamedTuple):
     terms: Floats  # (N × count)
-    size: float  # at least the length of each row
-    error: Errors  # at least the length of each row's error: one for all, or (N × 1)
+    max_norm: float  # an upper bound on the norm of each row
+    error: Errors  # the same for each row's error: one number for all, or (N × 1)
 
 
 class Basis(ABC):
@@ -22,17 +22,17 @@ class Basis(ABC):
     encoder: Encoder
     work: float  # for each row
     fixed_work: float = 0  # for each call
-    least_rows = 1  # in a block, to repay `fixed_work`
-    careful_numbers: int  # held for each row by `bounded`
+    min_rows = 1  # the smallest block that is worth the `fixed_work`
+    score_floats: int  # how many floats `bounded` holds for each row
     name_bytes = 30  # roughly, of one of `user_names`
     nbytes: int
 
-    def estimate(self, block: Block, requested: Requested) -> Rough | None:
+    def estimate(self, block: Block, requested: Requested) -> ApproximateTerms | None:
         return None
 
     @abstractmethod
     def bounded(self, x: Floats) -> tuple[Floats, Floats]:
-        """The terms (N × count) and their errors, whatever other rows there are."""
+        """The terms (N × count) and their error bounds. No row depends on the others."""
 
     @abstractmethod
     def names(self, columns: Sequence[str]) -> list[str]:

@@ -48,7 +48,7 @@ def expand(problem: Problem) -> tuple[dict[str, Any] | None, Floats]:
     def fill(rows: slice) -> None:
         terms[rows] = basis.bounded(matrix[rows])[0]
 
-    run_blocks(fill, len(matrix), max(1, _BLOCK_NUMBERS // basis.careful_numbers))
+    run_blocks(fill, len(matrix), max(1, _BLOCK_NUMBERS // basis.score_floats))
     if not (usable := np.maximum(terms.max(axis=0), -terms.min(axis=0)) < 1e300).all():
         raise unfit(
             f"Term {usable.argmin() + 1} of the basis is undefined or too large for some rows. "

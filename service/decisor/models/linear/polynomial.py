@@ -10,10 +10,10 @@ import numpy as np
 from decisor.engine.rounding import TINY, gamma, norms
 from decisor.engine.scorer import Block, Requested
 from decisor.features.encoder import Encoder
-from decisor.models.linear.basis import Basis, Rough
+from decisor.models.linear.basis import ApproximateTerms, Basis
 from decisor.table import Floats
 
-_LONG_RUN = 1024  # numbers that make a numpy call for each column cheaper than gathering
+_LONG_RUN = 1024  # with this many products for each column, slicing is faster than gathering
 
 
 def term_count(columns: int, degree: int) -> int:
@@ -24,7 +24,7 @@ class Polynomial(Basis):
     def __init__(self, encoder: Encoder, degree: int):
         self.encoder, self.degree = encoder, degree
         self.count = term_count(encoder.width, degree)
-        self.work, self.careful_numbers = 20 * self.count, 4 * self.count
+        self.work, self.score_floats = 20 * self.count, 4 * self.count
         self.nbytes = 16 * self.count
         self._relative = degree * (encoder.relative + gamma(1))
         # The terms of one degree are each column times a tail of the terms of the degree before.
@@ -52,13 +52,13 @@ class Polynomial(Basis):
                 new += floor
         return terms.T
 
-    def estimate(self, block: Block, requested: Requested) -> Rough:
+    def estimate(self, block: Block, requested: Requested) -> ApproximateTerms:
         longest = block.max_norm if len(block.x) < 8 else float(norms(block.x).max())
         drift = self.encoder.drift_length
         reach = 1 + longest + drift
         size = reach**self.degree if math.log(reach) * self.degree < 700 else math.inf
         error = size * (4 * self._relative + self.degree * drift / reach)
-        return Rough(self._expand(block.x), size, error)
+        return ApproximateTerms(self._expand(block.x), size, error)
 
     def bounded(self, x: Floats) -> tuple[Floats, Floats]:
         terms = self._expand(x)

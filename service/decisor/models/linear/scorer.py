@@ -59,28 +59,31 @@ class LinearScorer(Scorer):
         outputs = len(functions) * (4 if self._pairs else 1)
         looked_up = 0 if basis else len(encoder.categorical) * len(functions)
         numbers = terms + outputs + looked_up + (encoder.width if basis else 0)
-        least = basis.least_rows if basis else 1
+        least = basis.min_rows if basis else 1
         self.block_rows = rows_that_fit(numbers, max(least, 256))
-        self.score_rows = rows_that_fit(numbers + (basis.careful_numbers if basis else 0), least)
+        self.score_rows = rows_that_fit(numbers + (basis.score_floats if basis else 0), least)
         self.explanation_bytes = (terms + 1) * (20 * len(functions) + 15) + 60 * len(functions)
         self._row_work: float = self._affine.work + 30 * outputs + (basis.work if basis else 0)
 
     def estimate(self, block: Block, requested: Requested) -> Scores | None:
         if self.basis is None:
-            terms, size, encoder = block.x, block.max_norm, self._encoder
-            error: Errors = size * encoder.relative + encoder.drift_length
-        elif rough := self.basis.estimate(block, requested):
-            terms, size, error = rough
+            terms, max_norm, encoder = block.x, block.max_norm, self._encoder
+            error: Errors = max_norm * encoder.relative + encoder.drift_length
+        elif approximate := self.basis.estimate(block, requested):
+            terms, max_norm, error = approximate
         else:
             return None
-        values, errors = self._affine.estimate(terms, block.codes), self._affine.slack(size, error)
+        values, errors = (
+            self._affine.estimate(terms, block.codes),
+            self._affine.slack(max_norm, error),
+        )
         if not self._pairs:
             return Scores(values, errors)
-        # Which pairs are won matters to `resolve`, so a row is close if any pair is.
+        # `resolve` counts the pairs won, so a row is scored again if any pair is uncertain.
         clear = (abs(values) > errors).all(axis=1, keepdims=True)
-        duels = self._duels(values)
-        wins = (duels > 0).sum(axis=1, dtype=np.int16 if len(duels) < 2**15 else None).T
-        return Scores(duels.min(axis=1).T, np.where(clear, errors, np.inf), preference=wins)
+        pair_values = self._pair_values(values)
+        wins = (pair_values > 0).sum(axis=1, dtype=np.int16 if len(pair_values) < 2**15 else None).T
+        return Scores(pair_values.min(axis=1).T, np.where(clear, errors, np.inf), preference=wins)
 
     def sieve(self) -> Sieve | None:
         return (
@@ -95,18 +98,21 @@ class LinearScorer(Scorer):
         values, bounds = self._affine.bounded(terms, errors, block.codes)
         scores = Scores(values, bounds)
         if self._pairs:
-            duels, margins = self._duels(values), abs(self._duels(np.asarray(bounds)))
-            least = duels.min(axis=1)
-            low, high = (duels - margins).min(axis=1), (duels + margins).min(axis=1)
-            # The score's range need not be centred on it; only which side of zero it is counts.
-            reach = np.where(least > 0, least - low, high - least) + 0 * margins.max(axis=1)
-            scores = Scores(least.T, reach.T, preference=(duels > margins).sum(axis=1).T)
+            pair_values, margins = (
+                self._pair_values(values),
+                abs(self._pair_values(np.asarray(bounds))),
+            )
+            least = pair_values.min(axis=1)
+            low, high = (pair_values - margins).min(axis=1), (pair_values + margins).min(axis=1)
+            # Only the sign of a score counts, so its error is measured in the direction of zero.
+            sign_error = np.where(least > 0, least - low, high - least) + 0 * margins.max(axis=1)
+            scores = Scores(least.T, sign_error.T, preference=(pair_values > margins).sum(axis=1).T)
         if requested.explanation:
             scores.explanation = self._explain(terms, block, values, requested)
         return scores
 
-    def _duels(self, values: Floats) -> Floats:
-        """(classes × rivals × N): every d_ij."""
+    def _pair_values(self, values: Floats) -> Floats:
+        """Every d_ij, as (classes × other classes × N)."""
         return np.concatenate([values.T, 0.0 - values.T]).take(self._rivals, axis=0)
 
     @cached_property

@@ -156,7 +156,7 @@ def is_defined(constant: Expression) -> bool:
 
 
 class Terms(Basis):
-    least_rows = 2048
+    min_rows = 2048
 
     def __init__(self, encoder: Encoder, expressions: list[Expression]):
         self.encoder, self._expressions = encoder, expressions
@@ -164,7 +164,7 @@ class Terms(Basis):
         self.count = len(expressions)
         steps = sum(len(expression.steps) for expression in expressions)
         self.work, self.fixed_work = 100 * steps, 60_000 * steps
-        self.careful_numbers = 2 * (self.count + encoder.width)
+        self.score_floats = 2 * (self.count + encoder.width)
         self.nbytes = 50 * steps + 300 * self.count
         self.name_bytes = 30 * steps // self.count
 

@@ -10,11 +10,11 @@ from decisor.errors import excerpt
 from decisor.features.encoder import Encoder
 from decisor.fields import Matrix, refuse
 from decisor.limits import Limits
-from decisor.models.neighbors.document import Labelled
+from decisor.models.neighbors.document import LabelledPoints
 from decisor.models.neighbors.prototypes import PrototypeScorer
 
 
-class Distance(Labelled):
+class Distance(LabelledPoints):
     """The class of the nearest prototype wins."""
 
     points_field = "prototypes"

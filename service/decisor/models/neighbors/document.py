@@ -1,4 +1,4 @@
-"""What the two kinds that hold labelled points have in common."""
+"""The fields and checks that `distance` and `knn` documents share."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -12,10 +12,10 @@ from decisor.features.encoder import Encoder
 from decisor.fields import Labels, Matrix, check_each, check_shape, refuse
 from decisor.limits import Limits
 from decisor.models.document import ModelDocument
-from decisor.models.neighbors.metrics import Metric
+from decisor.models.neighbors.distances import Metric
 
 
-class Labelled(ModelDocument):
+class LabelledPoints(ModelDocument):
     points_field: ClassVar[str]
 
     labels: Labels = Field(description="The class of each row.")
@@ -42,7 +42,7 @@ class Labelled(ModelDocument):
             count = f"{len(points):,}, not {len(self.labels):,}"
             refuse(f"Give one label for each row of `{field}`: {count}.", "labels")
         unknown = set(self.labels).difference(classes)
-        if type(self.labels[0]) is not type(classes[0]):  # to a set, True is 1
+        if type(self.labels[0]) is not type(classes[0]):  # a set does not tell True from 1
             unknown = {self.labels[0]}
         if unknown:
             at = next(i for i, label in enumerate(self.labels) if label in unknown)

@@ -6,14 +6,14 @@ from typing import Any
 from decisor.engine.result import Label
 from decisor.engine.scorer import Landmarks, Requested, Scores
 from decisor.features.encoder import Encoder
-from decisor.models.neighbors.examples import ExampleScorer
-from decisor.models.neighbors.metrics import Metric
-from decisor.models.neighbors.search import Found
-from decisor.models.neighbors.vote import Rule, Vote
+from decisor.models.neighbors.distances import Metric
+from decisor.models.neighbors.scorer import NeighborScorer
+from decisor.models.neighbors.search import Neighbors
+from decisor.models.neighbors.vote import Vote, VoteSettings
 from decisor.table.base import Floats
 
 
-class KnnScorer(ExampleScorer):
+class KnnScorer(NeighborScorer):
     name = "votes"
     link = "shares"
     measures_training_rows = True
@@ -33,22 +33,22 @@ class KnnScorer(ExampleScorer):
         self.k, self.weighted, self.first = k, weighted, first
         super().__init__(points, labels, classes, metric, encoder)
 
-    def decide(self, x: Floats, found: Found, requested: Requested) -> Scores:
-        _, copies, precision, _ = self.prepared
-        rule = Rule(self.k, self.weighted, self.first, self.metric, copies, precision)
-        ballot = self.ballot(found.rows, found.ids, len(x))
-        vote = Vote(rule, x, found, ballot)
+    def decide(self, x: Floats, found: Neighbors, requested: Requested) -> Scores:
+        _, duplicates, rounding, _ = self.prepared
+        rule = VoteSettings(self.k, self.weighted, self.first, self.metric, duplicates, rounding)
+        tally = self.tally(found.rows, found.ids, len(x))
+        vote = Vote(rule, x, found, tally)
         eliminated, guess = vote.outcome()
         decided = Scores(
             self.blank(len(x)),
             0.0,
-            eliminated=ballot.spread(eliminated, True),
-            guess=ballot.named(guess),
+            eliminated=tally.expand(eliminated, True),
+            guess=tally.classes_of(guess),
         )
         if requested.numbers:
             votes, errors = vote.scores(requested.sees_training_data)
-            decided.values = ballot.spread(votes, 0)
-            decided.errors = 0.0 if errors is None else ballot.spread(errors, 0)
+            decided.values = tally.expand(votes, 0)
+            decided.errors = 0.0 if errors is None else tally.expand(errors, 0)
         return decided
 
     def explain(self, neighbors: list[dict[str, Any]], tied: int) -> dict[str, Any]:

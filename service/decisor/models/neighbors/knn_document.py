@@ -9,11 +9,11 @@ from decisor.engine.result import Label
 from decisor.features.encoder import Encoder
 from decisor.fields import Count, Matrix, refuse
 from decisor.limits import Limits
-from decisor.models.neighbors.document import Labelled
+from decisor.models.neighbors.document import LabelledPoints
 from decisor.models.neighbors.knn import KnnScorer
 
 
-class Knn(Labelled):
+class Knn(LabelledPoints):
     """The class with the most votes among the k nearest examples wins."""
 
     resolves = True
@@ -27,7 +27,7 @@ class Knn(Labelled):
     )
     ties: Literal["nearest", "first"] = Field(
         "nearest",
-        description="`nearest`: examples level at the k-th distance share the remaining votes, and "
+        description="`nearest`: examples tied at the k-th distance share the remaining votes, and "
         "a tied vote goes to the class with the nearest example. `first`: the earlier example is "
         "the nearer, and a tied vote is a `tie`.",
     )

@@ -1,107 +1,114 @@
-"""For wide examples whose variance is concentrated: a scan of their leading principal axes.
+"""An index for wide examples whose variance lies in few directions: a scan of principal axes.
 
-A projection never lengthens a distance. So the examples that look nearest are measured in full,
-and then only those that look no farther than the k-th of them can be neighbours.
+A projection never lengthens a distance. The examples that are nearest in the projection are
+measured in full, and the k-th of those distances rules out all that are farther in the projection.
 """
 
 import numpy as np
 
-from decisor.models.neighbors.held import Held, Singles
-from decisor.models.neighbors.metrics import lengths, margins, measure
-from decisor.models.neighbors.screen import Placed, ProductScreen
-from decisor.models.neighbors.shortlist import Shortlist, batches, crowd, join
+from decisor.models.neighbors.candidates import Candidates, Float32s
+from decisor.models.neighbors.coarse_scan import EuclideanScan, ScanQueries, without_outliers
+from decisor.models.neighbors.distances import pair_distances, row_norms, tie_margins
+from decisor.models.neighbors.shortlist import Shortlist, batches, join, max_candidates
 from decisor.table.base import Floats, Indices
 
-_NARROWEST = 128
-_SHRINK = 5  # columns for each axis
+_MIN_WIDTH = 128
+_COLUMNS_PER_AXIS = 5
 _SAMPLE, _TRIALS = 1500, 32
-_MEASURING = 100  # the examples that could be scanned in the time that one takes to measure
+_DISTANCE_COST = 100  # the cost of one exact distance, in examples scanned
 _TILE = 2**20
 _QUERIES = 256
 
 
-def project(screen: ProductScreen, points: Floats) -> "Projection | None":
-    """A projection of the screen's examples, if a trial shows that it pays."""
-    total, width, k = len(screen.ids), points.shape[1], screen.k
-    if width < _NARROWEST or total < max(_MEASURING * 4 * k, _TRIALS + 4 * k) or 4 * k > _SAMPLE:
+def build_projection_index(scan: EuclideanScan, points: Floats) -> "ProjectionIndex | None":
+    """An index of the scan's examples, if trial queries show that it saves time."""
+    total, width, k = len(scan.ids), points.shape[1], scan.k
+    if (
+        width < _MIN_WIDTH
+        or total < max(_DISTANCE_COST * 4 * k, _TRIALS + 4 * k)
+        or 4 * k > _SAMPLE
+    ):
         return None
-    sample = screen.examples(np.arange(min(total, _SAMPLE)))
-    sample = sample[sample[:, -1] <= 64 * np.quantile(sample[:, -1], 0.95), :-1]
+    sample = without_outliers(scan.examples(np.arange(min(total, _SAMPLE))))[:, :-1]
     sample /= abs(sample).max() or 1
     queries, others = sample[:_TRIALS], sample[_TRIALS:]
-    axes = others[: min(width // _SHRINK, len(others) // 4)].T
+    axes = others[: min(width // _COLUMNS_PER_AXIS, len(others) // 4)].T
     for _ in range(2):  # subspace iteration: any orthonormal axes give exact answers
         axes = np.linalg.qr((others.T @ (others @ axes)).astype(np.float64))[0].astype(np.float32)
 
     kth = np.partition(_squares(queries, others), k - 1)[:, k - 1, None]
     passing = np.count_nonzero(_squares(queries @ axes, others @ axes) <= kth) / _TRIALS
     measured = k + passing * (total / len(others)) ** 0.5
-    return Projection(screen, points, axes) if measured * _MEASURING < total else None
+    return ProjectionIndex(scan, points, axes) if measured * _DISTANCE_COST < total else None
 
 
-def _squares(queries: Singles, others: Singles) -> Singles:
-    sizes = np.vecdot(queries, queries)[:, None] + np.vecdot(others, others)
-    squares: Singles = sizes - 2 * queries @ others.T
+def _squares(queries: Float32s, others: Float32s) -> Float32s:
+    norms = np.vecdot(queries, queries)[:, None] + np.vecdot(others, others)
+    squares: Float32s = norms - 2 * queries @ others.T
     return squares
 
 
-class Projection:
-    def __init__(self, screen: ProductScreen, points: Floats, axes: Singles) -> None:
-        self._screen, self._points, self._axes = screen, points, axes
-        self._stretches = max(32, 4 * screen.k)  # each gives one example that may be measured
-        total = len(screen.ids)
-        self._rows = np.zeros((total + -total % self._stretches, axes.shape[1] + 1), np.float32)
-        self._rows[:total, :-1] = projected = screen.along(axes)
+class ProjectionIndex:
+    def __init__(self, scan: EuclideanScan, points: Floats, axes: Float32s) -> None:
+        self._scan, self._points, self._axes = scan, points, axes
+        self._segments = max(32, 4 * scan.k)  # each segment of a tile offers its nearest example
+        total = len(scan.ids)
+        self._rows = np.zeros((total + -total % self._segments, axes.shape[1] + 1), np.float32)
+        self._rows[:total, :-1] = projected = scan.along(axes)
         self._rows[:total, -1] = np.vecdot(projected, projected)
         self._rows[total:, -1] = np.inf  # padding is never near
 
     def shortlist(self, queries: Floats, slack: Floats) -> Shortlist:
         found = []
         for span in batches(len(queries), _QUERIES):
-            rows, ids = self._scan(queries[span], slack[span])
+            rows, ids = self._shortlist_batch(queries[span], slack[span])
             found.append(Shortlist(rows + span.start, ids))
-        return self._screen.complete(join(found), queries, slack)
+        return self._scan.complete(join(found), queries, slack)
 
-    def _scan(self, queries: Floats, slack: Floats) -> Shortlist:
-        screen, count, k = self._screen, len(queries), self._screen.k
-        placed = screen.place(queries, slack)
+    def _shortlist_batch(self, queries: Floats, slack: Floats) -> Shortlist:
+        scan, count, k = self._scan, len(queries), self._scan.k
+        converted = scan.convert(queries, slack)
         operand = np.ones((count, self._rows.shape[1]), np.float32)
-        operand[:, :-1] = placed.operand[:, :-1] @ self._axes
-        own = lengths(operand[:, :-1].astype(np.float64), 2) / 2
+        operand[:, :-1] = converted.operand[:, :-1] @ self._axes
+        own = row_norms(operand[:, :-1].astype(np.float64), 2) / 2
         nearest = np.full((count, 2 * k), np.inf)  # the k least distances so far, and k new ones
         limits = np.full(count, np.inf, np.float32)
-        held: list[Held] = []
-        step = self._stretches * max(1, _TILE // (count * self._stretches))
+        candidates: list[Candidates] = []
+        step = self._segments * max(1, _TILE // (count * self._segments))
         for start in range(0, len(self._rows), step):
             tile = operand @ self._rows[start : start + step].T
             places = self._promising(tile)
             rows, slots = (np.take_along_axis(tile, places, 1) < limits[:, None]).nonzero()
-            ids = screen.ids[start + places[rows, slots]]
+            ids = scan.ids[start + places[rows, slots]]
             nearest[:, k:] = np.inf
-            nearest[rows, k + slots] = measure(queries, rows, self._points, ids, 2)
+            nearest[rows, k + slots] = pair_distances(queries, rows, self._points, ids, 2)
             nearest.sort(axis=1)
-            limits = np.minimum(limits, self._limits(nearest[:, k - 1], placed, own))
+            limits = np.minimum(limits, self._limits(nearest[:, k - 1], converted, own))
 
             (hits,) = (tile < limits[:, None]).ravel().nonzero()
             rows, columns = np.divmod(hits, tile.shape[1])
-            held.append(Held(rows, screen.ids[start + columns], tile.take(hits)))
-            held = [Held.join(held).under(limits, crowd(len(screen.ids), k))]
-        return Shortlist(held[0].rows, held[0].ids)
+            candidates.append(Candidates(rows, scan.ids[start + columns], tile.take(hits)))
+            candidates = [join(candidates).below(limits, max_candidates(len(scan.ids), k))]
+        return Shortlist(candidates[0].rows, candidates[0].ids)
 
-    def _promising(self, tile: Singles) -> Indices:
+    def _promising(self, tile: Float32s) -> Indices:
         """For each query, k different columns whose values are among the least."""
-        length = tile.shape[1] // self._stretches
+        length = tile.shape[1] // self._segments
         places = tile.reshape(len(tile), -1, length).argmin(axis=2)
         places += np.arange(0, tile.shape[1], length)
-        best = np.take_along_axis(tile, places, 1).argpartition(self._screen.k - 1, axis=1)
-        return np.take_along_axis(places, best[:, : self._screen.k], 1)
+        best = np.take_along_axis(tile, places, 1).argpartition(self._scan.k - 1, axis=1)
+        return np.take_along_axis(places, best[:, : self._scan.k], 1)
 
-    def _limits(self, kth: Floats, placed: Placed, own: Floats) -> Singles:
-        """The most that a neighbour's value can be, if `own` is the query's projected norm."""
-        rate, sizes = self._screen.rate, placed.sizes
-        distance = kth * self._screen.scale
-        distance += 3 * margins(distance, placed.slack, self._points.shape[1])
-        norm = sizes + distance
-        distance += 2 * rate * self._axes.shape[1] ** 0.5 * (sizes + norm)  # lost in projecting
-        limits: Floats = distance * distance - own * own + 3 * rate * norm * (2 * sizes + norm)
+    def _limits(self, kth: Floats, converted: ScanQueries, own: Floats) -> Float32s:
+        """An upper bound on a neighbour's scan value. `own` is the query's projected norm."""
+        relative_error, norms = self._scan.relative_error, converted.norms
+        distance = kth * self._scan.scale
+        distance += 3 * tie_margins(distance, converted.slack, self._points.shape[1])
+        norm = norms + distance
+        distance += (
+            2 * relative_error * self._axes.shape[1] ** 0.5 * (norms + norm)
+        )  # lost in projecting
+        limits: Floats = (
+            distance * distance - own * own + 3 * relative_error * norm * (2 * norms + norm)
+        )
         return limits.astype(np.float32)

@@ -1,4 +1,4 @@
-"""The minimum-distance rule: the class of the nearest prototype wins, strictly."""
+"""The minimum-distance rule: the class of the nearest prototype wins, and equal distances tie."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -8,21 +8,29 @@ import numpy as np
 
 from decisor.engine.result import Label
 from decisor.engine.rounding import SAFETY, gamma, norms
-from decisor.engine.scorer import Block, Landmarks, Requested, Scores, no_planes, rows_that_fit
+from decisor.engine.scorer import (
+    Block,
+    Landmarks,
+    Mask,
+    Requested,
+    Scores,
+    no_planes,
+    rows_that_fit,
+)
 from decisor.engine.sieve import Sieve
 from decisor.features.encoder import Encoder
-from decisor.models.neighbors.classwise import Classwise
-from decisor.models.neighbors.examples import ExampleScorer
-from decisor.models.neighbors.metrics import SAFE_SQUARES, Mask, Metric, margins, reported
-from decisor.models.neighbors.search import Found
+from decisor.models.neighbors.class_distances import ClassDistances
+from decisor.models.neighbors.distances import SAFE_SQUARES, Metric, metric_distances, tie_margins
+from decisor.models.neighbors.scorer import NeighborScorer
+from decisor.models.neighbors.search import Neighbors
 from decisor.table.base import Floats
 
-_FEW = 256  # prototypes for which every distance costs less than a search
-_FAR = 1e5  # in radii of the prototypes
-_SMALL = 20_000  # cells for which subtracting costs no more than a product
+_FEW = 256  # up to this many prototypes, computing every distance is faster than a search
+_FAR = 1e5  # a query is far if its norm is this many times the prototypes' largest
+_SMALL = 20_000  # up to this many cells, differences are as fast as a matrix product
 
 
-class PrototypeScorer(ExampleScorer):
+class PrototypeScorer(NeighborScorer):
     name = "distance"
 
     def __init__(
@@ -43,13 +51,13 @@ class PrototypeScorer(ExampleScorer):
         self._drift = 2 * float(encoder.drift.sum())
 
     @cached_property
-    def _classwise(self) -> Classwise:
-        return Classwise(self.searched(self.points), self.classes, self.order)
+    def _class_distances(self) -> ClassDistances:
+        return ClassDistances(self.searched(self.points), self.classes, self.order)
 
     def prepare(self) -> None:
         super().prepare()
         if self._few:
-            _ = self._classwise
+            _ = self._class_distances
 
     @property
     def nbytes(self) -> int:
@@ -67,62 +75,64 @@ class PrototypeScorer(ExampleScorer):
         if len(block.x) * self.points.size <= _SMALL:
             return None
         x = np.ascontiguousarray(block.x)
-        distances, rough = self._classwise.quick(self.searched(x))
+        distances, imprecise = self._class_distances.approximate(self.searched(x))
         nearest = distances.min(axis=1)
-        errors = 1e-9 * nearest + margins(nearest, self.prepared.precision.slack(x), self.width)
+        errors = 1e-9 * nearest + tie_margins(nearest, self.prepared.rounding.slack(x), self.width)
         errors *= SAFETY * (nearest + errors if self.metric == "cosine" else 1)
-        errors[rough.any(axis=1)] = np.inf
-        scores = Scores(-reported(distances, self.metric), errors[:, None])
-        scores.distance, scores.distance_errors = reported(nearest, self.metric), errors
+        errors[imprecise.any(axis=1)] = np.inf
+        scores = Scores(-metric_distances(distances, self.metric), errors[:, None])
+        scores.distance, scores.distance_errors = metric_distances(nearest, self.metric), errors
         return scores
 
     def sieve(self) -> Sieve | None:
         if not self._few or self.metric != "euclidean" or len(self.points) > len(self.names):
             return None
-        table, points = self._classwise, self.points[self.classes.argsort()]
+        table, points = self._class_distances, self.points[self.classes.argsort()]
         if table.center is not None:
             return None
-        # Farther off, the rounding of distances could outgrow that of the planes.
+        # For far queries, the rounding of distances could exceed that of the linear functions.
         return Sieve(points, np.vecdot(points, points) / -2, _FAR * table.radius)
 
     def _rank(self, block: Block) -> Scores:
         """Linear functions that order the classes as their distances do."""
-        table, x, size = self._classwise, block.x, block.max_norm
+        table, x, size = self._class_distances, block.x, block.max_norm
         if self.metric == "cosine" and table.center is not None:
             x, size = self.searched(x), 1.0
-        placed = table.place(x)
+        shifted = table.centered(x)
         offset = 0.0 if table.center is None else float(norms(table.center))
-        # One bound for the block saves a pass over it, unless some row is far from the prototypes.
+        # Unless a row is far from the prototypes, one bound serves the block and saves a pass.
         near = table.center is None and size < _FAR * table.radius
-        reach = (size if near else norms(placed)[:, None]) + table.radius
+        reach = (size if near else norms(shifted)[:, None]) + table.radius
         moved = 2 * self.encoder.relative * (reach + offset) + self._drift
         if self.metric == "cosine":
             moved = moved + gamma(self.width + 12) * (reach + offset)
             if table.center is not None and self._drift > SAFE_SQUARES:
                 moved = moved + self._drift / norms(block.x)[:, None]
         errors = SAFETY * (2 * gamma(self.width + 8) * reach + 2 * moved) * (reach + moved)
-        values = table.surplus(placed)
+        values = table.reduced(shifted)
         return Scores(np.negative(values, out=values), errors + SAFE_SQUARES)
 
-    def decide(self, x: Floats, found: Found, requested: Requested) -> Scores:
-        ballot = self.ballot(found.rows, found.ids, len(x))
-        level = ballot.sums(None) > 0
-        eliminated, values = ballot.spread(~level, True), self.blank(len(x))
+    def decide(self, x: Floats, found: Neighbors, requested: Requested) -> Scores:
+        tally = self.tally(found.rows, found.ids, len(x))
+        tied = tally.sums(None) > 0
+        eliminated, values = tally.expand(~tied, True), self.blank(len(x))
         if requested.numbers:
-            nearest = ballot.spread(ballot.least(found.distances), np.inf)
-            values = -reported(
+            nearest = tally.expand(tally.minima(found.distances), np.inf)
+            values = -metric_distances(
                 np.where(eliminated, self._distances(x, eliminated), nearest), self.metric
             )
-        return Scores(values, 0.0, eliminated=eliminated, guess=ballot.named(level.argmax(axis=1)))
+        return Scores(
+            values, 0.0, eliminated=eliminated, guess=tally.classes_of(tied.argmax(axis=1))
+        )
 
     def _distances(self, x: Floats, wanted: Mask) -> Floats:
         queries = self.searched(x)
         if len(x) * self.points.size <= _SMALL:
-            return self._classwise.measured(queries)
-        distances, rough = self._classwise.quick(queries)
-        again = np.flatnonzero((rough & wanted).any(axis=1))
+            return self._class_distances.exact(queries)
+        distances, imprecise = self._class_distances.approximate(queries)
+        again = np.flatnonzero((imprecise & wanted).any(axis=1))
         if len(again):
-            distances[again] = self._classwise.measured(queries[again])
+            distances[again] = self._class_distances.exact(queries[again])
         return distances
 
     def explain(self, neighbors: list[dict[str, Any]], tied: int) -> dict[str, Any]:

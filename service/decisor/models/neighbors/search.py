@@ -1,26 +1,26 @@
-"""The exact search: an index makes a shortlist, and float64 settles it."""
+"""The exact search: an index makes a shortlist, which is then ranked by float64 distances."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from decisor.models.neighbors.cells import divide
-from decisor.models.neighbors.metrics import lengths, margins, measure
-from decisor.models.neighbors.projection import project
-from decisor.models.neighbors.screen import DifferenceScreen, ProductScreen
-from decisor.models.neighbors.shortlist import Index, Shortlist, crowd
-from decisor.models.neighbors.tree import Tree
+from decisor.models.neighbors.cluster_index import build_cluster_index
+from decisor.models.neighbors.coarse_scan import DifferenceScan, EuclideanScan
+from decisor.models.neighbors.distances import pair_distances, row_norms, tie_margins
+from decisor.models.neighbors.kd_tree import KdTree
+from decisor.models.neighbors.projection import build_projection_index
+from decisor.models.neighbors.shortlist import Index, Shortlist, max_candidates
 from decisor.table.base import Floats, Indices
 
-_DIRECT = 20_000  # cells for which measuring every pair is quicker than asking an index
-_COMPANY = 4  # the fewest crowded queries that repay an index of their own
+_DIRECT = 20_000  # up to this many cells, measuring every pair is faster than using an index
+_MIN_LOCAL = 4  # the fewest crowded queries for which a local index is built
 
 
-class Found(NamedTuple):
+class Neighbors(NamedTuple):
     """For some queries, every example that is, or may be, among the k nearest.
 
-    The first three have an entry per pair, ordered by query and then by example.
+    The first three fields have an entry per pair, ordered by query and then by example.
     """
 
     rows: Indices
@@ -31,83 +31,85 @@ class Found(NamedTuple):
 
 
 def suits_tree(examples: int, width: int, order: float, k: int) -> bool:
-    """A tree's work multiplies with each dimension, where a scan's grows with the examples."""
+    """A KD-tree's work grows exponentially with the width, and a scan's with the examples."""
     break_even = 3 * 6 ** min(width, 32) if order == 2 else 12 * 3 ** min(width, 32)
     return examples >= max(1000, 200 * k, int(break_even))
 
 
 class Search:
-    """Finds the k nearest of `points[ids]`. `ids` ascend."""
+    """Finds the k nearest of `points[ids]`. `ids` must be in ascending order."""
 
     def __init__(self, points: Floats, ids: Indices, order: float, k: int) -> None:
         self._points, self._ids, self._order, self._k = points, ids, order, k
         self._width = points.shape[1]
         self._index: Index
         if suits_tree(len(ids), self._width, order, k):
-            self._index = Tree(points, ids, order, k)
+            self._index = KdTree(points, ids, order, k)
         elif order == 2:
-            screen = ProductScreen(points, ids, k)
-            self._index = divide(screen, points) or project(screen, points) or screen
+            scan = EuclideanScan(points, ids, k)
+            self._index = (
+                build_cluster_index(scan, points) or build_projection_index(scan, points) or scan
+            )
         else:
-            self._index = DifferenceScreen(points, ids, order, k)
+            self._index = DifferenceScan(points, ids, order, k)
 
     def shortlist(self, queries: Floats, slack: Floats) -> Shortlist:
-        """`slack` may be more than the queries have."""
+        """`slack` may be any upper bound on the error in each query's position."""
         if len(queries) * len(self._ids) * (self._width + 16) <= _DIRECT:
             return self._all_pairs(len(queries))
         return self._index.shortlist(queries, slack)
 
     def find(
         self, queries: Floats, slack: Floats, pairs: Shortlist
-    ) -> Iterator[tuple[Indices, Found]]:
-        """Settle a shortlist. Queries come in groups; a group of equal ones is found as one."""
+    ) -> Iterator[tuple[Indices, Neighbors]]:
+        """Yield groups of queries with their neighbours. Equal queries may share one result."""
         keys = np.sort(pairs.rows << 32 | pairs.ids)
         pairs = Shortlist(keys >> 32, keys & 0xFFFFFFFF)
         rows = np.arange(len(queries))
         listed = np.bincount(pairs.rows, minlength=len(queries)) > 0
         if listed.all():
-            yield rows, self._settle(queries, slack, pairs)
+            yield rows, self._rank(queries, slack, pairs)
             return
         if listed.any():
-            yield rows[listed], self._settle(queries[listed], slack[listed], pairs.among(listed))
+            yield rows[listed], self._rank(queries[listed], slack[listed], pairs.among(listed))
         rows = rows[~listed]
-        if len(self._ids) <= crowd(len(self._ids), self._k):
-            yield rows, self._settle(queries[rows], slack[rows], self._all_pairs(len(rows)))
+        if len(self._ids) <= max_candidates(len(self._ids), self._k):
+            yield rows, self._rank(queries[rows], slack[rows], self._all_pairs(len(rows)))
         else:
             yield from self._find_crowded(queries, slack, rows)
 
     def _find_crowded(
         self, queries: Floats, slack: Floats, rows: Indices
-    ) -> Iterator[tuple[Indices, Found]]:
-        """Queries with too many examples that the index cannot tell apart.
+    ) -> Iterator[tuple[Indices, Neighbors]]:
+        """Search for the queries that have too many examples that the index cannot tell apart.
 
-        Either these are truly level, or they form a tight cluster far from the middle of the data.
-        An index of that cluster alone has the precision that the whole one lacks.
+        Those examples are either tied, or form a tight cluster far from the centre of the data.
+        An index of that cluster alone is precise enough to separate them.
         """
         pairs = self._all_pairs(1)
         while len(rows):
             pivot, first = queries[rows[:1]], rows[:1]
-            distances = measure(pivot, pairs.rows, self._points, pairs.ids, self._order)
-            gaps = lengths(queries[rows] - pivot, self._order)
-            same = (gaps == 0) & (slack[rows] == slack[first])
+            distances = pair_distances(pivot, pairs.rows, self._points, pairs.ids, self._order)
+            to_pivot = row_norms(queries[rows] - pivot, self._order)
+            same = (to_pivot == 0) & (slack[rows] == slack[first])
             yield rows[same], self._select(pivot, slack[first], pairs, distances)
-            rows, gaps = rows[~same], gaps[~same]
+            rows, to_pivot = rows[~same], to_pivot[~same]
 
-            if len(rows) < _COMPANY:
+            if len(rows) < _MIN_LOCAL:
                 continue
 
-            # The neighbours of a query within `gap` of the pivot are within 2·gap + radius of it.
+            # The neighbours of a query at distance d from the pivot are within 2d + radius of it.
             radius = np.partition(distances, 8 * self._k + 64)[8 * self._k + 64]
-            near = gaps <= 4 * radius
-            if np.count_nonzero(near) < _COMPANY:
+            near = to_pivot <= 4 * radius
+            if np.count_nonzero(near) < _MIN_LOCAL:
                 continue
             group = rows[near]
-            reach = 2 * gaps[near] + radius
-            cluster = distances <= (reach + 6 * margins(reach, slack[group], self._width)).max()
+            reach = 2 * to_pivot[near] + radius
+            cluster = distances <= (reach + 6 * tie_margins(reach, slack[group], self._width)).max()
             if np.count_nonzero(cluster) < 0.9 * len(cluster):
                 local = Search(self._points, self._ids[cluster], self._order, self._k)
-                theirs = queries[group], slack[group]
-                for some, found in local.find(*theirs, local.shortlist(*theirs)):
+                arguments = queries[group], slack[group]
+                for some, found in local.find(*arguments, local.shortlist(*arguments)):
                     yield group[some], found
                 rows = rows[~near]
 
@@ -115,15 +117,17 @@ class Search:
         rows, places = np.divmod(np.arange(queries * len(self._ids)), len(self._ids))
         return Shortlist(rows, self._ids[places])
 
-    def _settle(self, queries: Floats, slack: Floats, pairs: Shortlist) -> Found:
-        distances = measure(queries, pairs.rows, self._points, pairs.ids, self._order)
+    def _rank(self, queries: Floats, slack: Floats, pairs: Shortlist) -> Neighbors:
+        distances = pair_distances(queries, pairs.rows, self._points, pairs.ids, self._order)
         return self._select(queries, slack, pairs, distances)
 
-    def _select(self, queries: Floats, slack: Floats, pairs: Shortlist, distances: Floats) -> Found:
+    def _select(
+        self, queries: Floats, slack: Floats, pairs: Shortlist, distances: Floats
+    ) -> Neighbors:
         rows, ids = pairs
         count, k = len(queries), self._k
         if len(rows) == count * k:
-            return Found(rows, ids, distances, distances.reshape(-1, k).max(axis=1), slack)
+            return Neighbors(rows, ids, distances, distances.reshape(-1, k).max(axis=1), slack)
         starts = rows.searchsorted(np.arange(count))
         if k == 1:
             kth = np.minimum.reduceat(distances, starts)
@@ -133,5 +137,5 @@ class Search:
             table[rows, places] = distances
             table.partition(k - 1, axis=1)
             kth = table[:, k - 1]
-        keep = distances <= (kth + margins(kth, slack, self._width))[rows]
-        return Found(rows[keep], ids[keep], distances[keep], kth, slack)
+        keep = distances <= (kth + tie_margins(kth, slack, self._width))[rows]
+        return Neighbors(rows[keep], ids[keep], distances[keep], kth, slack)

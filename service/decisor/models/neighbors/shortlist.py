@@ -1,36 +1,38 @@
-"""What an index promises: a few examples per query, among which its neighbours must be."""
+"""The contract of an index: for each query, a few examples that include all its neighbours."""
 
 import math
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from decisor.models.neighbors.metrics import Mask, lengths
+from decisor.engine.scorer import Mask
+from decisor.models.neighbors.distances import row_norms
 from decisor.table.base import Floats, Indices
+
+Pairs = TypeVar("Pairs", bound=tuple[Any, ...])
 
 _SAMPLE = 255
 
 
 class Shortlist(NamedTuple):
-    """Pairs of query and example, in any order. A query that has none is crowded."""
+    """Pairs of a query and an example, in any order.
+
+    A query is called crowded if it had too many candidates to list. It then has no pairs.
+    """
 
     rows: Indices
     ids: Indices
 
-    def of(self, pairs: Mask) -> "Shortlist":
-        (kept,) = pairs.nonzero()
-        return Shortlist(self.rows[kept], self.ids[kept])
-
     def among(self, queries: Mask) -> "Shortlist":
         """The pairs of some queries, numbered as if there were no others."""
-        rows, ids = self.of(queries[self.rows])
-        return Shortlist((queries.cumsum() - 1)[rows], ids)
+        (kept,) = queries[self.rows].nonzero()
+        return Shortlist((queries.cumsum() - 1)[self.rows[kept]], self.ids[kept])
 
 
-def join(parts: list[Shortlist]) -> Shortlist:
-    return (
-        parts[0] if len(parts) == 1 else Shortlist(*map(np.concatenate, zip(*parts, strict=True)))
-    )
+def join(parts: list[Pairs]) -> Pairs:
+    """Several shortlists, or several sets of candidates, as one."""
+    columns = map(np.concatenate, zip(*parts, strict=True))
+    return parts[0] if len(parts) == 1 else type(parts[0])(*columns)
 
 
 def batches(queries: int, most: int) -> list[slice]:
@@ -41,22 +43,22 @@ def batches(queries: int, most: int) -> list[slice]:
 
 class Index(Protocol):
     def shortlist(self, queries: Floats, slack: Floats) -> Shortlist:
-        """For each query, every example within two margins of its k-th distance, or none at all."""
+        """For each query, all examples within two tie margins of its k-th distance, or none."""
 
 
-def crowd(examples: int, k: int) -> int:
+def max_candidates(examples: int, k: int) -> int:
     """The most examples that one query may have on a shortlist."""
     return 16 * k + min(max(examples // 16, 256), 4096)
 
 
-def frame(points: Floats, ids: Indices) -> tuple[Floats, float]:
-    """The middle of the examples, and a power of two that makes their spread about one.
+def center_and_scale(points: Floats, ids: Indices) -> tuple[Floats, float]:
+    """The centre of the examples, and a power of two that scales their extent to about one.
 
-    Both are medians, so that a few wild examples cost the others no precision.
+    Both are medians, so that a few outliers cost the others no precision.
     """
     sample = points[ids[:: 1 + len(ids) // _SAMPLE]]
     center = np.sort(sample, axis=0)[len(sample) // 2]
-    spreads = lengths(sample - center, np.inf)
-    spreads = np.sort(spreads[spreads > 0])
-    exponent = np.frexp(spreads[len(spreads) // 2])[1] if len(spreads) else 0
+    extents = row_norms(sample - center, np.inf)
+    extents = np.sort(extents[extents > 0])
+    exponent = np.frexp(extents[len(extents) // 2])[1] if len(extents) else 0
     return center, 2.0 ** -int(np.clip(exponent, -1000, 1000))

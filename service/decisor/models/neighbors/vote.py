@@ -1,8 +1,8 @@
-"""The k-NN vote: who has a share, what it weighs, and which classes could come out on top.
+"""The k-NN vote: each neighbour's share and weight, and which classes can win.
 
-Distances within rounding of the k-th are taken as level with it. Unless they are known to be,
-each class's votes get a range that covers every order of those examples, and a class is ruled out
-only if it loses in all of them.
+Distances within rounding of the k-th are treated as tied with it. Unless they are known to be
+exactly equal, each class's votes get a range that covers every order of those examples, and a
+class is ruled out only if it loses in all of them.
 """
 
 from collections import defaultdict
@@ -14,45 +14,46 @@ from typing import NamedTuple
 import numpy as np
 
 from decisor.engine.rounding import gamma
-from decisor.models.neighbors.ballot import Ballot
-from decisor.models.neighbors.copies import Copies
-from decisor.models.neighbors.metrics import Mask, Metric, margins
-from decisor.models.neighbors.precision import Precision
-from decisor.models.neighbors.search import Found
+from decisor.engine.scorer import Mask
+from decisor.models.neighbors.distances import Metric, tie_margins
+from decisor.models.neighbors.duplicates import Duplicates
+from decisor.models.neighbors.input_rounding import InputRounding
+from decisor.models.neighbors.search import Neighbors
+from decisor.models.neighbors.tally import VoteTally
 from decisor.table.base import Floats, Indices
 
-_HEAVIEST = 1e100  # stands for the weight of what may be an exact match
+_MAX_WEIGHT = 1e100  # the upper bound on the weight of an example that may be an exact match
 
 
-class Rule(NamedTuple):
-    """A model's side of every vote."""
+class VoteSettings(NamedTuple):
+    """What a vote needs to know about the model."""
 
     k: int
     weighted: bool
-    first: bool  # of level examples the earlier is the nearer, and a tied vote stays tied
+    first: bool  # of tied examples the earlier counts as nearer, and a tied vote stays tied
     metric: Metric
-    copies: Copies
-    precision: Precision
+    duplicates: Duplicates
+    rounding: InputRounding
 
 
 class Vote:
-    """The vote for the queries `x`. Its tables are those of the ballot."""
+    """The vote for the queries `x`. Its tables have the columns of the tally."""
 
-    def __init__(self, rule: Rule, x: Floats, found: Found, ballot: Ballot) -> None:
+    def __init__(self, rule: VoteSettings, x: Floats, found: Neighbors, tally: VoteTally) -> None:
         self._rule, self._x, self._found, self._rows = rule, x, found, found.rows
-        self._ballot = ballot
-        self._margin = margins(found.kth, found.slack, x.shape[1])
-        self._doubt: Mask | None = None  # queries whose level examples may not be level
-        self._parts: Floats | None = None  # each pair's share of a vote, times `_whole`
-        self._whole = np.ones(len(x))
+        self._tally = tally
+        self._margin = tie_margins(found.kth, found.slack, x.shape[1])
+        self._uncertain: Mask | None = None  # queries whose tied examples may not be exactly tied
+        self._shares: Floats | None = None  # each pair's share of a vote, times `_denominators`
+        self._denominators = np.ones(len(x))
         if len(found.rows) > rule.k * len(x):
             self._share()
         if rule.weighted:
             self._weigh()
         else:
             self.votes = self._low = self._high = self._total(None)
-            if self._doubt is not None:
-                self._low = self._high = self._total(self._sure())
+            if self._uncertain is not None:
+                self._low = self._high = self._total(self._certain())
                 self._allow_any_order(1.0, 1.0)
 
     def outcome(self) -> tuple[Mask, Indices]:
@@ -65,23 +66,25 @@ class Vote:
             return ~leading, guess
 
         contested = leading.sum(axis=1) > 1
-        level, votes = leading[contested], self.votes[contested]
-        best = level & (votes >= votes.max(axis=1, keepdims=True) * (1 - 1e-12))
+        tied, votes = leading[contested], self.votes[contested]
+        best = tied & (votes >= votes.max(axis=1, keepdims=True) * (1 - 1e-12))
         if not self._rule.first:
-            nearest = self._ballot.least(self._found.distances)[contested]
-            reach = nearest + margins(nearest, self._found.slack[contested, None], self._x.shape[1])
+            nearest = self._tally.minima(self._found.distances)[contested]
+            reach = nearest + tie_margins(
+                nearest, self._found.slack[contested, None], self._x.shape[1]
+            )
 
             def nearer(than: Mask) -> Mask:
-                level: Mask = nearest <= reach.min(1, where=than, initial=np.inf, keepdims=True)
-                return level
+                tied: Mask = nearest <= reach.min(1, where=than, initial=np.inf, keepdims=True)
+                return tied
 
             floor = floor[contested]
-            level &= (high[contested] > floor) | nearer(low[contested] == floor)
+            tied &= (high[contested] > floor) | nearer(low[contested] == floor)
             best &= nearer(best)
             if self._rule.weighted:
-                self._break_weighted_ties(contested, level, level & nearer(level))
-            leading[contested] = level
-        guess[contested] = (level * (1 + best)).argmax(axis=1)
+                self._break_weighted_ties(contested, tied, tied & nearer(tied))
+            leading[contested] = tied
+        guess[contested] = (tied * (1 + best)).argmax(axis=1)
         return ~leading, guess
 
     def scores(self, absolute: bool) -> tuple[Floats, Floats | None]:
@@ -103,11 +106,11 @@ class Vote:
         return self.votes * unit, np.minimum(errors * unit, 1e300)
 
     def _total(self, weights: Floats | Mask | None) -> Floats:
-        if self._parts is not None:
-            weights = self._parts if weights is None else self._parts * weights
-        sums = self._ballot.sums(weights)
+        if self._shares is not None:
+            weights = self._shares if weights is None else self._shares * weights
+        sums = self._tally.sums(weights)
         # One division of whole numbers, so that equal votes are equal floats.
-        return sums if self._parts is None else sums / self._whole[:, None]
+        return sums if self._shares is None else sums / self._denominators[:, None]
 
     def _by_query(self, weights: Floats | Mask | None) -> Floats:
         return np.bincount(self._rows, weights, len(self._x)).astype(np.float64, copy=False)
@@ -117,48 +120,52 @@ class Vote:
         return self._rows.searchsorted(np.arange(len(self._x)))
 
     def _share(self) -> None:
-        """Deal the votes that the nearer examples leave among those level with the k-th."""
+        """Share the votes that the nearer examples leave among those tied with the k-th."""
         rule, found, rows = self._rule, self._found, self._rows
-        self._edge = edge = found.distances >= (found.kth - self._margin)[rows]
-        self._left = rule.k - self._by_query(~edge)
-        self._level = edge * rule.copies.stands_for[found.ids].astype(np.float64)
-        self._claims = self._by_query(self._level)
+        self._at_kth = at_kth = found.distances >= (found.kth - self._margin)[rows]
+        self._remaining = rule.k - self._by_query(~at_kth)
+        self._tied = at_kth * rule.duplicates.multiplicity[found.ids].astype(np.float64)
+        self._tied_count = self._by_query(self._tied)
         if rule.first:
-            before = edge.cumsum() - edge
-            self._parts = 1.0 * (~edge | (before < (before[self._starts] + self._left)[rows]))
+            before = at_kth.cumsum() - at_kth
+            self._shares = 1.0 * (
+                ~at_kth | (before < (before[self._starts] + self._remaining)[rows])
+            )
         else:
-            self._whole = self._claims
-            self._parts = np.where(edge, self._level * self._left[rows], self._claims[rows])
+            self._denominators = self._tied_count
+            self._shares = np.where(
+                at_kth, self._tied * self._remaining[rows], self._tied_count[rows]
+            )
 
-        doubt = (self._claims > self._left) & self._differ(edge)
-        doubt &= ~rule.precision.proven(self._x, found, doubt)
-        self._doubt = doubt if doubt.any() else None
+        uncertain = (self._tied_count > self._remaining) & self._differ(at_kth)
+        uncertain &= ~rule.rounding.ties_are_exact(self._x, found, uncertain)
+        self._uncertain = uncertain if uncertain.any() else None
 
     def _differ(self, pairs: Mask) -> Mask:
         """The queries for which `pairs` are not all copies of one point."""
-        originals = self._rule.copies.original[self._found.ids]
+        originals = self._rule.duplicates.original[self._found.ids]
         one = np.maximum.reduceat(originals * pairs, self._starts)
         return self._by_query(pairs & (originals != one[self._rows])) > 0
 
-    def _sure(self) -> Mask:
-        if self._doubt is None:
+    def _certain(self) -> Mask:
+        if self._uncertain is None:
             return np.ones(len(self._rows), np.bool_)
-        return ~(self._edge & self._doubt[self._rows])
+        return ~(self._at_kth & self._uncertain[self._rows])
 
     def _allow_any_order(self, lightest: Floats | float, heaviest: Floats | float) -> None:
-        """Add the fewest and the most votes that a class could get from the doubtful examples."""
-        mine = self._ballot.sums(self._level * ~self._sure())
-        left, others = self._left[:, None], self._claims[:, None] - mine
-        self._low = self._low + np.maximum(left - others, 0) * lightest
-        self._high = self._high + np.minimum(left, mine) * heaviest
+        """Add the fewest and the most votes that a class could get from the uncertain examples."""
+        mine = self._tally.sums(self._tied * ~self._certain())
+        remaining, others = self._remaining[:, None], self._tied_count[:, None] - mine
+        self._low = self._low + np.maximum(remaining - others, 0) * lightest
+        self._high = self._high + np.minimum(remaining, mine) * heaviest
 
     def _weigh(self) -> None:
         """Weights are relative to the nearest example's, so they neither overflow nor vanish."""
         rule, found, rows = self._rule, self._found, self._rows
         distances, power = found.distances, 2 if rule.metric == "cosine" else 1
         self._nearest = nearest = np.minimum.reduceat(distances, self._starts)
-        errors = 0.4 * margins(distances, found.slack[rows], self._x.shape[1])
-        error = 0.4 * margins(nearest, found.slack, self._x.shape[1])
+        errors = 0.4 * tie_margins(distances, found.slack[rows], self._x.shape[1])
+        error = 0.4 * tie_margins(nearest, found.slack, self._x.shape[1])
         self._matched = matched = nearest <= error
         matches = distances <= errors
         weights = np.where(matched[rows], matches, (nearest[rows] / distances) ** power)
@@ -168,50 +175,50 @@ class Vote:
         least, most = np.maximum(nearest - error, 0), nearest + error
 
         def bounds(near: Floats, far: Floats, at: Indices | slice) -> tuple[Floats, Floats]:
-            high = np.minimum((most[at] / np.maximum(near, 0)) ** power, _HEAVIEST)
+            high = np.minimum((most[at] / np.maximum(near, 0)) ** power, _MAX_WEIGHT)
             return (least[at] / far) ** power * (1 - summing[at]), high * (1 + summing[at])
 
         low, high = bounds(distances - errors, distances + errors, rows)
         if matched.any():
-            originals = rule.copies.original[found.ids]
+            originals = rule.duplicates.original[found.ids]
             anchor = np.maximum.reduceat(originals * (distances == nearest[rows]), self._starts)
             known = matched[rows] & (originals == anchor[rows])
-            known |= rule.precision.proven(self._x, found, matched)[rows]
+            known |= rule.rounding.ties_are_exact(self._x, found, matched)[rows]
             low[known] = high[known] = weights[known]
-        sure = self._sure()
-        self._low, self._high = self._total(low * sure), self._total(high * sure)
-        if self._doubt is not None:
-            spread = 2 * self._margin
-            low, high = bounds(found.kth - spread, found.kth + spread, slice(None))
+        certain = self._certain()
+        self._low, self._high = self._total(low * certain), self._total(high * certain)
+        if self._uncertain is not None:
+            window = 2 * self._margin
+            low, high = bounds(found.kth - window, found.kth + window, slice(None))
             self._allow_any_order(low[:, None], high[:, None])
 
-    def _break_weighted_ties(self, contested: Mask, level: Mask, nearest: Mask) -> None:
-        """On a grid, whether sums of weights such as 1 and 1/2 + 1/2 are equal can be known."""
+    def _break_weighted_ties(self, contested: Mask, tied: Mask, nearest: Mask) -> None:
+        """On a grid, find the sums of weights that are exactly equal, such as 1 and 1/2 + 1/2."""
         rule, found = self._rule, self._found
-        worth = contested.copy()
-        worth[contested] = (level != nearest).any(axis=1) & (rule.metric != "cosine")
-        proven = rule.precision.proven(self._x, found, worth & ~self._matched)
-        for at, row in zip(np.flatnonzero(proven[contested]), np.flatnonzero(proven), strict=True):
+        unresolved = contested.copy()
+        unresolved[contested] = (tied != nearest).any(axis=1) & (rule.metric != "cosine")
+        exact = rule.rounding.ties_are_exact(self._x, found, unresolved & ~self._matched)
+        for at, row in zip(np.flatnonzero(exact[contested]), np.flatnonzero(exact), strict=True):
             pairs = slice(*self._rows.searchsorted([row, row + 1]))
             ids = found.ids[pairs]
-            steps = found.distances[pairs] / rule.precision.step(self._x[row], ids)
+            steps = found.distances[pairs] / rule.rounding.step(self._x[row], ids)
             squares = [round(s * s) if rule.metric == "euclidean" else round(s) ** 2 for s in steps]
-            parts = np.ones(len(ids)) if self._parts is None else self._parts[pairs]
-            sums = _sums_of_roots(self._ballot.columns[pairs].tolist(), parts.tolist(), squares)
-            one, *others = (sums[index] for index in np.flatnonzero(level[at]).tolist())
+            shares = np.ones(len(ids)) if self._shares is None else self._shares[pairs]
+            sums = _sums_of_roots(self._tally.columns[pairs].tolist(), shares.tolist(), squares)
+            one, *others = (sums[index] for index in np.flatnonzero(tied[at]).tolist())
             if all(other == one for other in others):
-                level[at] = nearest[at]
+                tied[at] = nearest[at]
 
 
 def _sums_of_roots(
-    classes: list[int], parts: list[float], squares: list[int]
+    classes: list[int], shares: list[float], squares: list[int]
 ) -> dict[int, dict[int, Fraction]]:
     """Each class's Σ part/√square, as rational multiples of roots that are independent."""
     sums: dict[int, dict[int, Fraction]] = defaultdict(lambda: defaultdict(Fraction))
     roots: list[int] = []
-    for index, part, square in zip(classes, parts, squares, strict=True):
+    for index, share, square in zip(classes, shares, squares, strict=True):
         root = next((r for r in roots if isqrt(r * square) ** 2 == r * square), None)
         if root is None:
             roots.append(root := square)
-        sums[index][root] += Fraction(int(part), isqrt(root * square))
+        sums[index][root] += Fraction(int(share), isqrt(root * square))
     return sums

@@ -1,28 +1,28 @@
-"""Repeated examples: only as many are searched as can change an answer."""
+"""Duplicate examples. Only as many are searched as can change an answer."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from decisor.models.neighbors.metrics import CHUNK
+from decisor.models.neighbors.distances import CHUNK
 from decisor.table.base import Floats, Indices
 
 
-class Copies(NamedTuple):
+class Duplicates(NamedTuple):
     """Both arrays have one entry per example."""
 
     original: Indices  # equal for examples that are the same point
-    stands_for: Indices  # this many examples: 0 if another stands for it
+    multiplicity: Indices  # how many examples it represents: 0 if another one represents it
 
 
-def thin(points: Floats, keep: int, classes: Indices | None) -> Copies:
-    """Keep a point's first `keep` copies and, given `classes`, one per class for all the rest."""
+def deduplicate(points: Floats, keep: int, classes: Indices | None) -> Duplicates:
+    """Keep the first `keep` copies of a point. With `classes`, one per class counts the rest."""
     original = np.arange(len(points))
     count = np.ones(len(points), np.intp)
     hashes = _hashes(points)
     ranked = np.sort(hashes)
     if not (ranked[1:] == ranked[:-1]).any():
-        return Copies(original, count)
+        return Duplicates(original, count)
 
     order = np.argsort(hashes, kind="stable")
     repeats = np.zeros(len(points), np.bool_)
@@ -39,7 +39,7 @@ def thin(points: Floats, keep: int, classes: Indices | None) -> Copies:
         groups = original[rest] * (classes.max() + 1) + classes[rest]
         _, first, sizes = np.unique(groups, return_index=True, return_counts=True)
         count[rest[first]] = sizes
-    return Copies(original, count)
+    return Duplicates(original, count)
 
 
 def _hashes(points: Floats) -> np.ndarray[tuple[int], np.dtype[np.uint64]]:

@@ -1,19 +1,17 @@
 """Distances in float64, and how far rounding can move them.
 
-Cosine is searched as the Euclidean distance between unit vectors, the chord, which orders the
-examples alike and does not cancel at small angles: 1 − cos = chord² / 2.
+Cosine is searched as the Euclidean distance between unit vectors (the chord). That gives the same
+order and loses no digits at small angles: 1 − cos = chord² / 2.
 """
 
 from typing import Literal, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from decisor.engine.rounding import gamma
 from decisor.table.base import Floats, Indices
 
 Metric: TypeAlias = Literal["euclidean", "manhattan", "chebyshev", "cosine"]
-Mask: TypeAlias = NDArray[np.bool_]
 
 ORDERS: dict[Metric, float] = {"euclidean": 2, "manhattan": 1, "chebyshev": np.inf, "cosine": 2}
 CHUNK = 2**16  # float64 cells that stay in cache between two passes
@@ -21,7 +19,7 @@ SAFE_SQUARES = 1e-280  # below it, a sum of squares may have lost terms to under
 _LEAST = 5e-324
 
 
-def lengths(vectors: Floats, order: float) -> Floats:
+def row_norms(vectors: Floats, order: float) -> Floats:
     """Each row's norm. It overflows only if the norm itself does."""
     if order == 1:
         sums: Floats = np.einsum("ij->i", np.abs(vectors))
@@ -29,48 +27,50 @@ def lengths(vectors: Floats, order: float) -> Floats:
     if order == np.inf:
         starts = np.arange(0, vectors.size, vectors.shape[1])
         return np.maximum.reduceat(np.abs(vectors).ravel(), starts)  # quicker than max by rows
-    wide = vectors.shape[1] >= 32  # where a BLAS call for each row pays
+    wide = vectors.shape[1] >= 32  # from here a BLAS call for each row is faster
     squares = np.vecdot(vectors, vectors) if wide else np.einsum("ij,ij->i", vectors, vectors)
     result: Floats = np.sqrt(squares)
     (unsafe,) = ((squares < SAFE_SQUARES) | (squares == np.inf)).nonzero()
     if len(unsafe):
-        _, exponents = np.frexp(lengths(vectors[unsafe], np.inf))
+        _, exponents = np.frexp(row_norms(vectors[unsafe], np.inf))
         scaled = np.ldexp(vectors[unsafe], -exponents[:, None])
         result[unsafe] = np.ldexp(np.sqrt(np.einsum("ij,ij->i", scaled, scaled)), exponents)
     return result
 
 
-def measure(queries: Floats, rows: Indices, points: Floats, ids: Indices, order: float) -> Floats:
-    """The distance from each `queries[rows]` to `points[ids]`, found by subtracting first."""
+def pair_distances(
+    queries: Floats, rows: Indices, points: Floats, ids: Indices, order: float
+) -> Floats:
+    """The distance from each `queries[rows]` to `points[ids]`, computed from differences."""
     result = np.empty(len(ids))
     step = max(1, CHUNK // points.shape[1])
     for start in range(0, len(ids), step):
         part = slice(start, start + step)
-        gaps = points.take(ids[part], axis=0)
-        gaps -= queries if len(queries) == 1 else queries.take(rows[part], axis=0)
-        result[part] = lengths(gaps, order)
+        differences = points.take(ids[part], axis=0)
+        differences -= queries if len(queries) == 1 else queries.take(rows[part], axis=0)
+        result[part] = row_norms(differences, order)
     return result
 
 
-def margins(distances: Floats, slack: Floats, width: int) -> Floats:
-    """Two distances this close may be in either order. `slack` is the doubt in the query's place.
+def tie_margins(distances: Floats, slack: Floats, width: int) -> Floats:
+    """Two distances closer than this margin may be in either order.
 
-    One distance is off by less than 0.4 of its margin.
+    `slack` bounds the error in the query's position. A distance's error is under 0.4 margins.
     """
     return distances * (2.5 * gamma(width + 8)) + (2.5 * slack + 4 * _LEAST)
 
 
-def directions(vectors: Floats) -> Floats:
+def unit_vectors(vectors: Floats) -> Floats:
     """Unit vectors; NaN for a row of zeros."""
-    sizes = lengths(vectors, 2)
+    sizes = row_norms(vectors, 2)
     units = vectors / sizes[:, None]
     (extreme,) = ((sizes < SAFE_SQUARES) | (sizes == np.inf)).nonzero()
     if len(extreme):
-        scaled = vectors[extreme] / lengths(vectors[extreme], np.inf)[:, None]
-        units[extreme] = scaled / lengths(scaled, 2)[:, None]
+        scaled = vectors[extreme] / row_norms(vectors[extreme], np.inf)[:, None]
+        units[extreme] = scaled / row_norms(scaled, 2)[:, None]
     return units
 
 
-def reported(distances: Floats, metric: Metric) -> Floats:
-    """Searched distances as the metric defines them."""
+def metric_distances(distances: Floats, metric: Metric) -> Floats:
+    """The distances that the search uses, converted to those that the metric defines."""
     return distances * distances / 2 if metric == "cosine" else distances
