@@ -110,7 +110,7 @@ def _say_coverage(report: "Report") -> None:
 
 
 def _percent(share: float | None) -> str:
-    """100% is kept for no mistake at all."""
+    """Never rounds up to 100%, which would suggest that there was no mistake."""
     if share is None:
         return "-"
     return f"{min(share, 0.999) if share < 1 else share:.1%}"

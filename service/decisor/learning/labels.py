@@ -29,7 +29,7 @@ class Labelled(NamedTuple):
         return misshapen("/labels", detail, row)
 
     def notes(self) -> list[str]:
-        """What was guessed or passed over in reading. Ask last: reading columns adds to it."""
+        """What reading guessed or skipped. Call this last, as reading a column may add notes."""
         empty = np.flatnonzero(self.codes < 0)
         if not len(empty):
             return list(self.table.notes)
@@ -42,12 +42,12 @@ class Labelled(NamedTuple):
 def find_labels(
     table: Table, labels: Any, name: str | None, model: Document | None = None
 ) -> Labelled:
-    """`labels` if given, else the column called `name`, else the column that they usually are."""
+    """`labels` if given, else the column called `name`, else the default label column."""
     if not table.rows:
         raise InvalidError("There are no rows. Send labelled samples.", code="invalid_samples")
     classes = model.class_list() if model else None
     if labels is None:
-        column = table.find(name) if name is not None else _usual_column(table, model)
+        column = table.find(name) if name is not None else _default_column(table, model)
         found = Labelled(table, column, *table.labels(column, classes))
     elif name is None:
         found = Labelled(table, None, *as_labels(labels, classes))
@@ -61,7 +61,7 @@ def find_labels(
     return found
 
 
-def _usual_column(table: Table, model: Document | None) -> int:
+def _default_column(table: Table, model: Document | None) -> int:
     fitted = (model.metadata or {}).get("fit") if model else None
     remembered = fitted.get("label") if isinstance(fitted, dict) else None
     if table.names is None and not table.is_file:

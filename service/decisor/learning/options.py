@@ -90,7 +90,9 @@ class FitOptions(_Declared):
     priors: Priors | None = Field(
         None, description="Bayes methods, by class name or in sorted order. Default: frequencies."
     )
-    reject: Reject | None = None
+    reject: Reject | None = Field(
+        None, title="Reject", description='When to give no label: {"min_probability": 0.8}.'
+    )
     resolve: Flag | None = Field(None, description=RESOLVE)
 
     @property
@@ -110,8 +112,12 @@ class FitOptions(_Declared):
 
     def unusable_by(self, method: str) -> dict[str, list[str]]:
         """Each setting that this method's model could not obey, with the methods that can."""
+        if method == "auto":
+            return {}
         reject = self.reject or Reject()
-        probabilistic = [name for name, each in METHODS.items() if each.has_probabilities]
+        # These rules give no probabilities, whichever linear method is used.
+        excluded = _methods_with("rule") if self.rule in ("one_vs_rest", "pairwise") else []
+        probabilistic = [n for n, m in METHODS.items() if m.has_probabilities and n not in excluded]
         measuring = [name for name, each in METHODS.items() if each.has_distance]
         needs = [
             ("loss", self.loss, probabilistic),
@@ -120,10 +126,6 @@ class FitOptions(_Declared):
             ("reject.cost", reject.cost, probabilistic),
             ("reject.max_distance", reject.max_distance, measuring),
         ]
-        if self.rule in ("one_vs_rest", "pairwise"):  # these give no probabilities
-            probabilistic[:] = [name for name in probabilistic if name not in _methods_with("rule")]
-        if method == "auto":
-            return {}
         return {
             name: able for name, value, able in needs if value is not None and method not in able
         }

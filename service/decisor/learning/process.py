@@ -1,7 +1,7 @@
-"""Work in another process, which can be measured and killed.
+"""Fitting in a subprocess, so that its time and memory can be measured and limited.
 
-Nothing starts before the first job. A process then stays for a while, so that the next job does
-not wait for imports, and leaves by itself when it is idle or its parent is gone.
+The first job starts a process. It is kept for a while, so that the next job does not wait for
+imports, and it exits when it has been idle or its parent is gone.
 """
 
 import os
@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 _IDLE_SECONDS = 300
 _POLL_SECONDS = 0.01
-_KEPT_SHARE = 0.25  # of the memory limit: a process that still holds more is not reused
+_REUSE_SHARE = 0.25  # of the memory limit: a process that still holds more is not reused
 _MAIN = "import sys; sys.path[:] = sys.argv[2:]; from {} import serve; serve(int(sys.argv[1]))"
 
 
@@ -37,21 +37,21 @@ class _Worker:
     def __init__(self) -> None:
         import psutil
 
-        self.channel, theirs = socket.socketpair()
-        for end in (self.channel, theirs):
+        self.channel, child_end = socket.socketpair()
+        for end in (self.channel, child_end):
             end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, MIB)
-        # Keys and database passwords are not the worker's business.
+        # The worker needs no API key or database password, so it gets none.
         env = {name: value for name, value in os.environ.items() if not name.startswith("DECISOR_")}
-        with theirs:
+        with child_end:
             self.process = subprocess.Popen(
-                [sys.executable, "-c", _MAIN.format(__name__), str(theirs.fileno()), *sys.path],
+                [sys.executable, "-c", _MAIN.format(__name__), str(child_end.fileno()), *sys.path],
                 stdin=subprocess.PIPE,
-                pass_fds=[theirs.fileno()],
+                pass_fds=[child_end.fileno()],
                 env=env | {"DECISOR_THREADS": str(threads())},
                 start_new_session=True,  # Ctrl-C is for the server, which lets fits finish
             )
         self._usage = psutil.Process(self.process.pid)
-        self.retirement: threading.Timer | None = None
+        self.idle_timer: threading.Timer | None = None
 
     def memory(self) -> int:
         return self._usage.memory_info().rss
@@ -112,7 +112,7 @@ class Workers:
         except BaseException:
             worker.end()
             raise
-        if worker.memory() > _KEPT_SHARE * limits.fit_bytes:
+        if worker.memory() > _REUSE_SHARE * limits.fit_bytes:
             worker.end()
         elif spare := self._swap(worker):
             spare.end()
@@ -129,19 +129,19 @@ class Workers:
     def _swap(self, worker: _Worker | None) -> _Worker | None:
         with self._lock:
             before, self._idle = self._idle, worker
-            if before and before.retirement:
-                before.retirement.cancel()
+            if before and before.idle_timer:
+                before.idle_timer.cancel()
             if worker:
-                worker.retirement = threading.Timer(_IDLE_SECONDS, self.close)
-                worker.retirement.daemon = True
-                worker.retirement.start()
+                worker.idle_timer = threading.Timer(_IDLE_SECONDS, self.close)
+                worker.idle_timer.daemon = True
+                worker.idle_timer.start()
             return before
 
 
 def serve(descriptor: int) -> None:
-    """The worker's side."""
+    """The worker's main loop: run each job that arrives, and send back its result."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a supervisor may signal every process
-    threading.Thread(target=_follow_parent, daemon=True).start()
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
     with socket.socket(fileno=descriptor) as channel:
         try:
             while True:
@@ -159,7 +159,7 @@ def _attempt(work: Callable[..., Any], args: tuple[Any, ...]) -> tuple[Any, Exce
         return None, RuntimeError(f"The fit failed in its process:\n{traceback.format_exc()}")
 
 
-def _follow_parent() -> None:
+def _exit_with_parent() -> None:
     os.read(sys.stdin.fileno(), 1)  # returns when the parent's end closes, however it died
     os._exit(0)
 

@@ -33,7 +33,7 @@ def train(data: Dataset, options: FitOptions, limits: Limits, reporting: bool = 
     if reporting:
         check_report_size(len(data.classes), limits)
     notes, leaderboard, evaluation = list(data.notes), None, None
-    with single_blas:  # so that the same input gives the same bits on any number of cores
+    with single_blas:  # so that the model does not depend on the number of cores
         if options.method == "auto":
             options, leaderboard, remarks = choose(data, options, limits)
             notes += remarks
