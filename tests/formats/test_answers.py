@@ -81,10 +81,20 @@ def test_arrow_keeps_types(classes):
         ("TEXT/CSV; charset=utf-8, */*", answers.CSV),
         ("text/csv;q=0.5, application/json", answers.JSON),
         ("text/csv;q=0", answers.JSON),
+        ("text/*", answers.CSV),
+        ("*/*, text/csv;q=0.5", answers.JSON),
+        ("application/json;q=0, */*", answers.CSV),
     ],
 )
 def test_accept(accept, media):
     assert answers.negotiate(accept) == media
+
+
+def test_skipped_lines_are_listed():
+    table, expected = read("x\n1\n\n2\n \n3\n"), [{"line": n, "reason": "blank"} for n in (3, 5)]
+    assert json.loads(write_answer(result(), "m", 1, None, table)[0])["skipped"] == expected
+    body, _ = write_answer(result(), "m", 1, answers.ARROW, table)
+    assert json.loads(pa.ipc.open_stream(body).schema.metadata[b"skipped"]) == expected
 
 
 def test_keep_needs_a_table_to_go_into():

@@ -1,13 +1,19 @@
 import datetime
 import gzip
+import io
 import json
 import random
+import uuid
 import zlib
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pyarrow as pa
+import pyarrow.compute
 import pytest
+import xlsxwriter
 
 from decisor.errors import DecisorError, InvalidError, LimitError, MalformedError, UnsupportedError
 from decisor.formats import inflate, read_samples
@@ -56,9 +62,9 @@ def test_npy(dtype, order):
         (npy(np.ones((2, 2))) + b"\0" * 8, "does not fit"),
         (
             npy(np.ones((2, 2))).replace(b"(2, 2), }         ", b"(9999999999, 2), }"),
-            "does not fit",
+            "cut short",
         ),
-        (npy(np.ones((2, 2))).replace(b"(2, 2), }  ", b"(-2, -2), }"), "does not fit"),
+        (npy(np.ones((2, 2))).replace(b"(2, 2), }  ", b"(-2, -2), }"), "not a .npy file"),
         (npy(np.ones((2, 2), complex)), "neither real numbers nor text"),
         (npy(np.ones((2, 2), "M8[s]")), "neither real numbers nor text"),
         (npy(np.ones(2)), "reshape"),
@@ -113,12 +119,13 @@ def test_columns_of_other_types(write):
     [
         arrow({"a": np.zeros(100_000)}, compression="zstd"),
         arrow({"a": pa.array(["a" * 200_000]).dictionary_encode()}, compression="zstd"),
+        arrow({"a": np.zeros(100_000)}, pa.ipc.new_file, compression="zstd"),
         parquet({"a": np.zeros(100_000)}),
         parquet({"a": ["a" * 200_000]}, compression="zstd"),
         gzip.compress(b"1,2\n" * 100_000),
         xlsx(data=[[1] * 20] * 500),
     ],
-    ids=["arrow", "arrow dictionary", "parquet", "parquet text", "gzip", "xlsx"],
+    ids=["arrow", "arrow dictionary", "arrow file", "parquet", "parquet text", "gzip", "xlsx"],
 )
 def test_the_limit_on_a_body_holds_inside_it(body):
     assert len(body) < SMALL.body_bytes
@@ -145,6 +152,109 @@ def test_xlsx():
     assert "Sheet 'data'" in table.notes[-1]
     assert contents(read(body, sheet="More")) == {"a": [1], "b": [2]}
     assert "It has 'cover', 'data', 'more'" in outcome(body, sheet="other").detail
+
+
+@pytest.mark.parametrize("decimal", [None, "point", "comma"])
+def test_the_numbers_of_a_sheet_stay_numbers(decimal):
+    rows = [["x", "answers"], [1.234, "1,2"], [2.345, "3"], [3.456, "2,4"]]
+    table = read(xlsx(data=rows), decimal=decimal)
+    assert table.numbers([0]).tolist() == [[1.234], [2.345], [3.456]]
+
+
+def test_numbers_among_text_with_decimal_commas_are_never_thousands():
+    body = xlsx(data=[["x", "y"], [1.234, 1], ["1.000,5", 2]])
+    assert "decimal=" in outcome(body).detail
+    assert outcome(body, decimal="comma")["x"] == [1.234, 1000.5]
+
+
+@pytest.mark.parametrize("heading", ["C1", "D1"])
+def test_a_formula_with_no_saved_value_is_refused_where_it_is_used(heading):
+    cells = {"B1": "w", heading: "h", "B2": 1, "C2": "=B2*2", "B3": 2, "C4": "=B3*2", "B4": 3}
+    table = read(xlsx(data=cells))
+    assert table.numbers([0]).tolist() == [[1], [2], [3]]
+    for use in (table.cells, table.is_numeric, lambda column: table.numbers([column])):
+        with pytest.raises(InvalidError, match=r"Line 2, .*no saved value"):
+            use(1)
+
+
+def test_a_formula_outside_the_cells_that_have_values_is_refused_too():
+    table = read(xlsx(data=[["w", "h"], [1, 2], [3, 4], ["=A2", "=B2"]]))
+    with pytest.raises(InvalidError, match="Line 4, column 'w'"):
+        table.numbers([0])
+
+
+def test_a_formula_with_a_saved_value_is_that_value():
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["w", "h"])
+        sheet.write(1, 0, 2)
+        sheet.write_formula(1, 1, "=A2*2", value=4)
+    assert outcome(file.getvalue()) == {"w": [2], "h": [4]}
+
+
+@pytest.mark.parametrize("write", [arrow, parquet])
+def test_lists_and_structs_keep_their_place_and_are_refused_by_name(write):
+    table = read(write({"list": [[1.0]], "x": [2], "struct": [{"a": 1}]}))
+    assert table.names == ["list", "x", "struct"]
+    assert list(map(table.is_nested, range(3))) == [True, False, True]
+    assert table.numbers([1]).tolist() == [[2]]
+    with pytest.raises(InvalidError, match="'struct': it holds lists, structs"):
+        table.cells(2)
+
+
+@pytest.mark.parametrize("write", [arrow, parquet])
+def test_the_levels_of_a_pandas_index_are_marked(write):
+    index = pd.MultiIndex.from_arrays([[7, 9], ["a", "b"], [3, 1]], names=[None, "shop", None])
+    table = read(write(pa.Table.from_pandas(pd.DataFrame({"x": [1, 2]}, index))))
+    assert (table.names, table.index_columns) == (["x", "", "shop", ""], [1, 2, 3])
+    assert list(table.match(["x1"])) == [0]
+
+
+@pytest.mark.parametrize("write", [arrow, parquet])
+def test_decimals_and_uuids_are_kept_exactly(write):
+    key, long = uuid.UUID(int=2**100 + 1), "1234567890123456789.25"
+    columns = {
+        "id": pa.array([Decimal(10**37 + 1), Decimal(10**37 + 2)], pa.decimal128(38, 0)),
+        "long": pa.array([Decimal(long), None], pa.decimal128(38, 2)),
+        "short": pa.array([Decimal("1.25"), None], pa.decimal32(5, 2)),
+        "key": pa.array([key.bytes, None], pa.uuid()),
+    }
+    table = read(write(columns))
+    levels = [table.cells(column).levels for column in range(4)]
+    assert levels == [[10**37 + 1, 10**37 + 2], [long], [1.25], [str(key)]]
+    assert table.numbers([0, 1, 2])[0].tolist() == [1e37, float(long), 1.25]
+
+
+@pytest.mark.parametrize("compression", ["uncompressed", "zstd"])
+def test_an_arrow_file_from_polars(compression):
+    file = io.BytesIO()
+    frame = pl.DataFrame(COLUMNS).with_columns(pl.col("kind").cast(pl.Categorical))
+    frame.write_ipc(file, compression=compression)
+    assert outcome(file.getvalue()) == COLUMNS
+
+
+def test_a_parquet_file_of_many_distinct_texts_is_within_the_limit():
+    ids = pa.array(np.arange(700_000) + 10**17).cast(pa.string())
+    ids = pa.compute.binary_join_element_wise(ids, ids, "")
+    assert read(parquet({"id": ids})).rows == 700_000
+
+
+def test_npy_format_3_has_unicode_names():
+    file = io.BytesIO()
+    np.lib.format.write_array(file, np.array([(1.5,)], [("вес", "f8")]), (3, 0))
+    assert outcome(file.getvalue()) == {"вес": [1.5]}
+
+
+def test_an_array_of_text_with_no_columns():
+    assert outcome(npy(np.empty((2, 0), "U2"))) == {}
+
+
+def test_an_upload_s_options_agree_with_the_query_and_its_file_has_a_charset():
+    body, media = multipart("é;b\n1;2\n".encode("cp1252"), delimiter=";")
+    assert "given twice" in outcome(body, media, delimiter=",").detail
+    body = body.replace(b'"data"', b'"data"\r\nContent-Type: text/csv; charset=cp1252')
+    assert outcome(body, media, delimiter=";") == {"é": [1], "b": [2]}
 
 
 def test_a_fault_in_a_sheet_is_at_its_row():

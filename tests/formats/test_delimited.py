@@ -2,11 +2,12 @@ import csv
 import io
 import random
 import re
+import threading
 
 import pytest
 
-from decisor.errors import DecisorError, LimitError
-from decisor.formats import numbers
+from decisor.errors import AbandonedError, DecisorError, LimitError
+from decisor.formats import json_numbers
 from decisor.formats.delimited import plain, reader
 from decisor.limits import Limits
 from tests.support.needs import public_data
@@ -67,7 +68,7 @@ SAVED = {
     "header spaces": CLEAN.replace("w,h", " w , h "),
     "BOM": CLEAN.encode("utf-8-sig"),
     "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
-    "UTF-16 with no BOM": CLEAN.encode("utf-16-le"),
+    "UTF-32": CLEAN.encode("utf-32"),
 }
 
 
@@ -78,13 +79,79 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(name):
 
 
 @pytest.mark.parametrize(
-    ("label", "encoding"),
-    [("crème brûlée", "cp1252"), ("большая собака", "cp1251"), ("Łódź 疽沪 😀", "utf-8")],
+    ("word", "encoding"), [("crème", "cp1252"), ("вес", "cp1251"), ("βάρος", "cp1253")]
 )
-def test_code_pages(label, encoding):
-    body = CLEAN.replace("dog", label).encode(encoding)
-    assert contents(read(body))["kind"] == contents(read(body, encoding=encoding))["kind"]
-    assert contents(read(body))["kind"][1] == label
+@pytest.mark.parametrize(("replaced", "line"), [("kind", 1), ("dog", 3)])
+def test_a_code_page_is_named_or_refused(word, encoding, replaced, line):
+    text = CLEAN.replace(replaced, word)
+    body, expected = text.encode(encoding), outcome(text)
+    assert outcome(body).detail.startswith(f"Line {line}:")
+    assert "encoding=" in outcome(body).detail
+    assert outcome(body, encoding=encoding) == expected
+    assert outcome(body, f'text/csv; Charset="{encoding}"') == expected
+    assert outcome(body, "text/csv; charset=utf-8", encoding=encoding) == expected
+    assert outcome(text.encode("utf-8-sig"), f"text/csv; charset={encoding}") == expected
+
+
+def test_utf_16_needs_a_byte_order_mark_or_its_name():
+    body = CLEAN.encode("utf-16-le")
+    assert "encoding=" in outcome(body).detail
+    assert outcome(body, encoding="utf-16-le") == EXPECTED
+
+
+@pytest.mark.usefixtures("any_reader")
+@pytest.mark.parametrize("delimiter", ",\t;")
+@pytest.mark.parametrize("cells", [("1.234", "2.345", "3.456"), ("1,234", "2,345", "3,456")])
+def test_an_unused_column_has_no_say_in_the_decimal_mark(delimiter, cells):
+    def first_column(others):
+        file = io.StringIO()
+        rows = [("x", "y", "other"), *zip(cells, "123", others, strict=True)]
+        csv.writer(file, delimiter=delimiter).writerows(rows)
+        try:
+            return read(file.getvalue(), delimiter=delimiter).numbers([0, 1])[:, 0].tolist()
+        except DecisorError as error:
+            return "decimal=" in error.detail
+
+    is_fraction = "." in cells[0] and delimiter != ";"
+    for others in ("789", ("1,2", "3", "2,4"), ("1.2", "3", "2.4")):
+        assert first_column(others) == ([1.234, 2.345, 3.456] if is_fraction else True)
+
+
+@pytest.mark.usefixtures("any_reader")
+def test_columns_that_are_used_together_keep_their_own_marks():
+    both = {"x": [1.234, 2.345], "y": [1.2, 2.4]}
+    assert outcome('x,y\n1.234,"1,2"\n2.345,"2,4"\n') == both
+    assert outcome("x;y\n1.5;1,2\n2.5;2,4\n") == both | {"x": [1.5, 2.5]}
+    assert "decimal=" in outcome("x\ty\n1.234\t1,2\n2.345\t2,4\n").detail
+
+
+@pytest.mark.usefixtures("any_reader")
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        (CLEAN, []),
+        ("\nPets\n\n" + CLEAN + "\n,,\n", []),
+        (CLEAN.replace("cat\n", "cat\n,,\n"), [3, 6]),
+        (CLEAN.replace("1300,dog\n", '1300,"d\nog"\n\n'), [5]),
+        ("w\n1\n\n2\n", [3]),
+    ],
+)
+def test_blank_lines_between_rows_are_listed(text, lines):
+    assert list(read(text).skipped) == lines
+
+
+def test_a_file_just_past_the_row_limit_is_refused_before_it_is_parsed(monkeypatch):
+    monkeypatch.setattr(reader, "walk", None)
+    with pytest.raises(LimitError, match="DECISOR_MAX_ROWS"):
+        read("w,kind\n" + "1.5,tiger\n2.5,puppy\n" * 60_000, limits=Limits(rows=119_999))
+
+
+@pytest.mark.parametrize("body", [quoted(CLEAN, ","), "[" + '["a"],' * 999 + '["a"]]'])
+def test_reading_stops_when_the_client_has_left(body):
+    left = threading.Event()
+    left.set()
+    with pytest.raises(AbandonedError):
+        read(body, stop=left)
 
 
 @pytest.mark.usefixtures("any_reader")
@@ -200,7 +267,9 @@ def test_a_bad_option(options):
 
 
 def test_guesses_are_noted():
-    notes = " ".join(read("Pets\n\n" + EUROPEAN.partition("\n")[2]).notes)
+    table = read("Pets\n\n" + EUROPEAN.partition("\n")[2])
+    table.numbers([0])
+    notes = " ".join(table.notes)
     assert all(words in notes for words in ("Line 1 was passed over", "no header", "decimal comma"))
 
 
@@ -265,7 +334,7 @@ def test_the_three_readers_agree(monkeypatch):
         found = (outcome(text, "text/csv") for text in files)
         return [each.detail if isinstance(each, DecisorError) else each for each in found]
 
-    monkeypatch.setattr(numbers, "PIECE", 20)
+    monkeypatch.setattr(json_numbers, "PIECE", 20)
     quick = outcomes()
     monkeypatch.setattr(plain, "read", lambda *_: None)
     row_by_row = outcomes()

@@ -2,12 +2,13 @@
 
 import json
 import random
+import tracemalloc
 
 import numpy as np
 import pytest
 
 from decisor.errors import DecisorError, InvalidError, LimitError, MalformedError
-from decisor.formats import json_reader, numbers, read_json, read_samples, write_json
+from decisor.formats import json_numbers, json_reader, read_json, read_samples, write_json
 from decisor.limits import Limits
 from decisor.table import ArrayTable, as_table
 from tests.support.tables import contents, outcome, read, spelled_out
@@ -24,9 +25,9 @@ def any_size(request, monkeypatch):
     if request.param != "whole":
         monkeypatch.setattr(json_reader, "SMALL", 8)
         monkeypatch.setattr(json_reader, "WINDOW", 64)
-        monkeypatch.setattr(numbers, "PIECE", 40)
+        monkeypatch.setattr(json_numbers, "PIECE", 40)
     if request.param == "without simdjson":
-        monkeypatch.setattr(numbers, "simdjson", None)
+        monkeypatch.setattr(json_numbers, "simdjson", None)
 
 
 def number(rng):
@@ -165,14 +166,14 @@ def test_long_ids_stay_exact():
     assert read_json(json.dumps({"data": ids}).encode()) == {"data": ids}
 
 
-@pytest.mark.skipif(numbers.simdjson is None, reason="pysimdjson is not installed")
+@pytest.mark.skipif(json_numbers.simdjson is None, reason="pysimdjson is not installed")
 def test_large_bodies_take_the_fast_paths():
     matrix = np.random.default_rng(0).normal(size=(20_000, 3))
     rows = matrix.tolist()
     for samples in (rows, [dict(zip("abc", row, strict=True)) for row in rows]):
         table, fields = read_samples(json.dumps({"samples": samples, "k": [1]}).encode(), JSON)
         assert isinstance(table, ArrayTable)
-        assert (table.matrix == matrix).all()
+        assert (table.numbers(range(table.width)) == matrix).all()
         assert fields == {"k": [1]}
     whole = [[1, 2]] * 1000
     document = read_json(json.dumps({"samples": rows, "metadata": {"m": whole}}).encode())
@@ -185,6 +186,41 @@ def test_large_bodies_take_the_fast_paths():
 def test_nesting_is_limited(depth, opener):
     with pytest.raises(LimitError, match="DECISOR_MAX_NESTING"):
         read_json((opener * depth).encode(), Limits())
+
+
+@pytest.mark.usefixtures("any_size")
+@pytest.mark.parametrize("text", [{}, {"t": "x"}])
+@pytest.mark.parametrize("lacking", [[], [0], [1, 150], range(1, 200), range(199)])
+def test_an_absent_key_is_told_from_a_null(text, lacking):
+    records = [{"a": None if row % 3 else 1.5, "b": row, **text} for row in range(200)]
+    for row in lacking:
+        records[row]["misspelt"] = records[row].pop("a")
+    for table in (read(json.dumps(records)), as_table(records)):
+        absent = table.absent(table.find("a"))
+        assert ([] if absent is None else np.flatnonzero(absent).tolist()) == list(lacking)
+        assert table.absent(table.find("b")) is None
+
+
+@pytest.mark.usefixtures("any_size")
+@pytest.mark.parametrize("value", [2**64 + 1, [-(2**63) - 1], {"a": [2**64] * 500}, 1e300])
+def test_long_integers_in_metadata_are_not_rounded(value):
+    document = read_json(json.dumps({"bias": 10**20, "metadata": {"id": value}}).encode())
+    assert repr(document) == repr({"bias": 1e20, "metadata": {"id": value}})
+
+
+def test_metadata_of_many_small_objects_is_refused_early():
+    body = b'{"metadata": {"a": [' + b"{}," * 7_000_000 + b"{}]}}"
+    tracemalloc.start()
+    with pytest.raises(LimitError, match="DECISOR_MAX_CELLS"):
+        read_json(body, Limits())
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100e6
+
+
+def test_json_in_the_charset_that_its_type_names():
+    body = '[{"é": 1}]'.encode("latin-1")
+    assert outcome(body, "application/json; charset=ISO-8859-1") == {"é": [1]}
 
 
 def test_brackets_in_text_are_not_nesting():

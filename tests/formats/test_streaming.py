@@ -12,15 +12,15 @@ CLEAN = "id,w,kind\n" + ROWS
 FILES = {
     "clean": CLEAN.encode(),
     "no header": ROWS.encode(),
+    "no header and blank lines": ROWS.replace("c0\n", "c0\n\n,,\n").encode(),
     "header alone": b"id,w,kind\n",
     "title and blank lines": ("Pets\n\n" + CLEAN.replace("c0\n", "c0\n\n") + "\n" * 900).encode(),
-    "decimal commas": CLEAN.replace(",", ";").replace(".", ",").encode(),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ",000").encode(),
     "spaces": CLEAN.replace(",", "  ").encode(),
     "one column": "".join(["w\n", *(f"{row}\n" for row in range(999))]).encode(),
     "row numbers": ("w,kind\n" + ROWS).encode(),
     "line ends in quotes": CLEAN.replace("c1", '"c\n""1\n"').replace("c2", '5" nail').encode(),
     "UTF-16 and CRLF": CLEAN.replace("c1", "é😀").replace("\n", "\r\n").encode("utf-16"),
-    "late code page": (CLEAN + "300,1,crème brûlée\n").encode("cp1252"),
     "gzip": gzip.compress(CLEAN.encode()),
     "parquet": parquet({"w": [1.5, 2]}),
 }
@@ -34,11 +34,36 @@ def _short_reads(monkeypatch):
 @pytest.mark.parametrize("target", [5, 200, 10**6])
 @pytest.mark.parametrize("name", FILES)
 def test_the_batches_read_as_the_whole_file_does(name, target):
-    joined = {}
+    joined, skipped = {}, []
     for batch in streaming.batches(io.BytesIO(FILES[name]), target):
-        for column, values in contents(read(batch.body, batch.content_type, **batch.query)).items():
+        table = read(batch.body, batch.content_type, **batch.query)
+        skipped += list(table.skipped)
+        for column, values in contents(table).items():
             joined.setdefault(column, []).extend(values)
     assert joined == contents(read(FILES[name]))
+    assert skipped == list(read(FILES[name]).skipped)
+
+
+def test_a_late_code_page_is_named_or_refused_at_its_line():
+    body = (CLEAN + "300,1,crème\n").encode("cp1252")
+    with pytest.raises(DecisorError, match=r"Line 301: .*encoding="):
+        list(streaming.batches(io.BytesIO(body), 200))
+    *_, last = streaming.batches(io.BytesIO(body), 200, encoding="cp1252")
+    assert last.body.decode().endswith("crème\n")
+
+
+def test_a_batch_that_proves_no_decimal_mark_needs_it_named():
+    def last(**options):
+        *_, batch = streaming.batches(io.BytesIO(b"w;h\n1,5;1\n1,125;2\n"), 5, **options)
+        return outcome(batch.body, **batch.query)
+
+    assert "decimal=" in last().detail
+    assert last(decimal="comma") == {"w": [1.125], "h": [2]}
+
+
+def test_an_unused_column_has_no_say_in_a_batch():
+    (batch,) = streaming.batches(io.BytesIO(b'x,answers\n1.234,"1,2"\n2.345,"2,4"\n'))
+    assert read(batch.body, **batch.query).numbers([0]).tolist() == [[1.234], [2.345]]
 
 
 def test_a_fault_is_at_its_line_in_the_whole_file():

@@ -19,14 +19,15 @@ def read(body, content_type=None, limits=None, **options):
 
 
 def contents(table):
-    """{name: values}, with numbers for numeric columns, categories for others, None for gaps."""
-    return {table.name(column): values(table, column) for column in range(table.width)}
-
-
-def values(table, column):
-    if table.is_numeric(column):
-        return [None if math.isnan(x) else x for x in table.numbers([column])[:, 0].tolist()]
-    return spelled_out(table.categories(column))
+    """{name: values}: numbers for numeric columns, categories for others, None where missing."""
+    numeric = [column for column in range(table.width) if table.is_numeric(column)]
+    numbers = dict(zip(numeric, table.numbers(numeric).T.tolist(), strict=True))
+    return {
+        table.name(column): [None if math.isnan(x) else x for x in numbers[column]]
+        if column in numbers
+        else spelled_out(table.categories(column))
+        for column in range(table.width)
+    }
 
 
 def spelled_out(coded):

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import orjson
 
 from decisor.engine.result import REASON_NAMES, Result
 from decisor.errors import InvalidError
@@ -43,30 +44,48 @@ def write_answer(
                 "keep copies columns into a table. Send Accept: text/csv, or leave it out.",
                 code="invalid_option",
             )
-        return _json(result, model, version), JSON
+        return _json(result, model, version, _skipped(table, limits)), JSON
     columns, matrices = _columns(result, table, keep, limits)
+    last: dict[str, Coded] = {}
     if media == CSV:
-        return _csv(columns, matrices), f"{CSV}; charset=utf-8"
+        return _csv(columns, matrices, last), f"{CSV}; charset=utf-8"
     from decisor.formats import arrow
 
     named = {n: matrix[:, at] for names, matrix in matrices for at, n in enumerate(names)}
     about = {"model": model, "version": str(version), "score": result.score}
-    return arrow.write(columns, named, about, as_file=media == ARROW_FILE), media
+    if skipped := _skipped(table, limits):
+        about["skipped"] = write_small(skipped).decode()
+    return arrow.write(columns | named | last, about, as_file=media == ARROW_FILE), media
 
 
 @lru_cache(64)
 def negotiate(accept: str | None) -> str:
-    """The best type that an Accept header allows. With none that fits, JSON."""
-    best, highest = JSON, 0.0
-    for entry in (accept or "").lower().split(","):
-        media, given = entry.partition(";")[0].strip(), _QUALITY.search(entry)
-        quality = float(given[1]) if given else 1.0
-        if media in (JSON, CSV, ARROW, ARROW_FILE) and quality > highest:
-            best, highest = media, quality
-    return best
+    """The type that an Accept header prefers. If it allows none of ours, JSON."""
+    ranges: dict[str, tuple[float, int]] = {}
+    for at, entry in enumerate((accept or "").lower().split(",")):
+        given = _QUALITY.search(entry)
+        ranges.setdefault(entry.partition(";")[0].strip(), (float(given[1]) if given else 1.0, -at))
+
+    def rank(media: str) -> tuple[float, bool, int]:
+        """The most specific range counts. In a tie a named type wins, then the first."""
+        general = ranges.get(media.partition("/")[0] + "/*") or ranges.get("*/*", (0.0, 0))
+        quality, order = ranges.get(media, general)
+        return quality, media in ranges, order
+
+    best = max((JSON, CSV, ARROW, ARROW_FILE), key=rank)
+    return best if rank(best)[0] else JSON
 
 
-def _json(result: Result, model: str, version: int) -> bytes:
+def _skipped(table: Table | None, limits: Limits) -> orjson.Fragment | None:
+    if table is None or not len(table.skipped):
+        return None
+    lines = np.asarray(table.skipped)
+    limits.check("answer_bytes", 40 * len(lines), "bytes of skipped lines", "Remove blank lines")
+    blocks = (lines[at : at + BLOCK].tolist() for at in range(0, len(lines), BLOCK))
+    return joined([{"line": line, "reason": "blank"} for line in block] for block in blocks)
+
+
+def _json(result: Result, model: str, version: int, skipped: orjson.Fragment | None) -> bytes:
     rows = len(result.indices)
     step = max(1, BLOCK // (len(result.classes) + 8) // (1 if result.explanation is None else 16))
     starts = range(0, rows, step)
@@ -85,6 +104,8 @@ def _json(result: Result, model: str, version: int) -> bytes:
             answer[name] = (
                 values if rows <= step else joined(values[at : at + step] for at in starts)
             )
+    if skipped:
+        answer["skipped"] = skipped
     return write_small(answer)
 
 
@@ -125,19 +146,23 @@ def _columns(
     return kept | own, matrices
 
 
-def _csv(columns: dict[str, Coded], matrices: list[tuple[list[str], Floats]]) -> bytes:
-    names = [*columns, *(name for names, _ in matrices for name in names)]
+def _csv(
+    columns: dict[str, Coded], matrices: list[tuple[list[str], Floats]], last: dict[str, Coded]
+) -> bytes:
+    names = [*columns, *(name for names, _ in matrices for name in names), *last]
     texts = [
         (np.array([*map(_cell, coded.levels), b""], dtype=object), coded.codes)
-        for coded in columns.values()
+        for coded in (columns | last).values()
     ]
     lines = [b",".join(map(_cell, names))]
     step = max(1, BLOCK // len(names))
     for start in range(0, len(columns["label"].codes), step):
         rows = slice(start, start + step)
         parts = [levels[codes[rows]].tolist() for levels, codes in texts]
-        for _, matrix in matrices:
-            parts.append(write_small(matrix[rows])[2:-2].replace(b"null", b"").split(b"],["))
+        parts[len(columns) : len(columns)] = (
+            write_small(matrix[rows])[2:-2].replace(b"null", b"").split(b"],[")
+            for _, matrix in matrices
+        )
         lines.append(b"\n".join(map(b",".join, zip(*parts, strict=True))))
     return b"\n".join([*lines, b""])
 

@@ -1,8 +1,9 @@
 """Arrow IPC, in and out."""
 
+import re
 import struct
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,13 @@ from decisor.errors import DecisorError, MalformedError
 from decisor.limits import Limits
 from decisor.table import Coded, Floats, Table
 from decisor.table.cells import EXACT, MISSING, spelling
-from decisor.table.columns import Column, ColumnTable, to_column
+from decisor.table.columnar import Column, ColumnTable, take, to_column
 from decisor.table.objects import check_size
 
 _FILE_MAGIC = b"ARROW1\0\0"
+_DAMAGE = (OSError, EOFError, ValueError, LookupError, OverflowError, TypeError, struct.error)
 _EXACT = np.float64(EXACT)
-_PANDAS_INDEX = "__index_level_0__"
+_UNNAMED_INDEX = re.compile(r"__index_level_[0-9]+__")
 
 
 class ArrowTable(ColumnTable):
@@ -29,7 +31,11 @@ class ArrowTable(ColumnTable):
     def __init__(self, table: Any):
         self._table = table
         self.rows, self.width = table.shape
-        self.names = ["" if name == _PANDAS_INDEX else name for name in table.column_names]
+        names = table.column_names
+        self.names = ["" if _UNNAMED_INDEX.fullmatch(name) else name for name in names]
+        with suppress(ValueError, LookupError, TypeError):  # the metadata may hold anything
+            index = table.schema.pandas_metadata["index_columns"]
+            self.index_columns = [at for at, name in enumerate(names) if name in index]
         self.is_array = all(
             _is_number(values.type) and values.num_chunks == 1 for values in table.columns
         )
@@ -44,19 +50,20 @@ class ArrowTable(ColumnTable):
         try:
             return _code(values)
         except (pa.ArrowException, ValueError, ArithmeticError):
-            detail = "Arrow's type for it is not a number, text or a boolean. Convert it to one."
+            detail = (
+                "it holds lists, structs or another type that is not a number, text or a boolean. "
+                "Convert it, or split it into columns. (In a fit, ignore= can leave it out.)"
+            )
             raise self.refuse(0, column, detail) from None
 
-    def numbers(self, columns: Sequence[int]) -> Floats:
-        return self._finite(self.unchecked(columns), columns)
+    def is_nested(self, column: int) -> bool:
+        return bool(types.is_nested(self._table.column(column).type))
 
-    def unchecked(self, columns: Sequence[int]) -> Floats:
-        table, kinds = self._table, self._table.schema.types
-        for column in columns if self.rows else ():
-            if types.is_boolean(kinds[column]):  # as one-hot encoders write 0 and 1
-                ones = table.column(column).cast(pa.int8())
-                table = table.set_column(column, table.column_names[column], ones)
-        return (self if table is self._table else ArrowTable(table))._side_by_side(columns)
+    def _number_column(self, column: int) -> NDArray[Any]:
+        values = self._table.column(column)
+        if types.is_boolean(values.type):  # as one-hot encoders write 0 and 1
+            return np.asarray(values.cast(pa.int8()))
+        return super()._number_column(column)
 
 
 def _is_number(kind: Any) -> bool:
@@ -64,7 +71,11 @@ def _is_number(kind: Any) -> bool:
 
 
 def _code(values: Any) -> Column:
-    """Through its distinct values, so that a long text which is repeated is never copied."""
+    """A column through its distinct values, so that a repeated long text is never copied."""
+    if types.is_decimal(values.type) and values.type.bit_width < 128:  # which cannot be encoded
+        values = values.cast(pa.decimal128(values.type.precision, values.type.scale))
+    if isinstance(values.type, pa.UuidType):
+        return to_column(values.to_pylist())
     if not types.is_dictionary(values.type):
         values = values.dictionary_encode()
     values = values.combine_chunks()
@@ -77,10 +88,7 @@ def _code(values: Any) -> Column:
     used = np.unique(codes[codes != MISSING])
     cells = levels.to_pylist()
     inner = to_column([cells[index] for index in used.tolist()])
-    places = np.where(codes == MISSING, MISSING, np.searchsorted(used, codes))
-    if isinstance(inner, Coded):
-        return Coded(inner.levels, np.append(inner.codes, MISSING)[places])
-    return np.append(inner, np.nan)[places]
+    return take(inner, np.where(codes == MISSING, MISSING, np.searchsorted(used, codes)))
 
 
 @contextmanager
@@ -89,21 +97,21 @@ def readable(name: str) -> Iterator[None]:
         yield
     except DecisorError:
         raise
-    except (pa.ArrowException, OSError, ValueError, LookupError, OverflowError, struct.error):
+    except (pa.ArrowException, *_DAMAGE):
         raise MalformedError(
             f"The body is not a whole, valid {name} file. Save it again."
         ) from None
 
 
 def read(body: bytes, limits: Limits) -> Table:
-    stream = pa.py_buffer(body)[len(_FILE_MAGIC) if body.startswith(_FILE_MAGIC) else 0 :]
+    buffer, is_file = pa.py_buffer(body), body.startswith(_FILE_MAGIC)
     with readable("Arrow IPC"):
         size = 0
-        for count, message in enumerate(pa.ipc.MessageReader.open_stream(stream)):
-            if count:
-                size += _inflated_size(message)
-                limits.check("body_bytes", size, "bytes after decompression")
-        reader = pa.ipc.open_stream(stream, options=pa.ipc.IpcReadOptions(use_threads=False))
+        for message in _listed(buffer) if is_file else pa.ipc.MessageReader.open_stream(buffer):
+            size += _inflated_size(message)
+            limits.check("body_bytes", size, "bytes after decompression")
+        options = pa.ipc.IpcReadOptions(use_threads=False)
+        reader = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(buffer, options=options)
         check_size(0, len(reader.schema), limits)
         table = reader.read_all()
         check_size(table.num_rows, table.num_columns, limits)
@@ -111,40 +119,53 @@ def read(body: bytes, limits: Limits) -> Table:
         return ArrowTable(table)
 
 
+# pyarrow cannot tell a batch's size without decompressing it, so the next functions read it from
+# the flatbuffers that Arrow's File.fbs and Message.fbs describe.
+
+
+def _listed(file: Any) -> Iterator[Any]:
+    """The messages that a file's footer lists."""
+    end = file.size - len(b"sizeARROW1")
+    footer = file[end - struct.unpack_from("<I", file, end)[0] : end].to_pybytes()
+    for index in (2, 3):  # Footer.dictionaries and Footer.recordBatches
+        for offset, _, _ in _structs(footer, _field(footer, index), "<qi4xq"):
+            yield pa.ipc.read_message(file[offset:])
+
+
 def _inflated_size(message: Any) -> int:
-    """What a batch will take once read. pyarrow cannot be asked, so this reads its flatbuffer."""
-    meta = message.metadata.to_pybytes()
-
-    def follow(at: int) -> int:
-        return at + int(struct.unpack_from("<I", meta, at)[0])
-
-    def field(table: int, index: int) -> int | None:
-        slots = table - struct.unpack_from("<i", meta, table)[0]
-        if 4 + 2 * index >= struct.unpack_from("<H", meta, slots)[0]:
-            return None
-        offset = struct.unpack_from("<H", meta, slots + 4 + 2 * index)[0]
-        return follow(table + offset) if offset else None
-
-    batch = field(follow(0), 2)  # Message.header
-    if batch and message.type == "dictionary":
-        batch = field(batch, 1)  # DictionaryBatch.data
-    buffers = batch and field(batch, 2)  # RecordBatch.buffers
-    if not batch or not buffers or not field(batch, 3):  # RecordBatch.compression
+    if message.type == "schema":
         return 0
-    count = struct.unpack_from("<I", meta, buffers)[0]
-    spans = struct.iter_unpack("<qq", meta[buffers + 4 : buffers + 4 + 16 * count])
-    body = memoryview(message.body)
+    meta, body = message.metadata.to_pybytes(), memoryview(message.body)
+    batch = (2, 1) if message.type == "dictionary" else (2,)  # Message.header, then .data
+    if not _field(meta, *batch, 3):  # RecordBatch.compression
+        return len(meta) + len(body)
+    spans = _structs(meta, _field(meta, *batch, 2), "<qq")  # RecordBatch.buffers
     return sum(max(size, struct.unpack_from("<q", body, at)[0]) for at, size in spans if size)
 
 
-def write(
-    columns: Mapping[str, Coded],
-    numbers: Mapping[str, Floats],
-    about: dict[str, str],
-    as_file: bool,
-) -> bytes:
-    arrays = {name: _decoded(coded) for name, coded in columns.items()}
-    arrays |= {name: pa.array(v, mask=~np.isfinite(v)) for name, v in numbers.items()}
+def _field(flat: bytes, *path: int) -> int:
+    """Where the field is that these field numbers lead to from the root; 0 if it is absent."""
+    at: int = struct.unpack_from("<I", flat)[0]
+    for index in path:
+        slots = at - struct.unpack_from("<i", flat, at)[0]
+        has_slot = 4 + 2 * index < struct.unpack_from("<H", flat, slots)[0]
+        offset = has_slot and struct.unpack_from("<H", flat, slots + 4 + 2 * index)[0]
+        if not offset:
+            return 0
+        at += offset + struct.unpack_from("<I", flat, at + offset)[0]
+    return at
+
+
+def _structs(flat: bytes, at: int, layout: str) -> Iterator[tuple[int, ...]]:
+    size = struct.calcsize(layout) * struct.unpack_from("<I", flat, at)[0] if at else 0
+    return struct.iter_unpack(layout, flat[at + 4 : at + 4 + size])
+
+
+def write(columns: Mapping[str, Coded | Floats], about: dict[str, str], as_file: bool) -> bytes:
+    arrays = {
+        name: _decoded(v) if isinstance(v, Coded) else pa.array(v, mask=~np.isfinite(v))
+        for name, v in columns.items()
+    }
     table = pa.table(arrays, metadata=about)
     sink = pa.BufferOutputStream()
     with (pa.ipc.new_file if as_file else pa.ipc.new_stream)(sink, table.schema) as writer:

@@ -1,35 +1,34 @@
 """JSON of any size, decoded in pieces so that memory stays low and other threads keep running."""
 
-import codecs
 import re
 from collections.abc import Iterator
+from threading import Event
 from typing import Any
 
 import numpy as np
 
-from decisor.errors import MalformedError
-from decisor.formats import numbers
+from decisor.errors import AbandonedError, MalformedError
+from decisor.formats import charset, json_numbers
 from decisor.formats.json_text import STRING, Path, loads, malformed, repeated, structure
-from decisor.formats.text import detect, to_utf8
 from decisor.limits import NO_LIMITS, Limits
 from decisor.table.cells import EXACT
 
 SMALL = 2048  # bytes of JSON that are quicker to decode whole
 WINDOW = 2**18
-_DEEPEST = 200  # whatever the limit says: what reads the value afterwards is recursive
+_DEEPEST = 200  # even under a higher limit, since the code that uses the value is recursive
 _OBJECT_CELLS = 8  # a Python object takes the memory of this many cells
+_METADATA_CELLS = 128  # a value in `metadata` is copied several times as its model is stored
 _SPACE = re.compile(rb"[ \t\r\n]*+")
 _KEY = re.compile(rb"[ \t\r\n]*+(%b)[ \t\r\n]*+:[ \t\r\n]*+" % STRING, re.DOTALL)
 _SCALAR = re.compile(STRING + rb"|[^,\]} \t\r\n]{1,2000}", re.DOTALL)
 _SHORT_LIST = re.compile(rb'\[(?:[^\[\]{}"]{1,99}+|"[^"\\]{0,99}+"){0,20}+\]')
 _OBJECTS = re.compile(rb"\[\s*+\{")
-_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 def read_json(body: bytes, limits: Limits = NO_LIMITS) -> Any:
     """A JSON value. Long matrices of numbers, and long flat `data`, come back as float64 arrays.
 
-    Nothing under `metadata` does, since that is the user's to get back as it was sent.
+    Nothing under `metadata` is converted, since the user gets it back as it was sent.
     """
     return Reader(body, limits).read()
 
@@ -37,11 +36,10 @@ def read_json(body: bytes, limits: Limits = NO_LIMITS) -> Any:
 class Reader:
     """Walks the outer containers by hand, and hands runs of their items to the decoders."""
 
-    def __init__(self, body: bytes, limits: Limits):
-        self.body = to_utf8(body, detect(body)) if body.startswith(_MARKS) else body
-        self.limits = limits
-        self.at = 0
-        self._steps = self._objects = 0
+    def __init__(self, body: bytes, limits: Limits, stop: Event | None = None):
+        self.body = charset.to_utf8(body) if body.startswith(charset.MARKS) else body
+        self.limits, self._stop = limits, stop
+        self.at = self._steps = self._cells = 0
 
     def read(self) -> Any:
         body = self.body
@@ -73,11 +71,11 @@ class Reader:
     def array(self, path: Path) -> Any:
         body, start = self.body, self.at
         is_member = bool(path) and isinstance(path[-1], str) and "metadata" not in path
-        if is_member and (path[-1] == "data" or numbers.has_rows(body, start)):
-            end = numbers.end_of_numbers(body, start)
+        if is_member and (path[-1] == "data" or json_numbers.has_rows(body, start)):
+            end = json_numbers.end_of_numbers(body, start)
             if end - start > SMALL:
-                self._check_depth(len(path) + 1 + numbers.has_rows(body, start))
-                matrix = numbers.read_array(body, start, end, self.limits, gaps=False)
+                self._check_depth(len(path) + 1 + json_numbers.has_rows(body, start))
+                matrix = json_numbers.read_array(body, start, end, self.limits, nulls=False)
                 # Flat data may be integers that are categories, and those have to stay exact.
                 if matrix is not None and (matrix.ndim == 2 or _is_exact(matrix)):
                     self.at = end
@@ -100,7 +98,8 @@ class Reader:
     def runs(self, path: Path, singly: bool, kept: bool = True) -> Iterator[Any]:
         """The container that starts here, as a series of smaller ones of its kind.
 
-        `singly` looks into each item for arrays of numbers, as long as that is cheap.
+        `singly` reads the items one by one while that is cheap, to find arrays of numbers in them.
+        `kept` says that the caller keeps the objects, so that they count against the limit.
         """
         self._check_depth(len(path) + 1)
         opener = self.body[self.at : self.at + 1]
@@ -109,6 +108,8 @@ class Reader:
         index = 0
         separator = b"" if self._skip_space() == closer else b","
         while separator == b",":
+            if self._stop and self._stop.is_set():
+                raise AbandonedError("The client left.")
             run = None
             self._steps += 1
             if not singly or self._steps > 500 + self.at // 512:
@@ -155,16 +156,16 @@ class Reader:
             return None
         self._check_depth(len(path) + 1 + int(found.depths[:inside].max(initial=0)))
         if kept:
-            self._objects += inside // 2 + numbers.count(text, b",", 0, end)
-            if self._objects > WINDOW:
-                amount = self._objects * _OBJECT_CELLS
-                self.limits.check("cells", amount, "cells' worth of JSON values")
+            values = inside // 2 + json_numbers.count(text, b",", 0, end)
+            self._cells += values * (_METADATA_CELLS if "metadata" in path else _OBJECT_CELLS)
+            if self._cells > WINDOW * _OBJECT_CELLS:
+                self.limits.check("cells", self._cells, "cells' worth of JSON values")
         run = loads(opener + text[:end] + closer, self.body, self.at - 1, path, index)
         self.at += end
         return run
 
     def _skip_space(self) -> bytes:
-        """Move to the next byte that counts, and give it."""
+        """Move past white space, and give the next byte."""
         space = _SPACE.match(self.body, self.at)
         self.at = space.end() if space else self.at
         return self.body[self.at : self.at + 1]

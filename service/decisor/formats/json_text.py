@@ -9,12 +9,13 @@ import orjson
 from numpy.typing import NDArray
 
 from decisor.errors import Fault, MalformedError, excerpt, pointer
-from decisor.formats.numbers import count
+from decisor.formats.json_numbers import count
 from decisor.table import Indices
 
 Path: TypeAlias = tuple[str | int, ...]
 STRING = rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
 _TOKEN = re.compile(STRING + rb"|[\[\]{},]", re.DOTALL)
+_LONG_INTEGER = re.compile(rb"[0-9]{19}")
 _NOT_FINITE = re.compile(rb"[-+]?(?:nan|inf)", re.IGNORECASE)
 
 
@@ -69,11 +70,16 @@ def loads(text: bytes, body: bytes, offset: int = 0, path: Path = (), first: int
         raise malformed(body, offset + at, path + _path(text, at, first), problem) from None
     if _may_repeat_keys(text, value):
         json.loads(text, object_pairs_hook=_check_keys, parse_float=len, parse_int=len)
+    # orjson rounds integers past 64 bits. In metadata they are kept, for validation to refuse.
+    if path[:1] == ("metadata",) and _LONG_INTEGER.search(text):
+        return json.loads(text)
+    if not path and type(value) is dict and "metadata" in value and _LONG_INTEGER.search(text):
+        value["metadata"] = json.loads(text)["metadata"]
     return value
 
 
 def _may_repeat_keys(text: bytes, value: Any) -> bool:
-    """orjson quietly keeps the last of repeated keys. Each that it drops takes a colon along."""
+    """orjson keeps the last of repeated keys. The text then has more colons than the value."""
     colons = count(text, b":")
     if not colons or (type(value) is dict and colons == len(value)):
         return False

@@ -1,4 +1,4 @@
-"""Parquet, which can hold a great deal in a few bytes."""
+"""Parquet. Its compression is so strong that sizes are checked before and while reading."""
 
 import pyarrow as pa
 from pyarrow import parquet
@@ -10,6 +10,7 @@ from decisor.table.objects import check_size
 
 _VALUE_BYTES = {"BOOLEAN": 1, "INT64": 8, "DOUBLE": 8, "INT96": 12}
 _BATCH_ROWS = 2**15
+_UNREAD = pa.struct([])
 _INSIDE = "bytes inside the Parquet file"
 
 
@@ -20,32 +21,41 @@ def read(body: bytes, limits: Limits) -> Table:
         columns = [about.schema.column(index) for index in range(about.num_columns)]
         size = sum(_VALUE_BYTES.get(c.physical_type) or max(c.length, 4) for c in columns)
         limits.check("body_bytes", size * about.num_rows, _INSIDE)
-        # Not a group's `column()`: on damaged metadata pyarrow ends the process there.
-        sizes = [about.row_group(index).total_byte_size for index in range(about.num_row_groups)]
+        # A group's `column()` is not called, since on damaged metadata it ends the process.
+        groups = [about.row_group(index) for index in range(about.num_row_groups)]
+        check_size(sum(group.num_rows for group in groups), about.num_columns, limits)
+        sizes = [group.total_byte_size for group in groups]
         limits.check("body_bytes", sum(sizes), _INSIDE)
 
-        # One long text may stand in every row. So text stays coded or, in the encodings where
-        # pyarrow cannot keep it so, is read a few rows at a time.
+        # One long text may be repeated in every row, so text is kept dictionary-encoded. In the
+        # encodings where pyarrow cannot do that, a few rows are read at a time instead.
         texts = [at for at, column in enumerate(columns) if column.physical_type == "BYTE_ARRAY"]
         try:
-            return _read_rows(body, texts, _BATCH_ROWS, limits)
+            return _read_rows(body, texts, None, limits)
         except OSError:
             step = min(_BATCH_ROWS, 8 * limits.body_bytes // max([1, *sizes]))
             return _read_rows(body, [], max(1, step), limits)
 
 
-def _read_rows(body: bytes, coded: list[int], step: int, limits: Limits) -> Table:
+def _read_rows(body: bytes, coded: list[int], step: int | None, limits: Limits) -> Table:
+    """Read `step` rows at a time, or else whole row groups, which each have one dictionary."""
     file = parquet.ParquetFile(pa.BufferReader(body), read_dictionary=coded)
     schema = file.schema_arrow
-    # A list in a cell can be no feature, and nothing checked so far bounds its length.
-    flat = [field.name for field in schema if not pa.types.is_nested(field.type)]
-    wanted = None if len(flat) == len(schema) else flat
-    batches, rows, size = [], 0, 0
-    for batch in file.iter_batches(step, columns=wanted, use_threads=False):
-        rows, size = rows + batch.num_rows, size + batch.get_total_buffer_size()
+    # Lists and structs are not read, since no check bounds their size and none can be a feature.
+    flat = pa.schema(field for field in schema if not pa.types.is_nested(field.type))
+    options = {"columns": None if len(flat) == len(schema) else flat.names, "use_threads": False}
+    groups = (file.read_row_group(index, **options) for index in range(file.num_row_groups))
+    parts, rows, size = [flat.empty_table()], 0, 0
+    for part in map(pa.table, file.iter_batches(step, **options)) if step else groups:
+        rows, size = rows + part.num_rows, size + part.get_total_buffer_size()
         check_size(rows, len(schema), limits)
         limits.check("body_bytes", size, _INSIDE)
-        batches.append(batch)
-    table = pa.Table.from_batches(batches) if batches else schema.empty_table()
+        parts.append(part)
+    table = pa.concat_tables(parts[1:] or parts)
     table.validate(full=True)
-    return ArrowTable(table)
+    # They keep their names and places, so that using one is refused by name.
+    read = iter(table.columns)
+    columns = [
+        pa.nulls(rows, _UNREAD) if pa.types.is_nested(f.type) else next(read) for f in schema
+    ]
+    return ArrowTable(pa.table(columns, names=schema.names, metadata=schema.metadata))

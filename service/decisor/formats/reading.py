@@ -5,14 +5,14 @@ from threading import Event
 from typing import Any, NamedTuple
 
 from decisor.errors import InvalidError, MalformedError, UnsupportedError, excerpt
-from decisor.formats import delimited, json_samples, npy
+from decisor.formats import charset, delimited, json_samples, npy
 from decisor.formats.compression import inflate
 from decisor.formats.delimited import Hints
 from decisor.formats.json_writer import write_json
 from decisor.limits import NO_LIMITS, Limits
 from decisor.table import Table
 
-READER_OPTIONS = (*Hints._fields, "sheet")
+READER_OPTIONS = (*Hints._fields, "encoding", "sheet")
 
 _MAGIC = {
     npy.MAGIC: "npy",
@@ -45,6 +45,7 @@ _VAGUE = (
     *("", _CURL, "text/plain", "application/octet-stream", "application/vnd.ms-excel"),
     *("application/gzip", "application/x-gzip"),
 )
+_CHARSET = re.compile(r';\s*charset="?([^\s";]+)', re.IGNORECASE)
 _JSON = re.compile(
     rb'(?:\xef\xbb\xbf)?\s*+(?:\{|//|/\*|```json|\[\s*+[\[{\]"0-9-])|\xff\xfe[{\[]\0'
 )
@@ -62,26 +63,29 @@ def read_samples(
     stop: Event | None = None,
     **options: Any,
 ) -> Payload:
-    """`options` are those of READER_OPTIONS. They say how a text file or a sheet is laid out."""
+    """`options` are those of READER_OPTIONS. Setting `stop` ends the reading early."""
     if content_type == "application/json" and body[:1] == b"{":
-        return Payload(*json_samples.read(body, limits))
+        return Payload(*json_samples.read(body, limits, stop))
     kind = format_of(body, content_type)
     if kind != "multipart":
-        return _read(kind, body, limits, options)
+        return _read(kind, body, content_type, limits, stop, options)
     from decisor.formats import multipart
 
-    file, fields = multipart.read(body, content_type or "")
+    file, file_type, fields = multipart.read(body, content_type or "")
     for name in fields.keys() & READER_OPTIONS:
-        value = fields.pop(name)
-        options.setdefault(name, _typed_option(name, value))
-    table, members = _read(format_of(file, None), file, limits, options)
+        value = _typed_option(name, fields.pop(name))
+        if options.get(name) not in (None, value):
+            detail = f"{excerpt(name)} is given twice, differently. Keep one."
+            raise InvalidError(detail, code="invalid_option")
+        options[name] = value
+    table, members = _read(format_of(file, None), file, file_type, limits, stop, options)
     # An upload's fields are text, with JSON for what is structured.
     as_text = {k: v if isinstance(v, str) else write_json(v).decode() for k, v in members.items()}
     return Payload(table, as_text | fields)
 
 
 def format_of(body: bytes, content_type: str | None) -> str:
-    """A binary file says what it is. Otherwise the type does, or failing that the first bytes."""
+    """The format by its magic number, or else by the Content-Type, or else by the first bytes."""
     media = (content_type or "").partition(";")[0].strip().lower()
     declared = "json" if media.endswith("+json") else _MEDIA.get(media)
     for magic, kind in _MAGIC.items():
@@ -94,13 +98,7 @@ def format_of(body: bytes, content_type: str | None) -> str:
             f"Content-Type {excerpt(media)} is not supported. Send application/json, text/csv, "
             "application/x-npy, Arrow, Parquet or xlsx, as it is or as a multipart upload."
         )
-    if (
-        media == _CURL
-        and b"\n" not in body
-        and b"\r" not in body
-        and body
-        and not _JSON.match(body)
-    ):
+    if media == _CURL and body and not (b"\n" in body or b"\r" in body or _JSON.match(body)):
         raise MalformedError(
             "The body is not JSON. For a file use curl --data-binary, since -d drops line ends, "
             "and send its Content-Type."
@@ -108,24 +106,37 @@ def format_of(body: bytes, content_type: str | None) -> str:
     return "json" if _JSON.match(body) else "csv"
 
 
-def _read(kind: str, body: bytes, limits: Limits, options: dict[str, Any]) -> Payload:
+def _read(
+    kind: str,
+    body: bytes,
+    content_type: str | None,
+    limits: Limits,
+    stop: Event | None,
+    options: dict[str, Any],
+) -> Payload:
     if kind == "gzip":
         body = inflate(body, "gzip", limits)
         kind = format_of(body, None)
-    if kind == "json":
-        return Payload(*json_samples.read(body, limits))
     if kind == "npy":
         return Payload(npy.read(body, limits), {})
     if kind in ("arrow", "parquet"):
         from decisor.formats import arrow, parquet
 
         return Payload((arrow if kind == "arrow" else parquet).read(body, limits), {})
-    hints = Hints(**{k: v for k, v in options.items() if k != "sheet" and v is not None})
+    given = {name: value for name, value in options.items() if value is not None} if options else {}
+    sheet, encoding = given.pop("sheet", None), given.pop("encoding", None)
     if kind == "xlsx":
         from decisor.formats import xlsx
 
-        return Payload(xlsx.read(body, limits, hints, options.get("sheet")), {})
-    return Payload(delimited.read(body, limits, hints), {})
+        return Payload(xlsx.read(body, limits, Hints(**given), sheet, stop), {})
+    if not encoding and content_type and (declared := _CHARSET.search(content_type)):
+        encoding = declared[1]
+    if kind == "json":
+        is_utf8 = not encoding or encoding.lower() == "utf-8"  # which the decoder itself checks
+        text = body if is_utf8 else charset.to_utf8(body, encoding)
+        return Payload(*json_samples.read(text, limits, stop))
+    text = charset.to_utf8(body, encoding)
+    return Payload(delimited.read(text, limits, Hints(**given), stop), {})
 
 
 def _typed_option(name: str, text: str) -> Any:

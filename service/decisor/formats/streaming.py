@@ -9,9 +9,8 @@ from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
 
 from decisor.errors import MalformedError
-from decisor.formats import text as encodings
+from decisor.formats import charset
 from decisor.formats.delimited.layout import Hints, Layout, find_layout
-from decisor.formats.delimited.reader import unix_lines
 from decisor.formats.delimited.rows import offset_of, walk
 from decisor.formats.reading import format_of
 from decisor.limits import MIB, NO_LIMITS
@@ -42,8 +41,8 @@ def batches(file: IO[bytes], target_bytes: int = 4 * MIB, **options: Any) -> Ite
             raise MalformedError("The gzip file is cut short or damaged.") from None
     elif kind == "csv":
         options.pop("sheet", None)
-        hints = Hints(**options)
-        yield from _split(_blocks(head, file, hints.encoding), target_bytes, hints)
+        blocks = _blocks(head, file, charset.encoding_of(head, options.pop("encoding", None)))
+        yield from _split(blocks, target_bytes, Hints(**options))
     else:
         yield Batch(head + file.read(), "application/octet-stream", options, 1)
 
@@ -63,22 +62,19 @@ class _Rejoined(io.RawIOBase):
         return len(data)
 
 
-def _blocks(block: bytes, file: IO[bytes], encoding: str | None) -> Iterator[bytes]:
-    """The file as UTF-8 with \\n for line ends. Its encoding is judged once there is a need."""
-    encoding = encoding and encodings.checked(encoding)
-    decoder, held = None, ""
+def _blocks(block: bytes, file: IO[bytes], encoding: str) -> Iterator[bytes]:
+    """The file as UTF-8 with \\n for line ends."""
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), True)
+    line = 1
     while block:
         following = file.read(_HEAD)
-        if decoder is None and (encoding or not encodings.is_ascii(block)):
-            encoding = encoding or encodings.detect(block + following)
-            decoder = codecs.getincrementaldecoder(encoding)()
         try:
-            text = held + (decoder.decode(block, not following) if decoder else block.decode())
-        except UnicodeError:
-            raise encodings.undecodable(encoding or "text") from None
-        held = "\r" if following and text.endswith("\r") else ""  # half of \r\n, perhaps
-        yield unix_lines(text.removesuffix(held).removeprefix("\ufeff").encode())
-        block = following
+            text = decoder.decode(block, not following)
+        except UnicodeError as error:
+            line += block.count(b"\n", 0, getattr(error, "start", 0))
+            raise charset.undecodable(encoding, line) from None
+        yield text.removeprefix("\ufeff").encode()
+        block, line = following, line + text.count("\n")
 
 
 def _split(blocks: Iterator[bytes], target: int, hints: Hints) -> Iterator[Batch]:
@@ -89,7 +85,7 @@ def _split(blocks: Iterator[bytes], target: int, hints: Hints) -> Iterator[Batch
     if layout.numbered:
         header = b'""' + layout.delimiter.encode() + header
     query: dict[str, Any] = {"header": layout.names is not None, "delimiter": layout.delimiter}
-    query |= {"encoding": "utf-8"} | ({"decimal": layout.decimal} if layout.decimal else {})
+    query |= {"decimal": layout.decimal} if layout.decimal else {}
     more, size = True, target
     while True:
         while more and len(text) <= size:
@@ -98,7 +94,7 @@ def _split(blocks: Iterator[bytes], target: int, hints: Hints) -> Iterator[Batch
         cut = len(text) if len(text) <= size else _last_row_end(text[:size], layout)
         size = target if cut else 2 * size
         rows, text = text[:cut], text[cut:]
-        # Blank lines alone are no table, but a header alone is one.
+        # Blank lines alone are not sent, but a file that has only a header is.
         if rows.strip(b" \t\n" + layout.delimiter.encode()) or (line == layout.line and not text):
             first_line = line - header.count(b"\n")
             yield Batch(header + rows, "text/csv", query | {"first_line": first_line}, line)
@@ -108,10 +104,14 @@ def _split(blocks: Iterator[bytes], target: int, hints: Hints) -> Iterator[Batch
 
 
 def _last_row_end(text: bytes, layout: Layout) -> int:
-    """Past the last line end that is not inside quotes; 0 if there is none."""
+    """Where the last whole row ends; 0 if there is none.
+
+    Blank lines are left for the next batch, where a row follows them and they count as skipped.
+    """
     end = text.rfind(b"\n") + 1
-    if b'"' not in text:
-        return end
-    rows = walk(text[:end] + b"\n", layout.delimiter, strict=False)
-    last = deque(rows, maxlen=1)  # the added empty line, or a row whose quote is still open
-    return offset_of(text, last[0].line - 1) if last else end
+    if b'"' in text:
+        rows = walk(text[:end] + b"\n", layout.delimiter, strict=False)
+        last = deque(rows, maxlen=1)  # the added empty line, or a row whose quote is still open
+        end = offset_of(text, last[0].line - 1) if last else end
+    filled = len(text[:end].rstrip(b" \t\n" + layout.delimiter.encode()))
+    return filled and text.find(b"\n", filled) + 1

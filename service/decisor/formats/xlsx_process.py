@@ -1,4 +1,4 @@
-"""A program: an order in JSON and a workbook in, a line of JSON and one sheet as CSV out.
+"""A program that reads a line of JSON and a workbook, and writes a line of JSON and CSV.
 
 It exits with 1 for a damaged workbook and 2 for one too large, and imports nothing of Decisor.
 """
@@ -6,9 +6,14 @@ It exits with 1 for a damaged workbook and 2 for one too large, and imports noth
 import csv
 import io
 import json
+import re
 import sys
+import zipfile
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain, repeat
 from typing import Any
+from xml.etree import ElementTree
 
 from python_calamine import (
     CalamineError,
@@ -19,6 +24,13 @@ from python_calamine import (
 )
 
 _TOO_LARGE = 2
+_UNSAVED = "#UNSAVED!"  # stands for a formula that has no saved value
+# A cell with a formula and no value. An empty value is a result only in a cell of type "str".
+_FORMULA_ALONE = re.compile(
+    rb"""<(?:\w+:)?c\s(?=[^<>]*\br=["']([A-Z]{1,3})([0-9]{1,7})["'])([^<>]*+)>\s*+"""
+    rb"<(?:\w+:)?f\b[^<>]*+>(?:[^<]*+</(?:\w+:)?f>)?\s*+"
+    rb"(<(?:\w+:)?v\s*+(?:/>|></(?:\w+:)?v>))?\s*+</(?:\w+:)?c>"
+)
 
 
 def main() -> None:
@@ -28,7 +40,8 @@ def main() -> None:
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_AS, (order["memory"], order["memory"]))
-    book = CalamineWorkbook.from_filelike(io.BytesIO(sys.stdin.buffer.read()))
+    body = sys.stdin.buffer.read()
+    book = CalamineWorkbook.from_filelike(io.BytesIO(body))
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets]
     wanted = order["sheet"]
@@ -45,17 +58,47 @@ def main() -> None:
         found = found or (sheet if sheet.height else None)
 
     sys.stdout.reconfigure(encoding="utf-8", errors="replace", newline="")  # type: ignore[union-attr]
-    print(json.dumps({"sheets": names, "sheet": found and found.name}))
+    unsaved = _unsaved(body, found.name) if found else {}
+    about = {"sheets": names, "sheet": found and found.name, "unsaved": unsaved and _UNSAVED}
+    print(json.dumps(about))
+    if not found or not found.start or not found.end:
+        return
+    # calamine gives every row from the top, but only the columns and rows that have values.
+    used = [found.start[1], found.end[1], *chain(*unsaved.values())]
+    first = min(used)
+    left, right = [""] * (found.start[1] - first), [""] * (max(used) - found.end[1])
+    blank: list[Any] = [""] * found.width
+    below = repeat(blank, max(unsaved, default=0) - found.end[0] - 1)
     writer, size = csv.writer(sys.stdout), 0
-    for row in found.iter_rows(preserve_errors=True) if found else ():
-        size += writer.writerow(map(_text, row))
+    rows: Iterator[list[Any]] = found.iter_rows(preserve_errors=True)
+    for line, row in enumerate(chain(rows, below), 1):
+        cells = [*left, *(_text(cell, order["mark"]) for cell in row), *right]
+        for column in unsaved.get(line, ()):
+            cells[column - first] = _UNSAVED
+        size += writer.writerow(cells)
         if size > order["bytes"]:
             sys.exit(_TOO_LARGE)
 
 
-def _text(cell: Any) -> str:
+def _unsaved(body: bytes, name: str) -> dict[int, list[int]]:
+    """For each row number, the columns of formulas with no value. calamine shows them as empty."""
+    found: dict[int, list[int]] = {}
+    with suppress(zipfile.BadZipFile, KeyError), zipfile.ZipFile(io.BytesIO(body)) as archive:
+        sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        ids = [v for s in sheets if s.get("name") == name for k, v in s.items() if k[-3:] == "}id"]
+        for target in (link.attrib["Target"] for link in links if link.get("Id") in ids):
+            xml = archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
+            for letters, row, attributes, value in _FORMULA_ALONE.findall(xml):
+                if not (value and b"str" in attributes):
+                    column = sum((c - 64) * 26**at for at, c in enumerate(reversed(letters))) - 1
+                    found.setdefault(int(row), []).append(column)
+    return found
+
+
+def _text(cell: Any, mark: str) -> str:
     if isinstance(cell, float):
-        return repr(cell).removesuffix(".0")
+        return repr(cell).removesuffix(".0").replace(".", mark)
     if isinstance(cell, bool):
         return "TRUE" if cell else "FALSE"
     if isinstance(cell, CellError):

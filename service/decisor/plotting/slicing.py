@@ -1,7 +1,7 @@
 """A plane through a model's feature space, classified by the same path as any request."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,30 +9,15 @@ import numpy as np
 
 from decisor.classifier import Classifier, Options
 from decisor.engine.result import Result
-from decisor.errors import Fault
 from decisor.limits import Limits, RequestContext
 from decisor.plotting.axes import Axis
 from decisor.plotting.scene import answers
-from decisor.table import ArrayTable, Cell, Coded, Floats, Indices
+from decisor.table import ArrayTable, Cell, Floats, Indices
 
 _BATCH_CELLS = 2_000_000
 _WORK = 2e10  # multiply-adds for one plot: a second or so
 _WORK_PER_CELL = 100  # to lay a sample out and encode it
 _FEWEST_POINTS, _MOST_POINTS = 1_500, 150_000
-
-
-class _Points(ArrayTable):
-    """Samples in which a categorical feature is the index of its category."""
-
-    def __init__(self, matrix: Floats, categories: Mapping[int, Sequence[Cell]]):
-        super().__init__(matrix, finite=True)
-        self._categories = categories
-
-    def cells(self, column: int) -> Coded:
-        return Coded(list(self._categories[column]), self.numbers([column])[:, 0].astype(np.intp))
-
-    def fault(self, row: int, column: int | None, detail: str) -> Fault:
-        return Fault(detail=detail)
 
 
 @dataclass(frozen=True)
@@ -65,7 +50,7 @@ class Slicer:
 
     def classify(self, matrix: Floats, options: Options) -> Result:
         return self.classifier.run(
-            _Points(matrix, categories_of(self.classifier)),
+            ArrayTable(matrix, finite=True, levels=categories_of(self.classifier)),
             options,
             RequestContext(self.limits, self.stop),
         )

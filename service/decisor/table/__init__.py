@@ -3,7 +3,7 @@
 from decisor.table.array import ArrayTable
 from decisor.table.base import Table
 from decisor.table.cells import Cell, Coded, Floats, Indices, Lookup
-from decisor.table.matrix import as_matrix
+from decisor.table.document_arrays import as_matrix
 from decisor.table.objects import as_labels, as_table
 
 __all__ = [

@@ -1,13 +1,12 @@
 """A table that is one array of numbers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from decisor.errors import Fault, pointer
 from decisor.table.base import Table
 from decisor.table.cells import (
     EXACT,
@@ -22,34 +21,18 @@ from decisor.table.cells import (
     look_up,
 )
 
-NOT_FINITE = "this number is infinite or too large. Send a finite one, or null for a missing value."
 _FLOAT = np.dtype(np.float64)
 
 
-class MemoryTable(Table):
-    """A table whose cells are pointed at by JSON pointer."""
-
-    at = "/samples"
-
-    def fault(self, row: int, column: int | None, detail: str) -> Fault:
-        place = () if column is None else (column if self.names is None else self.names[column],)
-        return Fault(detail=detail, pointer=self.at + pointer(row, *place))
-
-    def _finite(self, matrix: Floats, columns: Sequence[int]) -> Floats:
-        infinite = np.isinf(matrix)
-        if np.count_nonzero(infinite):
-            row, column = divmod(int(infinite.argmax()), len(columns))
-            raise self.refuse(row, columns[column], NOT_FINITE)
-        return matrix
-
-
-class ArrayTable(MemoryTable):
+class ArrayTable(Table):
     """A 2-D array of real numbers, with NaN for missing values.
 
     `finite` promises that none is infinite. A column that has `levels` holds indices into them.
     """
 
     is_array = True
+    # If the array was decoded from text: reads that again, keeping integers too long for a float.
+    reread: Callable[[], Table] | None = None
 
     def __init__(
         self,
@@ -65,11 +48,6 @@ class ArrayTable(MemoryTable):
         self.rows, self.width = matrix.shape
         self.names = names
         self.at = at
-
-    @property
-    def matrix(self) -> Floats:
-        """Every column, as `numbers` gives them."""
-        return self.numbers(range(self.width))
 
     def numbers(self, columns: Sequence[int]) -> Floats:
         matrix = self.unchecked(columns)
@@ -89,9 +67,12 @@ class ArrayTable(MemoryTable):
         if column in self._known_levels:
             codes = np.nan_to_num(self._given[:, column], nan=MISSING).astype(np.intp)
             return Coded(list(self._known_levels[column]), codes)
-        if self._given.dtype.kind == "f":
-            return code_numbers(self.numbers([column])[:, 0])
-        return code_numbers(self._given[:, column])
+        if self._given.dtype.kind != "f":
+            return code_numbers(self._given[:, column])
+        values = self.numbers([column])[:, 0]
+        if self.reread and (np.abs(values) >= EXACT).any():
+            return self.reread().cells(column)
+        return code_numbers(values)
 
     def code_columns(self, columns: Sequence[int], lookups: Sequence[Lookup]) -> Indices:
         if 0 < self.rows <= FEW_ROWS and self._given.dtype.kind != "b" and not self._known_levels:

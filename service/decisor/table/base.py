@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from decisor.errors import Fault, InvalidError, excerpt
-from decisor.table import matching
+from decisor.errors import MAX_FAULTS, Fault, InvalidError, excerpt, pointer
 from decisor.table.cells import (
     MISSING,
     MISSING_WORDS,
@@ -22,10 +21,13 @@ from decisor.table.cells import (
     spelling,
     tidy,
 )
+from decisor.table.matching import by_name, fold, listing, positions
 
 __all__ = ["Cell", "Coded", "Floats", "Indices", "Table"]
 
 _COMPARED = 10_000  # levels searched for two that look alike
+_NOT_FEATURES = frozenset({"", "id", "index", "label", "class", "target"})
+NOT_FINITE = "this number is infinite or too large. Send a finite one, or null for a missing value."
 
 
 class Table(ABC):
@@ -34,34 +36,42 @@ class Table(ABC):
     rows: int
     width: int
     names: Sequence[str] | None = None  # None for rows, arrays and files with no header
-    is_text: bool = False  # cells were typed into a file, so "1" may mean 1 and "NA" a gap
+    is_text: bool = False  # cells were typed into a file, so "1" may mean 1 and "NA" missing
     is_file: bool = False  # a file or a data frame: its columns have an order as well as names
     is_array: bool = False  # all its cells are already machine numbers, so reading costs little
-    padding: int = 0  # empty columns past `width`: trailing separators, or gaps in every row
+    padding: int = 0  # empty columns past `width`, which may be trailing separators
+    index_columns: Sequence[int] = ()  # a saved data frame's index: features only if named so
     notes: Sequence[str] = ()  # every guess made in reading
+    skipped: Sequence[int] | Indices = ()  # a file's blank lines, up to its last row
+    at = "/samples"  # the JSON pointer to the rows
 
     @abstractmethod
     def numbers(self, columns: Sequence[int]) -> Floats:
-        """A (rows × len(columns)) matrix in any memory order, with NaN for gaps. Not to be changed.
+        """A (rows × len(columns)) matrix in any memory order, which must not be changed.
 
-        A cell that is not a finite number or a gap is refused with its place.
+        A missing value is NaN. Any other cell that is not a finite number is refused.
         """
 
     def unchecked(self, columns: Sequence[int]) -> NDArray[Any]:
-        """As `numbers`, but of any real type, and perhaps with infinities for `numbers` to name."""
+        """As `numbers`, but of any real type, and infinities are not yet refused."""
         return self.numbers(columns)
 
     @abstractmethod
     def cells(self, column: int) -> Coded:
-        """One column exactly as given: `01` is not `1`, and `NA` is not a gap."""
+        """One column exactly as given: `01` is not `1`, and `NA` is not missing."""
 
     @abstractmethod
     def is_numeric(self, column: int) -> bool:
-        """Whether a column is meant as numbers. It is so with a typo too: `numbers` names that."""
+        """Whether a column is meant as numbers, even if it has a typo that `numbers` refuses."""
 
-    @abstractmethod
     def fault(self, row: int, column: int | None, detail: str) -> Fault:
         """Point at a cell or a row the way its source would: by JSON pointer, or by line."""
+        place = () if column is None else (column if self.names is None else self.names[column],)
+        return Fault(detail=detail, pointer=self.at + pointer(row, *place))
+
+    def is_nested(self, column: int) -> bool:
+        """Whether a column holds lists or structs, which `numbers` and `cells` refuse."""
+        return False
 
     def absent(self, column: int) -> NDArray[np.bool_] | None:
         """Which records lack this column's key, as opposed to giving null. None if none do."""
@@ -88,25 +98,39 @@ class Table(ABC):
 
     def find(self, name: str) -> int:
         """The column of this name. In a file, case and stray spaces do not count."""
-        return matching.find(self, name)
+        if self.names is None:
+            found = positions(["x" + fold(name).removeprefix("x")])
+            if found and found[0] < self.width:
+                return found[0]
+            known = f"With no header, the columns are called x1 to x{self.width}."
+        elif (column := by_name(self.names, [name], self.is_file)[0]) is not None:
+            return column
+        else:
+            known = f"The columns are {listing(self.names)}."
+        raise InvalidError(f"There is no column {excerpt(name)}. {known}", code="invalid_samples")
 
     def match(
         self, names: Sequence[str], classes: Sequence[Cell] = (), label: int | None = None
     ) -> Sequence[int]:
         """The column of each of a model's features. `label` is a column known not to be one."""
-        if self.names is None and self.width == len(names) and label is None:
+        same = self.width == len(names) if self.names is None else tuple(self.names) == tuple(names)
+        if same and label is None:
             return range(self.width)
-        return matching.match(self, names, classes, label)
+        if not self.rows and not self.width:
+            return range(len(names))
+        if self.names is None:
+            return self._match_by_position(names, classes, label)
+        return self._match_by_name(self.names, names, label)
 
     def codes(self, column: int, categories: Sequence[Cell] | Lookup) -> Indices:
-        """Each row's index into `categories`: -1 for a gap, -2 for anything else."""
+        """Each row's index into `categories`: -1 if missing, -2 for anything else."""
         known = categories if isinstance(categories, Lookup) else Lookup(categories)
 
         def code(cell: Cell) -> int:
             if type(cell) is not bool and cell in known.plain:
                 return known.plain[cell]
             index = known.find(cell, self.is_text)
-            return MISSING if index == UNKNOWN and self._is_gap(cell) else index
+            return MISSING if index == UNKNOWN and self._is_missing(cell) else index
 
         coded = self.cells(column)
         return coded.recode(map(code, coded.levels))
@@ -116,9 +140,9 @@ class Table(ABC):
         return np.array(list(map(self.codes, columns, lookups)))
 
     def categories(self, column: int) -> Coded:
-        """A column's sorted categories, all of one type. Gaps are -1."""
+        """A column's sorted categories, all of one type. Missing values are -1."""
         coded = self.cells(column)
-        cells = [None if self._is_gap(cell) else self._tidy(cell) for cell in coded.levels]
+        cells = [None if self._is_missing(cell) else self._tidy(cell) for cell in coded.levels]
         kinds = {type(cell) for cell in cells if cell is not None}
         if len(kinds) > 1 or float in kinds:
             cells = [None if cell is None else spelling(cell) for cell in cells]
@@ -147,17 +171,88 @@ class Table(ABC):
         codes[unknown] = len(classes) + added.codes[unknown]
         return Coded([*classes, *added.levels], codes)
 
+    def _match_by_name(
+        self, names: Sequence[str], features: Sequence[str], label: int | None
+    ) -> list[int]:
+        found = by_name(names, features, self.is_file)
+        columns = [column for column in found if column is not None]
+        if len(columns) == len(features):
+            if label in columns:
+                raise InvalidError(
+                    f"Column {excerpt(self.name(label))} is a feature of the model, so it cannot "
+                    "be the label. Name another with label=.",
+                    code="invalid_samples",
+                )
+            return columns
+        # If the features have only default names, a header's names are ignored.
+        if self.is_file and not columns and positions(features) == list(range(len(features))):
+            columns = [c for c in range(self.width) if c != label and c not in self.index_columns]
+            if len(columns) == len(features) + 1 and fold(names[columns[-1]]) in _NOT_FEATURES:
+                columns.pop()
+            if (
+                len(columns) == len(features)
+                and _NOT_FEATURES.isdisjoint(fold(names[column]) for column in columns)
+                and any(map(self.is_numeric, columns))  # else the header may be a row of data
+            ):
+                return columns
+        absent = [name for name, column in zip(features, found, strict=True) if column is None]
+        details = (f"The feature {excerpt(name)} is missing." for name in absent[:MAX_FAULTS])
+        holder, held = ("column", "The columns") if self.is_file else ("record", "The keys")
+        raise InvalidError(
+            f"No {holder} has the feature{'s' * (len(absent) > 1)} {listing(absent)}. "
+            f"{held} are {listing(names) or 'none'}. Add what is missing, or rename to match.",
+            code="invalid_samples",
+            errors=(self.fault(0, None, d) if self.rows else Fault(detail=d) for d in details),
+        )
+
+    def _match_by_position(
+        self, features: Sequence[str], classes: Sequence[Cell], label: int | None
+    ) -> Sequence[int]:
+        count, width = len(features), self.width
+        if label is not None and width == count + 1:
+            return [column for column in range(width) if column != label]
+        if not self.rows or (label is None and width < count <= width + self.padding):
+            return range(count)
+
+        def is_label(column: int) -> bool:
+            if label is not None:
+                return column == label
+            codes = self.codes(column, classes)
+            return bool((codes >= 0).any() and (codes != UNKNOWN).all())
+
+        # Surplus columns are ignored only if one of them holds nothing but the model's classes.
+        if self.is_text and width > count:
+            fitted = positions(features)
+            if fitted and max(fitted) < width and label not in fitted:
+                spare = sorted(set(range(width)) - set(fitted))
+                left_out = max(fitted) + 1 - count
+                if len(spare) <= left_out + 1 and any(map(is_label, reversed(spare))):
+                    return fitted
+            if width == count + 1 and is_label(0) != (last := is_label(count)):
+                return range(count) if last else range(1, width)
+        given, beside = (width, "") if label is None else (width - 1, " beside the label")
+        hint = "Add a header that names the columns" if self.is_text else "Send one value for each"
+        detail = f"it has {given:,} value{'s' * (given != 1)}{beside}, but the model takes"
+        raise self.refuse(0, None, f"{detail} {count:,}: {listing(features)}. {hint}.")
+
+    def _finite(self, matrix: Floats, columns: Sequence[int]) -> Floats:
+        infinite = np.isinf(matrix)
+        if np.count_nonzero(infinite):
+            row, column = divmod(int(infinite.argmax()), len(columns))
+            raise self.refuse(row, columns[column], NOT_FINITE)
+        return matrix
+
     def _tidy(self, cell: Cell) -> Cell:
         return tidy(cell) if self.is_text and isinstance(cell, str) else cell
 
-    def _is_gap(self, cell: Cell) -> bool:
+    def _is_missing(self, cell: Cell) -> bool:
         return self._tidy(cell) in MISSING_WORDS if self.is_text else cell == ""
 
     def _settle(self, column: int, coded: Coded, cells: Sequence[Cell | None]) -> Coded:
         settled = coded.merge(integers_if_plain(cells) if self.is_text else cells)
         seen: dict[str, Cell] = {}
         for level in settled.levels[:_COMPARED]:
-            key = matching.fold(str(level)).rstrip(".")
+            key = fold(str(level)).rstrip(".")
             if len(key) > 1 and seen.setdefault(key, level) != level:
                 self.note(
                     f"Column {excerpt(self.name(column))} has both {excerpt(seen[key])} and "

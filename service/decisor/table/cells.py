@@ -19,7 +19,7 @@ EXACT = 2**53  # from here on a float64 no longer holds every integer
 MISSING_WORDS = frozenset(
     {"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "null", "NULL", "\\N"}
 )
-FEW_ROWS = 64  # for which looking each cell up beats finding the distinct ones first
+FEW_ROWS = 64  # up to here, looking up each cell is quicker than finding the distinct ones
 _BLOCK = 2**16
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,18})[.,]0{1,2}")
@@ -63,7 +63,7 @@ def spelling(cell: Cell) -> str:
 
 
 def tidy(text: str) -> str:
-    """Without what the person who typed it cannot see."""
+    """Text in normal form, without spaces and invisible characters at its ends."""
     return unicodedata.normalize("NFC", text).strip().strip("\0\ufeff\u200b")
 
 
@@ -74,7 +74,7 @@ def integers_if_plain(cells: Sequence[Cell | None]) -> Sequence[Cell | None]:
 
 
 class Lookup:
-    """Known categories or classes. A cell is itself if it is one, or the one spelled like it."""
+    """Finds cells among known categories or classes: by value, or else by spelling."""
 
     def __init__(self, known: Sequence[Cell]):
         self._known = known
@@ -99,12 +99,12 @@ class Lookup:
         if index is None:
             index = self._spelled.get(_any_case_truth(text))
         if index is None and from_file and (whole := _WHOLE.fullmatch(text)):
-            index = self._exact.get(typed(int(whole[1])))  # 1.0, as pandas writes 1 beside gaps
+            index = self._exact.get(typed(int(whole[1])))  # 1.0, as pandas writes 1 beside NaN
         return UNKNOWN if index is None else index
 
 
 def look_up(cells: Sequence[object], lookups: Sequence[Lookup]) -> Indices:
-    """The codes of cells given column by column. KeyError if one is not plainly a category."""
+    """The codes of cells given column by column. KeyError unless each is exactly a category."""
     rows = range(len(cells) // max(len(lookups), 1))
     known = (lookup.plain for lookup in lookups for _ in rows)
     return np.array(list(map(getitem, known, cells)), np.intp).reshape(len(lookups), len(rows))

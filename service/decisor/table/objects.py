@@ -15,7 +15,7 @@ from decisor.limits import NO_LIMITS, Limits
 from decisor.table.array import ArrayTable
 from decisor.table.base import Table
 from decisor.table.cells import FEW_ROWS, Cell, Coded, Floats, Indices, Lookup, look_up
-from decisor.table.columns import NUMBERS, Column, ColumnTable, to_column
+from decisor.table.columnar import NUMBERS, Column, ColumnTable, to_column
 
 SHAPE = 'Send a list of rows, as in [[5.1, 3.5], [4.9, 3.0]], or of records, as in [{"x1": 5.1}].'
 FLAT = "this is a flat list. Put each sample in brackets of its own: one sample is [[5.1, 3.5]]."
@@ -82,8 +82,8 @@ class ObjectTable(ColumnTable):
     """Rows or records. Only the columns that are asked for are looked at."""
 
     def __init__(self, samples: Sequence[Any], limits: Limits, at: str, first_row: int = 0):
+        """`first_row` numbers the rows in errors of shape, if these continue a longer list."""
         self.at, self.rows, self.samples = at, len(samples), samples
-        self.first_row = first_row
         self._columns: dict[int, Column] = {}
         first = samples[0]
         shape: Any = (list, tuple, np.ndarray)
@@ -95,23 +95,23 @@ class ObjectTable(ColumnTable):
             for row, sample in enumerate(samples, first_row):
                 if not isinstance(sample, shape) or getattr(sample, "ndim", 1) != 1:
                     raise unlike(at, row)
-        self._keys: Sequence[Any]
+        self.keys: Sequence[Any]
         if shape is Mapping:
-            self._keys = list(dict.fromkeys(chain(*samples)) if self.rows > 1 else first)
-            self.names = self._keys
-            if not {str}.issuperset(map(type, self._keys)):
-                self.names = list(map(str, self._keys))
+            self.keys = list(dict.fromkeys(chain(*samples)) if self.rows > 1 else first)
+            self.names = self.keys
+            if not {str}.issuperset(map(type, self.keys)):
+                self.names = list(map(str, self.keys))
         else:
-            self._keys = range(len(first))
+            self.keys = range(len(first))
             if len(set(map(len, samples))) > 1:
                 row = next(row for row, sample in enumerate(samples) if len(sample) != len(first))
                 raise ragged(at, first_row + row, len(samples[row]), len(first))
-        self.width = len(self._keys)
+        self.width = len(self.keys)
         check_size(self.rows, self.width, limits)
 
     def column(self, column: int) -> Column:
         if column not in self._columns:
-            key = self._keys[column]
+            key = self.keys[column]
             if self.names is None:
                 values = list(map(itemgetter(key), self.samples))
             else:
@@ -122,24 +122,18 @@ class ObjectTable(ColumnTable):
     def absent(self, column: int) -> NDArray[np.bool_] | None:
         if self.names is None:
             return None
-        key = self._keys[column]
+        key = self.keys[column]
         lacks = [key not in record for record in self.samples]
         return np.array(lacks) if any(lacks) else None
 
-    def numbers(self, columns: Sequence[int]) -> Floats:
-        matrix = self.packed(columns)
-        return super().numbers(columns) if matrix is None else self._finite(matrix, columns)
-
     def unchecked(self, columns: Sequence[int]) -> Floats:
         matrix = self.packed(columns)
-        return super().numbers(columns) if matrix is None else matrix
+        return super().unchecked(columns) if matrix is None else matrix
 
     def code_columns(self, columns: Sequence[int], lookups: Sequence[Lookup]) -> Indices:
         if self.rows <= FEW_ROWS and type(self.samples[0]) in (list, dict):
             with suppress(KeyError):
-                cells = [
-                    sample[self._keys[column]] for column in columns for sample in self.samples
-                ]
+                cells = [sample[self.keys[column]] for column in columns for sample in self.samples]
                 if _PLAIN_CELLS.issuperset(map(type, cells)):
                     return look_up(cells, lookups)
         return super().code_columns(columns, lookups)
@@ -151,25 +145,12 @@ class ObjectTable(ColumnTable):
             return pack(samples, self.width)
         if whole and self.rows == 1:
             return pack([list(samples[0].values())], self.width)
-        # Another mapping may make up a value for a key that it lacks.
+        # Only plain dicts: a defaultdict would make up a value for an absent key.
         if len(columns) > 1 and (self.names is None or type(samples[0]) is dict):
-            pick = itemgetter(*(self._keys if whole else map(self._keys.__getitem__, columns)))
+            pick = itemgetter(*(self.keys if whole else map(self.keys.__getitem__, columns)))
             with suppress(KeyError):
                 return pack(list(map(pick, samples)), len(columns))
         return None
-
-
-class _LabelTable(ColumnTable):
-    width, at = 1, "/labels"
-
-    def __init__(self, values: Column, rows: int):
-        self._values, self.rows = values, rows
-
-    def column(self, column: int) -> Column:
-        return self._values
-
-    def fault(self, row: int, column: int | None, detail: str) -> Fault:
-        return super().fault(row, None, detail)
 
 
 def as_labels(labels: Any, classes: Sequence[Cell] | None = None) -> Coded:
@@ -180,20 +161,16 @@ def as_labels(labels: Any, classes: Sequence[Cell] | None = None) -> Coded:
         values = _from_series(labels)
     else:
         raise misshapen("/labels", "send a flat list with one label for each sample.")
-    return _LabelTable(values, len(labels)).labels(0, classes)
+    table = ColumnTable(len(labels), 1, None, lambda _: values)
+    table.locate = lambda row, _: pointer("labels", row)
+    return table.labels(0, classes)
 
 
-class _FrameTable(ColumnTable):
+def _series_table(series: Sequence[Any], rows: int, names: list[str] | None, at: str) -> Table:
     """Named or unnamed columns, each an array or a pandas or polars series."""
-
-    is_file = True
-
-    def __init__(self, series: Sequence[Any], rows: int, names: list[str] | None, at: str):
-        self._series, self.rows, self.width = series, rows, len(series)
-        self.names, self.at = names, at
-
-    def column(self, column: int) -> Column:
-        return _from_series(self._series[column])
+    table = ColumnTable(rows, len(series), names, lambda column: _from_series(series[column]))
+    table.at, table.is_file = at, True
+    return table
 
 
 def _from_series(series: Any) -> Column:
@@ -213,7 +190,7 @@ def _from_array(array: NDArray[Any], limits: Limits, at: str) -> Table:
             check_size(len(array), len(array.dtype.names), limits)
             names = list(array.dtype.names)
             if all(array[name].ndim == 1 for name in names):
-                return _FrameTable([array[name] for name in names], len(array), names, at)
+                return _series_table([array[name] for name in names], len(array), names, at)
         if array.shape == (0,):
             return ArrayTable(np.empty((0, 0)), at=at)
         hint = "For one sample use reshape(1, -1)" if array.ndim < 2 else "Flatten each sample"
@@ -224,7 +201,7 @@ def _from_array(array: NDArray[Any], limits: Limits, at: str) -> Table:
         array = np.ma.filled(array.astype(float), np.nan) if masked else np.asarray(array)
     if array.dtype.kind in "biuf":
         return ArrayTable(array, at=at)
-    return _FrameTable(list(array.T), len(array), None, at)
+    return _series_table(list(array.T), len(array), None, at)
 
 
 def _from_frame(frame: Any, limits: Limits, at: str) -> Table:
@@ -233,9 +210,9 @@ def _from_frame(frame: Any, limits: Limits, at: str) -> Table:
     labels = list(getattr(frame, "column_names", None) or frame.columns)
     names = None if labels == list(range(width)) else list(map(str, labels))
     if not hasattr(frame, "iloc"):
-        return _FrameTable([frame[label] for label in labels], rows, names, at)
+        return _series_table([frame[label] for label in labels], rows, names, at)
     if set(frame.dtypes) == {np.dtype(float)}:
         table = ArrayTable(frame.to_numpy(), names, at)
         table.is_file = True
         return table
-    return _FrameTable([series for _, series in frame.items()], rows, names, at)
+    return _series_table([series for _, series in frame.items()], rows, names, at)

@@ -13,7 +13,7 @@ from decisor import Classifier, DecisorError
 from decisor.api.v2 import json_part
 from decisor.api.v2.inputs import to_table
 from decisor.api.v2.request import is_raw_numbers, read_request
-from decisor.formats import numbers
+from decisor.formats import json_numbers
 from decisor.limits import Limits
 from tests.support.tensors import CODES, LENGTH, framed, in_binary, tensor
 from tests.support.worked import REGIONS, WALK
@@ -127,9 +127,9 @@ def test_long_json_data_makes_no_object_per_number():
     assert parse(request).inputs[0].values.dtype == "float64"
 
 
-@pytest.mark.parametrize("piece", [4, numbers.PIECE])
+@pytest.mark.parametrize("piece", [4, json_numbers.PIECE])
 def test_the_shortcut_for_a_lone_tensor_agrees_with_a_plain_parser(monkeypatch, piece):
-    monkeypatch.setattr(numbers, "PIECE", piece)
+    monkeypatch.setattr(json_numbers, "PIECE", piece)
     lone = tensor("x", "FP64", [3, 2], [6, -0.5, 3e30, 4, 1, 2])
     decoy = {"data": [9] * 6}
     seeds = [{"inputs": [lone]}, {"parameters": decoy, "inputs": [lone]}]

@@ -8,10 +8,10 @@ import numpy as np
 
 from decisor.api.v2.request import Tensor
 from decisor.api.v2.tensors import Values
-from decisor.errors import Fault, InvalidError, excerpt, pointer
+from decisor.errors import InvalidError, excerpt, pointer
 from decisor.limits import Limits
 from decisor.table import ArrayTable, Cell, Table
-from decisor.table.columns import Column, ColumnTable, to_column
+from decisor.table.columnar import Column, ColumnTable, to_column
 from decisor.table.matching import listing
 from decisor.table.objects import check_size, pack
 
@@ -54,7 +54,9 @@ def to_table(
         _column(datatype, values, numeric=name not in categories)
         for name, (_, datatype, values) in zip(features, sources, strict=True)
     ]
-    return _TensorTable(features, rows, columns, [place for place, _, _ in sources])
+    table = ColumnTable(rows, width, features, columns.__getitem__)
+    table.locate = lambda _, column: pointer("inputs", sources[column or 0][0])
+    return table
 
 
 def _places(inputs: Sequence[Tensor], features: Sequence[str]) -> list[int]:
@@ -99,15 +101,3 @@ def _number(value: object) -> object:
         with suppress(ValueError):
             return float(value or "nan")
     return value
-
-
-class _TensorTable(ColumnTable):
-    def __init__(self, names: Sequence[str], rows: int, columns: list[Column], places: list[int]):
-        self.names, self.rows, self.width = names, rows, len(columns)
-        self._columns, self._places = columns, places
-
-    def column(self, column: int) -> Column:
-        return self._columns[column]
-
-    def fault(self, row: int, column: int | None, detail: str) -> Fault:
-        return Fault(detail=detail, pointer=pointer("inputs", self._places[column or 0]))

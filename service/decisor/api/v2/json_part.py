@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from decisor.errors import MalformedError
-from decisor.formats import numbers, read_json
+from decisor.formats import json_numbers, read_json
 from decisor.formats.json_reader import SMALL
 from decisor.formats.json_text import STRING
 from decisor.limits import Limits
@@ -53,8 +53,8 @@ def _lone_tensor(text: bytes, limits: Limits) -> Any:
             return None
         if not (type(rows) is type(width) is int and 0 < rows * width < end - start):
             return None
-        pieces = map(numbers.decode_row, numbers.pieces(text, start, end, b","))
+        pieces = map(json_numbers.decode_row, json_numbers.pieces(text, start, end, b","))
         blocks = (None if row is None else row[0] for row in pieces)
-        tensor["data"] = numbers.gather(blocks, rows * width, limits)
+        tensor["data"] = json_numbers.gather(blocks, rows * width, limits)
         return None if tensor["data"] is None else request
     return None

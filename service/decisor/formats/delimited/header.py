@@ -43,7 +43,10 @@ def locate(rows: list[Row], length: int, given: bool | None) -> tuple[int, bool]
 
 def _is_numeric(cells: Sequence[str]) -> bool:
     numbers = sum(map(numerals.is_number, cells))
-    return numbers == len(cells) or 0 < len(cells) - sum(map(numerals.is_gap, cells)) <= 2 * numbers
+    return (
+        numbers == len(cells)
+        or 0 < len(cells) - sum(map(numerals.is_missing, cells)) <= 2 * numbers
+    )
 
 
 def _is_narrow(row: Row, used: int, length: int) -> bool:
@@ -70,7 +73,7 @@ def _kinds(row: Row, numeric: Sequence[int]) -> tuple[int, list[str]]:
     """How many numbers a row has in the numeric columns, and its words there."""
     cells = [row.cells[column] for column in numeric if column < len(row.cells)]
     others = [cell for cell in cells if not numerals.is_number(cell)]
-    return len(cells) - len(others), [cell for cell in others if not numerals.is_gap(cell)]
+    return len(cells) - len(others), [cell for cell in others if not numerals.is_missing(cell)]
 
 
 def _best_header(rows: list[Row], numeric: Sequence[int], used: int) -> int | None:
@@ -100,7 +103,7 @@ def _recurring(row: Row, below: list[Row]) -> int:
     return sum(
         any(cell.strip() == cells[column].strip() for cells in others if column < len(cells))
         for column, cell in enumerate(row.cells)
-        if not numerals.is_gap(cell) and not numerals.is_number(cell)
+        if not numerals.is_missing(cell) and not numerals.is_number(cell)
     )
 
 

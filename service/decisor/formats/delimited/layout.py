@@ -1,6 +1,7 @@
 """How a text file is laid out, judged from its first rows."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -27,33 +28,39 @@ class Hints(NamedTuple):
     header: bool | None = None
     delimiter: str | None = None
     decimal: str | None = None
-    encoding: str | None = None
     first_line: int = 1  # the number of the first line, where a file is sent in parts
 
 
 @dataclass
 class Layout:
     delimiter: str
-    decimal: str | None  # None: nothing seen so far proves either mark
-    decimal_given: bool
+    decimal: str | None  # the mark that the caller gave
     names: list[str] | None
-    numbered: bool  # rows start with a number that the header has no cell for
-    width: int  # cells that every row must have
-    length: int  # cells that rows do have: any past `width` are empty
-    top: int  # the offset of the header, or with none of the data
+    width: int  # the cells that every row must have
+    length: int  # the cells that rows usually have: any past `width` are empty
     start: int  # the offset of the data
-    line: int  # and its line
-    sample: list[Row]  # its first rows
+    line: int  # the number of the line at `start`
+    sample: list[Row]  # the first rows of data
     notes: list[str]
+    top: int = 0  # the offset of the header, or `start` if there is none
+    numbered: bool = False  # rows start with a number that the header has no cell for
 
-    @property
-    def reads_points(self) -> bool:
-        """Whether 1.234 is sure to be a fraction. Semicolons suggest a land of decimal commas."""
-        return self.decimal == "." or (self.decimal is None and self.delimiter != ";")
+    def proven_mark(self, columns: Sequence[int]) -> str | None:
+        """The decimal mark that was given, or the only one that these columns' first rows prove."""
+        rows = (row.cells for row in self.sample if len(row.cells) >= self.width)
+        marks = self.decimal or numerals.decimal_marks(row[at] for row in rows for at in columns)
+        return marks[0] if len(marks) == 1 else None
+
+    def plain_mark(self, columns: Sequence[int]) -> str | None:
+        """The mark with which these columns' plain numbers can be read without further checks."""
+        if self.delimiter == ",":
+            return self.decimal or "."
+        # Semicolons suggest decimal commas, so 1.234 between them is not sure to be a fraction.
+        return self.proven_mark(columns) or (None if self.delimiter == ";" else ".")
 
 
 def obvious_layout(text: bytes, hints: Hints) -> Layout | None:
-    """From its first two lines, a clean file's layout, provided that the rest is plain numbers."""
+    """A clean file's layout from its first two lines. It holds only if `plain` reads the rest."""
     found = _OBVIOUS.match(text)
     if found is None or found.end() - found.start(2) == 200_000:
         return None
@@ -71,23 +78,24 @@ def obvious_layout(text: bytes, hints: Hints) -> Layout | None:
         numeric = [
             at for at in {0, 1, len(row) - 1} if len(row) > 1 and numerals.is_number(row[at])
         ]
-        if len(names) != len(row) or sum(not numerals.is_gap(names[at]) for at in numeric) < 2:
+        if len(names) != len(row) or sum(not numerals.is_missing(names[at]) for at in numeric) < 2:
             return None
     line = hints.first_line + bool(header)
     notes = [_NO_HEADER] * (names is None and hints.header is None)
     start, sample = found.start(2), [Row(line, line, row)]
-    given = bool(hints.decimal)
-    return Layout(
-        ",", hints.decimal, given, names, False, len(row), len(row), 0, start, line, sample, notes
-    )
+    return Layout(",", hints.decimal, names, len(row), len(row), start, line, sample, notes)
+
+
+def given_mark(hints: Hints) -> str | None:
+    if hints.decimal is not None and hints.decimal not in _MARKS:
+        detail = f"decimal must be . or , and not {excerpt(hints.decimal)}."
+        raise InvalidError(detail, code="invalid_option")
+    return _MARKS.get(hints.decimal or "")
 
 
 def find_layout(text: bytes, limits: Limits, hints: Hints) -> Layout:
     """`text` is UTF-8 with \\n for line ends."""
-    if hints.decimal is not None and hints.decimal not in _MARKS:
-        detail = f"decimal must be . or , and not {excerpt(hints.decimal)}."
-        raise InvalidError(detail, code="invalid_option")
-    decimal = _MARKS.get(hints.decimal or "")
+    decimal = given_mark(hints)
     told = _SEP_LINE.match(text)
     delimiter = hints.delimiter or (told and told[1].decode())
     if delimiter:
@@ -109,37 +117,17 @@ def find_layout(text: bytes, limits: Limits, hints: Hints) -> Layout:
         numbered = len(names) > len(first.cells)
         width = len(names)
         check_size(0, width, limits)
-    decimal = decimal or numerals.decimal_mark(cell for row in data for cell in row.cells)
 
-    notes = []
+    notes = [_NO_HEADER] * (not has_header and hints.header is None)
     if at:
-        lines = (
-            f"Line {rows[0].line} was"
-            if at == 1
-            else f"Lines {rows[0].line} to {rows[at - 1].line} were"
-        )
-        notes.append(f"{lines} passed over as a title.")
-    if not has_header and hints.header is None:
-        notes.append(_NO_HEADER)
-    if decimal == "," and hints.decimal is None:
-        notes.append("Numbers were read with a decimal comma.")
-    line = first.last_line + 1 if has_header else first.line
-    top, start = (offset_of(text, number - hints.first_line) for number in (first.line, line))
-    given = hints.decimal is not None
-    return Layout(
-        delimiter,
-        decimal,
-        given,
-        names,
-        numbered,
-        width,
-        max(width, length),
-        top,
-        start,
-        line,
-        data,
-        notes,
-    )
+        span = f"s {rows[0].line} to {rows[at - 1].line} were" if at > 1 else f" {rows[0].line} was"
+        notes.insert(0, f"Line{span} passed over as a title.")
+    # A part of a longer file may start with blank lines, which are then between its rows.
+    top_line = first.line if at or told or has_header else hints.first_line
+    line = first.last_line + 1 if has_header else top_line
+    top, start = (offset_of(text, number - hints.first_line) for number in (top_line, line))
+    length = max(width, length)
+    return Layout(delimiter, decimal, names, width, length, start, line, data, notes, top, numbered)
 
 
 def _names(header: Row, data: list[Row]) -> list[str]:

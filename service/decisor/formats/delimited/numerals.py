@@ -22,23 +22,23 @@ _TO_PYTHON = {
 }
 PLAIN = re.compile(r" *+[-+]?[0-9]{1,200}+(?:\.[0-9]*+)?(?:[eE][-+]?[0-9]{1,2})? *+")
 _EITHER = re.compile(r"[-+−–]?[1-9]\d{0,2}[.,]\d{3}")
-_DRESSED = re.compile(
+_WITH_UNIT = re.compile(
     r"[-(]?[$€£¥₹₽]\s?-?\d[\d.,\s]*+\)?|\(\d[\d.,]*+\)"
     r"|[-+]?\d[\d.,\s]*+(?:[%$€£¥₹₽-]|(?<=\s)[^\W\d]{1,3}|°[CF]?)"
     r"|[-+]?inf(?:inity)?|#[A-Z/0]+[!?]",
     re.IGNORECASE,
 )
 _VOTES = 100
-_GAPS = frozenset({word.lower() for word in MISSING_WORDS} | {"none"})
+_MISSING = frozenset({word.lower() for word in MISSING_WORDS} | {"none"})
 
 
-def is_gap(cell: str) -> bool:
+def is_missing(cell: str) -> bool:
     """Whether a cell stands for a missing number."""
-    return cell.strip().lower() in _GAPS
+    return cell.strip().lower() in _MISSING
 
 
 def is_number(cell: str) -> bool:
-    """With either decimal mark."""
+    """Whether a cell is a number, with either decimal mark."""
     if PLAIN.fullmatch(cell):
         return True
     cell = cell.strip()
@@ -46,8 +46,8 @@ def is_number(cell: str) -> bool:
 
 
 def is_meant_as_number(cell: str) -> bool:
-    """Also 12%, $5 or 3 kg: no category, though not a number that can be read."""
-    return is_number(cell) or bool(_DRESSED.fullmatch(cell.strip()))
+    """As `is_number`, but also for 12%, $5 or 3 kg, which are no categories."""
+    return is_number(cell) or bool(_WITH_UNIT.fullmatch(cell.strip()))
 
 
 def reads_both_ways(cell: str) -> bool:
@@ -55,9 +55,9 @@ def reads_both_ways(cell: str) -> bool:
     return bool(_EITHER.fullmatch(cell.strip()))
 
 
-def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The mark that most of the cells prove, if any does."""
-    marked = [cell.strip() for cell in cells if "." in cell or "," in cell]
+def decimal_marks(cells: Iterable[str]) -> list[str]:
+    """The decimal marks that the cells prove, the commonest first. 1,234 proves neither."""
+    marked = (cell.strip() for cell in cells if "." in cell or "," in cell)
     proofs = (
         mark
         for cell in marked
@@ -66,7 +66,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
         if numeral.fullmatch(cell)
     )
     votes = Counter(islice(proofs, _VOTES))
-    return max(".,", key=votes.__getitem__) if votes else None
+    return sorted(filter(votes.get, ".,"), key=lambda mark: -votes[mark])
 
 
 def parse(cell: str, mark: str) -> float | None:

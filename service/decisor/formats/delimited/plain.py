@@ -1,6 +1,6 @@
 """The usual file: a run of plain numbers, with perhaps ids before it and a label after.
 
-Its lines are rows of JSON in all but their brackets, and the JSON decoder is the quickest there is.
+With brackets added, its lines are rows of JSON, which simdjson reads quicker than any CSV reader.
 """
 
 import io
@@ -11,11 +11,11 @@ from typing import cast
 
 import numpy as np
 
-from decisor.formats import numbers
+from decisor.formats import json_numbers
 from decisor.formats.delimited import numerals
 from decisor.formats.delimited.layout import Layout
 from decisor.formats.delimited.rows import SPACES
-from decisor.formats.delimited.table import TextTable
+from decisor.formats.delimited.text_table import TextTable
 from decisor.limits import Limits
 from decisor.table import Cell, Coded, Floats
 from decisor.table.array import select
@@ -30,36 +30,37 @@ class _Lines:
 
     def __init__(self, text: bytes, end: int, layout: Layout, inner: range):
         self.text, self.end, self.layout, self.inner = text, end, layout, inner
-        self.mark = layout.delimiter.encode()
-        self._has_gaps = False
+        self.delimiter = layout.delimiter.encode()
+        self._has_missing = False
         self._last: list[bytes] = []  # the last column, where `decode` had to split it off anyway
-        # Whatever else JSON gives a meaning to must not slip through as one.
+        self.decimal = layout.plain_mark(inner)
+        # A comma or point that is not the decimal mark becomes "!", which JSON refuses.
         swaps = {}
-        if self.mark != b",":
-            swaps = {self.mark: b",", b",": b"." if layout.decimal == "," else b"!"}
-        if not layout.reads_points:
+        if self.delimiter != b",":
+            swaps = {self.delimiter: b",", b",": b"." if self.decimal == "," else b"!"}
+        if self.decimal != ".":
             swaps[b"."] = b"!"
         self._swaps = swaps and bytes.maketrans(b"".join(swaps), b"".join(swaps.values()))
 
     def pieces(self) -> Iterator[bytes]:
         at = self.layout.start
         while at < self.end:
-            cut = self.text.find(b"\n", at + numbers.PIECE, self.end)
+            cut = self.text.find(b"\n", at + json_numbers.PIECE, self.end)
             cut = self.end if cut < 0 else cut
             yield self.text[at:cut]
             at = cut + 1
 
     def column(self, column: int) -> Coded:
         """The cells of a column that is near either end, as bytes."""
-        mark, back = self.mark, self.layout.width - column
+        delimiter, back = self.delimiter, self.layout.width - column
         if back == 1 and self._last:
             return code_text(self._last, b"")
         cells: list[bytes] = []
         for piece in self.pieces():
             if column < back:
-                found = [line.split(mark, column + 1)[column] for line in _split_lines(piece)]
+                found = [line.split(delimiter, column + 1)[column] for line in _split_lines(piece)]
             else:
-                found = [line.rsplit(mark, back)[-back] for line in _split_lines(piece)]
+                found = [line.rsplit(delimiter, back)[-back] for line in _split_lines(piece)]
             cells += found
         return code_text(cells, b"")
 
@@ -70,9 +71,11 @@ class _Lines:
         if before or after:
             rows = _split_lines(piece)
             try:
-                rows = [row.split(self.mark, before)[before] for row in rows] if before else rows
+                rows = (
+                    [row.split(self.delimiter, before)[before] for row in rows] if before else rows
+                )
                 if after:
-                    parts = [row.rsplit(self.mark, after) for row in rows]
+                    parts = [row.rsplit(self.delimiter, after) for row in rows]
                     self._last += [cells[after] for cells in parts]
                     rows = [cells[0] for cells in parts]
             except IndexError:
@@ -80,9 +83,9 @@ class _Lines:
             piece = (b"\n" if after else b"").join(rows)
         piece = piece.translate(self._swaps) if self._swaps else piece
         piece = b"[[%b]]" % piece.replace(b"\n", b"],[")
-        block = None if self._has_gaps else numbers.decode(piece)
+        block = None if self._has_missing else json_numbers.decode(piece)
         if block is None and self.layout.delimiter != SPACES:
-            block, self._has_gaps = _decode_with_gaps(piece), True
+            block, self._has_missing = _decode_with_missing(piece), True
         return block if block is not None and block.shape[1] == len(self.inner) else None
 
 
@@ -96,48 +99,60 @@ def _split_lines(piece: bytes) -> list[bytes]:
     return io.BytesIO(piece).readlines()
 
 
-def _decode_with_gaps(rows: bytes) -> Floats | None:
+def _decode_with_missing(rows: bytes) -> Floats | None:
     if b"N" in rows or b"?" in rows:
         rows = rows.replace(b"NA", b"null").replace(b"?", b"null")
     codes = np.frombuffer(rows, np.uint8)
     commas = codes == ord(",")
     empty = (commas | (codes == ord("[")))[:-1] & (commas | (codes == ord("]")))[1:]
     cuts = [0, *(np.flatnonzero(empty) + 1).tolist(), len(rows)]
-    block = numbers.decode_with_gaps(b"null".join([rows[a:b] for a, b in pairwise(cuts)]))
-    # A row of nothing but gaps may be a blank one, which is no row at all.
+    block = json_numbers.decode_with_missing(b"null".join([rows[a:b] for a, b in pairwise(cuts)]))
+    # A row of nothing but missing values may be a blank one, which is no row at all.
     return None if block is None or np.isnan(block).all(axis=1).any() else block
 
 
 class PlainTable(TextTable):
-    """The cells of its inner columns, should anyone ask for them, are read the general way."""
+    """The inner columns are a matrix. If their text is needed, `general` reads the file again."""
 
     def __init__(self, source: _Lines, matrix: Floats, general: Callable[[], TextTable]):
         layout = source.layout
         super().__init__(layout, range(layout.line, layout.line + len(matrix)))
         self._source, self._matrix, self._inner = source, matrix, source.inner
         self._read_general = general
-        self._general: TextTable | None = None
+        self._reread: TextTable | None = None
+
+    def _general(self) -> TextTable:
+        self._reread = self._reread or self._read_general()
+        return self._reread
 
     def numbers(self, columns: Sequence[int]) -> Floats:
         inner = self._inner
         if columns == inner:
+            self._noted(self._source.decimal)
             return self._matrix
-        if len(columns) and min(columns) in inner and max(columns) in inner:
+        is_inner = len(columns) and min(columns) in inner and max(columns) in inner
+        if is_inner and self._noted(self.layout.plain_mark(columns)) == self._source.decimal:
             return select(self._matrix, [column - inner.start for column in columns])
         return super().numbers(columns)
 
-    def cells(self, column: int) -> Coded:
+    def is_numeric(self, column: int) -> bool:
+        return column in self._inner or super().is_numeric(column)
+
+    def texts(self, column: int) -> Coded:
         if _OUTER <= column < self.width - _OUTER or not _worth_splitting(self.rows, self.width):
-            self._general = self._general or self._read_general()
-            return self._general.cells(column)
+            return self._general().texts(column)
         coded = self._source.column(column)
         index: dict[Cell, int] = {"": MISSING}
         texts = (cast(bytes, level).strip(b'"\n').decode() for level in coded.levels)
         codes = coded.recode(index.setdefault(text, len(index) - 1) for text in texts)
         return Coded(list(index)[1:], codes)
 
-    def _quick(self, column: int, rows: int) -> Floats | None:
-        return self._matrix[:rows, column - self._inner.start] if column in self._inner else None
+    def _plain(self, column: int, rows: int, mark: str | None) -> Floats | None:
+        if column not in self._inner:
+            return None
+        if mark == self._source.decimal:
+            return self._matrix[:rows, column - self._inner.start]
+        return self._general()._plain(column, rows, mark)
 
 
 def read(
@@ -162,15 +177,14 @@ def read(
     if len(inner) < width and not _worth_splitting(lines, len(inner)):
         return None
     source = _Lines(text, end, layout, inner)
-    matrix = numbers.gather(map(source.decode, source.pieces()), lines * len(inner), limits)
+    matrix = json_numbers.gather(map(source.decode, source.pieces()), lines * len(inner), limits)
     if matrix is None:
         return None
     if len(inner) < width and text.find(b'"', layout.start) >= 0:
-        for column in (*range(inner.start), *range(inner.stop, width)):
-            if not all(
-                map(_SIMPLY_QUOTED.fullmatch, cast(list[bytes], source.column(column).levels))
-            ):
-                return None
+        outer = map(source.column, (*range(inner.start), *range(inner.stop, width)))
+        cells = cast(list[bytes], [level for coded in outer for level in coded.levels])
+        if not all(map(_SIMPLY_QUOTED.fullmatch, cells)):
+            return None
     return PlainTable(source, matrix, general)
 
 

@@ -1,15 +1,19 @@
 """A text file as a table, by the quickest reader that is sure to get it right."""
 
 import re
+from array import array
 from collections.abc import Iterator
+from threading import Event
 
-from decisor.formats import numbers
-from decisor.formats import text as encodings
+import numpy as np
+
+from decisor.errors import AbandonedError
+from decisor.formats import charset, json_numbers
 from decisor.formats.delimited import plain
 from decisor.formats.delimited.layout import Hints, Layout, find_layout, obvious_layout
 from decisor.formats.delimited.rows import Row, bad_line, extent, filled, is_blank, walk
-from decisor.formats.delimited.table import ListTable, TextTable
-from decisor.limits import Limits
+from decisor.formats.delimited.text_table import TextTable
+from decisor.limits import MIB, Limits
 from decisor.table.objects import check_size
 
 SMALL = 2**15  # bytes that Python reads sooner than Arrow starts
@@ -18,22 +22,13 @@ _TOTAL = re.compile(rb'"?((?:grand )?totals?):?"?[,;\t|]', re.IGNORECASE)
 _BATCH_CELLS = 2**17
 
 
-def read(body: bytes, limits: Limits, hints: Hints) -> TextTable:
-    encoding = hints.encoding and encodings.checked(hints.encoding)
-    text = body
-    if encoding or not encodings.is_ascii(body):
-        encoding = encoding or encodings.detect(body)
-        text = encodings.to_utf8(body, encoding)
-    table = read_utf8(text, limits, hints)
-    if encoding and not hints.encoding and not encoding.lower().startswith("utf"):
-        table.note(f"The text was read as {encoding}. If names look wrong, send encoding=.")
-    return table
-
-
-def read_utf8(text: bytes, limits: Limits, hints: Hints) -> TextTable:
+def read(text: bytes, limits: Limits, hints: Hints, stop: Event | None = None) -> TextTable:
+    """`text` is UTF-8."""
+    if 0 <= text.find(b"\0") < len(text.rstrip(b"\0\r\n")):  # a binary file, or UTF-16
+        raise charset.undecodable("utf-8", 1 + text.count(b"\n", 0, text.find(b"\0")))
     text = unix_lines(text)
     end = len(text.rstrip(b"\n")) if text.endswith(b"\n\n") else len(text) - text.endswith(b"\n")
-    lines = numbers.count(text, b"\n", 0, end) + 1
+    lines = json_numbers.count(text, b"\n", 0, end) + 1
     if lines > limits.rows + _SPARE_LINES:
         limits.check("rows", lines, "lines", "Send them in several requests")
 
@@ -41,10 +36,13 @@ def read_utf8(text: bytes, limits: Limits, hints: Hints) -> TextTable:
         return plain.read(text, end, below(layout), layout, limits, lambda: read_general(layout))
 
     def read_general(layout: Layout) -> TextTable:
-        return _read_general(text, end, below(layout), layout, limits)
+        return _read_general(text, end, below(layout), layout, limits, stop)
 
     def below(layout: Layout) -> int:
-        return lines - (layout.line - hints.first_line)
+        count = lines - (layout.line - hints.first_line)
+        if len(text) > MIB:  # every line counts as a row, since telling them apart takes long
+            check_size(count, layout.width, limits)
+        return count
 
     obvious = obvious_layout(text, hints)
     table = read_plain(obvious) if obvious else None
@@ -62,32 +60,42 @@ def unix_lines(text: bytes) -> bytes:
     return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 
-def _read_general(text: bytes, end: int, lines: int, layout: Layout, limits: Limits) -> TextTable:
-    batches = _batches(text, layout, limits)
+def _read_general(
+    text: bytes, end: int, lines: int, layout: Layout, limits: Limits, stop: Event | None
+) -> TextTable:
+    blank = array("q")
+    batches = _batches(text, layout, blank, limits, stop)
     if len(text) - layout.start <= SMALL:
-        table: TextTable = ListTable(layout, *next(batches))
+        numbers, rows = next(batches)
+        table = TextTable(layout, numbers, list(zip(*rows, strict=True)) or [()] * layout.width)
     else:
-        from decisor.formats.delimited import columns
+        from decisor.formats.delimited import large
 
         fits = lines <= limits.rows and lines * layout.length <= limits.cells
-        regular = columns.read_regular(text, end, lines, layout) if fits else None
-        table = regular or columns.from_batches(layout, batches)
-    table.set_padding_aside()
+        regular = large.read_regular(text, end, lines, layout) if fits else None
+        table = regular or large.from_batches(layout, batches)
+    if blank or len(table.skipped):
+        skipped = np.asarray(blank or table.skipped)
+        table.skipped = skipped[skipped < (table.lines[-1] if table.rows else 0)]
+    table.trim_padding()
     return table
 
 
 def _batches(
-    text: bytes, layout: Layout, limits: Limits
+    text: bytes, layout: Layout, blank: "array[int]", limits: Limits, stop: Event | None
 ) -> Iterator[tuple[list[int], list[list[str]]]]:
-    """Rows of the table's width with their lines, in batches; there is always a first."""
+    """Rows of the table's width with their lines, in at least one batch. Fills `blank`."""
     lines: list[int] = []
     rows: list[list[str]] = []
     width, count = layout.width, 0
     size = max(_BATCH_CELLS // width, 64)
     # In a file of one column, "" is how an empty cell is told from an empty line.
-    quotes_gaps = width == 1 and b'""' in text
+    quotes_empty_cells = width == 1 and b'""' in text
     for row in walk(text[layout.start :], layout.delimiter, layout.line):
-        if is_blank(row.cells) and not (quotes_gaps and len(row.cells) == 1):
+        if stop and stop.is_set():
+            raise AbandonedError("The client left.")
+        if is_blank(row.cells) and not (quotes_empty_cells and len(row.cells) == 1):
+            blank.append(row.line)
             continue
         lines.append(row.line)
         rows.append(row.cells if len(row.cells) == width else _fit(row, layout))

@@ -13,9 +13,10 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from decisor.formats import numbers
+from decisor.formats import json_numbers
 from decisor.table import Floats, Indices
-from decisor.table.columns import Column, to_column
+from decisor.table.cells import EXACT
+from decisor.table.columnar import Column, to_column
 
 _FIRST = re.compile(rb"\[\s*(\{[^{}]*+\})")
 _KEY = re.compile(rb'[{,]\s*+"[^"]*+":')
@@ -23,10 +24,10 @@ _LONGEST_FIRST = 2**20
 
 
 class _Words(NamedTuple):
-    """Parts of keys, of one size: whose each is, how far before the colon, and its two values."""
+    """The keys, cut into machine words of one size so that numpy can compare and replace them."""
 
-    columns: Indices
-    backs: Indices
+    columns: Indices  # which key each word is part of
+    backs: Indices  # how far before the colon it starts
     expected: NDArray[np.unsignedinteger]
     blanked: NDArray[np.unsignedinteger]
 
@@ -51,17 +52,22 @@ _recent_words = lru_cache(32)(_words)
 
 
 class Template:
-    """What the first record shows of all: each key, from the comma or brace before it."""
+    """The keys of the first record as they are written, each with the comma or brace before it."""
 
     def __init__(self, first: dict[str, object], keys: list[bytes]):
         self.names = list(first)
-        self.texts = [at for at, value in enumerate(first.values()) if type(value) in (str, bool)]
+        # The columns that a float cannot hold: text, booleans and long integers.
+        self.texts = [
+            at
+            for at, value in enumerate(first.values())
+            if type(value) in (str, bool) or (type(value) is int and abs(value) >= EXACT)
+        ]
         self._lengths = list(map(len, keys))
         self._words = (_recent_words if sum(self._lengths) < 2**14 else _words)(tuple(keys))
 
     @classmethod
     def of(cls, body: bytes, start: int) -> "Template | None":
-        """For the array that starts here."""
+        """The template of the array at `start`, if it holds flat records."""
         found = _FIRST.match(body, start, start + _LONGEST_FIRST)
         if found is None:
             return None
@@ -74,7 +80,7 @@ class Template:
 
     def decode(self, piece: bytes) -> tuple[Floats, dict[int, Column]] | None:
         """An array of records as its numbers, and its columns of text or booleans."""
-        if len(piece) > numbers.LONGEST or piece.find(b"[", 1) >= 0:
+        if len(piece) > json_numbers.LONGEST or piece.find(b"[", 1) >= 0:
             return None
         codes = np.frombuffer(piece, np.uint8).copy()
         ends = codes == ord(":")
@@ -92,7 +98,7 @@ class Template:
             words[places] = blanked
         others = {column: self._lift(piece, codes, colons, column) for column in self.texts}
         lifted = {column: values for column, values in others.items() if values is not None}
-        block = numbers.decode_with_gaps(codes.tobytes().replace(b"}", b"]"))
+        block = json_numbers.decode_with_missing(codes.tobytes().replace(b"}", b"]"))
         if block is None or block.shape != colons.shape or len(lifted) != len(others):
             return None
         return block, lifted

@@ -1,6 +1,6 @@
 """A large text file, whose cells are held in Arrow columns."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,31 +10,27 @@ from pyarrow import csv
 
 from decisor.formats.delimited.layout import Layout
 from decisor.formats.delimited.rows import SPACES
-from decisor.formats.delimited.table import TextTable
-from decisor.table import Coded, Floats, Indices
+from decisor.formats.delimited.text_table import TextTable
+from decisor.table import Coded, Floats
 from decisor.table.cells import MISSING, MISSING_WORDS
 
 _TRIAL = 200  # rows that are tried first, since Arrow is slow to fail
 
 
 class ArrowTextTable(TextTable):
-    def __init__(self, layout: Layout, lines: Indices, columns: Sequence[Any]):
-        super().__init__(layout, lines)
-        self._columns = columns
-
-    def cells(self, column: int) -> Coded:
+    def texts(self, column: int) -> Coded:
         texts = self._columns[column]
         levels = texts.unique()
         levels = levels.filter(pc.not_equal(levels, ""))
         codes = pc.index_in(texts, levels).fill_null(MISSING).to_numpy().astype(np.intp)
         return Coded(levels.to_pylist(), codes)
 
-    def _quick(self, column: int, rows: int) -> Floats | None:
+    def _plain(self, column: int, rows: int, mark: str | None) -> Floats | None:
         texts = self._columns[column].slice(0, rows)
-        if not self.layout.reads_points:
+        if mark != ".":
             if pc.any(pc.match_substring(texts, ".")).as_py():
                 return None
-            if self.layout.decimal == ",":
+            if mark == ",":
                 texts = pc.replace_substring(texts, ",", ".")
         values = _cast(texts)
         if values is None:
@@ -84,11 +80,13 @@ def read_regular(text: bytes, end: int, lines: int, layout: Layout) -> TextTable
             return None
         kept[blank] = False
         columns = [column.filter(kept) for column in columns]
-    return ArrowTextTable(layout, layout.line + np.flatnonzero(kept), columns)
+    table = ArrowTextTable(layout, layout.line + np.flatnonzero(kept), columns)
+    table.skipped = layout.line + blank
+    return table
 
 
 def _quotes_are_plain(text: bytes, start: int, delimiter: str) -> bool:
-    """Arrow reads a quote that is out of place its own way, without a word."""
+    """Whether every quote is in its proper place. Arrow would accept others without an error."""
     if text.find(b'"', start) < 0:
         return True
     mark = f"\\x{ord(delimiter):02x}"

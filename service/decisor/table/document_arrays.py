@@ -9,7 +9,7 @@ import numpy as np
 from decisor.errors import Fault, InvalidError, excerpt, pointer
 from decisor.limits import NO_LIMITS, Limits
 from decisor.table.cells import Floats
-from decisor.table.columns import not_a_number
+from decisor.table.columnar import not_a_number
 from decisor.table.objects import pack
 
 _MAX_DIMENSIONS = 8
@@ -54,10 +54,8 @@ def _convert(value: Any, shape: Sequence[int], at: str) -> Floats:
     blocks = []
     for start in range(0, len(value), step):
         rows = value[start : start + step]
-        block = None
-        if len(shape) == 2 and all(type(row) is list and len(row) == shape[1] for row in rows):
-            block = pack(rows, shape[1])
-        if block is None:
+        is_even = len(shape) == 2 and all(type(r) is list and len(r) == shape[1] for r in rows)
+        if not is_even or (block := pack(rows, shape[1])) is None:
             parts = enumerate(rows, start)
             block = np.stack([_convert(part, shape[1:], f"{at}/{row}") for row, part in parts])
         blocks.append(block)

@@ -50,7 +50,7 @@ def decode_row(text: bytes) -> Floats | None:
         return None
 
 
-def decode_with_gaps(text: bytes) -> Floats | None:
+def decode_with_missing(text: bytes) -> Floats | None:
     """An array of rows that may hold `null`, which becomes NaN."""
     if b"n" not in text:
         return decode(text)
@@ -58,9 +58,9 @@ def decode_with_gaps(text: bytes) -> Floats | None:
     values = decode(filled)
     if values is None:
         return None
-    gaps = values == float(_STAND_IN)
+    missing = values == float(_STAND_IN)
     nulls = (len(filled) - len(text)) // (len(_STAND_IN) - len(b"null"))
-    return np.where(gaps, np.nan, values) if np.count_nonzero(gaps) == nulls else None
+    return np.where(missing, np.nan, values) if np.count_nonzero(missing) == nulls else None
 
 
 def count(body: bytes, byte: bytes, start: int = 0, end: int | None = None) -> int:
@@ -120,12 +120,12 @@ def has_rows(body: bytes, start: int) -> bool:
     return bool(_ROWS.match(body, start))
 
 
-def read_array(body: bytes, start: int, end: int, limits: Limits, gaps: bool) -> Floats | None:
+def read_array(body: bytes, start: int, end: int, limits: Limits, nulls: bool) -> Floats | None:
     """The flat or 2-D array at body[start:end]."""
     flat = not has_rows(body, start)
 
     def block(text: bytes) -> Floats | None:
-        return decode_with_gaps(text) if gaps and not flat else decode(text, flat)
+        return decode_with_missing(text) if nulls and not flat else decode(text, flat)
 
     if end - start <= PIECE:
         only = block(body[start:end]) if end > start else None

@@ -2,44 +2,69 @@
 
 import math
 import re
-from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any, TypeAlias
+from uuid import UUID
 
 import numpy as np
 from numpy.typing import NDArray
 
-from decisor.errors import InvalidError, excerpt
-from decisor.table.array import NOT_FINITE, MemoryTable
-from decisor.table.cells import EXACT, MISSING, Coded, Floats, code_numbers, code_text, plain
+from decisor.errors import Fault, excerpt
+from decisor.table.base import NOT_FINITE, Table
+from decisor.table.cells import (
+    EXACT,
+    MISSING,
+    Coded,
+    Floats,
+    Indices,
+    code_numbers,
+    code_text,
+    plain,
+)
 
 # The levels of a Coded column may be anything at all: they are refused only if it is used.
 Column: TypeAlias = NDArray[Any] | Coded
 NUMBERS = frozenset({int, float, np.float64, np.float32, np.int64, np.int32})
-_NUMBERS_OR_GAPS = NUMBERS | {type(None)}
+_NUMBERS_OR_NONE = NUMBERS | {type(None)}
+_NESTED = (list, tuple, dict, np.ndarray)
 _NUMERAL = re.compile(r"[-+]?(?:[0-9]*+[.,])?[0-9]++")
 
 
-class ColumnTable(MemoryTable):
-    first_row = 0  # in the whole batch, where this is one piece of it
+class ColumnTable(Table):
+    """`column` gives one column when it is needed. `locate` gives a cell's JSON pointer."""
 
-    @abstractmethod
-    def column(self, column: int) -> Column: ...
+    locate: Callable[[int, int | None], str] | None = None
+
+    def __init__(
+        self, rows: int, width: int, names: Sequence[str] | None, column: Callable[[int], Column]
+    ):
+        self.rows, self.width, self.names, self._column = rows, width, names, column
+
+    def column(self, column: int) -> Column:
+        return self._column(column)
+
+    def fault(self, row: int, column: int | None, detail: str) -> Fault:
+        if self.locate is None:
+            return super().fault(row, column, detail)
+        return Fault(detail=detail, pointer=self.locate(row, column))
 
     def numbers(self, columns: Sequence[int]) -> Floats:
-        return self._finite(self._side_by_side(columns), columns)
+        return self._finite(self.unchecked(columns), columns)
 
-    @np.errstate(all="ignore")
-    def _side_by_side(self, columns: Sequence[int]) -> Floats:
+    def unchecked(self, columns: Sequence[int]) -> Floats:
         matrix = np.empty((self.rows, len(columns)), order="F")
-        for position, column in enumerate(columns if self.rows else ()):
-            values = self.column(column)
-            if isinstance(values, Coded):
-                self._refuse_levels(column, values, [not_a_number(v) for v in values.levels])
-                values = np.array([*values.levels, None], dtype=np.float64)[values.codes]
-            matrix[:, position] = values
+        with np.errstate(all="ignore"):
+            for position, column in enumerate(columns if self.rows else ()):
+                matrix[:, position] = self._number_column(column)
         return matrix
+
+    def _number_column(self, column: int) -> NDArray[Any]:
+        values = self.column(column)
+        if not isinstance(values, Coded):
+            return values
+        self._refuse_levels(column, values, [not_a_number(level) for level in values.levels])
+        return np.array([*values.levels, None], dtype=np.float64)[values.codes]
 
     def cells(self, column: int) -> Coded:
         if not self.rows:
@@ -47,16 +72,22 @@ class ColumnTable(MemoryTable):
         values = self.column(column)
         coded = values if isinstance(values, Coded) else code_numbers(values)
         self._refuse_levels(column, coded, [_not_a_cell(level) for level in coded.levels])
-        return coded
+        return Coded([str(v) if isinstance(v, Decimal) else v for v in coded.levels], coded.codes)
 
     def is_numeric(self, column: int) -> bool:
         values = self.column(column)
         if not isinstance(values, Coded):
             return values.dtype.kind != "b"
-        return meant_as_numbers(values.levels)
+        # Fractions in quotes are numbers sent the wrong way, but digits alone may be a code.
+        texts = {level for level in values.levels if type(level) is str}
+        numerals = list(filter(_NUMERAL.fullmatch, texts))
+        if 2 * len(numerals) >= len(texts) and not all(map(str.isdigit, numerals)):
+            return True
+        return not values.levels or not {*NUMBERS, Decimal}.isdisjoint(map(type, values.levels))
 
-    def refuse(self, row: int, column: int | None, detail: str) -> InvalidError:
-        return super().refuse(self.first_row + row, column, detail)
+    def is_nested(self, column: int) -> bool:
+        values = self.column(column)
+        return isinstance(values, Coded) and any(isinstance(v, _NESTED) for v in values.levels)
 
     def _refuse_levels(self, column: int, coded: Coded, problems: list[str]) -> None:
         if any(problems):
@@ -64,19 +95,17 @@ class ColumnTable(MemoryTable):
             raise self.refuse(row, column, problems[coded.codes[row]])
 
 
-def meant_as_numbers(levels: Sequence[object]) -> bool:
-    """Fractions in quotes are numbers sent the wrong way, where digits alone may be a code."""
-    texts = {level for level in levels if type(level) is str}
-    numerals = list(filter(_NUMERAL.fullmatch, texts))
-    if 2 * len(numerals) >= len(texts) and not all(map(str.isdigit, numerals)):
-        return True
-    return not levels or any(type(level) in NUMBERS for level in levels)
+def take(values: Column, indices: Indices) -> Column:
+    """The values at these indices. An index of -1 gives a missing value."""
+    if isinstance(values, Coded):
+        return Coded(values.levels, np.append(values.codes, MISSING)[indices])
+    return np.append(values, np.nan)[indices]
 
 
 def to_column(values: Sequence[Any]) -> Column:
-    """Python objects as a column. None and NaN are gaps."""
+    """Python objects as a column. None and NaN are missing."""
     kinds = set(map(type, values))
-    if kinds <= _NUMBERS_OR_GAPS:
+    if kinds <= _NUMBERS_OR_NONE:
         try:
             numbers = np.array(values, dtype=np.float64)
         except OverflowError:
@@ -90,12 +119,19 @@ def to_column(values: Sequence[Any]) -> Column:
     codes = np.full(len(values), MISSING, np.intp)
     for row, value in enumerate(map(_native, values)):
         if value is not None:
-            key = type(value), value if isinstance(value, str | int | float) else None
+            key = type(value), value if isinstance(value, str | int | float | Decimal) else None
             codes[row] = levels.setdefault(key, (len(levels), value))[0]
     return Coded([value for _, value in levels.values()], codes)
 
 
 def _native(value: Any) -> Any:
+    """A value as a built-in type. A Decimal that neither an int nor a float holds is kept."""
+    if isinstance(value, UUID):
+        return str(value)
+    if isinstance(value, Decimal) and math.isfinite(value):
+        if value == value.to_integral_value():
+            return int(value)
+        return float(value) if Decimal(repr(float(value))) == value else value
     if isinstance(value, np.floating | Decimal):
         value = float(value)
     elif isinstance(value, np.integer | np.bool_ | np.str_):
@@ -107,14 +143,14 @@ def not_a_number(value: object) -> str:
     """Why a value is not a finite number, with a hint; empty if it is one."""
     if isinstance(value, bool | np.bool_):
         return f"{str(value).lower()} is a boolean, not a number. Send 1 or 0."
-    if isinstance(value, int | float | np.integer | np.floating):
+    if isinstance(value, int | float | Decimal | np.integer | np.floating):
         try:
             return "" if math.isfinite(value) else NOT_FINITE
         except OverflowError:
             return NOT_FINITE
     if isinstance(value, str):
         return f"{excerpt(value)} is text, not a number. Send a number without quotes, or null."
-    if isinstance(value, list | tuple | dict | np.ndarray):
+    if isinstance(value, _NESTED):
         return "this is nested too deeply: a single value belongs here."
     return f"{excerpt(value)} is not a number, text or a boolean. Convert it to one."
 
