@@ -9,7 +9,7 @@ import pytest
 from sqlalchemy import Engine, event
 
 from decisor.operations import Catalog, live_versions
-from decisor.store import store
+from decisor.store import upkeep
 from tests.support.stored import eventually, marked
 
 
@@ -19,7 +19,7 @@ def catalog(tmp_path, monkeypatch):
         connection.execute("PRAGMA secure_delete = OFF")
 
     monkeypatch.setattr(live_versions, "LEASE", 0.005)
-    monkeypatch.setattr(store, "_IDLE_SECONDS", 0.05)
+    monkeypatch.setattr(upkeep, "_IDLE_SECONDS", 0.05)
     event.listen(Engine, "connect", as_upstream_builds_it, insert=True)
     umask = os.umask(0)
     with closing(Catalog(f"sqlite:///{tmp_path}/models.db")) as catalog:
@@ -43,7 +43,7 @@ def test_only_the_owner_can_read_the_files(catalog, tmp_path):
 def test_deleted_text_is_left_in_no_file(catalog, tmp_path, monkeypatch, size):
     """With this seed SQLite moves rows between pages, so `secure_delete` alone leaves copies."""
     if size == "large":
-        monkeypatch.setattr(store, "_COMPACT_AT_ONCE_BYTES", 0)
+        monkeypatch.setattr(upkeep, "_COMPACT_AT_ONCE_BYTES", 0)
     chance, stored = random.Random(0), []
     for step in range(200):
         if len(stored) < 30 or chance.random() < 0.5:

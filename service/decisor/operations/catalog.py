@@ -13,6 +13,7 @@ from decisor.operations.drafts import Draft, created_at, describe, merge_patch, 
 from decisor.operations.loader import Loader, Served, VersionGoneError
 from decisor.operations.names import MAX_VERSION, check_name, find, is_name
 from decisor.operations.preconditions import Preconditions, etag
+from decisor.operations.rollback import rollback_target
 from decisor.store import Packed, Reader, Record, Store, VersionKey, Writer, unpack
 
 Page: TypeAlias = tuple[list[dict[str, Any]], str | None]
@@ -105,7 +106,7 @@ class Catalog:
         with self._reading() as reader:
             find(reader, name)
             records = reader.history(name, int(cursor) if cursor else None, limit + 1)
-            target = _rollback_target(reader.digests(name))
+            target = rollback_target(reader.digests(name))
         summaries, following = _page(records, limit, "version")
         for summary in summaries:
             if summary["version"] == target:
@@ -287,21 +288,6 @@ class Catalog:
 def _live(reader: Reader, name: str) -> VersionKey | None:
     record = reader.record(name)
     return None if record is None else record.key
-
-
-def _rollback_target(history: list[tuple[int, bytes, bool]]) -> int | None:
-    """The version that undoes the last change, given each version's number, digest and presence.
-
-    The history is replayed on an undo stack of contents. Returning to content that is on the stack
-    undoes everything above it, so a version that was rolled back is never the target.
-    """
-    stack: dict[bytes, None] = {}  # a dict keeps its order, and finds a digest quickly
-    for _, digest, _ in history:
-        while digest in stack:
-            stack.popitem()
-        stack[digest] = None
-    stored = {digest: version for version, digest, is_stored in history if is_stored}
-    return next((stored[digest] for digest in list(stack)[-2::-1] if digest in stored), None)
 
 
 def _written(record: Record, *, created: bool) -> Written:

@@ -24,7 +24,7 @@ _DOMAINS = {"given": (0, 1, 0.5), "multinomial": (0, 20, 0)}
 class Extents:
     """One value per feature, in the user's units; a category as its index."""
 
-    low: Floats  # the range total showing; NaN if nothing suggests one
+    low: Floats  # the range worth showing; NaN if nothing suggests one
     high: Floats
     typical: Floats
     unit: Floats  # the feature's scale

@@ -9,19 +9,15 @@ from contextlib import contextmanager, suppress
 from sqlalchemy import Connection, Engine, exc, inspect, text
 
 from decisor.errors import UnavailableError
-from decisor.limits import MIB
 from decisor.store.backend import LOCK_SECONDS, Backend, StorageFullError, invalid_url
 from decisor.store.queries import Changes, Reader, Writer
 from decisor.store.schema import REVISION
 from decisor.store.sqlite import Sqlite
+from decisor.store.upkeep import Upkeep
 
 logger = logging.getLogger(__name__)
 
 _CONNECTIONS = 3  # kept open; as many again are opened at a peak
-_IDLE_SECONDS = 5  # without a write, before an erasure that was put off is done
-# Compacting blocks writes, so it is bounded by the size of the data.
-_COMPACT_AT_ONCE_BYTES = 32 * MIB
-_COMPACT_WHEN_IDLE_BYTES = 1024 * MIB
 _SCHEMA_REVISION = text("SELECT version_num FROM alembic_version")
 _MIGRATING = threading.Lock()  # Alembic keeps its state in module globals
 
@@ -33,13 +29,10 @@ class Store:
         self._backend = _backend_for(database_url)
         self._engine = self._backend.open_engine(_CONNECTIONS)
         self._watch_engine = self._backend.open_engine(1)  # never queues behind slow work
-        self._opened = self._closed = False
-        self._must_compact = self._must_erase_log = False
+        self._opened = False
         self._last_cause = ""
         self._write_lock = threading.Lock()  # fairer and cheaper than queueing in the database
-        self._maintenance_due = threading.Event()
-        self._maintenance = threading.Thread(target=self._maintain, daemon=True)
-        self._maintenance.start()
+        self._upkeep = Upkeep(self._backend, self._engine, self._write_lock)
 
     def open(self) -> None:
         """Check the schema and bring it up to date. Errors name the cause, for the operator."""
@@ -50,9 +43,7 @@ class Store:
             raise UnavailableError(detail, code="database_unavailable") from None
 
     def close(self) -> None:
-        self._closed = True
-        self._maintenance_due.set()
-        self._maintenance.join()
+        self._upkeep.close()
         self._engine.dispose()
         self._watch_engine.dispose()
 
@@ -84,7 +75,7 @@ class Store:
                 self._commit(connection)
         finally:
             self._write_lock.release()
-        self._maintenance_due.set()
+        self._upkeep.schedule()
 
     def delete(self, remove: Callable[[Writer], None]) -> None:
         """Run `remove` in a write, then erase what it removed. It works on a full disk too."""
@@ -94,49 +85,19 @@ class Store:
                 writer.remove_unused_chunks()
         except StorageFullError:
             self._delete_in_steps(remove)
-        with self._upkeep():
-            self._must_compact = self._must_erase_log = True
-            self._must_compact = not self._backend.compact(self._engine, _COMPACT_AT_ONCE_BYTES)
-            self._must_erase_log = not self._backend.erase_log(self._engine)
-        self._maintenance_due.set()
+        self._upkeep.erase_deleted()
 
     def _delete_in_steps(self, remove: Callable[[Writer], None]) -> None:
         """Remove the versions, then their chunks two at a time, so each write needs little room."""
-        self._reclaim_space()
+        self._upkeep.reclaim_space()
         with self.writing() as writer:
             remove(writer)
         with suppress(UnavailableError):  # the next deletion removes any chunks that are left
             removed = True
             while removed:
-                self._reclaim_space()
+                self._upkeep.reclaim_space()
                 with self.writing() as writer:
                     removed = writer.remove_unused_chunks(limit=2)
-
-    def _reclaim_space(self) -> None:
-        with self._upkeep():
-            self._backend.reclaim_space(self._engine)
-
-    def _maintain(self) -> None:
-        while True:
-            is_pending = self._must_compact or self._must_erase_log
-            is_idle = not self._maintenance_due.wait(_IDLE_SECONDS if is_pending else None)
-            self._maintenance_due.clear()
-            if self._closed:
-                return
-            # It holds the write lock, or a steady stream of writes would keep the log growing.
-            with self._upkeep():
-                if is_idle and self._must_compact:
-                    self._must_compact, self._must_erase_log = False, True
-                    self._backend.compact(self._engine, _COMPACT_WHEN_IDLE_BYTES)
-                if self._must_erase_log:
-                    self._must_erase_log = not self._backend.erase_log(self._engine)
-                self._backend.maintain(self._engine)
-
-    @contextmanager
-    def _upkeep(self) -> Iterator[None]:
-        """For work between writes. Its failure is not the failure of any request."""
-        with self._write_lock, suppress(exc.SQLAlchemyError, OSError):
-            yield
 
     def _commit(self, connection: Connection) -> None:
         try:
@@ -172,8 +133,7 @@ class Store:
                 self._migrate(connection)
             self._backend.configure(connection)
         self._opened = True
-        self._must_erase_log = True  # the last process may have died just after a deletion
-        self._maintenance_due.set()
+        self._upkeep.schedule()
 
     def _migrate(self, connection: Connection) -> None:
         from alembic.script import ScriptDirectory
