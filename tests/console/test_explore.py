@@ -158,6 +158,7 @@ def test_the_plot_and_its_marker_agree_with_the_answer(page, service, name):
     expect(verdict(page).locator("strong")).to_have_text("b")
     classify(page, w="")
     expect(verdict(page).locator("strong")).to_have_text("a")
+    expect(page.get_by_text("filled in: w with 40.")).to_be_visible()
     assert "Held at w = 40." in page.locator(".plot img").get_attribute("alt")
 
     classify(page, u=-1e6)

@@ -213,3 +213,12 @@ def test_a_refit_that_cannot_keep_the_loss_offers_to_drop_it(page, service, name
     button(page, "Fit without the live version's loss").click()
     expect(link(page, "Explore the model")).to_be_visible()
     assert "loss" not in ok(service.get(f"/models/{name}"))
+
+
+def test_filled_values_and_skipped_lines_are_shown(page, service, name):
+    features = ["x1", {"name": "x2", "fill": 5}]
+    ok(service.put(f"/models/{name}", json={**REGIONS, "features": features}), 201)
+    page.goto(f"#/models/{name}/classify")
+    drop(page, "a.csv", "x1,x2\n6,\n\n7,\n3,4\n")
+    assert rows(page, "Filled values") == [["x2", "5", "2"]]
+    expect(page.get_by_text("1 line of the file got no answer: line 3 (blank).")).to_be_visible()

@@ -1,6 +1,7 @@
 import { h, typed } from "../core/dom.js";
 import { figure, percent, words } from "../core/format.js";
 import { bar, figureCell, table } from "../parts/table.js";
+import { filledNote } from "./adjustments.js";
 import { whyUndecided } from "./reasons.js";
 
 const PAGE = 6;
@@ -54,5 +55,6 @@ function scoreTable({ classes, score, scores: [scores], probabilities }, colours
 /** The label of one classified sample, and its scores. */
 export const answer = (model, classified, context) => [
   verdict(model, classified, context),
+  filledNote(classified),
   classified.scores[0].some((score) => score !== null) && scoreTable(classified, context.colours),
 ];

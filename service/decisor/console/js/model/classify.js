@@ -4,6 +4,7 @@ import { count, percent, plural, words } from "../core/format.js";
 import { showWork } from "../parts/states.js";
 import { bar, figureCell, table } from "../parts/table.js";
 import { download, previewTable, upload } from "../parts/upload.js";
+import { fileAdjustments } from "./adjustments.js";
 
 function tally({ labels, undecided }) {
   const counts = new Map();
@@ -92,6 +93,7 @@ export const classifyTab = (model) =>
           query: { version: model.version },
         });
         const firstLabels = classified.labels.slice(0, preview.head.length);
+        const adjustments = fileAdjustments(classified);
         return [
           h(
             "div.columns",
@@ -99,6 +101,7 @@ export const classifyTab = (model) =>
             card(`${plural(classified.labels.length, "row")} classified`, tally(classified)),
             downloader(model, file, preview),
           ),
+          adjustments && card("Missing values and skipped lines", adjustments),
           card("First rows", previewTable(preview, firstLabels)),
         ];
       }

@@ -61,6 +61,8 @@ export function sampleCard(model, { onChange, onAnswer } = {}) {
 
   const valueOf = (name) => (entered.has(name) ? entered.get(name) : (typical?.get(name) ?? null));
   const usedValue = (name) => valueOf(name) ?? features.get(name).fill ?? null;
+  const reportValues = () =>
+    onChange?.(new Map(model.features.map((name) => [name, usedValue(name)])));
 
   function enter(changes) {
     for (const [name, value] of changes) entered.set(name, value);
@@ -92,7 +94,11 @@ export function sampleCard(model, { onChange, onAnswer } = {}) {
   async function fetchAnswer() {
     const include = model.has_probabilities ? ["scores", "probabilities"] : ["scores"];
     const classified = await ask(include, nextAnswer());
-    const empty = model.features.filter((name) => usedValue(name) === null);
+    // A document with very many features comes without its fills, which the answer then supplies.
+    const filled = new Map(classified.filled?.map(({ feature, value }) => [feature, value]));
+    for (const [name, value] of filled) features.get(name).fill = value;
+    if (filled.size) reportValues();
+    const empty = model.features.filter((name) => usedValue(name) === null && !filled.has(name));
     if (classified.undecided[0]?.reason === "missing_value") reveal(empty);
     onAnswer?.(headline(classified));
     why.hidden = false;
@@ -101,7 +107,7 @@ export function sampleCard(model, { onChange, onAnswer } = {}) {
   }
 
   function classify() {
-    onChange?.(new Map(model.features.map((name) => [name, usedValue(name)])));
+    reportValues();
     onAnswer?.(null);
     show(result, fetchAnswer, null);
     explain();
