@@ -36,6 +36,10 @@ def fit(page, label, method):
     button(page, "Fit").click()
 
 
+def tick(page, group, column):
+    page.get_by_role("group", name=group).get_by_label(column).check()
+
+
 def answers(page):
     return list(
         csv.DictReader(io.StringIO(downloaded(page, "Download the answers").decode("utf-8-sig")))
@@ -151,7 +155,7 @@ def test_a_fit_asks_before_it_replaces_a_model_and_takes_its_options(page, servi
     page.get_by_text("More options").click()
     page.locator("[name=k]").fill("7")
     page.locator("[name=folds]").fill("0")
-    page.get_by_role("checkbox", name="sepal width (cm)").check()
+    tick(page, "Columns to leave out", "sepal width (cm)")
     button(page, "Fit").click()
     button(page, "Fit and replace").click()
     expect(link(page, "Explore the model")).to_be_visible()
@@ -186,7 +190,8 @@ def test_the_fit_form_outlasts_a_mended_file_and_another_method(page, service, t
     page.get_by_text("More options").click()
     page.locator("[name=k]").fill("7")
     page.locator("[name=folds]").fill("0")
-    page.get_by_role("checkbox", name="sepal width (cm)").check()
+    tick(page, "Columns to leave out", "sepal width (cm)")
+    tick(page, "Columns to treat as categories", "petal width (cm)")
     page.get_by_label("Method", exact=True).select_option("lda")
     expect(page.locator("[name=k]")).to_be_hidden()
 
@@ -200,6 +205,7 @@ def test_the_fit_form_outlasts_a_mended_file_and_another_method(page, service, t
     expect(page.get_by_text("Cross-validated")).to_have_count(0)
     summary = ok(service.get("/models/mended/summary"))
     assert (summary["k"], len(summary["features"])) == (7, 3)
+    assert list(summary["categories"]) == ["petal width (cm)"]
 
 
 def test_a_refit_that_cannot_keep_the_loss_offers_to_drop_it(page, service, name):

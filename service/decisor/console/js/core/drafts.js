@@ -58,7 +58,7 @@ export function warnBeforeLosingDrafts() {
 
 /**
  * Keep what the user enters in the named controls of `form` in `store.value`, and put back what is
- * there already. A control that has not been touched keeps its default.
+ * there already. A control that is at its default is not kept, so it follows a new default.
  */
 export function keepFields(form, store) {
   const property = (control) => (control.type === "checkbox" ? "checked" : "value");
@@ -71,6 +71,9 @@ export function keepFields(form, store) {
   }
   form.addEventListener("input", ({ target }) => {
     if (!target.name) return;
-    store.value = [...new Map(store.value).set(target.name, target[property(target)])];
+    const entries = new Map(store.value).set(target.name, target[property(target)]);
+    const byDefault = target.type === "checkbox" ? target.defaultChecked : target.defaultValue;
+    if (entries.get(target.name) === byDefault) entries.delete(target.name);
+    store.value = [...entries];
   });
 }

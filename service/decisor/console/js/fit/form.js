@@ -5,16 +5,14 @@ import { NAME_HINT, nameFor, nameInput } from "../parts/naming.js";
 import { labelChoice } from "../parts/upload.js";
 import { optionFields } from "./options.js";
 
-function columnsToLeaveOut(columns) {
-  const boxes = columns.map((column) => h("input", { type: "checkbox", name: `ignore ${column}` }));
+/** A checkbox for each column, for the fit option `option`. */
+function columnChoice(option, legend, columns) {
+  const boxes = columns.map((column) =>
+    h("input", { type: "checkbox", name: `${option} ${column}` }),
+  );
   const labels = columns.map((column, index) => h("label.check", {}, boxes[index], typed(column)));
   return {
-    element: h(
-      "fieldset",
-      {},
-      h("legend", {}, "Columns to leave out"),
-      h("div.fields.wide", {}, labels),
-    ),
+    element: h("fieldset", {}, h("legend", {}, legend), h("div.fields.wide", {}, labels)),
     read: () => columns.filter((_, index) => boxes[index].checked),
   };
 }
@@ -27,7 +25,8 @@ export function fitForm({ file, preview, declared, entries }, onFit) {
   const label = labelChoice(preview);
   const name = nameInput(nameFor(file));
   const options = optionFields(declared);
-  const ignored = columnsToLeaveOut(preview.columns);
+  const ignored = columnChoice("ignore", "Columns to leave out", preview.columns);
+  const coded = columnChoice("categorical", "Columns to treat as categories", preview.columns);
   const method = h(
     "select",
     { name: "method", onchange: () => options.showFor(method.value) },
@@ -37,12 +36,14 @@ export function fitForm({ file, preview, declared, entries }, onFit) {
     "details",
     {},
     h("summary", {}, "More options"),
-    h("div.stack", {}, ignored.element, options.element),
+    h("div.stack", {}, ignored.element, coded.element, options.element),
   );
+  const without = (columns, others) => columns.filter((column) => !others.includes(column));
   const fields = () => [
     ["label", label.read()],
     ["method", method.value],
-    ["ignore", stringify(ignored.read().filter((column) => column !== label.read()))],
+    ["ignore", stringify(without(ignored.read(), [label.read()]))],
+    ["categorical", stringify(without(coded.read(), [label.read(), ...ignored.read()]))],
     ...options.read(),
   ];
   const element = form(
@@ -60,7 +61,7 @@ export function fitForm({ file, preview, declared, entries }, onFit) {
   keepFields(element, entries);
   options.showFor(method.value);
   // An option that is set, or that stops the form, must be in view.
-  more.open = options.read().length + ignored.read().length > 0;
+  more.open = [options, ignored, coded].some((part) => part.read().length);
   more.addEventListener("invalid", () => (more.open = true), true);
   return element;
 }

@@ -2,7 +2,7 @@ import { get } from "../core/api.js";
 import { field, h, numberInput, withCode } from "../core/dom.js";
 
 // The file and the form's other controls supply these fields of the request.
-const ELSEWHERE = ["samples", "labels", "label", "method", "features", "ignore"];
+const ELSEWHERE = ["samples", "labels", "label", "method", "features", "ignore", "categorical"];
 
 /** The fitting methods, and the JSON schema of each option, as the server declares them. */
 export async function declaredOptions() {
