@@ -95,6 +95,17 @@ def test_an_edit_is_saved_and_rolled_back(page, service, name):
     assert ok(service.get(f"/models/{name}"))["weights"] == REGIONS["weights"]
 
 
+def test_undoing_twice_goes_further_back(page, service, name):
+    ok(service.put(f"/models/{name}", json={**REGIONS, "description": "first"}), 201)
+    for description in ("second", "third"):
+        ok(service.patch(f"/models/{name}", json={"description": description}))
+    page.goto(f"#/models/{name}/versions")
+    for description in ("second", "first"):
+        button(page, "Undo the last change").click()
+        button(page.get_by_role("dialog"), "Roll back").click()
+        expect(page.locator(".heading > p")).to_have_text(description)
+
+
 def test_a_save_never_overwrites_someone_elses(page, service, name):
     ok(service.put(f"/models/{name}", json=REGIONS), 201)
     page.goto(f"#/models/{name}/document")

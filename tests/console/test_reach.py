@@ -1,5 +1,6 @@
 """With keys, by keyboard, on a narrow screen, under a path prefix, and with the server away."""
 
+import json
 import re
 
 import pytest
@@ -8,6 +9,9 @@ from playwright.sync_api import expect
 from tests.support.app import serving
 from tests.support.browser import button, drop, explore, link, rows, settled, watched_page
 from tests.support.http import NEAREST, REGIONS, ok
+from tests.support.needs import ROOT
+
+AS_ADMIN = {"Authorization": "Bearer admin-key"}
 
 
 @pytest.fixture(scope="module")
@@ -148,6 +152,8 @@ def test_the_console_and_the_docs_work_under_a_path_prefix(browser, service):
         button(operation, "Try it out").click()
         button(operation, "Execute").click()
         expect(operation.locator(".live-responses-table")).to_contain_text('"ambiguous"')
+        link(page, "← Back to the console").click()
+        expect(page.get_by_role("heading", name="Models")).to_be_visible()
 
 
 def test_a_server_that_is_away_is_reported_and_can_be_tried_again(page, service, name):
@@ -185,6 +191,27 @@ def test_a_classify_key_can_fill_in_every_feature(browser, locked):
         page.get_by_label("f13").fill("1")
         page.keyboard.press("Enter")
         expect(page.locator(".verdict strong")).to_have_text("b")
+
+
+@pytest.mark.slow
+def test_a_classify_key_gets_an_answer_and_a_reason_from_every_example(browser, locked):
+    with watched_page(browser, locked.base_url) as page:
+        page.goto("")
+        enter_key(page, "classify-key")
+        for path in sorted((ROOT / "examples").glob("*.json")):
+            name = f"example-{path.stem}"
+            locked.service.catalog.put(name, json.loads(path.read_bytes()))
+            summary = ok(locked.get(f"/models/{name}/summary", headers=AS_ADMIN))
+            page.goto(f"#/models/{name}")
+            expect(page.get_by_role("heading", name=name, exact=True)).to_be_visible()
+            for feature in summary["features"]:
+                value = summary["categories"].get(feature, [1])[0]
+                page.get_by_label(feature, exact=True).fill(json.dumps(value).strip('"'))
+            button(page, "Classify").click()
+            page.get_by_text("Why", exact=True).click()
+            expect(page.locator("details table")).to_be_visible()
+            expect(page.get_by_role("alert")).to_have_count(0)
+            assert not {"undefined", "NaN", "null"} & set(page.inner_text("main").split())
 
 
 def test_another_key_brings_its_own_buttons(browser, locked):

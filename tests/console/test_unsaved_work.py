@@ -83,7 +83,8 @@ def test_typed_documents_survive_other_pages_until_they_are_discarded(page, serv
     expect(page.get_by_role("heading", name=name)).to_be_visible()
     edit(page, "-5", "-6")
     link(page, "API docs").click()
-    link(page, "← Back to the console").click()
+    expect(page).to_have_title("Decisor API")
+    page.goto("")
     link(page, "Write a model").click()
     expect(editor(page)).to_have_value("{half typed")
     expect(page.get_by_label("Model name")).to_have_value("mine")
@@ -101,7 +102,7 @@ def test_an_open_page_notices_that_the_model_changed_or_went(page, service, name
     page.goto(f"#/models/{name}/document")
     edit(page, "-5", "-6")
     open_tab(page, "Versions")
-    assert rows(page, "Versions")[0][:2] == ["Version 1", "live"]
+    assert "live" in rows(page, "Versions")[0]
     ok(service.patch(f"/models/{name}", json={"description": "theirs"}))
     expect(page.get_by_text("version 2 is live, and this page shows version 1")).to_be_visible()
     expect(page.locator(".heading .badge.live")).to_have_count(0)

@@ -1,9 +1,9 @@
-import { button, card, h } from "../core/dom.js";
+import { button, card, h, withCode } from "../core/dom.js";
 import { liveVersion } from "../core/live.js";
 import { modelsChanged } from "../core/routes.js";
 import { write } from "../core/write.js";
 import { confirmed } from "../parts/confirm.js";
-import { problem, showWork, toast } from "../parts/states.js";
+import { showWork, toast } from "../parts/states.js";
 import { previewTable, upload } from "../parts/upload.js";
 import { fitForm } from "./form.js";
 import { declaredOptions } from "./options.js";
@@ -29,9 +29,17 @@ async function reportIfStored(name, before) {
   modelsChanged();
 }
 
-/** The settings of the live version that a refused refit could not keep. */
-const notInherited = ({ code, errors }) =>
-  code === "cannot_inherit" ? [...new Set(errors.map(({ pointer }) => pointer.split("/")[1]))] : [];
+/** Why a refit cannot keep some settings, with a button that calls `fitWithout(settings)`. */
+function cannotInherit({ errors }, fitWithout) {
+  const settings = [...new Set(errors.map(({ pointer }) => pointer.split("/")[1]))];
+  return h(
+    "div.problem",
+    { role: "alert" },
+    errors.map(({ detail }) => h("p", {}, withCode(detail))),
+    h("p", {}, "Nothing was stored. Set a new value under More options, change Model name, or:"),
+    button(`Fit without the live version's ${settings.join(" and ")}`, () => fitWithout(settings)),
+  );
+}
 
 function fitSteps(file, preview, declared, entries) {
   const result = h("div.stack");
@@ -46,13 +54,11 @@ function fitSteps(file, preview, declared, entries) {
       return outcome(fitted);
     } catch (error) {
       if (signal.aborted) reportIfStored(name, before);
-      const settings = notInherited(error);
-      if (!settings.length) throw error;
-      const cleared = [...fields, ...settings.map((setting) => [setting, "null"])];
-      const again = () => work((next) => fit(name, before, cleared, next));
-      const refusal = problem(error);
-      refusal.append(button(`Fit without the live version's ${settings.join(" and ")}`, again));
-      return refusal;
+      if (error.code !== "cannot_inherit") throw error;
+      return cannotInherit(error, (settings) => {
+        const cleared = [...fields, ...settings.map((setting) => [setting, "null"])];
+        work((next) => fit(name, before, cleared, next));
+      });
     }
   }
 

@@ -27,7 +27,7 @@ function verdict(model, classified, context) {
   const title = h("strong", {}, headline(classified));
   return classified.undecided.length
     ? h("div.verdict.undecided", {}, title, whyUndecided(classified, context))
-    : h("div.verdict", {}, title, why(model, classified.score));
+    : h("div.verdict", {}, title, why(model, classified.score ?? "distance"));
 }
 
 function scoreTable({ classes, score, scores: [scores], probabilities }, colours) {
@@ -56,5 +56,5 @@ function scoreTable({ classes, score, scores: [scores], probabilities }, colours
 export const answer = (model, classified, context) => [
   verdict(model, classified, context),
   filledNote(classified),
-  classified.scores[0].some((score) => score !== null) && scoreTable(classified, context.colours),
+  classified.scores?.[0].some((score) => score !== null) && scoreTable(classified, context.colours),
 ];

@@ -44,6 +44,14 @@ function contributionTable({ classes, scores: [scores] }, { terms, contributions
 }
 
 function neighborTable(what, neighbors, tied) {
+  if (neighbors[0].distance == null) {
+    // A classify key is told only their classes.
+    const groups = [...Map.groupBy(neighbors, ({ label }) => label)];
+    return table(`Nearest ${what}s`, ["Class", `Nearest ${what}s`], groups, ([label, members]) => [
+      typed(label),
+      figureCell(count(members.length)),
+    ]);
+  }
   return [
     table(
       `Nearest ${what}s`,

@@ -55,6 +55,8 @@ export function sampleCard(model, { onChange, onAnswer } = {}) {
   const result = h("div.stack", { ariaLive: "polite" });
   const reasons = h("div.stack");
   const why = h("details", { hidden: true, ontoggle: explain }, h("summary", {}, "Why"), reasons);
+  // The scores of a distance model can locate training rows, so they need an admin key.
+  const scores = model.admin || model.kind !== "distance" ? ["scores"] : [];
   let typical = null; // from the first plot, for the features that the user has not touched
   let options = {};
   let colours = [];
@@ -92,7 +94,7 @@ export function sampleCard(model, { onChange, onAnswer } = {}) {
   }
 
   async function fetchAnswer() {
-    const include = model.has_probabilities ? ["scores", "probabilities"] : ["scores"];
+    const include = model.has_probabilities ? [...scores, "probabilities"] : scores;
     const classified = await ask(include, nextAnswer());
     // A document with very many features comes without its fills, which the answer then supplies.
     const filled = new Map(classified.filled?.map(({ feature, value }) => [feature, value]));
@@ -116,7 +118,7 @@ export function sampleCard(model, { onChange, onAnswer } = {}) {
   /** The explanation of a wide model is large, so it is fetched only while it is open. */
   function explain() {
     if (!why.open) return;
-    const include = ["scores", "explanation"];
+    const include = [...scores, "explanation"];
     show(reasons, async () => explanation(await ask(include, nextReasons())), null);
   }
 

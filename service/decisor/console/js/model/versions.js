@@ -36,6 +36,15 @@ export function versionsTab(model) {
           "Roll back",
         );
 
+  // The server picks the version, and passes over those that have been rolled back.
+  const undoButton = ({ version }) =>
+    h(
+      "div.actions",
+      {},
+      button("Undo the last change", () => show(trouble, () => rollBack(version), null)),
+      note(`This rolls back to version ${version}.`),
+    );
+
   // The status comes second, so that a narrow screen shows it without scrolling.
   const headings = ["Version", "Status", "Made", "Kind", "Description"];
   const row = ({ version, created_at, kind, description }) => [
@@ -50,7 +59,12 @@ export function versionsTab(model) {
     loaded(async () => {
       const { versions, next } = await get(modelPath(name, "/versions"), { limit: PAGE, cursor });
       const older = button("Show older versions", () => older.replaceWith(pageFrom(next)));
-      return [table("Versions", headings, versions, row, PAGE), next && older];
+      const target = model.admin && versions.find((each) => each.rollback_target);
+      return [
+        target && undoButton(target),
+        table("Versions", headings, versions, row, PAGE),
+        next && older,
+      ];
     });
 
   const load = () => fill(list, model.live ? pageFrom() : note("The model has no versions left."));
