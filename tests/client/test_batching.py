@@ -77,6 +77,13 @@ def test_a_key_that_one_piece_lacks_is_still_a_missing_value(url):
     assert records[50] == {"x1": 6}
 
 
+def test_skipped_lines_are_carried_across_pieces(url):
+    text = "x1,x2\n" + "6,5\n\n" * 200
+    with Client(url, batch_bytes=100) as client:
+        answer = client.classify("regions", io.BytesIO(text.encode()))
+    assert answer.skipped == [{"line": line, "reason": "blank"} for line in range(3, 400, 2)]
+
+
 def test_csv_answers_have_one_header_even_if_it_spans_lines(url):
     classes = ['a\n"b"', "c", "d"]
     out = io.BytesIO()

@@ -10,7 +10,7 @@ from typer import BadParameter, Option
 
 from decisor.cli import options as o
 from decisor.cli.files import STANDARD, Metered, Screen, is_same, source, target
-from decisor.cli.terminal import progress
+from decisor.cli.terminal import progress, remark
 
 if TYPE_CHECKING:
     from decisor.client.options import ClassifyOptions
@@ -75,7 +75,11 @@ def classify(
                 meter.close()
                 out.write(answer.to_json() + b"\n")
             else:
-                client.classify_to_csv(name, samples, out, keep=o.names(keep) or (), **options)
+                kept = o.names(keep) or ()
+                notes = client.classify_to_csv(name, samples, out, keep=kept, **options)
+                meter.close()
+                for note in notes:
+                    remark(note)
 
 
 def _delay() -> float:

@@ -1,6 +1,6 @@
 """What the server answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
 
 import orjson
@@ -12,6 +12,20 @@ class Undecided(TypedDict):
     row: int
     reason: str
     candidates: list[Label]
+
+
+class Filled(TypedDict):
+    row: int
+    feature: str
+    value: Label | float
+
+
+class Skipped(TypedDict):
+    line: int
+    reason: str
+
+
+_PER_ROW = ("labels", "scores", "probabilities", "explanation")
 
 
 @dataclass
@@ -27,6 +41,8 @@ class Classification:
     scores: list[list[float | None]] | None = None
     probabilities: list[list[float | None]] | None = None
     explanation: list[dict[str, Any] | None] | None = None
+    filled: list[Filled] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
 
     @classmethod
     def of(cls, answer: dict[str, Any]) -> "Classification":
@@ -34,15 +50,25 @@ class Classification:
 
     def to_json(self) -> bytes:
         """As the API would have answered the whole batch."""
-        return orjson.dumps({key: value for key, value in vars(self).items() if value is not None})
+        empty = [name for name in ("filled", "skipped") if not getattr(self, name)]
+        given = {k: v for k, v in vars(self).items() if v is not None and k not in empty}
+        return orjson.dumps(given)
 
     def extend(self, later: "Classification") -> None:
         """Add the rows that follow these."""
-        for entry in later.undecided:
+        numbered: list[Undecided | Filled] = [*later.undecided, *later.filled]
+        for entry in numbered:
             entry["row"] += len(self.labels)
-        for name in ("undecided", "labels", "scores", "probabilities", "explanation"):
+        for name in ("undecided", "filled", "skipped", *_PER_ROW):
             if (rows := getattr(self, name)) is not None:
                 rows.extend(getattr(later, name))
+
+    def drop_last_row(self) -> None:
+        for name in _PER_ROW:
+            if (rows := getattr(self, name)) is not None:
+                rows.pop()
+        self.undecided = [entry for entry in self.undecided if entry["row"] < len(self.labels)]
+        self.filled = [entry for entry in self.filled if entry["row"] < len(self.labels)]
 
 
 class Document(dict[str, Any]):

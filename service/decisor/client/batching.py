@@ -12,6 +12,8 @@ from decisor.client.samples import Samples, pieces
 from decisor.errors import DecisorError, LimitError
 
 _ROW_NUMBER = re.compile(r"""'[^']*'|"[^"]*"|(\b[Rr]ow |/samples/)(\d+)""")  # skips quoted input
+_CSV_ROW = re.compile(rb'((?:"[^"]*+"|[^"\n]++)*+)\n')
+_FILLED_CELL = b',"{""'  # how a cell of the column `filled` starts
 
 
 async def in_pieces(
@@ -19,9 +21,12 @@ async def in_pieces(
     options: dict[str, Any],
     largest: int,
     send: Callable[[Body], Awaitable[httpx.Response]],
-    take: Callable[[httpx.Response], None],
+    take: Callable[[httpx.Response, bool], None],
 ) -> None:
-    """Pass each answer to `take`, in row order. A piece that is too large is split again."""
+    """Pass each answer to `take` in row order, and whether its last row is to be dropped.
+
+    A piece that is too large is split again.
+    """
     with closing(pieces(samples, options, largest * 3 // 4)) as source:
         for first in source:
             waiting = [first]
@@ -38,7 +43,7 @@ async def in_pieces(
                     largest = piece.size * 3 // 4
                     waiting += reversed(smaller)
                     continue
-                take(answer)
+                take(answer, piece.padded)
                 options["version"] = int(answer.headers["decisor-version"])
 
 
@@ -58,17 +63,36 @@ def _renumbered(error: DecisorError, first_row: int) -> DecisorError:
 
 
 class CsvJoiner:
-    """Writes CSV answers one after another, with the header once."""
+    """Writes CSV answers one after another, under the header of the first.
+
+    Only an answer in which values were filled in has `filled` as its last column.
+    """
 
     def __init__(self, out: IO[bytes]):
         self._out = out
-        self._begun = False
+        self._lists_filled: bool | None = None
+        self._unlisted = self._skipped = 0
 
-    def take(self, answer: httpx.Response) -> None:
-        text, start = answer.content, 0
-        if self._begun:
-            start = text.index(b"\n") + 1
-            while text.count(b'"', 0, start) % 2:  # a line break inside a column's name
-                start = text.index(b"\n", start) + 1
-        self._out.write(text[start:])
-        self._begun = True
+    def take(self, answer: httpx.Response, padded: bool) -> None:
+        self._skipped += int(answer.headers.get("decisor-skipped", 0))
+        header = next(_CSV_ROW.finditer(answer.content))
+        text, has_filled = answer.content[header.end() :], header[1].endswith(b",filled")
+        if self._lists_filled is None:
+            self._lists_filled = has_filled
+            self._out.write(header[0])
+        if padded or has_filled != self._lists_filled:
+            rows = _CSV_ROW.findall(text)[: -1 if padded else None]
+            if has_filled and not self._lists_filled:
+                self._unlisted += sum(not row.endswith(b",") for row in rows)
+                rows = [r[:-1] if r.endswith(b",") else r.rpartition(_FILLED_CELL)[0] for r in rows]
+            end = b",\n" if self._lists_filled and not has_filled else b"\n"
+            text = b"".join(row + end for row in rows)
+        self._out.write(text)
+
+    def notes(self) -> list[str]:
+        """What the CSV does not show."""
+        counts = {
+            "Blank lines skipped": self._skipped,
+            "Rows with filled values that the CSV does not list": self._unlisted,
+        }
+        return [f"{what}: {n:,}. A JSON answer lists them." for what, n in counts.items() if n]

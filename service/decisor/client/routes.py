@@ -46,8 +46,10 @@ class Routes(Session):
         """Classify rows, records, an array, a data frame or a file, of any size."""
         parts: list[Classification] = []
 
-        def take(answer: httpx.Response) -> None:
+        def take(answer: httpx.Response, padded: bool) -> None:
             parts.append(Classification.of(decoded(answer)))
+            if padded:
+                parts[-1].drop_last_row()
 
         await self._classify(name, samples, options, JSON, take)
         for part in parts[1:]:
@@ -63,10 +65,14 @@ class Routes(Session):
         *,
         keep: Sequence[str] = (),
         **options: Unpack[ClassifyOptions],
-    ) -> None:
-        """Write the answers to `out` as they come, with the input columns named in `keep`."""
-        fields = {**options, "keep": keep or None}
-        await self._classify(name, samples, fields, "text/csv", CsvJoiner(out).take)
+    ) -> list[str]:
+        """Write the answers to `out` as they come, with the input columns named in `keep`.
+
+        Returns notes on what the CSV does not show, such as skipped lines.
+        """
+        fields, joiner = {**options, "keep": keep or None}, CsvJoiner(out)
+        await self._classify(name, samples, fields, "text/csv", joiner.take)
+        return joiner.notes()
 
     @Route
     async def fit(
@@ -225,7 +231,7 @@ class Routes(Session):
         samples: Samples,
         options: Mapping[str, object],
         accept: str,
-        take: Callable[[httpx.Response], None],
+        take: Callable[[httpx.Response, bool], None],
     ) -> None:
         path, headers = _path(name, "classify"), {"Accept": accept}
         send = partial(self._request, "POST", path, headers=headers, repeatable=True)

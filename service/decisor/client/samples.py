@@ -25,6 +25,7 @@ class Piece(ABC):
     """Consecutive rows. `first_row` is their place in the batch, and `size` its bytes, roughly."""
 
     first_row = 0
+    padded = False  # whether the body ends with an extra row, whose answer is to be dropped
 
     @property
     @abstractmethod
@@ -58,6 +59,8 @@ class _Rows(Piece):
 
 
 class _Objects(_Rows):
+    batch_keys: frozenset[Any] = frozenset()  # of all the records in the whole batch
+
     @property
     def size(self) -> int:
         if len(self.rows) < 2:
@@ -66,15 +69,17 @@ class _Objects(_Rows):
         return len(dumps(probe)) * len(self.rows) // len(probe)
 
     def body(self, fields: Mapping[str, object]) -> Body:
-        return json_body({**fields, "samples": self.rows})
+        # The server refuses records that all lack a feature, so an extra one has every key.
+        self.padded = bool(self.batch_keys and self.batch_keys.difference(*self.rows))
+        extra = [dict.fromkeys(self.batch_keys)] * self.padded
+        return json_body({**fields, "samples": self.rows + extra if extra else self.rows})
 
     def split(self) -> Sequence[Piece]:
-        """Each half gets every key: a feature that no record has is an error, not a gap."""
         halves = cast(list[_Objects], super().split())
         if halves and all(isinstance(row, Mapping) for row in self.rows):
-            gaps = dict.fromkeys(set().union(*self.rows))
+            keys = self.batch_keys or frozenset().union(*self.rows)
             for half in halves:
-                half.rows[0] = {**gaps, **half.rows[0]}
+                half.batch_keys = keys
         return halves
 
 
