@@ -105,7 +105,9 @@ def test_error_bounds_hold_and_probabilities_keep_their_digits(form, data):
     encoder = classifier.encoder
     with np.errstate(all="ignore"):
         scorer = classifier.document.compile(encoder, classifier.classes)
-        block, _ = encoder.block(encoder.read(as_table(rows), ()), slice(None), scorer.coded)
+        block, _ = encoder.block(
+            encoder.read(as_table(rows), ()), slice(None), scorer.input != "dense"
+        )
         tiers = [scorer.score(block, Requested()), scorer.estimate(block, Requested())]
     for scores in filter(None, tiers):
         bounds = np.broadcast_to(scores.errors, scores.values.shape)

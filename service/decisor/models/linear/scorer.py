@@ -8,7 +8,6 @@ import numpy as np
 from decisor.engine.affine import Affine
 from decisor.engine.result import Label
 from decisor.engine.scorer import Block, Errors, Requested, Scorer, Scores, rows_that_fit
-from decisor.engine.sieve import Sieve
 from decisor.features.encoder import Encoder
 from decisor.models.linear.basis import Basis
 from decisor.table import Floats, Indices
@@ -84,11 +83,6 @@ class LinearScorer(Scorer):
         pair_values = self._pair_values(values)
         wins = (pair_values > 0).sum(axis=1, dtype=np.int16 if len(pair_values) < 2**15 else None).T
         return Scores(pair_values.min(axis=1).T, np.where(clear, errors, np.inf), preference=wins)
-
-    def sieve(self) -> Sieve | None:
-        return (
-            None if self.basis or self.by_sign else Sieve(self._affine.weights, self._affine.bias)
-        )
 
     def score(self, block: Block, requested: Requested) -> Scores:
         if self.basis is None:

@@ -17,7 +17,6 @@ from decisor.engine.scorer import (
     no_planes,
     rows_that_fit,
 )
-from decisor.engine.sieve import Sieve
 from decisor.features.encoder import Encoder
 from decisor.models.neighbors.class_distances import ClassDistances
 from decisor.models.neighbors.distances import SAFE_SQUARES, Metric, metric_distances, tie_margins
@@ -83,15 +82,6 @@ class PrototypeScorer(NeighborScorer):
         scores = Scores(-metric_distances(distances, self.metric), errors[:, None])
         scores.distance, scores.distance_errors = metric_distances(nearest, self.metric), errors
         return scores
-
-    def sieve(self) -> Sieve | None:
-        if not self._few or self.metric != "euclidean" or len(self.points) > len(self.names):
-            return None
-        table, points = self._class_distances, self.points[self.classes.argsort()]
-        if table.center is not None:
-            return None
-        # For far queries, the rounding of distances could exceed that of the linear functions.
-        return Sieve(points, np.vecdot(points, points) / -2, _FAR * table.radius)
 
     def _rank(self, block: Block) -> Scores:
         """Linear functions that order the classes as their distances do."""
