@@ -10,7 +10,7 @@ from decisor.engine.decision import Policy
 from decisor.engine.result import Result
 from decisor.engine.scorer import Landmarks
 from decisor.errors import MAX_FAULTS, ForbiddenError, InvalidError
-from decisor.features.encoder import Samples
+from decisor.features.samples import Samples
 from decisor.fields import Flag, Schema, invalid, refuse
 from decisor.limits import NO_LIMITS, UNRESTRICTED, Limits, RequestContext
 from decisor.models import Document, fault_list, parse_document
@@ -134,7 +134,7 @@ class Classifier:
     ) -> Result:
         """As `run`, for what `encoder.read` gave: several callers' rows may be joined first."""
         policy = self._policy(options, context.sees_training_data)
-        work = self._pipeline.check(len(samples.numbers), policy, context.limits)
+        work = self._pipeline.check(samples.rows, policy, context.limits)
         return self._pipeline.run(samples, policy, work, context)
 
     def answer_bytes(self, rows: int, options: Options = NO_OPTIONS) -> int:

@@ -1,6 +1,6 @@
 """The field types that documents and options share, and how their faults are reported."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, NoReturn, TypeAlias, get_args
 
@@ -96,6 +96,14 @@ def refuse(detail: str, *path: Path) -> NoReturn:
 def refuse_option(name: str, detail: str) -> NoReturn:
     """Refuse a request's option. A dot in `name` leads to a field inside it."""
     raise invalid([Fault(detail=detail, pointer=pointer(*name.split(".")))], "invalid_option")
+
+
+def check_distinct(values: Sequence[Label], what: str, *path: Path) -> None:
+    seen = set()
+    for index, value in enumerate(values):
+        if value in seen:
+            refuse(f"The {what} {excerpt(value)} is repeated: give each once.", *path, index)
+        seen.add(value)
 
 
 def check_shape(array: Floats, shape: tuple[int, ...], meaning: str, *path: Path) -> None:

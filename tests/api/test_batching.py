@@ -33,7 +33,7 @@ class Watched(Classifier):
         self.gate.set()
 
     def run_samples(self, samples, *arguments):
-        self.calls.append(len(samples.numbers))
+        self.calls.append(samples.rows)
         assert self.gate.wait(60)
         return super().run_samples(samples, *arguments)
 

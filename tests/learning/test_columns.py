@@ -129,8 +129,8 @@ def test_gaps_are_filled_and_reported(fit, http):
     assert [feature.get("fill") for feature in features] == [3, "sun", None]
     notes = " ".join(answer["notes"])
     assert "1 row with no label, the first at line 6" in notes
-    assert "1 gap in column 'n'" in notes
-    assert "1 gap in column 'sky'" in notes
+    assert "1 missing value in column 'n'" in notes
+    assert "1 missing value in column 'sky'" in notes
 
 
 @pytest.mark.parametrize(

@@ -10,11 +10,9 @@ from collections.abc import Hashable, Sequence
 from concurrent.futures import Executor
 from typing import NamedTuple
 
-import numpy as np
-
 from decisor.classifier import Classifier, Options
 from decisor.engine.result import Result
-from decisor.features.encoder import Samples
+from decisor.features.samples import Samples
 from decisor.limits import NO_LIMITS, Limits, RequestContext
 from decisor.table import Table
 
@@ -30,7 +28,7 @@ _RETURN_TURNS = 4  # of the loop: to write an answer, then read and decode the c
 
 
 def is_large(classifier: Classifier, rows: int, options: Options, is_array: bool) -> bool:
-    most = _LOOP_ARRAY_ROWS if is_array and not classifier.categories else _LOOP_ROWS
+    most = _LOOP_ARRAY_ROWS if is_array and classifier.encoder.all_numbers else _LOOP_ROWS
     return rows > most or classifier.work(rows, options) > _LOOP_WORK
 
 
@@ -81,7 +79,7 @@ class Batcher:
                 callers = queue[:_MAX_CALLERS]
                 del queue[:_MAX_CALLERS]
                 parts = [caller.samples for caller in callers]
-                rows = sum(len(part.numbers) for part in parts)
+                rows = sum(part.rows for part in parts)
                 if is_large(classifier, rows, options, is_array=True):
                     job = self._pool.submit(
                         _run_together, classifier, parts, options, self._context
@@ -116,13 +114,8 @@ def _run_together(
     try:
         if len(parts) == 1:
             return [classifier.run_samples(parts[0], options, context)]
-        codes = [part.codes for part in parts if part.codes is not None]
-        together = parts[0]._replace(
-            numbers=np.concatenate([part.numbers for part in parts]),
-            codes=np.concatenate(codes, axis=1) if codes else None,
-        )
-        result = classifier.run_samples(together, options, context)
-        return result.split([len(part.numbers) for part in parts])
+        result = classifier.run_samples(Samples.join(parts), options, context)
+        return result.split([part.rows for part in parts])
     except Exception as error:
         if len(parts) == 1:
             return [error]

@@ -37,10 +37,10 @@ class Policy:
         self.resolve = resolve
         self.loss = None if loss is None else Losses.of(loss)
         self.min_probability, self.max_distance, self.cost = min_probability, max_distance, cost
-        self.weighs = loss is not None or min_probability is not None or cost is not None
+        self.needs_posterior = loss is not None or min_probability is not None or cost is not None
         self.rejects = min_probability is not None or max_distance is not None or cost is not None
         self.requested = Requested(
-            numbers=self.scores or self.probabilities or self.weighs,
+            numbers=self.scores or self.probabilities or self.needs_posterior,
             shown=self.scores or self.probabilities,
             distance=max_distance is not None,
             explanation="explanation" in include,
@@ -51,40 +51,55 @@ class Policy:
 
 
 @dataclass(slots=True)
-class Verdict:
+class Decisions:
     """Decisions for the rows of one block."""
 
     indices: Indices
     reasons: NDArray[np.uint8]
-    claims: Mask | None = None  # (N × M) candidates; None if every row is decided
-    close: Mask | None = None  # (N,) rows whose outcome turned on an error bound
+    candidates: Mask | None = None  # (N × M) candidates; None if every row is decided
+    uncertain: Mask | None = None  # (N,) rows whose outcome turned on an error bound
     scores: Floats | None = None
     probabilities: Floats | None = None
     explanation: list[Any] | None = None
+    replaced: Indices | None = None  # as `Fills.cells`
+
+    def put(self, rows: Indices, part: "Decisions") -> None:
+        """Overwrite these rows with the decisions in `part`."""
+        self.indices[rows], self.reasons[rows] = part.indices, part.reasons
+        for mine, theirs in (
+            (self.candidates, part.candidates),
+            (self.scores, part.scores),
+            (self.probabilities, part.probabilities),
+        ):
+            if mine is not None and theirs is not None:
+                mine[rows] = theirs
+        if self.explanation and part.explanation:
+            for row, explanation in zip(rows.tolist(), part.explanation, strict=True):
+                self.explanation[row] = explanation
 
 
-def decide(scores: Scores, scorer: Scorer, policy: Policy, estimate: bool) -> Verdict:
-    """Decide every row. After an `estimate`, only the rows that are not `close` count."""
+def decide(scores: Scores, scorer: Scorer, policy: Policy, estimate: bool) -> Decisions:
+    """Decide every row. After an `estimate`, only the rows that are not `uncertain` count."""
     if policy.requested.numbers or policy.rejects or scorer.by_sign:
-        verdict = _decide_fully(scores, scorer, policy, estimate)
+        decisions = _decide_fully(scores, scorer, policy, estimate)
     else:
-        verdict = _highest_wins(scores)
-    verdict.explanation = scores.explanation
+        decisions = _highest_wins(scores)
+    decisions.explanation = scores.explanation
     if not estimate:
-        _withdraw_unscored(verdict, scores)
-    if verdict.claims is not None:
-        reasons = verdict.reasons
-        verdict.indices[reasons > (Reason.TIE if policy.resolve else Reason.DECIDED)] = -1
-    return verdict
+        _withdraw_unscored(decisions, scores)
+    if decisions.candidates is not None:
+        reasons = decisions.reasons
+        decisions.indices[reasons > (Reason.TIE if policy.resolve else Reason.DECIDED)] = -1
+    return decisions
 
 
-def _decide_fully(scores: Scores, scorer: Scorer, policy: Policy, estimate: bool) -> Verdict:
+def _decide_fully(scores: Scores, scorer: Scorer, policy: Policy, estimate: bool) -> Decisions:
     posterior = risks = None
     as_risk = policy.scores and scorer.name == "risk"
-    if scorer.link and (policy.probabilities or policy.weighs or as_risk):
+    if scorer.link and (policy.probabilities or policy.needs_posterior or as_risk):
         posterior = Posterior(scores.values, scores.errors, scorer.link, estimate)
     limits: list[tuple[Reason, Mask, Mask]] = []
-    if posterior and policy.weighs:
+    if posterior and policy.needs_posterior:
         errors = posterior.errors()
         if policy.loss:
             risks = posterior.risks(policy.loss, errors)
@@ -95,29 +110,29 @@ def _decide_fully(scores: Scores, scorer: Scorer, policy: Policy, estimate: bool
             risk = _least(risks or Bounded(posterior.complement(), errors))
             limits.append((Reason.LOW_CONFIDENCE, *_above(risk, policy.cost)))
     if policy.max_distance is not None and scores.distance is not None:
-        distance, doubt = scores.distance, scores.distance_errors
-        nearest = distance - doubt, distance, distance + doubt
+        distance, error = scores.distance, scores.distance_errors
+        nearest = distance - error, distance, distance + error
         limits.append((Reason.OUTLIER, *_above(nearest, policy.max_distance)))
 
     if risks:
-        verdict = _highest_wins(Scores(-risks.values, risks.errors))
+        decisions = _highest_wins(Scores(-risks.values, risks.errors))
     else:
-        verdict = _sign_wins(scores, policy.resolve) if scorer.by_sign else _highest_wins(scores)
+        decisions = _sign_wins(scores, policy.resolve) if scorer.by_sign else _highest_wins(scores)
     for reason, past, on in limits:
-        _reject(verdict, reason, past, on, scores.values.shape[1])
+        _reject(decisions, reason, past, on, scores.values.shape[1])
 
     if posterior and policy.probabilities:
-        verdict.probabilities = posterior.values
+        decisions.probabilities = posterior.values
     if policy.scores and risks:
-        verdict.scores = risks.values
+        decisions.scores = risks.values
     elif posterior and as_risk:
-        verdict.scores = posterior.complement()
+        decisions.scores = posterior.complement()
     elif policy.scores:
-        verdict.scores = 0.0 - scores.values if scorer.name == "distance" else scores.values
-    return verdict
+        decisions.scores = 0.0 - scores.values if scorer.name == "distance" else scores.values
+    return decisions
 
 
-def _behind(values: Floats, errors: Errors) -> Mask:
+def _eliminate(values: Floats, errors: Errors) -> Mask:
     """The classes that are surely not the highest."""
     if isinstance(errors, float):
         return values < np.maximum.reduce(values, 1, keepdims=True) - 2 * errors
@@ -125,7 +140,7 @@ def _behind(values: Floats, errors: Errors) -> Mask:
     return values + errors < floor
 
 
-def _first_level(eliminated: Mask) -> Indices:
+def _first_remaining(eliminated: Mask) -> Indices:
     rows, classes = eliminated.shape
     if rows < 256 or classes > 255 or eliminated.flags.c_contiguous:
         by_row: Indices = eliminated.argmin(1)
@@ -142,7 +157,7 @@ def _count(mask: Mask) -> NDArray[np.unsignedinteger]:
     return counts
 
 
-def _clear_leader(values: Floats, errors: Errors) -> Indices | None:
+def _single_row_winner(values: Floats, errors: Errors) -> Indices | None:
     """A single row's winner, if it leads by far. In Python this takes a third of numpy's time."""
     leader = values.argmax(1)  # the first NaN, if there is one
     others: list[float] = values.tolist()[0]
@@ -151,20 +166,20 @@ def _clear_leader(values: Floats, errors: Errors) -> Indices | None:
     return leader if max(others) < top - 2 * margin else None
 
 
-def _highest_wins(scores: Scores) -> Verdict:
+def _highest_wins(scores: Scores) -> Decisions:
     if len(scores.values) == 1 and scores.values.size < _FEW_CLASSES and scores.eliminated is None:
-        leader = _clear_leader(scores.values, scores.errors)
+        leader = _single_row_winner(scores.values, scores.errors)
         if leader is not None:
-            return Verdict(leader, np.zeros(1, np.uint8))
+            return Decisions(leader, np.zeros(1, np.uint8))
     eliminated = (
-        _behind(scores.values, scores.errors) if scores.eliminated is None else scores.eliminated
+        _eliminate(scores.values, scores.errors) if scores.eliminated is None else scores.eliminated
     )
-    indices = _first_level(eliminated) if scores.guess is None else scores.guess
+    indices = _first_remaining(eliminated) if scores.guess is None else scores.guess
     rows, classes = eliminated.shape
     if np.count_nonzero(eliminated) == rows * (classes - 1):
-        return Verdict(indices, np.zeros(rows, np.uint8))
+        return Decisions(indices, np.zeros(rows, np.uint8))
     tied = _count(eliminated) < classes - 1
-    return Verdict(indices, tied * np.uint8(Reason.TIE), ~eliminated, tied)
+    return Decisions(indices, tied * np.uint8(Reason.TIE), ~eliminated, tied)
 
 
 # By how many scores are positive (none, one, more), and whether another is zero.
@@ -173,23 +188,23 @@ _REGIONS = np.array(
 )
 
 
-def _sign_wins(scores: Scores, resolve: bool) -> Verdict:
+def _sign_wins(scores: Scores, resolve: bool) -> Decisions:
     values, errors = scores.values, scores.errors
     eliminated = values < -errors
     positives = _count(values > errors)
-    close = positives + _count(eliminated) < values.shape[1]
-    reasons = _REGIONS.take(2 * np.minimum(positives, 2) + close)
-    indices = _first_level(eliminated)
+    uncertain = positives + _count(eliminated) < values.shape[1]
+    reasons = _REGIONS.take(2 * np.minimum(positives, 2) + uncertain)
+    indices = _first_remaining(eliminated)
     if not np.count_nonzero(reasons):
-        return Verdict(indices, reasons)
+        return Decisions(indices, reasons)
     if resolve:
         if scores.preference is None:
-            worse = _behind(values, errors)
-            close |= _count(worse) < values.shape[1] - 1
+            worse = _eliminate(values, errors)
+            uncertain |= _count(worse) < values.shape[1] - 1
         else:
-            worse = _behind(scores.preference, 0.0)
-        indices = np.where(reasons, _first_level(worse), indices)
-    return Verdict(indices, reasons, ~eliminated, close)
+            worse = _eliminate(scores.preference, 0.0)
+        indices = np.where(reasons, _first_remaining(worse), indices)
+    return Decisions(indices, reasons, ~eliminated, uncertain)
 
 
 def _least(bounded: Bounded) -> Range:
@@ -208,21 +223,21 @@ def _above(measure: Range, limit: float) -> tuple[Mask, Mask]:
     return surely | (value > limit + _ON_LIMIT * abs(limit)), ~(surely | (high <= limit))
 
 
-def _reject(verdict: Verdict, reason: Reason, past: Mask, on: Mask, classes: int) -> None:
+def _reject(decisions: Decisions, reason: Reason, past: Mask, on: Mask, classes: int) -> None:
     if np.count_nonzero(past | on):
-        _open(verdict, classes)
-        verdict.reasons[on & (verdict.reasons == 0)] = Reason.TIE
-        verdict.reasons[past] = reason
-        verdict.close = on if verdict.close is None else verdict.close | on
+        _with_candidates(decisions, classes)
+        decisions.reasons[on & (decisions.reasons == 0)] = Reason.TIE
+        decisions.reasons[past] = reason
+        decisions.uncertain = on if decisions.uncertain is None else decisions.uncertain | on
 
 
-def _open(verdict: Verdict, classes: int) -> Mask:
-    if verdict.claims is None:
-        verdict.claims = (np.arange(classes)[:, None] == verdict.indices).T
-    return verdict.claims
+def _with_candidates(decisions: Decisions, classes: int) -> Mask:
+    if decisions.candidates is None:
+        decisions.candidates = (np.arange(classes)[:, None] == decisions.indices).T
+    return decisions.candidates
 
 
-def _withdraw_unscored(verdict: Verdict, scores: Scores) -> None:
+def _withdraw_unscored(decisions: Decisions, scores: Scores) -> None:
     """Rows whose arithmetic failed, and rows that every class rules out."""
     highest = scores.values + scores.errors
     if math.isfinite(highest.sum()):
@@ -232,12 +247,12 @@ def _withdraw_unscored(verdict: Verdict, scores: Scores) -> None:
     unscored = broken | (top == -np.inf)
     if not np.count_nonzero(unscored):
         return
-    _open(verdict, scores.values.shape[1])[unscored] = False
-    verdict.reasons[unscored] = Reason.OUTLIER
-    verdict.reasons[broken] = Reason.OUT_OF_RANGE
-    for numbers in (verdict.scores, verdict.probabilities):
+    _with_candidates(decisions, scores.values.shape[1])[unscored] = False
+    decisions.reasons[unscored] = Reason.OUTLIER
+    decisions.reasons[broken] = Reason.OUT_OF_RANGE
+    for numbers in (decisions.scores, decisions.probabilities):
         if numbers is not None:
             numbers[unscored] = np.nan
-    if verdict.explanation is not None:
+    if decisions.explanation is not None:
         for row in np.flatnonzero(broken):
-            verdict.explanation[row] = None
+            decisions.explanation[row] = None

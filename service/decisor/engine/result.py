@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import compress
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,6 +41,18 @@ def pick(items: Sequence[T], indices: NDArray[np.integer]) -> list[T]:
     return picked
 
 
+class Fills(NamedTuple):
+    """The cells that were replaced before scoring, in row order."""
+
+    cells: Indices  # (2 × cells): each one's row, and its index into `entries`
+    entries: Sequence[dict[str, Any]]  # `{feature, value}`
+
+    def of_rows(self, rows: slice) -> "Fills | None":
+        first, end = self.cells[0].searchsorted([rows.start, rows.stop])
+        cells = self.cells[:, first:end] - np.array([[rows.start], [0]])
+        return Fills(cells, self.entries) if first < end else None
+
+
 @dataclass(eq=False, slots=True)
 class Result:
     """Decisions for N rows among M classes. Per-class arrays follow the order of `classes`."""
@@ -53,6 +65,7 @@ class Result:
     scores: Floats | None = None  # (N × M)
     probabilities: Floats | None = None  # (N × M)
     explanation: list[dict[str, Any] | None] | None = None
+    fills: Fills | None = None
     # Not functools.cached_property: on Python 3.11 one lock would serve every request.
     _labels: list[Label | None] | None = field(default=None, init=False, repr=False)
     _undecided: list[dict[str, Any]] | None = field(default=None, init=False, repr=False)
@@ -71,18 +84,38 @@ class Result:
             return []
         if self._undecided is None:
             rows = np.flatnonzero(self.reasons)
-            claims = map(np.ndarray.tobytes, self.candidates)
+            masks = map(np.ndarray.tobytes, self.candidates)
             self._undecided = [
                 {
                     "row": row,
                     "reason": REASON_NAMES[reason],
-                    "candidates": list(compress(self.classes, claim)),
+                    "candidates": list(compress(self.classes, mask)),
                 }
-                for row, reason, claim in zip(
-                    rows.tolist(), self.reasons[rows].tolist(), claims, strict=True
+                for row, reason, mask in zip(
+                    rows.tolist(), self.reasons[rows].tolist(), masks, strict=True
                 )
             ]
         return self._undecided
+
+    @property
+    def filled(self) -> list[dict[str, Any]]:
+        """`{row, feature, value}` for each missing value that a `fill` replaced.
+
+        A caller who may not see training data gets no `value`.
+        """
+        if self.fills is None:
+            return []
+        (rows, indices), entries = self.fills.cells.tolist(), self.fills.entries
+        return [{"row": row, **entries[at]} for row, at in zip(rows, indices, strict=True)]
+
+    @property
+    def filled_bytes(self) -> int:
+        """Roughly, the size of `filled` as JSON, found without building it."""
+        if self.fills is None:
+            return 0
+        counts, entries = np.bincount(self.fills.cells[1]), self.fills.entries
+        used = counts.nonzero()[0].tolist()
+        return int(counts[used] @ [len(str(entries[at])) + 12 for at in used])
 
     def split(self, sizes: Iterable[int]) -> list["Result"]:
         """One result for each run of rows, for callers whose batches were classified as one."""
@@ -101,6 +134,7 @@ class Result:
                     None if self.scores is None else self.scores[rows],
                     None if self.probabilities is None else self.probabilities[rows],
                     None if self.explanation is None else self.explanation[rows],
+                    self.fills and self.fills.of_rows(rows),
                 )
             )
             start, listed = start + size, listed + undecided

@@ -7,6 +7,7 @@ with numpy's warnings off.
 
 import threading
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeAlias
 
@@ -18,7 +19,7 @@ from decisor.errors import InvalidError
 from decisor.table.base import Floats, Indices
 
 if TYPE_CHECKING:
-    from decisor.engine.sieve import Sieve
+    from scipy.sparse import csr_array
 
 Mask: TypeAlias = NDArray[np.bool_]
 Errors: TypeAlias = Floats | float  # absolute bounds, which broadcast against what they bound
@@ -40,6 +41,12 @@ class Block:
     max_norm: float  # an upper bound on the Euclidean norm of each row of `x`; may be inf
     codes: Indices | None = None  # (categorical features × N), unless the input is dense
     stop: threading.Event | None = None  # for `check_stop`, if one call can take long
+    sparse: "csr_array[np.float64] | None" = None  # (N × sparse columns), for sparse input
+
+    def take(self, rows: Indices) -> "Block":
+        codes = None if self.codes is None else self.codes.take(rows, axis=1)
+        sparse = None if self.sparse is None else self.sparse[rows]
+        return Block(self.x[rows], self.max_norm, codes, self.stop, sparse)
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,8 +110,10 @@ class Scorer(ABC):
     by_sign = False  # a class wins by being the only positive one, rather than the highest
     against_rest = False  # boundaries part one class from all others, rather than pairs
     input: Input = "dense"
-    # If so, a missing value without a `fill` reaches the scorer, as NaN or as the code -1.
-    takes_missing = False
+    # The positions of features whose missing values (NaN or the code -1, if there is no `fill`)
+    # and unknown categories (the code -2) reach the scorer. Its input must not be dense.
+    takes_missing: Collection[int] = ()
+    takes_unknown: Collection[int] = ()
     measures_training_rows = False  # its distances may be to rows of the training data
     basis: BoundaryTerms | None = None  # what `plane` weighs, if not the encoded columns
     block_rows = 1024  # the most rows that one call is given
@@ -117,10 +126,6 @@ class Scorer(ABC):
 
         Its errors must cover its own and, `SAFETY - 1` times over, those of `score`.
         """
-        return None
-
-    def sieve(self) -> "Sieve | None":
-        """Optional: planes over the encoded columns, of which the winner's is the highest."""
         return None
 
     @abstractmethod

@@ -1,1 +1,27 @@
-"""Feature types: how a column is described in a document, learned and encoded."""
+"""Feature types. Each has one module, which implements `protocol` and `dataset.TrainingColumns`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from decisor.features import category, number
+from decisor.features.dataset import TrainingColumns
+
+# A fit gives a column the first type that recognises it. Any column can be a category.
+_TYPES = (number.NumberColumns, category.CategoryColumns)
+FEATURE_TYPES: dict[str, type[TrainingColumns]] = {each.type_name(): each for each in _TYPES}
+
+
+def types_of(summary: Mapping[str, Any]) -> dict[str, str]:
+    """Each feature's type, by name. Summaries stored by 0.1.0 have only `categories`."""
+    categories = summary.get("categories", {})
+    return summary.get("types") or {
+        name: "category" if name in categories else "number" for name in summary["features"]
+    }
+
+
+def input_types(summary: Mapping[str, Any]) -> list[tuple[type, tuple[int, ...]]]:
+    """The Python type and the shape of each feature's value, from a model's whole summary."""
+    types = types_of(summary)
+    return [
+        FEATURE_TYPES[types[name]].feature.input_type(name, summary) for name in summary["features"]
+    ]

@@ -1,12 +1,20 @@
-"""Labelled rows, with their columns chosen and typed but nothing yet learned from them."""
+"""Labelled rows for a fit, and what a feature type implements to be recognised and learned."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from decisor.errors import InvalidError
-from decisor.table import ArrayTable, Cell, Coded, Floats, Indices
+from decisor.errors import InvalidError, counted, excerpt
+from decisor.features.encoder import Encoder
+from decisor.features.protocol import Feature, GroupEncoder
+from decisor.features.samples import Samples
+from decisor.table import Cell, Floats, Indices, Table
+
+FEW = 20  # fewer rows or distinct values than this may look like an id by chance
 
 
 def unfit(detail: str) -> InvalidError:
@@ -14,19 +22,90 @@ def unfit(detail: str) -> InvalidError:
     return InvalidError(detail, code="cannot_fit")
 
 
-def take_rows(matrix: Floats, rows: Indices) -> Floats:
+def take_rows(matrix: NDArray[Any], rows: Indices) -> NDArray[Any]:
     """A copy of some rows, gathered along the matrix's own memory order."""
-    if matrix.strides[0] < matrix.strides[1]:
+    if matrix.ndim == 2 and matrix.strides[0] < matrix.strides[1]:
         return matrix.T.take(rows, axis=1).T
     return matrix.take(rows, axis=0)
 
 
+class Candidate(NamedTuple):
+    """A column that may become a feature."""
+
+    order: int  # among the candidates; the features keep this order
+    column: int
+    given: dict[str, Any]  # its name, and the fields that the user set in `features`
+    is_typed: bool  # the user chose its type
+    is_listed: bool  # the user listed it in `features`, so it is never left out
+    is_alone: bool  # it is the only candidate
+
+
+class Preprocessing(NamedTuple):
+    """What the fitting method needs of the encoded columns."""
+
+    standardise: bool
+    center_distant: bool  # without `standardise`, still center columns that lie far from zero
+    squares_values: bool  # so very large and very small values must be refused
+    fill: bool  # false if the method takes missing values itself
+
+
+class Learned(NamedTuple):
+    """What was learned of one feature."""
+
+    fields: dict[str, Any]  # of its document; any type but number and category includes `type`
+    statistics: dict[str, Any]  # for `metadata`, where plots find `typical`, `min` and `max`
+
+
+@dataclass(frozen=True)
+class TrainingColumns(ABC):
+    """A fit's columns of one type. They are parsed, but nothing is learned from them yet."""
+
+    feature: ClassVar[type[Feature]]
+
+    candidates: list[Candidate]
+    values: NDArray[Any]  # one row for each labelled row
+
+    @classmethod
+    def type_name(cls) -> str:
+        return str(cls.feature.model_fields["type"].default)
+
+    @classmethod
+    @abstractmethod
+    def recognises(cls, table: Table, column: int) -> bool:
+        """Whether a column is of this type. It must be quick for columns that are not."""
+
+    @classmethod
+    @abstractmethod
+    def read(
+        cls, table: Table, candidates: Sequence[Candidate], rows: Indices | None
+    ) -> tuple[Self, dict[int, str]]:
+        """The useful candidates' `rows` (None for all), and by column why others were left out."""
+
+    @abstractmethod
+    def learn(self, wanted: Preprocessing, notes: list[str]) -> list[Learned]:
+        """Learn each candidate's encoding from these rows alone, and add any notes."""
+
+    @property
+    def width(self) -> int:
+        """Roughly, how many encoded columns these will give."""
+        return len(self.candidates)
+
+    def as_read_by(self, encoder: GroupEncoder) -> NDArray[Any]:
+        """The values as `encoder.read` would give them."""
+        return self.values
+
+
+def fill_note(candidate: Candidate, count: int, fill: Cell, source: str) -> str:
+    shown = float(f"{fill:.15g}") if isinstance(fill, float) else fill
+    return (
+        f"Filled {counted(count, 'missing value')} in column {excerpt(candidate.given['name'])} "
+        f"with {'' if 'fill' in candidate.given else source + ', '}{excerpt(shown)}."
+    )
+
+
 @dataclass(frozen=True)
 class Dataset:
-    values: Floats  # rows × features; a categorical feature holds indices; NaN is a gap
-    features: list[dict[str, Any]]  # each a name, with whatever the user fixed
-    levels: dict[int, list[Cell]]  # the cells of each categorical feature
-    gaps: frozenset[int]  # the features that need a fill
+    groups: dict[str, TrainingColumns]  # by type
     labels: Indices
     classes: list[Cell]
     label_name: str | None = None
@@ -36,27 +115,32 @@ class Dataset:
     def rows(self) -> int:
         return len(self.labels)
 
+    @property
+    def width(self) -> int:
+        """Roughly, the number of encoded columns."""
+        return sum(group.width for group in self.groups.values())
+
+    @property
+    def cells(self) -> int:
+        return sum(group.values.size for group in self.groups.values())
+
+    @property
+    def numbers(self) -> Floats:
+        """The features of type number, with NaN for missing values."""
+        group = self.groups.get("number")
+        return np.empty((self.rows, 0)) if group is None else group.values
+
+    def shares_memory(self, array: Floats) -> bool:
+        return any(np.may_share_memory(array, group.values) for group in self.groups.values())
+
     def take(self, rows: Indices) -> "Dataset":
-        return replace(self, values=take_rows(self.values, rows), labels=self.labels[rows])
+        groups = {
+            name: replace(group, values=take_rows(group.values, rows))
+            for name, group in self.groups.items()
+        }
+        return replace(self, groups=groups, labels=self.labels[rows])
 
-    def table(self) -> ArrayTable:
-        """The samples, for the engine to encode or classify as it would any others."""
-        if self.levels:
-            return _Samples(self.values, self.levels)
-        return ArrayTable(self.values, finite=True)
-
-
-class _Samples(ArrayTable):
-    def __init__(self, values: Floats, levels: dict[int, list[Cell]]):
-        super().__init__(values, finite=True)
-        self._levels = levels
-
-    def is_numeric(self, column: int) -> bool:
-        return column not in self._levels
-
-    def cells(self, column: int) -> Coded:
-        return Coded(self._levels[column], level_codes(self.numbers([column])[:, 0]))
-
-
-def level_codes(values: Floats) -> Indices:
-    return np.nan_to_num(values, nan=-1).astype(np.intp)
+    def samples(self, encoder: Encoder) -> Samples:
+        """These rows for an encoder that was learned from any rows of the same dataset."""
+        values = [self.groups[group.type].as_read_by(group.encoder) for group in encoder.groups]
+        return Samples(self.rows, values)

@@ -1,89 +1,67 @@
-"""The `features` of a document."""
+"""The `features` of a document: each entry is a name, or an object of one of the feature types."""
 
-import math
-from collections.abc import Sequence
-from typing import Annotated
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from operator import or_
+from typing import Annotated, Any
 
-from pydantic import Field, PlainValidator, WrapValidator
+from pydantic import Field, GetPydanticSchema, ValidationInfo
+from pydantic_core import core_schema
 
-from decisor.engine.result import Label
-from decisor.errors import excerpt
-from decisor.features.encoder import Categorical, Encoder, Numeric
-from decisor.fields import Labels, Number, Path, Schema, bounded_list, native, refuse
-
-
-def _cell(value: object) -> Label | float:
-    cell = native(value)
-    if isinstance(cell, str) or (isinstance(cell, int | float) and abs(cell) <= 1.79e308):
-        return cell
-    raise ValueError("Expected a finite number, or one of the categories")
+from decisor.errors import excerpt, pointer
+from decisor.features import FEATURE_TYPES
+from decisor.features.encoder import Encoder
+from decisor.features.number import NumberFeature
+from decisor.features.protocol import Feature, Name
+from decisor.fields import FieldError, bounded_list, check_distinct
 
 
-Name = Annotated[str, Field(strict=True, min_length=1, max_length=1000)]
-Fill = Annotated[Label | float, PlainValidator(_cell, json_schema_input_type=Label | float)]
+def feature_class(fields: Mapping[str, Any]) -> type[Feature]:
+    """The class that these fields belong to. Without `type`, a category or else a number."""
+    name = fields.get("type", "category" if "categories" in fields else "number")
+    if not isinstance(name, str) or name not in FEATURE_TYPES:
+        detail = f"Set `type` to one of {', '.join(FEATURE_TYPES)}, not {excerpt(name)}"
+        raise FieldError(detail, pointer("type"))
+    chosen = FEATURE_TYPES[name].feature
+    for key in sorted((fields.keys() - chosen.model_fields.keys()) & _known_fields()):
+        raise FieldError(f"This does not apply to a {name} feature: remove it", pointer(key))
+    return chosen
 
 
-class Feature(Schema):
-    """How a feature is encoded before the rule sees it."""
+def _known_fields() -> set[str]:
+    return {key for each in FEATURE_TYPES.values() for key in each.feature.model_fields}
 
-    name: Name = Field(examples=["age"])
-    categories: Labels | None = Field(
-        None, description="Makes the feature categorical: one 0/1 column for each of these."
+
+def _entry(value: object, _: object, info: ValidationInfo) -> str | Feature:
+    if isinstance(value, Feature):
+        return value
+    if isinstance(value, str):
+        try:
+            return NumberFeature(name=value).name
+        except ValueError:
+            raise ValueError("A feature's name is text of 1 to 1,000 characters") from None
+    if not isinstance(value, Mapping):
+        raise ValueError("Expected a name, or an object with a `name`")
+    known = _known_fields() - {"name"}  # in these, null means the same as leaving the field out
+    fields = {key: item for key, item in value.items() if item is not None or key not in known}
+    return feature_class(fields).model_validate(fields, context=info.context)
+
+
+_ANY_ENTRY: Any = reduce(or_, [each.feature for each in FEATURE_TYPES.values()], Name)
+_ENTRY = GetPydanticSchema(
+    lambda _, handler: core_schema.with_info_wrap_validator_function(
+        _entry, handler.generate_schema(_ANY_ENTRY)
     )
-    fill: Fill | None = Field(None, description="Replaces a missing value, in the user's units.")
-    center: Number | None = Field(None, description="A number becomes (x − center) / scale.")
-    scale: Annotated[Number, Field(gt=0)] | None = Field(None, description="See `center`.")
-
-
-def _entry(value: object, _: object) -> str | Feature:
-    if not isinstance(value, str):
-        return Feature.model_validate(value)
-    try:
-        return Feature(name=value).name
-    except ValueError:
-        raise ValueError("A feature's name is text of 1 to 1,000 characters") from None
-
-
+)
 FeatureList = Annotated[
-    list[Annotated[Name | Feature, WrapValidator(_entry)]],
-    Field(min_length=1),
-    bounded_list("features"),
+    list[Annotated[str | Feature, _ENTRY]], Field(min_length=1), bounded_list("features")
 ]
 
 
-def check_distinct(values: Sequence[Label], what: str, *path: Path) -> None:
-    seen = set()
-    for index, value in enumerate(values):
-        if value in seen:
-            refuse(f"The {what} {excerpt(value)} is repeated: give each once.", *path, index)
-        seen.add(value)
-
-
-def build_encoder(features: Sequence[str | Feature]) -> Encoder:
-    """The encoder that `features` describe, or the fault in them."""
-    columns = [
-        Numeric(feature) if isinstance(feature, str) else _column(feature, "features", index)
-        for index, feature in enumerate(features)
-    ]
-    check_distinct([column.name for column in columns], "feature name", "features")
-    return Encoder(columns)
-
-
-def _column(feature: Feature, *path: Path) -> Numeric | Categorical:
-    fill, categories = feature.fill, feature.categories
-    if categories is None:
-        if isinstance(fill, str | bool):
-            refuse("Fill a numeric feature with a number, or list `categories`.", *path, "fill")
-        center, scale = feature.center or 0.0, feature.scale or 1.0
-        if scale < 1e-300 or not math.isfinite(center / scale):
-            refuse("This scale is too small to divide by.", *path, "scale")
-        return Numeric(feature.name, center, scale, math.nan if fill is None else float(fill))
-    for setting in ("center", "scale"):
-        if getattr(feature, setting) is not None:
-            refuse("This does not apply to a feature with categories: remove it.", *path, setting)
-    check_distinct(categories, "category", *path, "categories")
-    if fill is None:
-        return Categorical(feature.name, categories)
-    if isinstance(fill, float) or type(fill) is not type(categories[0]) or fill not in categories:
-        refuse(f"{excerpt(fill)} is not one of the feature's categories.", *path, "fill")
-    return Categorical(feature.name, categories, categories.index(fill))
+def build_encoder(entries: Sequence[str | Feature]) -> Encoder:
+    """The encoder that `features` describe. Refuses a fault in them."""
+    features = [NumberFeature(name=each) if isinstance(each, str) else each for each in entries]
+    for index, feature in enumerate(features):
+        feature.check("features", index)
+    check_distinct([feature.name for feature in features], "feature name", "features")
+    return Encoder(features)

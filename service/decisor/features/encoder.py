@@ -1,9 +1,9 @@
-"""From a table's cells to the encoded columns that every rule works in."""
+"""From a table's cells to the encoded columns that every rule works in, for all feature types."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,33 +11,34 @@ from numpy.typing import NDArray
 from decisor.engine.notation import number, shifted
 from decisor.engine.result import Label, Reason
 from decisor.engine.rounding import TINY, UNIT
-from decisor.engine.scorer import Block
-from decisor.table import Floats, Indices, Lookup, Table
-from decisor.table.cells import MISSING, UNKNOWN, spelling
+from decisor.engine.scorer import Block, Input, Mask
+from decisor.features.protocol import Feature, GroupEncoder, State, States, frobenius
+from decisor.features.samples import Samples
+from decisor.table import Floats, Indices, Table
 
 Reasons: TypeAlias = NDArray[np.uint8]
 
-
-class Numeric(NamedTuple):
-    name: str
-    center: float = 0.0
-    scale: float = 1.0
-    fill: float = math.nan
-
-
-class Categorical(NamedTuple):
-    name: str
-    categories: list[Label]
-    fill: int = MISSING
+_ALL = slice(None)
+_DENSE, _CODED, _SPARSE = range(3)
+_REASONS = np.zeros(State.INVALID + 1, np.uint8)
+_REASONS[State.OUT_OF_RANGE :] = Reason.OUT_OF_RANGE
+_REASONS[State.UNKNOWN], _REASONS[State.MISSING] = Reason.UNKNOWN_CATEGORY, Reason.MISSING_VALUE
 
 
-class Samples(NamedTuple):
-    """A table's columns as a model reads them, before encoding."""
+class Group(NamedTuple):
+    """A model's features of one type."""
 
-    table: Table
-    columns: Sequence[int]  # where `numbers` came from
-    numbers: Floats  # (N × numeric features); if read unchecked, of any numeric type
-    codes: Indices | None  # (categorical features × N)
+    type: str
+    encoder: GroupEncoder
+    positions: list[int]  # among the model's features
+
+
+class InputForm(NamedTuple):
+    """How a scorer takes its rows. The masks have an entry for each feature."""
+
+    input: Input = "dense"
+    takes_missing: Mask | None = None
+    takes_unknown: Mask | None = None
 
 
 class Encoded(NamedTuple):
@@ -46,70 +47,87 @@ class Encoded(NamedTuple):
 
 
 class Encoder:
-    """Fills gaps, standardises numbers, and turns each category into a 0/1 column."""
+    """Lays out the features' encoded columns in order, and runs one encoder for each type."""
 
-    def __init__(self, features: Sequence[Numeric | Categorical]):
+    def __init__(self, features: Sequence[Feature]):
         self.features = features
         self.names = [feature.name for feature in features]
-        self.numeric = [f for f in features if isinstance(f, Numeric)]
-        self.categorical = [f for f in features if isinstance(f, Categorical)]
-        self.categories = {f.name: f.categories for f in self.categorical}
+        by_type: dict[str, list[int]] = {}
+        for position, feature in enumerate(features):
+            by_type.setdefault(feature.type, []).append(position)
+        self.groups = [
+            Group(name, features[positions[0]].encoder([features[p] for p in positions]), positions)
+            for name, positions in by_type.items()
+        ]
+        self.all_numbers = by_type.keys() == {"number"}
 
-        is_numeric = np.array([isinstance(f, Numeric) for f in features])
-        spans = [1 if isinstance(f, Numeric) else len(f.categories) for f in features]
-        self.width = sum(spans)
-        self.starts: Indices = np.cumsum([0, *spans[:-1]])  # each feature's first column
-        self.numeric_columns = self.starts[is_numeric]
-        self.category_columns = np.flatnonzero(~is_numeric.repeat(spans))
-        self.category_starts = self.starts[~is_numeric]
-        self.numeric_at = np.flatnonzero(is_numeric).tolist()
-        self.categorical_at = np.flatnonzero(~is_numeric).tolist()
+        layouts = [feature.layout for feature in features]
+        spans = np.array([(each.dense, sum(each.coded), each.sparse) for each in layouts])
+        widths = spans.sum(axis=1)
+        self.width = int(widths.sum())
+        self.starts: Indices = widths.cumsum() - widths  # each feature's first column
+        self.feature_of_column: Indices = np.arange(len(features)).repeat(widths)
+        forms = np.tile([_DENSE, _CODED, _SPARSE], len(features)).repeat(spans.ravel())
+        # The encoded columns that `Block.x`, `Block.codes` and `Block.sparse` stand for.
+        self.numeric_columns = np.flatnonzero(forms == _DENSE)
+        self.category_columns = np.flatnonzero(forms == _CODED)
+        self.sparse_columns = np.flatnonzero(forms == _SPARSE)
+        # The feature of each column of `Block.x`, and of each row of `Block.codes`.
+        self.numeric_at: list[int] = self.feature_of_column[self.numeric_columns].tolist()
+        self.categorical_at = [at for at, layout in enumerate(layouts) for _ in layout.coded]
+        self.categorical = [features[at] for at in self.categorical_at]
+        self.category_counts = [count for layout in layouts for count in layout.coded]
+        self.category_starts = self.category_columns[np.cumsum([0, *self.category_counts])[:-1]]
 
-        self._center = np.array([f.center for f in self.numeric])
-        self._scale = np.array([f.scale for f in self.numeric])
-        self._fill = np.array([f.fill for f in self.numeric])
-        self._category_fill = np.array([[f.fill] for f in self.categorical], dtype=np.intp)
-        self.standardises = bool(self._center.any() or (self._scale != 1).any())
-
-        # By encoded column. A value z is within `relative * |z| + drift` of what exact arithmetic
-        # gives, whether the numbers are read as the decimals written or as their nearest doubles.
+        self._group_of = np.empty(len(features), np.intp)
         self.center, self.scale = np.zeros(self.width), np.ones(self.width)
-        self.center[self.numeric_columns] = self._center
-        self.scale[self.numeric_columns] = self._scale
+        for index, (_, encoder, positions) in enumerate(self.groups):
+            self._group_of[positions] = index
+            dense = self.numeric_columns[np.isin(self.numeric_at, positions)]
+            self.center[dense], self.scale[dense] = encoder.center, encoder.scale
+        owners = self.numeric_at, self.categorical_at, self.feature_of_column[self.sparse_columns]
+        self._joins = [_Join(self._group_of[owner]) for owner in owners]
+
+        # An encoded value z is within `relative * |z| + drift` of what exact arithmetic gives,
+        # whether the numbers are read as the decimals written or as their nearest doubles.
+        self.standardises = bool(self.center.any() or (self.scale != 1).any())
         self.relative = (4.1 if self.standardises else 1.01) * UNIT
         self.drift: Floats = 2.1 * UNIT * abs(self.center / self.scale)
         self.drift[self.scale != 1] += TINY
         self.drift_length = math.hypot(*self.drift)
         self.numeric_drift = self.drift[self.numeric_columns]
 
+    def summary(self) -> dict[str, Any]:
+        """The features' part of a model's summary."""
+        types = {feature.name: feature.type for feature in self.features}
+        summary: dict[str, Any] = {"features": self.names, "types": types, "categories": {}}
+        for feature in self.features:
+            for key, value in feature.summary().items():
+                summary.setdefault(key, {})[feature.name] = value
+        return summary
+
     @cached_property
-    def _lookups(self) -> list[Lookup]:
-        return [Lookup(feature.categories) for feature in self.categorical]
+    def categories(self) -> dict[str, list[Label]]:
+        categories: dict[str, list[Label]] = self.summary()["categories"]
+        return categories
 
     def errors(self, x: Floats) -> Floats:
         """Bounds on the rounding in encoded rows (N × width)."""
         return self.relative * abs(x) + self.drift
 
     def numeric_errors(self, x: Floats) -> Floats:
-        """The same for the rows of a `coded` block."""
+        """The same for the dense columns alone, as a coded block has them."""
         errors: Floats = self.relative * abs(x) + self.numeric_drift
         return errors
 
     def split(self, weights: Floats) -> tuple[Floats, Floats, list[int]]:
-        """Weights by encoded column as those of numbers, a table of categories, and its counts."""
+        """Split weights into those of dense columns, those of categories, and `category_counts`."""
         table = weights[:, self.category_columns].T
-        counts = [len(feature.categories) for feature in self.categorical]
-        return weights[:, self.numeric_columns], table, counts
+        return weights[:, self.numeric_columns], table, self.category_counts
 
     def column_names(self) -> list[str]:
         """`age`, `[plan=free]`, `[plan=paid]`."""
-        names = []
-        for feature in self.features:
-            if isinstance(feature, Numeric):
-                names.append(feature.name)
-            else:
-                names += [f"[{feature.name}={spelling(cell)}]" for cell in feature.categories]
-        return names
+        return [name for feature in self.features for name in feature.column_names()]
 
     def column_formulas(self) -> list[str]:
         """Each encoded column in the user's units: `((age - 40)/10)`."""
@@ -119,17 +137,14 @@ class Encoder:
             for name, center, scale in columns
         ]
 
-    def encode(
-        self, table: Table, classes: Sequence[Label] = (), label: int | None = None
-    ) -> Encoded:
-        """A whole table. The matrix may be the table's own, so it is not to be changed."""
-        with np.errstate(all="ignore"):
-            block, reasons = self.block(self.read(table, classes, label), slice(None), coded=False)
-        if reasons is None:
-            return Encoded(block.x, np.zeros(table.rows, np.uint8))
-        x = np.full((table.rows, self.width), np.nan)
-        x[reasons == 0] = block.x
-        return Encoded(x, reasons)
+    @np.errstate(all="ignore")
+    def decode(self, points: Floats) -> Floats:
+        """Encoded points as positions on the features' axes, with one column for each feature."""
+        decoded = np.empty((len(points), len(self.features)))
+        for index, (_, encoder, positions) in enumerate(self.groups):
+            own = self._group_of[self.feature_of_column] == index
+            decoded[:, positions] = encoder.decode(points[:, own])
+        return decoded
 
     def read(
         self, table: Table, classes: Sequence[Label], label: int | None = None, check: bool = True
@@ -139,72 +154,146 @@ class Encoder:
         Without `check`, infinities are left for `block` to refuse, which saves a pass.
         """
         columns = table.match(self.names, classes, label)
-        codes = None
-        if self.categorical:
-            codes = table.code_columns([columns[at] for at in self.categorical_at], self._lookups)
-            columns = [columns[at] for at in self.numeric_at]
-        fetch = table.numbers if check else table.unchecked
-        numbers = fetch(columns) if columns else np.empty((table.rows, 0))
-        return Samples(table, columns, numbers, codes)
+        return Samples(table.rows, self._values(table, columns, check), ((table, columns),))
 
-    def block(self, samples: Samples, rows: slice, coded: bool) -> tuple[Block, Reasons | None]:
-        """Those of `rows` that can be encoded; and if not all can, every row's reason."""
-        raw = np.asarray(samples.numbers[rows], np.float64)
-        x = self._standardised(raw)
-        size = _length(x)
-        reasons = None
-        if not size < math.inf:
-            raw = np.where(np.isnan(raw), self._fill, raw)
-            x = self._standardised(raw)
-            size = _length(x)
-        if not size < math.inf:
-            if np.isinf(raw).any():
-                samples.table.numbers(samples.columns)  # refuses it, by its place
-            reasons = np.zeros(len(x), np.uint8)
-            reasons[~np.isfinite(x).all(axis=1)] = Reason.OUT_OF_RANGE
-            reasons[np.isnan(raw).any(axis=1)] = Reason.MISSING_VALUE
+    def _values(self, table: Table, columns: Sequence[int], check: bool) -> list[NDArray[Any]]:
+        if len(self.groups) == 1:
+            return [self.groups[0].encoder.read(table, columns, check)]
+        return [
+            encoder.read(table, [columns[at] for at in positions], check)
+            for _, encoder, positions in self.groups
+        ]
 
-        codes = None if samples.codes is None else samples.codes[:, rows]
-        if codes is not None and np.count_nonzero(codes < 0):
-            codes = np.where(codes == MISSING, self._category_fill, codes)
-            reasons = np.zeros(len(x), np.uint8) if reasons is None else reasons
-            unknown = (codes == UNKNOWN).any(axis=0) & (reasons != Reason.MISSING_VALUE)
-            reasons[unknown] = Reason.UNKNOWN_CATEGORY
-            reasons[(codes == MISSING).any(axis=0)] = Reason.MISSING_VALUE
+    def input_form(
+        self, form: Input, takes_missing: Collection[int] = (), takes_unknown: Collection[int] = ()
+    ) -> InputForm:
+        everything = np.arange(len(self.features))
+        taken = takes_missing, takes_unknown
+        return InputForm(form, *(np.isin(everything, [*at]) if len(at) else None for at in taken))
 
-        if reasons is not None and reasons.any():
-            good = reasons == 0
-            x, codes = x[good], None if codes is None else codes[:, good]
-            size = _length(x)
+    @np.errstate(all="ignore")
+    def encode(self, samples: Samples) -> Encoded:
+        """Every row as dense columns. The matrix may be the table's own, so do not change it."""
+        block, reasons, _ = self.block(samples, _ALL, InputForm())
+        if reasons is None:
+            return Encoded(block.x, np.zeros(samples.rows, np.uint8))
+        x = np.full((samples.rows, self.width), np.nan)
+        x[reasons == 0] = block.x
+        return Encoded(x, reasons)
+
+    @np.errstate(all="ignore")
+    def encode_coded(self, samples: Samples) -> Block:
+        """Every row as its types give it, including missing values and unknown categories."""
+        return self._joined(samples, _ALL)[0]
+
+    def block(
+        self, samples: Samples, rows: slice, form: InputForm
+    ) -> tuple[Block, Reasons | None, Indices | None]:
+        """Encode `rows` for a scorer. Call it with numpy's warnings off.
+
+        Returns the rows that can be scored; every row's reason, unless all can be; and the cells
+        that were replaced, if any, as the two rows of `Fills.cells`.
+        """
+        if len(self.groups) == 1:
+            block, states = self.groups[0].encoder.encode(samples.values[0][rows])
         else:
-            reasons = None
-        if codes is None or coded:
-            return Block(x, size, codes), reasons
-        dense = np.zeros((len(x), self.width))
-        dense[:, self.numeric_columns] = x
-        dense[np.arange(len(x)), codes + self.category_starts[:, None]] = 1
-        return Block(dense, size + math.sqrt(len(codes))), reasons
+            block, states = self._joined(samples, rows)
+        reasons = replaced = None
+        if states is not None:
+            reasons, replaced = self._assess(states, samples, rows, form)
+            if reasons is not None:
+                block = block.take(np.flatnonzero(reasons == 0))
+                block.max_norm = frobenius(block.x)
+            if math.isnan(block.max_norm):
+                block.max_norm = math.inf
+        if block.codes is not None or block.sparse is not None:
+            block = self._in_form(block, form.input)
+        return block, reasons, replaced
 
-    def _standardised(self, raw: Floats) -> Floats:
-        if not self.standardises:
-            return raw
-        x: Floats = raw - self._center
-        x /= self._scale
-        return x
+    def replacements(self, with_values: bool) -> list[dict[str, Any]]:
+        """`Fills.entries`: for each feature, what is said of a filled and of a pooled cell."""
+        return [
+            {"feature": feature.name}
+            | ({"value": feature.replacement(state)} if with_values else {})
+            for feature in self.features
+            for state in (State.FILLED, State.POOLED)
+        ]
 
-    def decode(self, points: Floats) -> Floats:
-        """Encoded points in the user's units, a column per feature; a category as its index."""
-        decoded = np.empty((len(points), len(self.features)))
-        with np.errstate(all="ignore"):
-            numbers = points[:, self.numeric_columns] * self._scale + self._center
-        decoded[:, self.numeric_at] = numbers
-        for at, feature in zip(self.categorical_at, self.categorical, strict=True):
-            columns = slice(self.starts[at], self.starts[at] + len(feature.categories))
-            decoded[:, at] = points[:, columns].argmax(axis=1)
-        return decoded
+    def _joined(self, samples: Samples, rows: slice) -> tuple[Block, States | None]:
+        """The output of every group, in the order of the features."""
+        blocks, states, norm = [], None, 0.0
+        for (_, encoder, positions), values in zip(self.groups, samples.values, strict=True):
+            block, own = encoder.encode(values[rows])
+            blocks.append(block)
+            norm += block.max_norm
+            if own is not None:
+                if states is None:
+                    states = np.zeros((len(own), len(self.features)), np.uint8)
+                states[:, positions] = own
+        dense, coded, sparse = self._joins
+        x = dense.of(blocks, "x")
+        codes, matrix = coded.of(blocks, "codes"), sparse.of(blocks, "sparse")
+        return Block(blocks[0].x if x is None else x, norm, codes, sparse=matrix), states
+
+    def _assess(
+        self, states: States, samples: Samples, rows: slice, form: InputForm
+    ) -> tuple[Reasons | None, Indices | None]:
+        """From the cells' states to the rows' reasons and the list of replaced cells."""
+        if np.count_nonzero(states == State.INVALID):
+            for table, columns in samples.sources:
+                self._values(table, columns, True)  # raises an error that names the cell
+        usable = states == State.FILLED
+        if form.takes_missing is not None:
+            taken = (states == State.MISSING) & form.takes_missing
+            states *= ~taken
+            usable |= taken
+        if form.takes_unknown is not None:
+            states *= ~((states == State.UNKNOWN) & form.takes_unknown)
+        # A key that a record lacks may be misspelt, so only an explicit null counts as usable.
+        if any(table.names is not None for table, _ in samples.sources):
+            for feature in usable.any(axis=0).nonzero()[0].tolist():
+                if (absent := samples.absent(feature)) is not None:
+                    states[absent[rows], feature] = State.MISSING
+        reasons = None
+        if np.count_nonzero(states > State.POOLED):
+            reasons = _REASONS[states.max(axis=1)]
+            states[reasons != 0] = State.OK
+        if not np.count_nonzero(states):
+            return reasons, None
+        row, feature = states.nonzero()
+        return reasons, np.array([row, 2 * feature + (states[row, feature] == State.POOLED)])
+
+    def _in_form(self, block: Block, form: Input) -> Block:
+        """Expand codes and sparse columns into dense ones, for a scorer that cannot take them."""
+        if form == "sparse" or (form == "coded" and block.sparse is None):
+            return block
+        assert form == "dense", "a model with sparse columns needs a dense or a sparse scorer"
+        x, norm = np.zeros((len(block.x), self.width)), block.max_norm
+        x[:, self.numeric_columns] = block.x
+        if block.codes is not None:
+            x[np.arange(len(x)), block.codes + self.category_starts[:, None]] = 1
+            norm += math.sqrt(len(block.codes))
+        if block.sparse is not None:
+            x[:, self.sparse_columns] = block.sparse.toarray()
+            norm += frobenius(block.sparse.data)
+        return Block(x, norm)
 
 
-def _length(x: Floats) -> float:
-    """The length of all the rows as one vector: one pass, which also finds any NaN."""
-    flat = x.ravel("K")
-    return math.sqrt(flat.dot(flat)) + 1e-150
+class _Join:
+    """Joins one field of several groups' blocks, putting the columns in the features' order."""
+
+    def __init__(self, group_of_column: Indices):
+        self._groups = np.unique(group_of_column).tolist()
+        self._order = group_of_column.argsort(kind="stable").argsort()
+
+    def of(self, blocks: Sequence[Block], field: str) -> Any:
+        if len(self._groups) < 2:
+            return getattr(blocks[self._groups[0]], field) if self._groups else None
+        parts = [getattr(blocks[group], field) for group in self._groups]
+        if field == "codes":
+            return np.concatenate(parts)[self._order]
+        if field == "x":
+            return np.concatenate(parts, axis=1)[:, self._order]
+        from scipy.sparse import hstack
+
+        return hstack(parts, format="csr")[:, self._order]

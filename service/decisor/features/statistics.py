@@ -11,8 +11,8 @@ _BLOCK_CELLS = 2**16
 _SAFE = 1e100  # ranges between this and its inverse can be squared and summed
 
 
-class Spread(NamedTuple):
-    """An entry for each column; NaN if it has a gap."""
+class Statistics(NamedTuple):
+    """An entry for each column; NaN if it has a missing value."""
 
     low: Floats
     high: Floats
@@ -21,7 +21,7 @@ class Spread(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def spread_of(matrix: Floats) -> Spread:
+def column_statistics(matrix: Floats) -> Statistics:
     low, high, mean, deviation = _one_pass(matrix)
     span = high - low
     if (extreme := np.flatnonzero((span > _SAFE) | ((span > 0) & (span < 1 / _SAFE)))).size:
@@ -29,10 +29,10 @@ def spread_of(matrix: Floats) -> Spread:
         mean[extreme] = low[extreme] + shrunk.mean * span[extreme]
         deviation[extreme] = shrunk.deviation * span[extreme]
     size = np.where(low == 0, 1, np.maximum(abs(low), 1e-300))
-    return Spread(low, high, mean, np.where(span == 0, size, deviation))
+    return Statistics(low, high, mean, np.where(span == 0, size, deviation))
 
 
-def _one_pass(matrix: Floats) -> Spread:
+def _one_pass(matrix: Floats) -> Statistics:
     rows, width = matrix.shape
     # Sums about a value in the bulk of the column do not cancel, however far that is from zero.
     few = np.sort(matrix[:: max(1, rows // 15)], axis=0)
@@ -48,4 +48,4 @@ def _one_pass(matrix: Floats) -> Spread:
     lows, highs, totals, squares = np.swapaxes(blocks, 0, 1)
     shift = totals.sum(axis=0) / rows
     deviation = np.sqrt(squares.sum(axis=0) / rows - shift**2)
-    return Spread(lows.min(axis=0), highs.max(axis=0), origin + shift, deviation)
+    return Statistics(lows.min(axis=0), highs.max(axis=0), origin + shift, deviation)

@@ -38,7 +38,7 @@ class _OutOfTimeError(Exception):
 
 def choose(data: Dataset, options: FitOptions, limits: Limits) -> Choice:
     seconds = min(options.seconds or _SECONDS, limits.fit_seconds / 2)
-    width = len(data.features) + sum(len(levels) - 1 for levels in data.levels.values())
+    width = data.width
     rows = int(seconds * _CELLS_A_SECOND / (width + 4 * len(data.classes)))
     sample = _sample(data, max(rows, _LEAST_ROWS), options.seed)
     notes = []
@@ -100,13 +100,13 @@ def choose(data: Dataset, options: FitOptions, limits: Limits) -> Choice:
 
 def _candidates(data: Dataset, options: FitOptions, width: int) -> list[dict[str, Any]]:
     """The settings to try, simplest first, from each method that can obey the options."""
-    scalable = options.scale is None and len(data.levels) < len(data.features)
+    scalable = options.scale is None and data.numbers.size > 0
     shape = DataShape(
         data.rows,
         len(data.classes),
         width,
         scalings=[{"scale": True}, {"scale": False}] if scalable else [{}],
-        may_be_counts=not options.scale and not (data.values < 0).any(),
+        may_be_counts=not options.scale and not (data.numbers < 0).any(),
     )
     ranked = [
         (rank, {"method": name, **settings})

@@ -10,7 +10,7 @@ from decisor.classifier import NO_OPTIONS, Classifier, Options
 from decisor.engine.parallel import check_stop
 from decisor.engine.result import REASON_NAMES, Reason
 from decisor.errors import excerpt
-from decisor.features.encoder import Samples
+from decisor.features.samples import Samples
 from decisor.learning.labels import find_labels
 from decisor.limits import UNRESTRICTED, Limits, RequestContext
 from decisor.models.by_class import loss_matrix
@@ -56,7 +56,8 @@ def evaluate(
     work = classifier.work(table.rows, options.model_copy(update={"include": ()}))
     context.limits.check("work", work, "multiply-adds", "Send fewer rows at a time")
     threshold = coverage_by(classifier)
-    outcome = observe(classifier, table, threshold, options, context, found.column)
+    samples = classifier.encoder.read(table, classes, found.column)
+    outcome = observe(classifier, samples, threshold, options, context)
     labelled = found.codes >= 0
     return report(
         found.codes[labelled],
@@ -82,11 +83,10 @@ def coverage_by(classifier: Classifier) -> str | None:
 
 def observe(
     classifier: Classifier,
-    table: Table,
+    samples: Samples,
     threshold: str | None,
     options: Options = NO_OPTIONS,
     context: RequestContext = UNRESTRICTED,
-    label: int | None = None,
 ) -> Outcome:
     """Classify in blocks, so that memory and the answer limit do not depend on rows × classes."""
     by_probability = threshold == "min_probability"
@@ -110,18 +110,12 @@ def observe(
         result = run(labels_only) if reject and reject.plain() else free
         return Outcome(result.indices, result.reasons, free.indices, measures)
 
-    samples = classifier.encoder.read(table, classifier.classes, label)
     cells = min(_BLOCK_CELLS, context.limits.answer_bytes // 64)
     step = max(1, cells // len(classifier.classes))
     blocks = [
-        observe_block(_take(samples, slice(at, at + step))) for at in range(0, table.rows, step)
+        observe_block(samples.take(slice(at, at + step))) for at in range(0, samples.rows, step)
     ]
     return Outcome._make(map(np.concatenate, zip(*blocks, strict=True)))
-
-
-def _take(samples: Samples, rows: slice) -> Samples:
-    codes = None if samples.codes is None else samples.codes[:, rows]
-    return samples._replace(numbers=samples.numbers[rows], codes=codes)
 
 
 def report(

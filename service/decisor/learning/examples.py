@@ -6,8 +6,10 @@ import numpy as np
 
 from decisor.engine.result import Reason
 from decisor.errors import InvalidError, excerpt
-from decisor.features.document import Feature, build_encoder
+from decisor.features.category import CategoryFeature
+from decisor.features.document import build_encoder
 from decisor.features.encoder import Encoder
+from decisor.features.protocol import Feature, State
 from decisor.learning.labels import Labelled, find_labels
 from decisor.limits import Limits
 from decisor.models import Document
@@ -45,7 +47,7 @@ def add_examples(
         document["features"] = [f if isinstance(f, str) else f.plain() for f in features]
     limits.check("features", encoder.width, "encoded columns", "Send fewer new categories")
     limits.check("cells", (len(old) + table.rows) * encoder.width, "stored cells", "Add fewer")
-    new, reasons = encoder.encode(table, classes, found.column)
+    new, reasons = encoder.encode(encoder.read(table, classes, found.column))
     if reasons[labelled].any():
         raise _unusable(encoder, found, int((labelled & (reasons > 0)).argmax()), reasons, classes)
     if document.get("metric") == "cosine" and (zero := labelled & ~new.any(axis=1)).any():
@@ -77,7 +79,7 @@ def _with_new_categories(
     table, features, grown = found.table, list(model.features or ()), False
     columns = table.match(encoder.names, model.class_list(), found.column)
     for index, (feature, column) in enumerate(zip(features, columns, strict=True)):
-        if isinstance(feature, str) or feature.categories is None:
+        if not isinstance(feature, CategoryFeature):
             continue
         rows = np.flatnonzero(
             (table.codes(column, feature.categories) == UNKNOWN) & (found.codes >= 0)
@@ -106,13 +108,13 @@ def _unusable(
     if reasons[row] == Reason.MISSING_VALUE:
         columns = table.match(encoder.names, classes, found.column)
         for feature, column in zip(encoder.features, columns, strict=True):
-            if feature.name in encoder.categories:
-                empty = (
-                    table.codes(column, encoder.categories[feature.name])[row] < 0 > feature.fill
-                )
-            else:
-                empty = np.isnan(table.numbers([column])[row, 0]) and np.isnan(feature.fill)
-            if empty:
+            absent = table.absent(column)
+            if absent is not None and absent[row]:
+                detail = f"it has no key {excerpt(feature.name)}. Check its spelling."
+                return table.refuse(row, None, detail)
+            alone = feature.encoder([feature])
+            _, states = alone.encode(alone.read(table, [column], True)[row : row + 1])
+            if states is not None and states[0, 0] == State.MISSING:
                 detail = f"{excerpt(feature.name)} is missing, and the model has no `fill` for it."
                 return table.refuse(row, column, f"{detail} Give a value, or set a fill.")
     return table.refuse(row, None, "a number overflows when it is scaled. Check its unit.")

@@ -7,8 +7,6 @@ import numpy as np
 from decisor.classifier import Classifier
 from decisor.errors import InvalidError
 from decisor.features.dataset import Dataset
-from decisor.features.document import Feature, build_encoder
-from decisor.fields import invalid
 from decisor.learning.encoding import learn_features
 from decisor.learning.methods import METHODS
 from decisor.learning.options import FitOptions
@@ -34,11 +32,7 @@ class Model(NamedTuple):
 
 def fit_model(data: Dataset, options: FitOptions, limits: Limits) -> Model:
     """Everything is learned from these rows alone, so nothing leaks from a held-out fold."""
-    features, ranges, notes = learn_features(data, options)
-    try:
-        encoder = build_encoder([Feature.model_construct(**feature) for feature in features])
-    except InvalidError as error:
-        raise invalid(error.errors, "invalid_option") from None
+    features, encoder, ranges, notes = learn_features(data, options)
     hint = "Leave out columns with many categories"
     limits.check("features", encoder.width, "encoded columns", hint)
     limits.check("cells", encoder.width * data.rows, "encoded cells", hint)

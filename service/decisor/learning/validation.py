@@ -48,9 +48,8 @@ def cross_validate(
             measures[held] = threshold == "min_probability"
             continue
         classifier = fit_model(*_among(training, options, present), limits).compile(limits)
-        outcome = observe(
-            classifier, data.take(held).table(), threshold, context=RequestContext(limits)
-        )
+        samples = data.take(held).samples(classifier.encoder)
+        outcome = observe(classifier, samples, threshold, context=RequestContext(limits))
         to_class = np.append(present, -1)
         decided[held], guesses[held] = to_class[outcome.decided], to_class[outcome.guesses]
         reasons[held], measures[held] = outcome.reasons, outcome.measures

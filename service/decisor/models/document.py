@@ -1,7 +1,7 @@
 """What every kind of document has. A kind adds its parameters, their checks and its scorer."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Self
 
 import orjson
@@ -9,9 +9,10 @@ from pydantic import BeforeValidator, Field
 
 from decisor.engine.result import Label
 from decisor.engine.scorer import Scorer
-from decisor.features.document import FeatureList, build_encoder, check_distinct
+from decisor.features import types_of
+from decisor.features.document import FeatureList, build_encoder
 from decisor.features.encoder import Encoder
-from decisor.fields import Flag, Labels, Number, Schema, refuse
+from decisor.fields import Flag, Labels, Number, Schema, check_distinct, refuse
 from decisor.limits import Limits
 from decisor.models.by_class import StoredLoss, loss_matrix
 
@@ -122,6 +123,8 @@ class ModelDocument(Schema):
         limits.check("features", encoder.width, "encoded columns", "Use fewer")
         self.check_parameters(encoder, classes, limits)
         self.check_policy(self.loss is not None, self.reject)
+        if self.loss is not None:
+            limits.check("cells", len(classes) ** 2, "cells of loss", "Use fewer classes")
         return self.model_copy(update=self.in_class_order(classes))
 
     def check_policy(self, has_loss: bool, reject: Reject | None) -> None:
@@ -151,15 +154,19 @@ class ModelDocument(Schema):
             )
 
     def summary(self) -> dict[str, Any]:
-        """What any caller may know of the model."""
-        encoder = self.encoder()
+        """The model without its parameters. `visible_summary` gives a caller's part of it."""
         return {
             "kind": self.kind,
             "classes": self.class_list(),
-            "features": encoder.names,
-            "categories": encoder.categories,
+            **self.encoder().summary(),
             "description": self.description,
             "has_probabilities": self.has_probabilities,
             "has_distance": self.has_distance,
             **self.settings(),
         }
+
+
+def visible_summary(summary: Mapping[str, Any], sees_training_data: bool) -> dict[str, Any]:
+    """What a caller may know of a stored summary. Categories are values from training rows."""
+    hidden: dict[str, Any] = {} if sees_training_data else {"categories": {}}
+    return {**summary, "types": types_of(summary), **hidden}

@@ -92,7 +92,7 @@ class Problem:
     def per_class(self, work: Callable[[Floats], Answer]) -> list[Answer]:
         """`work` on each class's rows, which it may change."""
         classes = range(len(self.classes))
-        return parallel_map(lambda index: work(self.rows_of(index)), classes, self.data.values.size)
+        return parallel_map(lambda index: work(self.rows_of(index)), classes, self.data.cells)
 
     def named(self, indices: Iterable[Any]) -> str:
         names: list[Any] = [self.classes[index] for index in indices]
@@ -103,7 +103,7 @@ class Problem:
             self.notes.append(text)
 
     def _encoded(self, data: Dataset) -> Floats:
-        matrix, reasons = self.encoder.encode(data.table())
+        matrix, reasons = self.encoder.encode(data.samples(self.encoder))
         if reasons.any():
             raise unfit("A `center` or `scale` in `features` makes numbers overflow. Remove it.")
         return matrix

@@ -1,7 +1,6 @@
 """Where a model's data lies, as far as its document tells."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +8,8 @@ import numpy as np
 
 from decisor.classifier import Classifier
 from decisor.engine.scorer import Landmarks
-from decisor.features.encoder import Categorical, Numeric
-from decisor.plotting.axes import as_text
+from decisor.features.encoder import Encoder
+from decisor.features.protocol import Feature
 from decisor.plotting.view import FARTHEST
 from decisor.table import Floats
 
@@ -47,25 +46,21 @@ def extents_of(classifier: Classifier) -> Extents:
     is_measured = bool(np.isfinite(known[0]).any())
     if marks:
         marks = _subsample(marks)
-        around = _ranges_around(marks, features)
+        around = _ranges_around(marks, classifier.encoder)
         is_stretched = (known[1] - known[0]) / _OUTLIER_RATIO > around[1] - around[0]
         known[:2, is_stretched & (marks.role == "examples")] = np.nan
         known = np.where(np.isnan(known), around, known)
     known[2] = list(map(_rounded, known[2].tolist(), (known[1] - known[0]).tolist()))
     low, high, typical = np.clip(known, -FARTHEST / 4, FARTHEST / 4)
-    typical = np.where(np.isnan(typical), list(map(_default, features)), typical)
-    unit = np.array([f.scale if isinstance(f, Numeric) else 1 for f in features], dtype=float)
+    typical = np.where(np.isnan(typical), _defaults(classifier.encoder), typical)
+    unit = classifier.encoder.scale[classifier.encoder.starts]
     return Extents(low, high, typical, np.minimum(unit, 1e280), is_measured, marks, count)
 
 
-def as_value(feature: Numeric | Categorical, given: object) -> float:
+def as_value(feature: Feature, given: object) -> float:
     """A number as it is, or a category's index. NaN for anything that the feature cannot be."""
-    if not isinstance(given, str | int | float):
-        return np.nan
-    if isinstance(feature, Categorical):
-        names = list(map(as_text, feature.categories))
-        return names.index(as_text(given)) if as_text(given) in names else np.nan
-    return np.nan if isinstance(given, str | bool) or not abs(given) <= FARTHEST else float(given)
+    position = feature.to_axis(given)
+    return position if abs(position) <= FARTHEST else np.nan
 
 
 def _as_dict(value: object) -> dict[str, Any]:
@@ -73,7 +68,7 @@ def _as_dict(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _as_fitted(feature: Numeric | Categorical, fitted: dict[str, Any]) -> list[float]:
+def _as_fitted(feature: Feature, fitted: dict[str, Any]) -> list[float]:
     low, high, typical = (as_value(feature, fitted.get(key)) for key in ("min", "max", "typical"))
     return [low, high, typical] if low < high else [np.nan, np.nan, typical]
 
@@ -83,11 +78,11 @@ def _rounded(value: float, span: float) -> float:
     return round(value, 4 - math.floor(math.log10(span))) + 0.0 if 0 < span < math.inf else value
 
 
-def _default(feature: Numeric | Categorical) -> float:
-    if isinstance(feature, Categorical):
-        return max(feature.fill, 0)
-    value = feature.center if np.isnan(feature.fill) else feature.fill
-    return float(np.clip(value, -FARTHEST / 4, FARTHEST / 4))
+def _defaults(encoder: Encoder) -> Floats:
+    """Each feature's fill, or else the value that it encodes as zero."""
+    fills = np.array([feature.to_axis(feature.fill) for feature in encoder.features])
+    values = np.where(np.isnan(fills), encoder.decode(np.zeros((1, encoder.width)))[0], fills)
+    return np.clip(values, -FARTHEST / 4, FARTHEST / 4)
 
 
 def _subsample(marks: Landmarks) -> Landmarks:
@@ -102,7 +97,7 @@ def _subsample(marks: Landmarks) -> Landmarks:
     return Landmarks(marks.role, points, marks.classes[rows])
 
 
-def _ranges_around(marks: Landmarks, features: Sequence[Numeric | Categorical]) -> Floats:
+def _ranges_around(marks: Landmarks, encoder: Encoder) -> Floats:
     """Low, high and typical. Extreme outliers are left out, so the rest is not squashed."""
     points = marks.points
     low, near, far, high = np.quantile(points, [0, 0.05, 0.95, 1], axis=0, method="nearest")
@@ -112,7 +107,7 @@ def _ranges_around(marks: Landmarks, features: Sequence[Numeric | Categorical]) 
     margin = (high - low) * (0.06 if len(points) > 30 else 0.25 if len(points) > 5 else 0.6)
     margin[margin == 0] = np.nan
     typical = np.median(points, axis=0)
-    for column, feature in enumerate(features):
-        if isinstance(feature, Categorical):
+    for column, feature in enumerate(encoder.features):
+        if feature.name in encoder.categories:
             typical[column] = np.bincount(points[:, column].astype(np.intp)).argmax()
     return np.array([low - margin, high + margin, typical])

@@ -10,7 +10,7 @@ import numpy as np
 
 from decisor.classifier import NO_OPTIONS, Classifier, Options
 from decisor.errors import InvalidError, excerpt, pointer
-from decisor.features.encoder import Categorical, Numeric
+from decisor.features.protocol import Feature
 from decisor.limits import NO_LIMITS, Limits
 from decisor.plotting.axes import Axis, CategoryAxis, as_text
 from decisor.plotting.drawing import draw
@@ -21,7 +21,7 @@ from decisor.plotting.slicing import Slicer
 from decisor.plotting.style import colour
 from decisor.plotting.tracing import trace
 from decisor.plotting.view import View
-from decisor.table import Cell, Floats
+from decisor.table import Floats
 from decisor.table.matching import listing
 
 _MOST_HELD_NAMED = 12
@@ -44,6 +44,9 @@ def plot(
 ) -> Plot:
     """Draw what `classifier` answers under `options`. Thread-safe."""
     features = classifier.encoder.features
+    for feature in features:
+        if not feature.has_axis:
+            raise _refusal(f"A model with a {feature.type} feature cannot be plotted.")
     extents = extents_of(classifier)
     chosen = _held_values(classifier, view)
     held = extents.typical.copy()
@@ -93,8 +96,8 @@ def _held_values(classifier: Classifier, view: View) -> dict[int, float]:
         values[column] = as_value(feature, given)
         if np.isnan(values[column]):
             wanted = "a number within ±1e300"
-            if isinstance(feature, Categorical):
-                wanted = f"one of {listing(list(map(as_text, feature.categories)))}"
+            if categories := classifier.categories.get(feature.name):
+                wanted = f"one of {listing(list(map(as_text, categories)))}"
             detail = f"Hold {excerpt(name)} at {wanted}, not {excerpt(given)}."
             raise _refusal(detail, "hold", name)
     return values
@@ -142,13 +145,9 @@ def _marks(extents: Extents, axes: Sequence[Axis]) -> Marks | None:
     return Marks(places[in_view], classes[in_view])
 
 
-def _as_cell(feature: Numeric | Categorical, value: float) -> Cell:
-    return feature.categories[int(value)] if isinstance(feature, Categorical) else value
-
-
-def _held_note(features: Sequence[Numeric | Categorical], values: Floats) -> list[str]:
+def _held_note(features: Sequence[Feature], values: Floats) -> list[str]:
     named = [
-        f"{feature.name} = {as_text(_as_cell(feature, value))}"
+        f"{feature.name} = {as_text(feature.from_axis(value))}"
         for feature, value in zip(features[:_MOST_HELD_NAMED], values.tolist(), strict=False)
     ]
     if len(features) > len(named):

@@ -6,7 +6,8 @@ import numpy as np
 from pydantic import Field
 
 from decisor.errors import excerpt
-from decisor.features.encoder import Categorical, Encoder, Numeric
+from decisor.features.encoder import Encoder
+from decisor.features.protocol import Layout
 from decisor.fields import (
     Matrices,
     Matrix,
@@ -182,12 +183,14 @@ class NaiveLikelihood(Schema):
             refuse(f"{detail}, not {len(self.features)}.", AT, "features")
         for index, (part, feature) in enumerate(zip(self.features, encoder.features, strict=True)):
             path = AT, "features", index
-            if isinstance(part, GaussianFeature) and isinstance(feature, Numeric):
+            if isinstance(part, GaussianFeature) and feature.layout == Layout(dense=1):
                 check_shape(part.means, (classes,), "one for each class", *path, "means")
                 check_shape(part.variances, (classes,), "one for each class", *path, "variances")
                 check_each(part.variances > 0, "A variance must be above 0.", *path, "variances")
-            elif isinstance(part, CategoricalFeature) and isinstance(feature, Categorical):
-                shape, place = (classes, len(feature.categories)), (*path, "probabilities")
+            elif isinstance(part, CategoricalFeature) and feature.layout == Layout(
+                coded=(feature.width,)
+            ):
+                shape, place = (classes, feature.width), (*path, "probabilities")
                 check_shape(part.probabilities, shape, "classes × categories", *place)
                 check_distribution(part.probabilities, *place)
             else:

@@ -70,7 +70,7 @@ def class_moments(problem: Problem, scatters: int = 0) -> Moments:
     step = max(1, _BATCH_CELLS // width**2) if scatters else classes
     for start in range(0, classes, step):
         indices = range(start, min(start + step, classes))
-        found = parallel_map(measure_class, indices, problem.data.values.size)
+        found = parallel_map(measure_class, indices, problem.data.cells)
         for index, product in zip(indices, found, strict=True):
             if product is not None:
                 products[index % scatters] += product

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from decisor.engine.parallel import run_blocks
 from decisor.errors import InvalidError
 from decisor.features.dataset import unfit
-from decisor.features.statistics import spread_of
+from decisor.features.statistics import column_statistics
 from decisor.fields import Schema, fault_list, invalid, refuse_option
 from decisor.models.linear.basis_document import AnyBasis
 from decisor.models.problem import Problem
@@ -70,6 +70,6 @@ def _with_radial_defaults(
         with solving(problem):
             basis["centers"] = cluster(matrix, wanted, problem)
     if basis.get("gamma") is None:
-        low, high, _, deviation = spread_of(matrix)
+        low, high, _, deviation = column_statistics(matrix)
         basis["gamma"] = 1 / (float(np.square(deviation[low < high]).sum()) or 1)
     return basis

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from decisor.engine.parallel import run_blocks
-from decisor.features.statistics import spread_of
+from decisor.features.statistics import column_statistics
 from decisor.models.linear import hyperplanes
 from decisor.models.linear.design import expand
 from decisor.models.method import Candidates, DataShape, Method
@@ -54,7 +54,7 @@ def _standardise(
 
     Terms that are not the dataset's own values may be overwritten.
     """
-    low, high, center, deviation = spread_of(terms)
+    low, high, center, deviation = column_statistics(terms)
     factor = 1 / deviation
     if basis is None:
         factor[problem.indicators] = 1  # or the rarest category would be the least penalised
@@ -63,7 +63,7 @@ def _standardise(
     else:
         factor[high - low <= 1e-14 * np.maximum(high, -low)] = 0  # constant but for rounding
     factor[low == high] = 0
-    is_spare = terms.flags.carray and not np.may_share_memory(terms, problem.data.values)
+    is_spare = terms.flags.carray and not problem.data.shares_memory(terms)
     design = terms if is_spare else np.empty(terms.shape)
 
     def standardise(rows: slice) -> None:

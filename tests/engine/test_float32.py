@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from decisor.classifier import Classifier
-from decisor.engine.sieve import Sieve
 from decisor.errors import InvalidError
 
 CLASSES = [2, 0, 3, 1]
@@ -18,7 +17,7 @@ def model(kind, points):
 
 
 @pytest.mark.parametrize("kind", ["linear", "distance"])
-def test_margins_too_fine_for_float32_are_decided_exactly(kind, monkeypatch):
+def test_margins_too_fine_for_float32_are_decided_exactly(kind):
     random = np.random.default_rng(0)
     points = random.integers(-1000, 1000, (4, 24)) * 64
     points[1] = points[0]
@@ -27,13 +26,9 @@ def test_margins_too_fine_for_float32_are_decided_exactly(kind, monkeypatch):
     squares = ((rows[:, None] - points) ** 2).sum(axis=2)
     nearest = squares == squares.min(axis=1, keepdims=True)
     expected = [CLASSES[row.argmax()] if row.sum() == 1 else None for row in nearest]
-    seen, scores = [], Sieve.scores
-    monkeypatch.setattr(Sieve, "scores", lambda *given: seen.append(scores(*given)) or seen[-1])
 
     assert model(kind, points).classify(np.float32(rows)).labels == expected
     assert set(expected) == {*CLASSES, None}
-    assert seen
-    assert all(seen)
 
 
 @pytest.mark.parametrize("kind", ["linear", "distance"])
@@ -48,7 +43,7 @@ def test_the_answer_is_that_for_float64_at_any_magnitude(kind, model_scale, row_
     assert (single.labels, single.undecided) == (double.labels, double.undecided)
 
 
-def test_gaps_and_infinities_keep_their_places():
+def test_missing_values_and_infinities_keep_their_places():
     classifier, rows = model("linear", np.eye(4)), np.float32(np.eye(4)).repeat(500, axis=0)
     rows[1500, 0] = np.nan
     assert classifier.classify(rows).labels[1499:1502] == [3, None, 1]

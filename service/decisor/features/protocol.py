@@ -1,0 +1,137 @@
+"""What a feature type implements for classifying: its document and its encoder.
+
+Its part in fitting is `dataset.TrainingColumns`.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, ClassVar, NamedTuple, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, PlainValidator
+
+from decisor.engine.result import Label
+from decisor.engine.scorer import Block
+from decisor.fields import Path, Schema, native
+from decisor.table import Cell, Floats, Table
+
+States: TypeAlias = NDArray[np.uint8]  # (N × features), a `State` for each cell
+
+
+def _cell(value: object) -> Label | float:
+    cell = native(value)
+    if isinstance(cell, str) or (isinstance(cell, int | float) and abs(cell) <= 1.79e308):
+        return cell
+    raise ValueError("Expected a finite number, or one of the categories")
+
+
+Name = Annotated[str, Field(strict=True, min_length=1, max_length=1000)]
+Fill = Annotated[Label | float, PlainValidator(_cell, json_schema_input_type=Label | float)]
+
+
+class State:
+    """What encoding found in a cell. A row's highest state is its reason for being undecided.
+
+    These are plain integers because numpy compares with an enum slowly.
+    """
+
+    OK = 0
+    FILLED = 1  # it was missing, and the feature's `fill` replaced it
+    POOLED = 2  # it was unknown, and `Feature.replacement` stands for it
+    OUT_OF_RANGE = 3
+    UNKNOWN = 4
+    MISSING = 5
+    INVALID = 6  # a checked read would have refused it
+
+
+class Layout(NamedTuple):
+    """A feature's encoded columns, which come in this order."""
+
+    dense: int = 0
+    coded: tuple[int, ...] = ()  # for each code that it gives, the number of 0/1 columns
+    sparse: int = 0
+
+
+class GroupEncoder(ABC):
+    """Encodes all of a model's features of one type together. Threads share it."""
+
+    # The dense columns are (x − center) / scale. Error bounds and equations use these.
+    center: Floats | float = 0.0
+    scale: Floats | float = 1.0
+
+    @abstractmethod
+    def read(self, table: Table, columns: Sequence[int], checked: bool) -> NDArray[Any]:
+        """The cells of these columns, as an array of any type with one row for each sample.
+
+        Unless `checked`, a bad cell may be left for `encode` to mark as `INVALID`.
+        """
+
+    @abstractmethod
+    def encode(self, values: NDArray[Any]) -> tuple[Block, States | None]:
+        """Encode some rows of what `read` gave. The states may be None if every cell is `OK`.
+
+        A missing value that is not filled is NaN or the code -1, and an unknown one the code -2.
+        """
+
+    def decode(self, points: Floats) -> Floats | float:
+        """From the group's encoded columns to each feature's position on a plot's axis."""
+        return math.nan
+
+
+class Feature(Schema):
+    """One entry of a document's `features`. A subclass gives `type` its name as the default."""
+
+    has_axis: ClassVar[bool] = False  # whether one number can stand for a value in a plot
+
+    type: str
+    name: Name = Field(examples=["age"])
+    fill: Fill | None = Field(None, description="Replaces a missing value, in the user's units.")
+
+    @property
+    @abstractmethod
+    def layout(self) -> Layout: ...
+
+    @abstractmethod
+    def check(self, *path: Path) -> None:
+        """`refuse` fields that do not agree with each other."""
+
+    @classmethod
+    @abstractmethod
+    def encoder(cls, features: Sequence[Self]) -> GroupEncoder: ...
+
+    @abstractmethod
+    def column_names(self) -> list[str]:
+        """A name for each encoded column, for equations and explanations."""
+
+    @property
+    def width(self) -> int:
+        dense, coded, sparse = self.layout
+        return dense + sum(coded) + sparse
+
+    def replacement(self, state: int) -> Cell | None:
+        """The value that was used for a `FILLED` or `POOLED` cell."""
+        return self.fill
+
+    def summary(self) -> dict[str, Any]:
+        """What callers need besides the type. The model's summary has each as `[key][name]`."""
+        return {}
+
+    @classmethod
+    def input_type(cls, name: str, summary: Mapping[str, Any]) -> tuple[Any, tuple[int, ...]]:
+        """The Python type and the shape of one value, for protocols with typed tensors."""
+        return float, ()
+
+    def to_axis(self, cell: object) -> float:
+        """A value's position on a plot's axis, or NaN if the feature cannot have that value."""
+        return math.nan
+
+    def from_axis(self, position: float) -> Cell:
+        return position
+
+
+def frobenius(x: Floats) -> float:
+    """A bound on the norm of every row, in one pass. It is not finite if a cell is not."""
+    flat = x.ravel("K")
+    return math.sqrt(flat.dot(flat)) + 1e-150
