@@ -161,6 +161,7 @@ def test_the_summary_holds_names_and_settings_only():
         "kind": "bayes",
         "classes": ["go", "stay"],
         "features": ["temp", "sky"],
+        "types": {"temp": "number", "sky": "category"},
         "categories": {"sky": ["sun", "rain"]},
         "description": EXAMPLES["weather"]["description"],
         "has_probabilities": True,

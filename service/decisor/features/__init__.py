@@ -6,7 +6,7 @@ from typing import Any
 from decisor.features import category, number
 from decisor.features.dataset import TrainingColumns
 
-# A fit gives a column the first type that recognises it. Any column can be a category.
+# A fit gives a column the first type that recognises it. Category takes whatever is left.
 _TYPES = (number.NumberColumns, category.CategoryColumns)
 FEATURE_TYPES: dict[str, type[TrainingColumns]] = {each.type_name(): each for each in _TYPES}
 

@@ -118,7 +118,7 @@ class CategoryColumns(TrainingColumns):
 
     @classmethod
     def recognises(cls, table: Table, column: int) -> bool:
-        return True
+        return not table.is_nested(column)
 
     @classmethod
     def read(

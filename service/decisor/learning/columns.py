@@ -35,7 +35,15 @@ def build_dataset(table: Table, labels: Any, options: FitOptions, limits: Limits
         candidate = Candidate(
             order, column, given, bool(chosen), bool(options.features), len(features) == 1
         )
-        by_type[chosen or _recognised(table, column)].append(candidate)
+        name = chosen or _recognised(table, column)
+        if column in table.index_columns and not (chosen or options.features):
+            left_out[column] = (
+                "it is a data frame's index. List the columns in `features` to use it"
+            )
+        elif name or options.features:  # reading refuses a listed column that fits no type
+            by_type[name or "category"].append(candidate)
+        else:
+            left_out[column] = "it holds lists or objects. Give each value a column of its own"
 
     groups = {}
     for name, candidates in by_type.items():
@@ -53,8 +61,9 @@ def build_dataset(table: Table, labels: Any, options: FitOptions, limits: Limits
     return Dataset(groups, found.codes[labelled], found.levels, label_name, found.notes() + notes)
 
 
-def _recognised(table: Table, column: int) -> str:
-    return next(name for name, each in FEATURE_TYPES.items() if each.recognises(table, column))
+def _recognised(table: Table, column: int) -> str | None:
+    names = (name for name, each in FEATURE_TYPES.items() if each.recognises(table, column))
+    return next(names, None)
 
 
 def _check_classes(labels: Labelled, options: FitOptions, limits: Limits) -> None:

@@ -46,7 +46,7 @@ def plot(
     features = classifier.encoder.features
     for feature in features:
         if not feature.has_axis:
-            raise _refusal(f"A model with a {feature.type} feature cannot be plotted.")
+            raise InvalidError(f"A model with a {feature.type} feature cannot be plotted.")
     extents = extents_of(classifier)
     chosen = _held_values(classifier, view)
     held = extents.typical.copy()
@@ -69,7 +69,9 @@ def plot(
         "frame": frame._asdict(),
         "x": x.plain(),
         "y": y and y.plain(),
-        "typical": list(map(_as_cell, features, extents.typical.tolist())),
+        "typical": [
+            f.from_axis(at) for f, at in zip(features, extents.typical.tolist(), strict=True)
+        ],
         "colours": list(map(colour, range(len(classifier.classes)))),
         "notes": notes,
     }
