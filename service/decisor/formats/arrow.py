@@ -98,9 +98,8 @@ def readable(name: str) -> Iterator[None]:
     except DecisorError:
         raise
     except (pa.ArrowException, *_DAMAGE):
-        raise MalformedError(
-            f"The body is not a whole, valid {name} file. Save it again."
-        ) from None
+        detail = f"The body is not a whole, valid {name} file. Save it again."
+        raise MalformedError(detail) from None
 
 
 def read(body: bytes, limits: Limits) -> Table:

@@ -1,4 +1,4 @@
-"""Content-Encoding on the way in."""
+"""The Content-Encoding of a request."""
 
 import io
 import zlib
@@ -11,7 +11,7 @@ _MEMBERS = 100_000
 
 
 def inflate(body: bytes, content_encoding: str | None, limits: Limits) -> bytes:
-    """The body without its gzip or deflate coding, never grown past the limit on a body."""
+    """Decompress gzip or deflate data, stopping as soon as it is past the limit on a body."""
     coding = (content_encoding or "").strip().lower()
     if coding in ("", "identity"):
         return body

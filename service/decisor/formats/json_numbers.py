@@ -6,6 +6,7 @@ general decoders then read it, or say what is wrong with it.
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -109,7 +110,7 @@ def pieces(body: bytes, start: int, end: int, after: bytes) -> Iterator[bytes]:
 
 
 def end_of_numbers(body: bytes, start: int) -> int:
-    """Where an object's member that starts here ends, if it holds only numbers."""
+    """Where the array at `start` ends, provided that it holds only numbers."""
     quote = body.find(b'"', start)
     quote = len(body) if quote < 0 else quote
     brace = body.find(b"}", start, quote)
@@ -123,10 +124,7 @@ def has_rows(body: bytes, start: int) -> bool:
 def read_array(body: bytes, start: int, end: int, limits: Limits, nulls: bool) -> Floats | None:
     """The flat or 2-D array at body[start:end]."""
     flat = not has_rows(body, start)
-
-    def block(text: bytes) -> Floats | None:
-        return decode_with_missing(text) if nulls and not flat else decode(text, flat)
-
+    block = decode_with_missing if nulls and not flat else partial(decode, flat=flat)
     if end - start <= PIECE:
         only = block(body[start:end]) if end > start else None
         return None if only is None else gather([only], only.size, limits)

@@ -12,7 +12,7 @@ from decisor.formats.json_text import Path
 from decisor.limits import Limits
 from decisor.table import ArrayTable, Table, as_table
 from decisor.table.cells import EXACT
-from decisor.table.objects import SHAPE, ObjectTable, check_size, misshapen, ragged, unlike
+from decisor.table.objects import SHAPE, ObjectTable, check_size, misshapen
 from decisor.table.stacked import StackedTable
 
 AT = "/samples"
@@ -74,19 +74,13 @@ class _SampleReader(Reader):
         return table if table.rows else None
 
     def _general(self, path: Path, start: int) -> Table:
-        self.at, first, stacked, rows = start, None, StackedTable(), 0
-        for run in self.runs(path, singly=False, kept=False):
-            if first is not None:
-                if type(run[0]) is not (list if first.names is None else dict):
-                    raise unlike(AT, rows)
-                if first.names is None and len(run[0]) != first.width:
-                    raise ragged(AT, rows, len(run[0]), first.width)
-            piece = ObjectTable(run, self.limits, AT, rows)
-            rows += len(run)
-            if first is None:
-                first = piece
-                continue
-            for part in [piece] if stacked.rows else [first, piece]:
-                stacked.add_objects(part)
-            check_size(rows, stacked.width, self.limits)
-        return stacked if stacked.rows else first or as_table([])
+        self.at, table = start, StackedTable()
+        runs = self.runs(path, singly=False, kept=False)
+        head = next(runs, None)
+        first = as_table(head or [], self.limits)
+        for run in runs:
+            if not table.rows and isinstance(first, ObjectTable):
+                table.add_objects(first)
+            table.add_objects(ObjectTable(run, self.limits, AT, table.rows, head and head[0]))
+            check_size(table.rows, table.width, self.limits)
+        return table if table.rows else first

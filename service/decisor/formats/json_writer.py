@@ -10,12 +10,12 @@ BLOCK = 2**17  # numbers written in one call, which holds the interpreter's lock
 
 
 def write_json(value: Any) -> bytes:
-    """Arrays are welcome, of any size and in any memory order."""
+    """The value may hold arrays of any size and memory order."""
     return orjson.dumps(value, _in_blocks)
 
 
 def write_small(value: Any) -> bytes:
-    """The same in one call, which is quicker for many short arrays."""
+    """As `write_json`, but in one call, which is quicker for many short arrays."""
     return orjson.dumps(value, _plain, orjson.OPT_SERIALIZE_NUMPY)
 
 

@@ -36,7 +36,7 @@ def read(body: bytes, limits: Limits) -> Table:
 
 
 def is_plain(body: bytes) -> bool:
-    """Whether this is a matrix of numbers, which is read in no time whatever its size."""
+    """Whether this is a matrix of numbers, which is read without a copy."""
     return _plain_header(body) is not None
 
 

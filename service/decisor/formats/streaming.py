@@ -1,4 +1,4 @@
-"""A file of any length as a series of requests, each of which reads as the whole file would."""
+"""A file of any length as a series of requests, all with the layout of the whole file."""
 
 import codecs
 import gzip
@@ -6,6 +6,7 @@ import io
 import zlib
 from collections import deque
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import IO, Any, NamedTuple
 
 from decisor.errors import MalformedError
@@ -22,7 +23,6 @@ class Batch(NamedTuple):
     body: bytes
     content_type: str
     query: dict[str, Any]  # the reader options to send with it
-    first_line: int  # of its first row, in the whole file
 
 
 def batches(file: IO[bytes], target_bytes: int = 4 * MIB, **options: Any) -> Iterator[Batch]:
@@ -34,8 +34,10 @@ def batches(file: IO[bytes], target_bytes: int = 4 * MIB, **options: Any) -> Ite
     head = file.read(_HEAD)
     kind = format_of(head, None)
     if kind == "gzip":
+        start = io.BytesIO(head)  # put back in front of the file, since a pipe cannot seek
+        whole = SimpleNamespace(read=lambda n: (part := start.read(n)) + file.read(n - len(part)))
         try:
-            with gzip.GzipFile(fileobj=io.BufferedReader(_Rejoined(head, file))) as inner:
+            with gzip.GzipFile(fileobj=whole, mode="rb") as inner:
                 yield from batches(inner, target_bytes, **options)  # type: ignore[arg-type]
         except (gzip.BadGzipFile, EOFError, zlib.error):
             raise MalformedError("The gzip file is cut short or damaged.") from None
@@ -44,22 +46,7 @@ def batches(file: IO[bytes], target_bytes: int = 4 * MIB, **options: Any) -> Ite
         blocks = _blocks(head, file, charset.encoding_of(head, options.pop("encoding", None)))
         yield from _split(blocks, target_bytes, Hints(**options))
     else:
-        yield Batch(head + file.read(), "application/octet-stream", options, 1)
-
-
-class _Rejoined(io.RawIOBase):
-    """A stream with what was read from it put back, since a pipe cannot seek."""
-
-    def __init__(self, head: bytes, rest: IO[bytes]):
-        self._head, self._rest = io.BytesIO(head), rest
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._head.read(len(buffer)) or self._rest.read(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
+        yield Batch(head + file.read(), "application/octet-stream", options)
 
 
 def _blocks(block: bytes, file: IO[bytes], encoding: str) -> Iterator[bytes]:
@@ -97,7 +84,7 @@ def _split(blocks: Iterator[bytes], target: int, hints: Hints) -> Iterator[Batch
         # Blank lines alone are not sent, but a file that has only a header is.
         if rows.strip(b" \t\n" + layout.delimiter.encode()) or (line == layout.line and not text):
             first_line = line - header.count(b"\n")
-            yield Batch(header + rows, "text/csv", query | {"first_line": first_line}, line)
+            yield Batch(header + rows, "text/csv", query | {"first_line": first_line})
         line += rows.count(b"\n")
         if not text and not more:
             return

@@ -28,7 +28,7 @@ def positions(names: Sequence[str]) -> list[int] | None:
 
 
 def by_name(names: Sequence[str], wanted: Sequence[str], folded: bool) -> list[int | None]:
-    """The column of each wanted name. With `folded`, case and stray spaces do not count."""
+    """The column of each wanted name. With `folded`, case, spaces and _ for a space may differ."""
     index = dict(zip(names, range(len(names)), strict=True))
     found = list(map(index.get, wanted))
     if not folded or (len(index) == len(names) and None not in found):
@@ -39,9 +39,9 @@ def by_name(names: Sequence[str], wanted: Sequence[str], folded: bool) -> list[i
     for column, name in enumerate(names):
         same.setdefault(name, []).append(column)
         if name not in exact:
-            alike.setdefault(fold(name), []).append(column)
+            alike.setdefault(fold(name.replace("_", " ")), []).append(column)
     for position, name in enumerate(wanted):
-        columns = same.get(name) or alike.pop(fold(name), [])
+        columns = same.get(name) or alike.pop(fold(name.replace("_", " ")), [])
         if len(columns) > 1:
             raise InvalidError(
                 f"Columns {columns[0] + 1} and {columns[1] + 1} are both called {excerpt(name)}. "

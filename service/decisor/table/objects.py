@@ -4,7 +4,7 @@ import struct
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
-from operator import itemgetter
+from operator import itemgetter, methodcaller
 from typing import Any
 
 import numpy as np
@@ -57,18 +57,6 @@ def misshapen(at: str, detail: str, row: int | None = None) -> InvalidError:
     )
 
 
-def ragged(at: str, row: int, width: int, expected: int) -> InvalidError:
-    detail = (
-        f"it has {width:,} value{'s' * (width != 1)}, but row 0 has {expected:,}. "
-        "Give every row the same number, with null for a missing value."
-    )
-    return misshapen(at, detail, row)
-
-
-def unlike(at: str, row: int) -> InvalidError:
-    return misshapen(at, f"it is not of the same shape as row 0. {SHAPE}", row)
-
-
 def pack(rows: Sequence[Sequence[Any]], width: int) -> Floats | None:
     """Rows of equal length as a matrix, if they hold nothing but numbers."""
     values = rows[0] if len(rows) == 1 else list(chain.from_iterable(rows))
@@ -81,49 +69,44 @@ def pack(rows: Sequence[Sequence[Any]], width: int) -> Floats | None:
 class ObjectTable(ColumnTable):
     """Rows or records. Only the columns that are asked for are looked at."""
 
-    def __init__(self, samples: Sequence[Any], limits: Limits, at: str, first_row: int = 0):
-        """`first_row` numbers the rows in errors of shape, if these continue a longer list."""
+    def __init__(
+        self, samples: Sequence[Any], limits: Limits, at: str, start: int = 0, first: Any = None
+    ):
+        """If these continue a longer list, they begin at row `start` and `first` is row 0."""
         self.at, self.rows, self.samples = at, len(samples), samples
         self._columns: dict[int, Column] = {}
-        first = samples[0]
+        first = first if start else samples[0]
         shape: Any = (list, tuple, np.ndarray)
         if not isinstance(first, shape):
             shape = Mapping
             if not isinstance(first, dict | Mapping):
-                raise unlike(at, first_row) if first_row else misshapen(at, FLAT)
+                raise misshapen(at, FLAT)
         if not {type(first)}.issuperset(map(type, samples)) or isinstance(first, np.ndarray):
-            for row, sample in enumerate(samples, first_row):
+            for row, sample in enumerate(samples, start):
                 if not isinstance(sample, shape) or getattr(sample, "ndim", 1) != 1:
-                    raise unlike(at, row)
-        self.keys: Sequence[Any]
+                    raise misshapen(at, f"it is not of the same shape as row 0. {SHAPE}", row)
+        self.keys: Sequence[Any] = range(len(first))
         if shape is Mapping:
-            self.keys = list(dict.fromkeys(chain(*samples)) if self.rows > 1 else first)
-            self.names = self.keys
-            if not {str}.issuperset(map(type, self.keys)):
-                self.names = list(map(str, self.keys))
-        else:
-            self.keys = range(len(first))
-            if len(set(map(len, samples))) > 1:
-                row = next(row for row, sample in enumerate(samples) if len(sample) != len(first))
-                raise ragged(at, first_row + row, len(samples[row]), len(first))
+            self.keys = list(dict.fromkeys(chain(*samples)) if self.rows > 1 else samples[0])
+            is_text = {str}.issuperset(map(type, self.keys))
+            self.names = self.keys if is_text else list(map(str, self.keys))
+        elif set(map(len, samples)) != {len(first)}:
+            row, n = next((r, len(s)) for r, s in enumerate(samples, start) if len(s) != len(first))
+            detail = f"it has {n:,} value{'s' * (n != 1)}, but row 0 has {len(first):,}."
+            hint = "Give every row the same number, with null for a missing value."
+            raise misshapen(at, f"{detail} {hint}", row)
         self.width = len(self.keys)
         check_size(self.rows, self.width, limits)
 
     def column(self, column: int) -> Column:
         if column not in self._columns:
             key = self.keys[column]
-            if self.names is None:
-                values = list(map(itemgetter(key), self.samples))
-            else:
-                values = [record.get(key) for record in self.samples]
-            self._columns[column] = to_column(values)
+            pick = itemgetter(key) if self.names is None else methodcaller("get", key)
+            self._columns[column] = to_column(list(map(pick, self.samples)))
         return self._columns[column]
 
     def absent(self, column: int) -> NDArray[np.bool_] | None:
-        if self.names is None:
-            return None
-        key = self.keys[column]
-        lacks = [key not in record for record in self.samples]
+        lacks = [self.keys[column] not in record for record in self.samples] if self.names else []
         return np.array(lacks) if any(lacks) else None
 
     def unchecked(self, columns: Sequence[int]) -> Floats:

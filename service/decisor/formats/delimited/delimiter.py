@@ -35,21 +35,21 @@ def sample(text: bytes, delimiter: str, first_line: int) -> list[Row]:
         if cells > _SAMPLE_CELLS * (1 if len(rows) >= _SAMPLE_ROWS.start else 100):
             break
     if delimiter == "\t" and len(rows) > 1:
-        # Tabs that line columns up leave rows of many lengths, all with as many values.
+        # If runs of tabs align the columns, rows differ in length but not in their count of values.
         squeezed = [row._replace(cells=filled(row.cells)) for row in rows]
         is_even = len({len(row.cells) for row in lower(squeezed)}) == 1
-        if is_even and _steady(squeezed) > _steady(rows):
+        if is_even and _even_rows(squeezed) > _even_rows(rows):
             return squeezed
     return rows
 
 
 def lower(rows: list[Row]) -> list[Row]:
-    """The half of a sample that is surest to be data."""
+    """The lower half of a sample, which is the most likely to be data."""
     return rows[len(rows) // 2 :]
 
 
 def usual_length(rows: list[Row]) -> int:
-    """The commonest length of a row of data; of equals, the first."""
+    """The commonest length of a row of data. In a tie, the one that is seen first."""
     below = Counter(len(row.cells) for row in lower(rows))
     overall = Counter(len(row.cells) for row in rows)
     return max(overall, key=lambda length: (below[length] + overall[length], length > 1))
@@ -60,7 +60,7 @@ def choose(text: bytes, first_line: int, decimal: str | None) -> tuple[str, list
     head = text[: 2**16]
     present = [mark for mark in _USUAL + SPACES if mark != decimal and mark.encode() in head]
     tried = {mark: rows for mark in present if (rows := sample(text, mark, first_line))}
-    # Samples end at a number of cells, and have to be judged on the same lines.
+    # The samples differ in length, so they are cut to the same lines before they are compared.
     last = min(
         (rows[-1].line for rows in tried.values() if len(rows) >= _SAMPLE_ROWS.start), default=None
     )
@@ -72,8 +72,8 @@ def choose(text: bytes, first_line: int, decimal: str | None) -> tuple[str, list
     spaced = found.pop(SPACES, None)
     best = next(iter(found), _NONE)
     if len(found) > 1:
-        best = max(found, key=lambda mark: (_steady(found[mark]), _numbers(found[mark])))
-    if spaced and _beats(spaced, found.get(best), best):
+        best = max(found, key=lambda mark: (_even_rows(found[mark]), _numbers(found[mark])))
+    if spaced and _spaces_win(spaced, found.get(best), best):
         best = SPACES
     elif not found and decimal == "," and b'"' in head:  # commas between cells and in quotes too
         best = ","
@@ -82,19 +82,21 @@ def choose(text: bytes, first_line: int, decimal: str | None) -> tuple[str, list
     return best, tried.get(best) or sample(text, best, first_line)
 
 
-def _beats(spaced: list[Row], rival: list[Row] | None, mark: str) -> bool:
-    """Spaces are common inside cells, so they separate only where that brings numbers out."""
+def _spaces_win(spaced: list[Row], rival: list[Row] | None, mark: str) -> bool:
+    """Spaces are common inside cells, so they win only if that gives more numbers."""
     if rival is None:
         grouped = all(numerals.is_number(" ".join(row.cells)) for row in lower(spaced))  # 1 200
-        return _numbers(spaced) > 0 and (not grouped or _steady(spaced) == len(spaced))
-    if _steady(spaced) < _steady(rival):
+        return _numbers(spaced) > 0 and (not grouped or _even_rows(spaced) == len(spaced))
+    if _even_rows(spaced) < _even_rows(rival):
         return False
     if mark != ",":
         return _numbers(spaced) > 2 * _numbers(rival)
     if not _numbers(spaced) or any(cell.endswith(",") for cell in spaced[-1].cells):
         return False
-    # In "1,5 2,5" either finds two numbers, but the commas leave a cell over.
-    own, other = ((_numbers(rows), _steady(rows), -usual_length(rows)) for rows in (spaced, rival))
+    # In "1,5 2,5" both find two numbers, but commas also give a cell that is not one.
+    own, other = (
+        (_numbers(rows), _even_rows(rows), -usual_length(rows)) for rows in (spaced, rival)
+    )
     if own == other:
         detail = "its cells may be separated by commas or by spaces. Send delimiter=comma or space."
         raise bad_line(spaced[-1].line, detail)
@@ -109,7 +111,7 @@ def _splits(rows: list[Row]) -> bool:
     return usual_length(rows) > 1
 
 
-def _steady(rows: list[Row]) -> int:
+def _even_rows(rows: list[Row]) -> int:
     """How many rows have the usual length, give or take a separator at the end of the data."""
     length = usual_length(rows)
     least = length - all(extent(row.cells) < length for row in lower(rows))

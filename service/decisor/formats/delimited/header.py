@@ -29,7 +29,7 @@ def locate(rows: list[Row], length: int, given: bool | None) -> tuple[int, bool]
             return header, True
     if given or (given is None and _is_header(rows[top], rows[top + 1 :], numeric)):
         return top, True
-    # With no header below it, a line is passed over only if it is plainly not a row.
+    # With no header below it, a line is skipped only if it is clearly not a row.
     if given is None and top and not _stands_apart(rows[top - 1], rows[top]):
         if len(rows[0].cells) == 1 and not rows[0].cells[0].strip().isdigit():
             raise bad_line(
@@ -58,7 +58,7 @@ def _is_narrow(row: Row, used: int, length: int) -> bool:
 
 
 def _is_title(row: Row, length: int) -> bool:
-    """Whether a narrow row is plainly not a sample with gaps."""
+    """Whether a narrow row is plainly not a sample with missing values."""
     first = row.cells[0]
     if len(row.cells) != length:
         return not numerals.is_number(first)
@@ -89,7 +89,7 @@ def _best_header(rows: list[Row], numeric: Sequence[int], used: int) -> int | No
             break
         if numbers or not words or 2 * len(names) < used or len(row.cells) == 1 < used:
             continue
-        # With one word to go by, it may be a slip in a row of data.
+        # A single word may be a typo in a row of data.
         if len(words) == 1 and (_NEAR_NUMBER.match(words[0]) or _recurring(row, rows[at + 1 :])):
             continue
         if (len(set(names)), blocks) > most:
@@ -108,7 +108,7 @@ def _recurring(row: Row, below: list[Row]) -> int:
 
 
 def _is_header(row: Row, below: list[Row], numeric: Sequence[int]) -> bool:
-    """For a first row that has numbers in it, or that stands over nothing but words."""
+    """Decide for a first row that has numbers in it, or that has only words below it."""
     cells = [cell.strip() for cell in row.cells]
     recurring = _recurring(row, below)
     if not recurring and not _NAMES.isdisjoint(cell.lower() for cell in cells):

@@ -14,7 +14,7 @@ from decisor.formats.delimited.text_table import TextTable
 from decisor.table import Coded, Floats
 from decisor.table.cells import MISSING, MISSING_WORDS
 
-_TRIAL = 200  # rows that are tried first, since Arrow is slow to fail
+_TRIAL = 200  # rows that are cast first, since Arrow is slow to fail on a whole column
 
 
 class ArrowTextTable(TextTable):

@@ -7,7 +7,7 @@ import io
 import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
-from typing import cast
+from typing import TypeAlias, cast
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from decisor.table import Cell, Coded, Floats
 from decisor.table.array import select
 from decisor.table.cells import MISSING, code_text
 
+ReadAgain: TypeAlias = Callable[[], TextTable]
 _OUTER = 4  # columns at either end that may be text
 _SIMPLY_QUOTED = re.compile(rb'"[^"]*+"\n?|[^"]*+')
 
@@ -32,7 +33,7 @@ class _Lines:
         self.text, self.end, self.layout, self.inner = text, end, layout, inner
         self.delimiter = layout.delimiter.encode()
         self._has_missing = False
-        self._last: list[bytes] = []  # the last column, where `decode` had to split it off anyway
+        self._last: list[bytes] = []  # the last column, if `decode` had to split it off
         self.decimal = layout.plain_mark(inner)
         # A comma or point that is not the decimal mark becomes "!", which JSON refuses.
         swaps = {}
@@ -58,10 +59,9 @@ class _Lines:
         cells: list[bytes] = []
         for piece in self.pieces():
             if column < back:
-                found = [line.split(delimiter, column + 1)[column] for line in _split_lines(piece)]
+                cells += [line.split(delimiter, column + 1)[column] for line in _split_lines(piece)]
             else:
-                found = [line.rsplit(delimiter, back)[-back] for line in _split_lines(piece)]
-            cells += found
+                cells += [line.rsplit(delimiter, back)[-back] for line in _split_lines(piece)]
         return code_text(cells, b"")
 
     def decode(self, piece: bytes) -> Floats | None:
@@ -95,7 +95,7 @@ def _worth_splitting(lines: int, width: int) -> bool:
 
 
 def _split_lines(piece: bytes) -> list[bytes]:
-    """Each with its line end. bytes.split is several times slower."""
+    """The lines with their ends. bytes.split is several times slower."""
     return io.BytesIO(piece).readlines()
 
 
@@ -114,7 +114,7 @@ def _decode_with_missing(rows: bytes) -> Floats | None:
 class PlainTable(TextTable):
     """The inner columns are a matrix. If their text is needed, `general` reads the file again."""
 
-    def __init__(self, source: _Lines, matrix: Floats, general: Callable[[], TextTable]):
+    def __init__(self, source: _Lines, matrix: Floats, general: ReadAgain):
         layout = source.layout
         super().__init__(layout, range(layout.line, layout.line + len(matrix)))
         self._source, self._matrix, self._inner = source, matrix, source.inner
@@ -156,12 +156,7 @@ class PlainTable(TextTable):
 
 
 def read(
-    text: bytes,
-    end: int,
-    lines: int,
-    layout: Layout,
-    limits: Limits,
-    general: Callable[[], TextTable],
+    text: bytes, end: int, lines: int, layout: Layout, limits: Limits, general: ReadAgain
 ) -> TextTable | None:
     """The table, if the `lines` from the layout's start to `end` are all as plain as the first."""
     width = layout.width

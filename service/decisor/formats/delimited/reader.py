@@ -16,7 +16,7 @@ from decisor.formats.delimited.text_table import TextTable
 from decisor.limits import MIB, Limits
 from decisor.table.objects import check_size
 
-SMALL = 2**15  # bytes that Python reads sooner than Arrow starts
+SMALL = 2**15  # up to this many bytes, Python is quicker than Arrow
 _SPARE_LINES = 1_000  # for titles and blank lines
 _TOTAL = re.compile(rb'"?((?:grand )?totals?):?"?[,;\t|]', re.IGNORECASE)
 _BATCH_CELLS = 2**17
@@ -26,7 +26,8 @@ def read(text: bytes, limits: Limits, hints: Hints, stop: Event | None = None) -
     """`text` is UTF-8."""
     if 0 <= text.find(b"\0") < len(text.rstrip(b"\0\r\n")):  # a binary file, or UTF-16
         raise charset.undecodable("utf-8", 1 + text.count(b"\n", 0, text.find(b"\0")))
-    text = unix_lines(text)
+    if b"\r" in text:
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     end = len(text.rstrip(b"\n")) if text.endswith(b"\n\n") else len(text) - text.endswith(b"\n")
     lines = json_numbers.count(text, b"\n", 0, end) + 1
     if lines > limits.rows + _SPARE_LINES:
@@ -54,10 +55,6 @@ def read(text: bytes, limits: Limits, hints: Hints, stop: Event | None = None) -
     if total and table.rows > 2 and text.find(total[1], table.layout.start, total.start()) < 0:
         raise bad_line(int(table.lines[-1]), "this is a row of totals, not a sample. Remove it.")
     return table
-
-
-def unix_lines(text: bytes) -> bytes:
-    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 
 def _read_general(
@@ -89,7 +86,7 @@ def _batches(
     rows: list[list[str]] = []
     width, count = layout.width, 0
     size = max(_BATCH_CELLS // width, 64)
-    # In a file of one column, "" is how an empty cell is told from an empty line.
+    # In a file of one column, "" is an empty cell, and not an empty line.
     quotes_empty_cells = width == 1 and b'""' in text
     for row in walk(text[layout.start :], layout.delimiter, layout.line):
         if stop and stop.is_set():

@@ -65,7 +65,7 @@ def extent(cells: list[str]) -> int:
 
 
 def offset_of(text: bytes, lines: int) -> int:
-    """Where the text is once this many lines have gone by."""
+    """The offset just after this many lines."""
     at = 0
     for _ in range(lines):
         at = text.find(b"\n", at) + 1 or len(text)
