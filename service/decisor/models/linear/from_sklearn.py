@@ -13,7 +13,6 @@ def _linear(model: Any, columns: list[Column], inputs: Inputs) -> Fields:
     if hasattr(model, "_label_binarizer") and model._label_binarizer.y_type_.startswith("multil"):
         raise refusal(f"A multi-label {kind_of(model)}")
     slopes, offsets = np.atleast_2d(dense(model.coef_)), dense(model.intercept_)
-    inputs.check_cancellation(kind_of(model), abs(offsets).max())
     two = len(model.classes_) == 2
     sign = -1 if two else 1  # scikit-learn's positive side is the second class
     fields = linear_fields(sign * slopes, sign * offsets, inputs.as_numbers(columns), inputs)
