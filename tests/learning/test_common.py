@@ -6,7 +6,6 @@ import pickle
 import subprocess
 import sys
 from functools import cache
-from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,7 @@ import pytest
 from decisor import Classifier, fit
 from decisor.fit_options import Tuning
 from decisor.learning.methods import METHODS
-from decisor.models import Document
+from decisor.models import KINDS
 
 COLUMNS = ["visits", "plan", "spent", "region"]
 PLANS = ["basic", "plus", "pro"]
@@ -50,9 +49,7 @@ def labels_of(model, samples):
 
 
 def test_every_kind_is_made_by_some_method():
-    members = get_args(get_args(Document)[0])
-    kinds = {get_args(member.model_fields["kind"].annotation)[0] for member in members}
-    assert {document(method)["kind"] for method in METHODS} == kinds
+    assert {document(method)["kind"] for method in METHODS} == set(KINDS)
 
 
 @every_method

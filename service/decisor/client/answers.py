@@ -81,7 +81,7 @@ class Summary(TypedDict):
     name: str
     version: int
     created_at: str
-    kind: Literal["linear", "distance", "knn", "bayes"]
+    kind: str
     classes: list[Label]
     features: list[str]
     has_probabilities: bool

@@ -1,8 +1,8 @@
-"""Model documents: one module for each kind, with its fields, its checks and its scorer."""
+"""Model documents: one folder for each family, with its documents, scorers and fitting methods."""
 
 from collections.abc import Mapping
 from functools import cache
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
@@ -14,9 +14,13 @@ from decisor.models.linear.document import Linear
 from decisor.models.neighbors.distance_document import Distance
 from decisor.models.neighbors.knn_document import Knn
 
-__all__ = ["Document", "fault_list", "parse_document"]
+__all__ = ["KINDS", "Document", "fault_list", "parse_document"]
 
 Document = Annotated[Linear | Distance | Knn | Bayes, Tagged("kind")]
+KINDS: tuple[str, ...] = tuple(
+    get_args(member.model_fields["kind"].annotation)[0]
+    for member in get_args(get_args(Document)[0])
+)
 
 _ADDED_BY_STORING = ("name", "version", "created_at")
 
