@@ -86,3 +86,12 @@ def test_a_row_added_anywhere_changes_a_small_share(data, at):
 def test_a_changed_setting_adds_no_chunk():
     document = {"samples": np.eye(300), "labels": ["a"] * 5000, "metadata": {"x": "y" * 50_000}}
     assert new_bytes(document | {"k": 1}, document | {"k": 3}) < 500
+
+
+@pytest.mark.parametrize("dtype", ["<i4", ">i4", "u1", "<i8"])
+@pytest.mark.parametrize("shape", [(300_001,), (100_001, 3)])
+def test_an_integer_array_keeps_its_type(dtype, shape):
+    array = np.random.default_rng(0).integers(0, np.iinfo(dtype).max, shape).astype(dtype)
+    unpacked = unpack(pack({"trees": [{"left": array}]}))["trees"][0]["left"]
+    assert unpacked.dtype == array.dtype.newbyteorder("<")
+    np.testing.assert_array_equal(unpacked, array)

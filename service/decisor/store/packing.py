@@ -2,10 +2,10 @@
 
 The manifest is JSON: `document`, with null in place of every large value, and `parts`, which says
 for each such value its `path`, how many `chunks` hold it and, for an array, its `shape`. Arrays
-are little-endian float64 in row order; other parts are JSON. Nothing inside `document` is a
-marker, so users' metadata cannot be mistaken for one.
+are little-endian and in row order: float64, or integers if the part has a `dtype`. Other parts are
+JSON. Nothing inside `document` is a marker, so users' metadata cannot be mistaken for one.
 
-A version's number is tied to its digest for good, so changing how documents are cut needs a
+A version's number is tied to its digest permanently, so changing how documents are cut needs a
 migration that packs the stored ones again.
 """
 
@@ -16,8 +16,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import orjson
-
-from decisor.table.base import Floats
+from numpy.typing import NDArray
 
 Chunk: TypeAlias = bytes | memoryview
 Path: TypeAlias = tuple[str | int, ...]
@@ -37,7 +36,7 @@ class Packed:
 
 
 def pack(document: Mapping[str, Any]) -> Packed:
-    arrays: dict[Path, Floats] = {}
+    arrays: dict[Path, NDArray[Any]] = {}
     skeleton = _without_arrays(dict(document), (), arrays)
     parts: list[dict[str, Any]] = []
     chunks: list[Chunk] = []
@@ -52,6 +51,8 @@ def pack(document: Mapping[str, Any]) -> Packed:
     for path, array in arrays.items():
         blocks = list(_cut(array))
         parts.append({"path": path, "chunks": len(blocks), "shape": array.shape})
+        if array.dtype.kind != "f":
+            parts[-1]["dtype"] = array.dtype.str
         chunks += blocks
     return Packed(orjson.dumps({"document": skeleton, "parts": parts}), chunks)
 
@@ -67,7 +68,8 @@ def unpack(packed: Packed) -> dict[str, Any]:
         for key in parents:
             holder = holder[key]
         if "shape" in part:
-            flat = np.concatenate([np.frombuffer(piece, "<f8") for piece in pieces])
+            dtype = part.get("dtype", "<f8")
+            flat = np.concatenate([np.frombuffer(piece, dtype) for piece in pieces])
             flat.flags.writeable = False  # so that a model can keep it without a copy
             holder[last] = flat.reshape(part["shape"])
         else:
@@ -75,12 +77,13 @@ def unpack(packed: Packed) -> dict[str, Any]:
     return document
 
 
-def _without_arrays(value: Any, path: Path, found: dict[Path, Floats]) -> Any:
+def _without_arrays(value: Any, path: Path, found: dict[Path, NDArray[Any]]) -> Any:
     """`value` as plain JSON, with its large arrays moved to `found`."""
     if isinstance(value, np.ndarray):
         if value.nbytes <= _INLINE_BYTES:
             return value.tolist()
-        found[path] = np.ascontiguousarray(value, "<f8")
+        dtype = value.dtype.newbyteorder("<") if value.dtype.kind in "iu" else "<f8"
+        found[path] = np.ascontiguousarray(value, dtype)
         return None
     if isinstance(value, dict):
         return {key: _without_arrays(item, (*path, key), found) for key, item in value.items()}
@@ -89,11 +92,11 @@ def _without_arrays(value: Any, path: Path, found: dict[Path, Floats]) -> Any:
     return value
 
 
-def _cut(array: Floats) -> Iterator[memoryview]:
-    """Cut where the rows' own content says, so that adding or removing a row moves few cuts."""
-    words = array.view("<u8").reshape(len(array), -1)
+def _cut(array: NDArray[Any]) -> Iterator[memoryview]:
+    """Content-defined chunking: rows' hashes choose the cuts, so a new row moves few of them."""
+    words = array.view(f"<u{array.itemsize}").reshape(len(array), -1)
     row_bytes = words[0].nbytes
-    multipliers = np.frombuffer(shake_128().digest(row_bytes), "<u8") | np.uint64(1)
+    multipliers = np.frombuffer(shake_128().digest(8 * words.shape[1]), "<u8") | np.uint64(1)
     threshold = min(2**64 * row_bytes // _CUT_SPACING, 2**64 - 1)
     starts = np.flatnonzero(words @ multipliers <= np.uint64(threshold)) * row_bytes
     cuts = [0]
