@@ -17,7 +17,6 @@ from decisor.client.answers import (
     Summary,
     Written,
 )
-from decisor.client.batching import CsvJoiner, in_pieces
 from decisor.client.body import JSON, Body, json_body
 from decisor.client.failures import decoded
 from decisor.client.options import (
@@ -30,6 +29,7 @@ from decisor.client.options import (
 )
 from decisor.client.samples import Samples, whole
 from decisor.client.session import Route, Session
+from decisor.client.splitting import CsvJoiner, in_pieces
 from decisor.errors import InvalidError, UnavailableError, excerpt
 from decisor.fit_options import INHERITED
 
