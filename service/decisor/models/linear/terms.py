@@ -6,6 +6,7 @@ defined, but not for an exponent that only rounds to 3, or an operand that only 
 """
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -92,31 +93,25 @@ _UNROUNDED: dict[str, Callable[[Value, Value, Value], Value]] = {
 }
 
 
-def _binary(step: str, a: Value, da: Value, b: Value, db: Value) -> Pair:
-    value, error = _BINARY[step](a, da, b, db)
-    error = error * (1 + 2 * LIBM) + UNIT * abs(value) + TINY
-    if da.all() and db.all():
-        return value, error
-    exact = (da == 0) & (db == 0)
-    if exact.any():
-        exact &= _UNROUNDED[step](a, b, value)
-    if step in "*/":
-        exact = exact | ((a == 0) & (da == 0)) | ((b == 0) & (db == 0))
-    return value, error * ~exact  # an infinite error becomes NaN, and so stays undefined
+def _is_exact(step: str, a: Value, da: Value, b: Value, db: Value, value: Value) -> Value:
+    exact = (da == 0) & (db == 0) & _UNROUNDED[step](a, b, value)
+    return exact | ((a == 0) & (da == 0)) | ((b == 0) & (db == 0)) if step in "*/" else exact
 
 
-def _function(step: str, a: Value, da: Value) -> Pair:
-    value, error = _FUNCTIONS[step](a, da)
-    error = error * (1 + 2 * LIBM) + LIBM * abs(value) + TINY
-    if not da.all():
-        error *= (da != 0) | (a != (step == "log"))  # log is exact at 1, and the others at 0
-    return value, error
+def _has_roots(expression: Expression) -> bool:
+    """Whether it holds `sqrt`, or a power whose exponent is not a plain integer."""
+    return any(
+        step == "sqrt"
+        or (step == "^" and not (isinstance(b, Constant) and b.exact and b.value.is_integer()))
+        for b, step in pairwise(expression.steps)
+    )
 
 
 def evaluate(expression: Expression, columns: Floats, errors: Floats, strict: bool = True) -> Pair:
     """`columns` and their `errors` are (columns × N).
 
-    If `strict`, a root or fractional power is undefined wherever its operand may be negative.
+    If `strict`, a root or fractional power is undefined wherever its operand may be negative. That
+    takes longer, because exact results must then be told from rounded ones.
     """
     stack: list[tuple[Value, Value, bool]] = []  # a value, its error, and "never negative"
     for step in expression.steps:
@@ -130,21 +125,24 @@ def evaluate(expression: Expression, columns: Floats, errors: Floats, strict: bo
             stack.append((_EXACT[step](a), da, step == "abs"))
         elif step in _FUNCTIONS:
             a, da, nonnegative = stack.pop()
-            value, error = _function(step, a, da)
-            if step == "sqrt" and strict and not nonnegative:
-                error = np.where(a < da, np.inf, error)
-            stack.append(
-                (value, error, step in ("sqrt", "exp") or (step == "tanh" and nonnegative))
-            )
+            value, error = _FUNCTIONS[step](a, da)
+            error = error * (1 + 2 * LIBM) + LIBM * abs(value) + TINY
+            if strict:  # log is exact at 1, and the others at 0
+                error *= (da != 0) | (a != (step == "log"))
+                if step == "sqrt" and not nonnegative:
+                    error = np.where(a < da, np.inf, error)
+            nonnegative = step in ("sqrt", "exp") or (step == "tanh" and nonnegative)
+            stack.append((value, error, nonnegative))
         else:
             (b, db, second_nonnegative), (a, da, nonnegative) = stack.pop(), stack.pop()
-            value, error = _binary(step, a, da, b, db)
+            value, error = _BINARY[step](a, da, b, db)
+            error = error * (1 + 2 * LIBM) + UNIT * abs(value) + TINY
+            if strict:  # an infinite error becomes NaN, and so stays undefined
+                error *= ~_is_exact(step, a, da, b, db, value)
             if step != "^":
                 nonnegative = nonnegative and second_nonnegative and step != "-"
             elif strict and not nonnegative:
-                integer = (db == 0) & (b == np.rint(b))
-                if not integer.all():
-                    error = np.where((a < da) & ~integer, np.inf, error)
+                error = np.where((a < da) & ((db != 0) | (b != np.rint(b))), np.inf, error)
                 nonnegative = np.ndim(b) == 0 and bool(b % 2 != 1)
             stack.append((value, error, nonnegative))
     return stack[0][:2]
@@ -160,6 +158,7 @@ class Terms(Basis):
 
     def __init__(self, encoder: Encoder, expressions: list[Expression]):
         self.encoder, self._expressions = encoder, expressions
+        self._strict = list(map(_has_roots, expressions))
         self._unscaled = ((encoder.center == 0) & (encoder.scale == 1))[:, None]
         self.count = len(expressions)
         steps = sum(len(expression.steps) for expression in expressions)
@@ -170,10 +169,11 @@ class Terms(Basis):
 
     def bounded(self, x: Floats) -> tuple[Floats, Floats]:
         columns, errors = np.ascontiguousarray(x.T), np.ascontiguousarray(self.encoder.errors(x).T)
-        errors[self._unscaled & (_is_short(columns) | _is_whole(columns))] = 0
+        if any(self._strict):
+            errors[self._unscaled & (_is_short(columns) | _is_whole(columns))] = 0
         terms, bounds = np.empty((2, self.count, len(x)))
         for index, expression in enumerate(self._expressions):
-            terms[index], bounds[index] = evaluate(expression, columns, errors)
+            terms[index], bounds[index] = evaluate(expression, columns, errors, self._strict[index])
         return terms.T, bounds.T
 
     def names(self, columns: Sequence[str]) -> list[str]:
