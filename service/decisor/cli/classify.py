@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import BadParameter, Option
 
-from decisor.cli import options as o
-from decisor.cli.files import STANDARD, Metered, Screen, is_same, source, target
+from decisor.cli import arguments as o
+from decisor.cli.files import STANDARD, MeteredFile, TerminalOutput, is_same, source, target
 from decisor.cli.terminal import progress, remark
 
 if TYPE_CHECKING:
@@ -68,8 +68,8 @@ def classify(
         size = os.fstat(rows.fileno()).st_size or None
         delay = 0 if as_json or output != STANDARD else _delay()
         with target(output) as out, progress(f"Classifying with {name}", size, delay) as meter:
-            samples = io.BufferedReader(Metered(rows, meter))
-            out = Screen() if on_screen else out
+            samples = io.BufferedReader(MeteredFile(rows, meter))
+            out = TerminalOutput() if on_screen else out
             if as_json:
                 answer = client.classify(name, samples, **options)
                 meter.close()

@@ -67,7 +67,7 @@ def is_same(file: IO[bytes], name: str) -> bool:
     return Path(name).is_file() and os.path.samestat(os.fstat(file.fileno()), Path(name).stat())
 
 
-class Metered(io.RawIOBase):
+class MeteredFile(io.RawIOBase):
     """A file that reports how much of it has been read."""
 
     def __init__(self, file: IO[bytes], meter: Meter):
@@ -84,7 +84,7 @@ class Metered(io.RawIOBase):
         return len(data)
 
 
-class Screen(io.BytesIO):
+class TerminalOutput(io.BytesIO):
     """Standard output when it is a terminal."""
 
     def write(self, text: "ReadableBuffer") -> int:

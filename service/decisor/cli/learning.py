@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import BadParameter, Context, Option
 
-from decisor.cli import options as o
+from decisor.cli import arguments as o
 from decisor.cli.files import STANDARD, source
 from decisor.cli.reports import say_evaluation, say_fit
 from decisor.cli.terminal import progress, say, say_json

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Exit, Option, Typer, confirm
 
-from decisor.cli import options as o
+from decisor.cli import arguments as o
 from decisor.cli.files import STANDARD, source, target
 from decisor.cli.terminal import complain, counted, remark, say, say_json, say_table
 from decisor.errors import ConflictError, InvalidError, excerpt

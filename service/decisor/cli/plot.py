@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import BadParameter, Option
 
-from decisor.cli import options as o
+from decisor.cli import arguments as o
 from decisor.cli.files import STANDARD, target
 from decisor.cli.terminal import progress, remark, say_json
 
