@@ -76,9 +76,8 @@ class Gaussians(Likelihood):
         self._peak_errors = parts.peak_errors + gamma(count + 12) * (abs(logs) + 2)
         self._column = self._log_peaks[:, None]
         self._ceiling = float(self._log_peaks.max()) + math.log(count)  # no class is likelier
-        self._square_rounding = (
-            parts.defect + parts.rounding + parts.relative_error * (2 + parts.relative_error)
-        )
+        eps = parts.relative_error
+        self._square_rounding = parts.defect + parts.rounding + eps * (2 + eps)
         self._absolute_squares = norms(parts.absolute_error) ** 2
 
         self._float32: Floats | None = None
@@ -86,11 +85,8 @@ class Gaussians(Likelihood):
             self._quadratic = -(parts.matrices**2) / 2
             self._linear = parts.offsets * parts.matrices
             self._constant = self._column - np.vecdot(parts.offsets, parts.offsets)[:, None] / 2
-            own = (
-                2 * parts.rounding,
-                8 * parts.rounding * (parts.mean_norm * parts.mean_norm + width),
-            )
-            self._bound = self._estimate_bound(*own)
+            intercept = 8 * parts.rounding * (parts.mean_norm * parts.mean_norm + width)
+            self._bound = self._estimate_bound(2 * parts.rounding, intercept)
         else:
             stacked = np.concatenate([parts.matrices, -parts.offsets[..., None]], axis=2)
             self._stacked = np.asfortranarray(stacked.reshape(-1, width + 1))  # quicker for one row
@@ -111,19 +107,14 @@ class Gaussians(Likelihood):
     def _product_error(self, precision: float) -> tuple[float, float]:
         """The error in a squared distance q from one stacked product, as a·q + b."""
         parts = self._parts
-        relative_error = float(parts.relative_error.max()) * precision
-        slope, intercept = _linear_bound(
-            3 * parts.rounding * precision * parts.max_magnitude, parts.width
-        )
-        return slope + 2 * relative_error * (
-            1 + relative_error
-        ) + parts.rounding * precision, intercept
+        eps, rounding = float(parts.relative_error.max()) * precision, parts.rounding * precision
+        slope, intercept = _linear_bound(3 * rounding * parts.max_magnitude, parts.width)
+        return slope + 2 * eps * (1 + eps) + rounding, intercept
 
     def _estimate_bound(self, slope: float, intercept: float) -> tuple[float, float]:
         """Widen an estimate's own error in q, a·q + b, to cover the error of `score` too."""
-        absolute_slope, absolute_intercept = _linear_bound(
-            self._absolute_squares.max() ** 0.5, self._parts.width
-        )
+        shift = self._absolute_squares.max() ** 0.5
+        absolute_slope, absolute_intercept = _linear_bound(shift, self._parts.width)
         slope += SAFETY * (self._square_rounding.max() + absolute_slope)
         intercept += SAFETY * (absolute_intercept + 4 * self._peak_errors.max())
         # The bound holds for the true q. The factor 1.1 lets it be applied to the computed q.

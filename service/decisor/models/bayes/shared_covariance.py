@@ -60,12 +60,8 @@ class SharedGaussians(Likelihood):
         logs = LogLikelihoods(values.T, errors)
         if requested.distance:
             far = lengths + mean_norm + self._max_error
-            square_errors = (
-                4
-                * SAFETY
-                * far
-                * ((self._relative_error + self._square_rounding) * far + self._max_error)
-            )
+            rate = (self._relative_error + self._square_rounding) * far + self._max_error
+            square_errors = 4 * SAFETY * far * rate
             logs.set_distance((lengths**2 - 2 * values).T, square_errors.T)
         return logs
 
@@ -81,32 +77,23 @@ class SharedGaussians(Likelihood):
 
         # Both the differences between means and the residual carry rounding errors: relative
         # ones in their norms, and absolute ones in each coordinate.
-        delta, far = (
-            np.sqrt(delta_squares),
-            np.sqrt(delta_squares) + np.sqrt(residual_square) + 1e-150,
-        )
+        delta = np.sqrt(delta_squares)
+        far = delta + np.sqrt(residual_square) + 1e-150
         delta_error = self._relative_error * (self._lengths + self._lengths[nearest, None])
         residual_error = self._relative_error * (norms(y) + self._lengths[nearest])[:, None]
         errors = self._square_rounding * delta * far + delta * residual_error + delta_error * far
-        sizes, own_error = np.abs(deltas, out=deltas), parts.absolute_error[nearest, None]
-        errors += np.vecdot(sizes, parts.absolute_error) + 2 * np.vecdot(sizes, own_error)
-        errors += np.vecdot(abs(residual), parts.absolute_error) + np.vecdot(
-            abs(residual), own_error
-        )
-        total_error = (
-            delta_error + residual_error + self._error_norms + 2 * self._error_norms[nearest, None]
-        )
-        errors = (
-            errors
-            + (delta_error + self._error_norms + self._error_norms[nearest, None]) * total_error
-        ) * 1.1
+        absolute, own = parts.absolute_error, parts.absolute_error[nearest, None]
+        sizes, own_norm = np.abs(deltas, out=deltas), self._error_norms[nearest, None]
+        errors += np.vecdot(sizes, absolute) + 2 * np.vecdot(sizes, own)
+        errors += np.vecdot(abs(residual), absolute) + np.vecdot(abs(residual), own)
+        total_error = delta_error + residual_error + self._error_norms + 2 * own_norm
+        errors = (errors + (delta_error + self._error_norms + own_norm) * total_error) * 1.1
         errors[np.arange(len(y)), nearest] = 0
         logs = LogLikelihoods(values, errors, base=parts.log_peaks - residual_square / 2)
         if requested.distance:
-            moved = residual_error + self._error_norms[nearest, None]
-            square_error = self._square_rounding * residual_square + 1.1 * moved * (
-                2 * residual_square**0.5 + moved
-            )
+            moved = residual_error + own_norm
+            square_error = self._square_rounding * residual_square
+            square_error += 1.1 * moved * (2 * residual_square**0.5 + moved)
             logs.set_distance(residual_square - 2 * values, square_error + 2 * errors)
         return logs
 

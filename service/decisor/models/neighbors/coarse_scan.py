@@ -246,17 +246,13 @@ class EuclideanScan(CoarseScan):
         return rows.reshape(-1, axes.shape[1])[: len(self.ids)]
 
     def bounds(self, kth: Floats, converted: ScanQueries) -> NeighborBounds:
-        # A value is off by at most relative_error·(2‖x‖‖z‖ + ‖z‖²), and ‖z‖ ≤ ‖x‖ + distance: so
+        # A value is off by at most eps·(2‖x‖‖z‖ + ‖z‖²), and ‖z‖ ≤ ‖x‖ + distance: so
         # the norms of examples far from the query do not matter.
-        relative_error, norms = self.relative_error, converted.norms
-        distance = np.sqrt(
-            (kth + norms * norms * (1 + 8 * relative_error)) / (1 - 2 * relative_error)
-        )
+        eps, norms = self.relative_error, converted.norms
+        distance = np.sqrt((kth + norms * norms * (1 + 8 * eps)) / (1 - 2 * eps))
         margin = 2 * tie_margins(distance, converted.slack, self._width)
         norm = np.minimum(norms + distance + margin, self._max_norm)
-        value = (
-            kth + 2 * relative_error * norm * (2 * norms + norm) + margin * (2 * distance + margin)
-        )
+        value = kth + 2 * eps * norm * (2 * norms + norm) + margin * (2 * distance + margin)
         return NeighborBounds(value, distance + margin, norm)
 
 
@@ -276,12 +272,10 @@ class DifferenceScan(CoarseScan):
         for panel, values in zip(panels, out, strict=True):
             for start in range(0, len(operand), step):
                 some = operand[start : start + step].T
-                differences = np.subtract(
+                deltas = np.subtract(
                     panel[:, None], some[..., None], out=buffer[:, : some.shape[1]]
                 )
-                combine.reduce(
-                    np.abs(differences, out=differences), out=values[start : start + step]
-                )
+                combine.reduce(np.abs(deltas, out=deltas), out=values[start : start + step])
 
     def _ceiling(self, norms: Floats) -> Floats:
         ceiling: Floats = norms + self._kth_norm

@@ -5,7 +5,7 @@ import numpy as np
 from decisor.engine.rounding import gamma
 from decisor.engine.scorer import Mask
 from decisor.features.encoder import Encoder
-from decisor.models.neighbors.distances import CHUNK, ORDERS, Metric, row_norms, tie_margins
+from decisor.models.neighbors.distances import CHUNK, ORDERS, Metric, row_norms
 from decisor.models.neighbors.search import Neighbors
 from decisor.table.base import Floats, Indices
 
@@ -65,7 +65,7 @@ class InputRounding:
         exact = np.zeros(len(which), np.bool_)
         if self._encoder.standardises or not which.any():
             return exact
-        window = 3 * tie_margins(found.kth[which], found.slack[which], self._width)
+        window = 3 * found.margin[which]
         reach = 2 * found.kth[which] + window
         query_steps, example_steps = (
             self._coarseness(x[which]),

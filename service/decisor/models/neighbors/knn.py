@@ -39,12 +39,8 @@ class KnnScorer(NeighborScorer):
         tally = self.tally(found.rows, found.ids, len(x))
         vote = Vote(rule, x, found, tally)
         eliminated, guess = vote.outcome()
-        decided = Scores(
-            self.blank(len(x)),
-            0.0,
-            eliminated=tally.expand(eliminated, True),
-            guess=tally.classes_of(guess),
-        )
+        eliminated, guess = tally.expand(eliminated, True), tally.classes_of(guess)
+        decided = Scores(self.blank(len(x)), 0.0, eliminated=eliminated, guess=guess)
         if requested.numbers:
             votes, errors = vote.scores(requested.sees_training_data)
             decided.values = tally.expand(votes, 0)

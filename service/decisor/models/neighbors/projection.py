@@ -101,14 +101,10 @@ class ProjectionIndex:
 
     def _limits(self, kth: Floats, converted: ScanQueries, own: Floats) -> Float32s:
         """An upper bound on a neighbour's scan value. `own` is the query's projected norm."""
-        relative_error, norms = self._scan.relative_error, converted.norms
+        eps, norms = self._scan.relative_error, converted.norms
         distance = kth * self._scan.scale
         distance += 3 * tie_margins(distance, converted.slack, self._points.shape[1])
         norm = norms + distance
-        distance += (
-            2 * relative_error * self._axes.shape[1] ** 0.5 * (norms + norm)
-        )  # lost in projecting
-        limits: Floats = (
-            distance * distance - own * own + 3 * relative_error * norm * (2 * norms + norm)
-        )
+        distance += 2 * eps * self._axes.shape[1] ** 0.5 * (norms + norm)  # lost in projecting
+        limits: Floats = distance * distance - own * own + 3 * eps * norm * (2 * norms + norm)
         return limits.astype(np.float32)

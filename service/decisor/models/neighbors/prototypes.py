@@ -108,12 +108,10 @@ class PrototypeScorer(NeighborScorer):
         eliminated, values = tally.expand(~tied, True), self.blank(len(x))
         if requested.numbers:
             nearest = tally.expand(tally.minima(found.distances), np.inf)
-            values = -metric_distances(
-                np.where(eliminated, self._distances(x, eliminated), nearest), self.metric
-            )
-        return Scores(
-            values, 0.0, eliminated=eliminated, guess=tally.classes_of(tied.argmax(axis=1))
-        )
+            distances = np.where(eliminated, self._distances(x, eliminated), nearest)
+            values = -metric_distances(distances, self.metric)
+        guess = tally.classes_of(tied.argmax(axis=1))
+        return Scores(values, 0.0, eliminated=eliminated, guess=guess)
 
     def _distances(self, x: Floats, wanted: Mask) -> Floats:
         queries = self.searched(x)
@@ -134,7 +132,7 @@ class PrototypeScorer(NeighborScorer):
     def plane(self, first: int, second: int | None) -> Floats:
         if self.metric != "euclidean":
             raise no_planes(f"this model's metric is {self.metric}")
-        if len(self.points) > len(self.names):
+        if len(self.points) > len(self.class_names):
             raise no_planes("a class has several prototypes")
         mine, theirs = (self.points[self.classes == index][0] for index in (first, second))
         normal = mine - theirs

@@ -48,7 +48,7 @@ class NeighborScorer(Scorer):
         metric: Metric,
         encoder: Encoder,
     ) -> None:
-        self.points, self.names, self.metric, self.encoder = points, classes, metric, encoder
+        self.points, self.class_names, self.metric, self.encoder = points, classes, metric, encoder
         places = {label: place for place, label in enumerate(classes)}
         self.classes = np.fromiter(map(places.__getitem__, labels), np.intp, len(labels))
         self.order, self.width = ORDERS[metric], int(points.shape[1])
@@ -89,9 +89,8 @@ class NeighborScorer(Scorer):
             self._safe_norm = np.inf
         duplicates = deduplicate(self.points, self.k, None if self.first else self.classes)
         search = Search(points, np.flatnonzero(duplicates.multiplicity), self.order, self.k)
-        return Prepared(
-            points, duplicates, InputRounding(self.points, self.metric, self.encoder), search
-        )
+        rounding = InputRounding(self.points, self.metric, self.encoder)
+        return Prepared(points, duplicates, rounding, search)
 
     def prepare(self) -> None:
         _ = self.prepared
@@ -110,11 +109,11 @@ class NeighborScorer(Scorer):
         return build + 10 * self._scan_work + rows * self._row_work
 
     def tally(self, rows: Indices, ids: Indices, queries: int) -> VoteTally:
-        return VoteTally(rows, self.classes[ids], queries, len(self.names))
+        return VoteTally(rows, self.classes[ids], queries, len(self.class_names))
 
     def blank(self, rows: int) -> Floats:
         """Placeholder scores, for a request that does not read them."""
-        return np.zeros((rows, len(self.names)))
+        return np.zeros((rows, len(self.class_names)))
 
     def score(self, block: Block, requested: Requested) -> Scores:
         x = np.ascontiguousarray(block.x)
@@ -157,9 +156,7 @@ class NeighborScorer(Scorer):
 
     def _score(self, x: Floats, found: Neighbors, requested: Requested) -> Scores:
         scores = self.decide(x, found, requested)
-        _mark_out_of_range(
-            scores, found.kth + tie_margins(found.kth, found.slack, self.width) == np.inf
-        )
+        _mark_out_of_range(scores, found.kth + found.margin == np.inf)
         if requested.distance:
             scores.distance, scores.distance_errors = self._nearest(x, found)
         if requested.explanation:
@@ -178,17 +175,17 @@ class NeighborScorer(Scorer):
 
     def _explanations(self, found: Neighbors, requested: Requested) -> list[dict[str, Any]]:
         rows, count = found.rows, len(found.kth)
-        at_kth = (
-            found.distances >= (found.kth - tie_margins(found.kth, found.slack, self.width))[rows]
-        )
+        at_kth = found.distances >= (found.kth - found.margin)[rows]
         ranked = np.lexsort((np.where(at_kth, np.inf, found.distances), rows))
         best = ranked[rows.searchsorted(np.arange(count))[:, None] + np.arange(self.k)].ravel()
         ids = found.ids[best]
         if not requested.sees_training_data:  # only the labels, in the order of the classes
             classes = np.sort(self.classes[ids].reshape(count, self.k)).tolist()
-            return [self.explain([{"label": self.names[c]} for c in row], 0) for row in classes]
+            return [
+                self.explain([{"label": self.class_names[c]} for c in row], 0) for row in classes
+            ]
         neighbors = [
-            {"index": index, "label": self.names[label], "distance": distance}
+            {"index": index, "label": self.class_names[label], "distance": distance}
             for index, label, distance in zip(
                 ids.tolist(),
                 self.classes[ids].tolist(),
@@ -196,20 +193,17 @@ class NeighborScorer(Scorer):
                 strict=True,
             )
         ]
-        tied = (
-            np.bincount(rows, self.prepared.duplicates.multiplicity[found.ids]).astype(np.intp)
-            - self.k
-        )
+        examples = np.bincount(rows, self.prepared.duplicates.multiplicity[found.ids])
         return [
             self.explain(neighbors[row * self.k : (row + 1) * self.k], more)
-            for row, more in enumerate(tied.tolist())
+            for row, more in enumerate((examples.astype(np.intp) - self.k).tolist())
         ]
 
     def _unscored(self, rows: int, requested: Requested) -> Scores:
         return Scores(
             self.blank(rows),
             self.blank(rows) if requested.numbers else 0.0,
-            eliminated=np.ones((rows, len(self.names)), np.bool_),
+            eliminated=np.ones((rows, len(self.class_names)), np.bool_),
             guess=np.zeros(rows, np.intp),
             distance=np.zeros(rows),
             distance_errors=np.zeros(rows),

@@ -28,6 +28,7 @@ class Neighbors(NamedTuple):
     distances: Floats
     kth: Floats  # per query; inf if it overflows
     slack: Floats  # per query
+    margin: Floats  # per query: distances this close to the k-th are tied with it
 
 
 def suits_tree(examples: int, width: int, order: float, k: int) -> bool:
@@ -126,10 +127,10 @@ class Search:
     ) -> Neighbors:
         rows, ids = pairs
         count, k = len(queries), self._k
-        if len(rows) == count * k:
-            return Neighbors(rows, ids, distances, distances.reshape(-1, k).max(axis=1), slack)
         starts = rows.searchsorted(np.arange(count))
-        if k == 1:
+        if len(rows) == count * k:
+            kth = distances.reshape(-1, k).max(axis=1)
+        elif k == 1:
             kth = np.minimum.reduceat(distances, starts)
         else:
             places = np.arange(len(rows)) - starts[rows]
@@ -137,5 +138,8 @@ class Search:
             table[rows, places] = distances
             table.partition(k - 1, axis=1)
             kth = table[:, k - 1]
-        keep = distances <= (kth + tie_margins(kth, slack, self._width))[rows]
-        return Neighbors(rows[keep], ids[keep], distances[keep], kth, slack)
+        margin = tie_margins(kth, slack, self._width)
+        if len(rows) > count * k:
+            keep = distances <= (kth + margin)[rows]
+            rows, ids, distances = rows[keep], ids[keep], distances[keep]
+        return Neighbors(rows, ids, distances, kth, slack, margin)

@@ -42,7 +42,6 @@ class Vote:
     def __init__(self, rule: VoteSettings, x: Floats, found: Neighbors, tally: VoteTally) -> None:
         self._rule, self._x, self._found, self._rows = rule, x, found, found.rows
         self._tally = tally
-        self._margin = tie_margins(found.kth, found.slack, x.shape[1])
         self._uncertain: Mask | None = None  # queries whose tied examples may not be exactly tied
         self._shares: Floats | None = None  # each pair's share of a vote, times `_denominators`
         self._denominators = np.ones(len(x))
@@ -70,9 +69,8 @@ class Vote:
         best = tied & (votes >= votes.max(axis=1, keepdims=True) * (1 - 1e-12))
         if not self._rule.first:
             nearest = self._tally.minima(self._found.distances)[contested]
-            reach = nearest + tie_margins(
-                nearest, self._found.slack[contested, None], self._x.shape[1]
-            )
+            slack = self._found.slack[contested, None]
+            reach = nearest + tie_margins(nearest, slack, self._x.shape[1])
 
             def nearer(than: Mask) -> Mask:
                 tied: Mask = nearest <= reach.min(1, where=than, initial=np.inf, keepdims=True)
@@ -122,7 +120,7 @@ class Vote:
     def _share(self) -> None:
         """Share the votes that the nearer examples leave among those tied with the k-th."""
         rule, found, rows = self._rule, self._found, self._rows
-        self._at_kth = at_kth = found.distances >= (found.kth - self._margin)[rows]
+        self._at_kth = at_kth = found.distances >= (found.kth - found.margin)[rows]
         self._remaining = rule.k - self._by_query(~at_kth)
         self._tied = at_kth * rule.duplicates.multiplicity[found.ids].astype(np.float64)
         self._tied_count = self._by_query(self._tied)
@@ -188,7 +186,7 @@ class Vote:
         certain = self._certain()
         self._low, self._high = self._total(low * certain), self._total(high * certain)
         if self._uncertain is not None:
-            window = 2 * self._margin
+            window = 2 * found.margin
             low, high = bounds(found.kth - window, found.kth + window, slice(None))
             self._allow_any_order(low[:, None], high[:, None])
 
@@ -213,7 +211,7 @@ class Vote:
 def _sums_of_roots(
     classes: list[int], shares: list[float], squares: list[int]
 ) -> dict[int, dict[int, Fraction]]:
-    """Each class's Σ part/√square, as rational multiples of roots that are independent."""
+    """Each class's Σ share/√square, as rational multiples of roots that are independent."""
     sums: dict[int, dict[int, Fraction]] = defaultdict(lambda: defaultdict(Fraction))
     roots: list[int] = []
     for index, share, square in zip(classes, shares, squares, strict=True):
