@@ -6,9 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from decisor.classifier import Classifier, Options
 from decisor.engine.result import Reason, Result
 from decisor.errors import InvalidError
 from decisor.formats import answers, write_answer
+from decisor.table import as_table
 from tests.support.tables import read
 
 TABLE = 'id,label,x\n007,"a,b",1.50\n=1+1,NA,-2\n,-x,3\n'
@@ -88,6 +90,31 @@ def test_arrow_keeps_types(classes):
 )
 def test_accept(accept, media):
     assert answers.negotiate(accept) == media
+
+
+def test_filled_values_are_listed_in_every_format():
+    features = [{"name": "a", "fill": 1.5}, {"name": "b", "fill": 2}]
+    document = {"kind": "linear", "features": features, "weights": [[1, 0, 0], [0, 1, 0]]}
+    document["classes"] = ["x", "y"]
+    model = Classifier(document)
+    table = as_table([{"a": None, "b": None}, {"a": 1, "b": 3}, {"b": 1}, {"a": 0, "b": None}])
+    found = model.run(table, Options())
+    answer = json.loads(write_answer(found, "m", 1)[0])
+    assert [(e["row"], e["reason"]) for e in answer["undecided"]] == [(2, "missing_value")]
+    assert answer["filled"] == [
+        {"row": 0, "feature": "a", "value": 1.5},
+        {"row": 0, "feature": "b", "value": 2},
+        {"row": 3, "feature": "b", "value": 2},
+    ]
+    rows = csv.DictReader(io.StringIO(write_answer(found, "m", 1, answers.CSV)[0].decode()))
+    arrow = pa.ipc.open_stream(write_answer(found, "m", 1, answers.ARROW)[0]).read_all()
+    for column in ([row["filled"] for row in rows], arrow["filled"].to_pylist()):
+        assert [json.loads(cell or "{}") for cell in column] == [
+            {"a": 1.5, "b": 2},
+            {},
+            {},
+            {"b": 2},
+        ]
 
 
 def test_skipped_lines_are_listed():

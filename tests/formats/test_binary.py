@@ -199,7 +199,7 @@ def test_lists_and_structs_keep_their_place_and_are_refused_by_name(write):
     assert table.names == ["list", "x", "struct"]
     assert list(map(table.is_nested, range(3))) == [True, False, True]
     assert table.numbers([1]).tolist() == [[2]]
-    with pytest.raises(InvalidError, match="'struct': it holds lists, structs"):
+    with pytest.raises(InvalidError, match=r"'struct': .* not a list or an object"):
         table.cells(2)
 
 

@@ -121,6 +121,7 @@ def test_an_unused_column_has_no_say_in_the_decimal_mark(delimiter, cells):
 def test_columns_that_are_used_together_keep_their_own_marks():
     both = {"x": [1.234, 2.345], "y": [1.2, 2.4]}
     assert outcome('x,y\n1.234,"1,2"\n2.345,"2,4"\n') == both
+    assert outcome('x,y\n1.234,"1,2"\nNA,"2,4"\n') == both | {"x": [1.234, None]}
     assert outcome("x;y\n1.5;1,2\n2.5;2,4\n") == both | {"x": [1.5, 2.5]}
     assert "decimal=" in outcome("x\ty\n1.234\t1,2\n2.345\t2,4\n").detail
 

@@ -3,6 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import groupby
+from operator import itemgetter
+from sys import intern
 from typing import Any
 
 import numpy as np
@@ -13,7 +16,7 @@ from decisor.errors import InvalidError
 from decisor.formats.json_writer import BLOCK, joined, write_small
 from decisor.limits import NO_LIMITS, Limits
 from decisor.table import Cell, Coded, Floats, Table
-from decisor.table.cells import spelling
+from decisor.table.cells import code_text, spelling
 
 JSON = "application/json"
 CSV = "text/csv"
@@ -38,6 +41,8 @@ def write_answer(
 ) -> tuple[bytes, str]:
     """The body and its media type. `keep` names the columns of `table` to copy through."""
     media = negotiate(accept)
+    if result.fills is not None:
+        limits.check("answer_bytes", result.filled_bytes, "bytes of filled values")
     if media == JSON:
         if keep:
             raise InvalidError(
@@ -46,7 +51,7 @@ def write_answer(
             )
         return _json(result, model, version, _skipped(table, limits)), JSON
     columns, matrices = _columns(result, table, keep, limits)
-    last: dict[str, Coded] = {}
+    last = {} if result.fills is None else {"filled": _filled_column(result)}
     if media == CSV:
         return _csv(columns, matrices, last), f"{CSV}; charset=utf-8"
     from decisor.formats import arrow
@@ -95,7 +100,7 @@ def _json(result: Result, model: str, version: int, skipped: orjson.Fragment | N
     else:
         labels = np.array([*result.classes, None], dtype=object)
         answer["labels"] = joined(labels[result.indices[at : at + step]].tolist() for at in starts)
-        answer["undecided"] = joined(_undecided(result, starts))
+        answer["undecided"] = joined(_entries(result, "undecided", starts))
     if result.scores is not None:
         answer["score"] = result.score
     for name in ("scores", "probabilities", "explanation"):
@@ -104,18 +109,32 @@ def _json(result: Result, model: str, version: int, skipped: orjson.Fragment | N
             answer[name] = (
                 values if rows <= step else joined(values[at : at + step] for at in starts)
             )
+    if result.fills is not None:
+        answer["filled"] = joined(_entries(result, "filled", starts))
     if skipped:
         answer["skipped"] = skipped
     return write_small(answer)
 
 
-def _undecided(result: Result, starts: range) -> Iterator[list[dict[str, Any]]]:
-    parts = result.split([starts.step] * len(starts)) if len(result.candidates) else []
-    for start in starts[: len(parts)]:
-        entries = parts.pop(0).undecided
+def _entries(result: Result, name: str, starts: range) -> Iterator[list[dict[str, Any]]]:
+    """The list `undecided` or `filled`, for one block of rows at a time."""
+    parts = result.split([starts.step] * len(starts))
+    for start in starts:
+        entries = getattr(parts.pop(0), name)
         for entry in entries:
             entry["row"] += start
         yield entries
+
+
+def _filled_column(result: Result) -> Coded:
+    """For each row, the values that were filled in, as the text of a JSON object."""
+    assert result.fills is not None
+    (rows, indices), entries = result.fills.cells, result.fills.entries
+    members = [write_small({e["feature"]: e.get("value")})[1:-1].decode() for e in entries]
+    texts: list[str | None] = [None] * len(result.indices)
+    for row, cells in groupby(zip(rows, indices, strict=True), itemgetter(0)):
+        texts[row] = intern("{" + ",".join(members[at] for _, at in cells) + "}")
+    return code_text(texts, None)
 
 
 def _columns(
@@ -134,6 +153,7 @@ def _columns(
         if matrix is not None
     ]
     taken = {*own, *(name for names, _ in matrices for name in names)}
+    taken |= {"filled"} if result.fills else set()
     kept, size = {}, 0
     for name in dict.fromkeys(keep if table else ()):
         assert table is not None

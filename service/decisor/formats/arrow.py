@@ -47,17 +47,13 @@ class ArrowTable(ColumnTable):
             # With nulls, integers come as floats, which may not hold a long id.
             if not values.null_count or not (np.abs(found) >= _EXACT).any():
                 return found
+        if types.is_nested(values.type):  # one list stands for all, to be refused if it is used
+            return take(to_column([[]]), np.zeros(self.rows, np.intp))
         try:
             return _code(values)
         except (pa.ArrowException, ValueError, ArithmeticError):
-            detail = (
-                "it holds lists, structs or another type that is not a number, text or a boolean. "
-                "Convert it, or split it into columns. (In a fit, ignore= can leave it out.)"
-            )
+            detail = "Arrow's type for it is not a number, text or a boolean. Convert it to one."
             raise self.refuse(0, column, detail) from None
-
-    def is_nested(self, column: int) -> bool:
-        return bool(types.is_nested(self._table.column(column).type))
 
     def _number_column(self, column: int) -> NDArray[Any]:
         values = self._table.column(column)
@@ -82,8 +78,6 @@ def _code(values: Any) -> Column:
     levels = values.dictionary
     if types.is_temporal(levels.type) or types.is_binary(levels.type):
         levels = levels.cast(pa.string())
-    if types.is_nested(levels.type):
-        raise ValueError("nested")
     codes = values.indices.cast(pa.int64()).fill_null(MISSING).to_numpy()
     used = np.unique(codes[codes != MISSING])
     cells = levels.to_pylist()

@@ -31,8 +31,6 @@ def read(body: bytes, limits: Limits, stop: Event | None) -> tuple[Table, dict[s
 class _SampleReader(Reader):
     """Reads the samples straight to numbers where it can, and through Python objects otherwise."""
 
-    _exact: Table | None = None
-
     def array(self, path: Path) -> Any:
         if path not in ((), ("samples",)):
             return [item for run in self.runs(path, singly=False) for item in run]
@@ -52,16 +50,12 @@ class _SampleReader(Reader):
                 matrix = json_numbers.gather((p and p[0] for p in pieces), cells, limits)
         if matrix is not None:
             table = ArrayTable(matrix, names, finite=True)
-            table.reread = lambda: self._reread(path, start)
+            table.reread = lambda: self._general(path, start)
         if table is None:
             return self._general(path, start)
         self._check_depth(len(path) + 2)
         self.at = end
         return table
-
-    def _reread(self, path: Path, start: int) -> Table:
-        self._exact = self._exact or self._general(path, start)
-        return self._exact
 
     def _records_with_text(self, template: Template, end: int) -> Table | None:
         table, names = StackedTable(), template.names

@@ -20,9 +20,9 @@ _NOT_FINITE = re.compile(rb"[-+]?(?:nan|inf)", re.IGNORECASE)
 
 
 class Structure(NamedTuple):
-    brackets: Indices  # where they are, those in strings aside
+    brackets: Indices  # the offsets of those outside strings
     depths: Indices  # after each bracket
-    quotes: NDArray[np.uint64]  # one bit for each byte
+    quotes: Indices
     codes: NDArray[np.uint8]
 
     def last_comma(self, end: int) -> int:
@@ -34,21 +34,17 @@ def structure(text: bytes) -> Structure:
     """The brackets of text that starts outside any string."""
     if b"\\" in text:
         text = text.replace(b"\\\\", b"..").replace(b'\\"', b"..")
-    codes = np.frombuffer(text + bytes(-len(text) % 64), np.uint8)
-    quotes = np.packbits(codes == ord('"'), bitorder="little").view("<u8")
+    codes = np.frombuffer(text, np.uint8)
+    quotes = np.flatnonzero(codes == ord('"'))
     braces = codes | 0x20  # [ and ] become { and }
     brackets = _outside(quotes, np.flatnonzero((braces == ord("{")) | (braces == ord("}"))))
-    return Structure(
-        brackets, np.where(braces[brackets] == ord("{"), 1, -1).cumsum(), quotes, codes
-    )
+    depths = np.where(braces[brackets] == ord("{"), 1, -1).cumsum()
+    return Structure(brackets, depths, quotes, codes)
 
 
-def _outside(quotes: NDArray[np.uint64], places: Indices) -> Indices:
+def _outside(quotes: Indices, places: Indices) -> Indices:
     """Those of the places that have an even number of quotes before them."""
-    words, bits = places >> 6, (places & 63).astype(np.uint64)
-    through = np.bitwise_count(quotes).cumsum(dtype=np.uint8)[words]
-    outside: Indices = places[(through - np.bitwise_count(quotes[words] >> bits)) & 1 == 0]
-    return outside
+    return places.compress(quotes.searchsorted(places) % 2 == 0)
 
 
 def loads(text: bytes, body: bytes, offset: int = 0, path: Path = (), first: int = 0) -> Any:

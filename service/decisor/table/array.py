@@ -33,6 +33,7 @@ class ArrayTable(Table):
     is_array = True
     # If the array was decoded from text: reads that again, keeping integers too long for a float.
     reread: Callable[[], Table] | None = None
+    _exact: Table | None = None
 
     def __init__(
         self,
@@ -71,7 +72,8 @@ class ArrayTable(Table):
             return code_numbers(self._given[:, column])
         values = self.numbers([column])[:, 0]
         if self.reread and (np.abs(values) >= EXACT).any():
-            return self.reread().cells(column)
+            self._exact = self._exact or self.reread()
+            return self._exact.cells(column)
         return code_numbers(values)
 
     def code_columns(self, columns: Sequence[int], lookups: Sequence[Lookup]) -> Indices:

@@ -151,7 +151,7 @@ def not_a_number(value: object) -> str:
     if isinstance(value, str):
         return f"{excerpt(value)} is text, not a number. Send a number without quotes, or null."
     if isinstance(value, _NESTED):
-        return "this is nested too deeply: a single value belongs here."
+        return "this is nested too deeply: a single value belongs here, not a list or an object."
     return f"{excerpt(value)} is not a number, text or a boolean. Convert it to one."
 
 

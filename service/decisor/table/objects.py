@@ -151,6 +151,8 @@ def as_labels(labels: Any, classes: Sequence[Cell] | None = None) -> Coded:
 
 def _series_table(series: Sequence[Any], rows: int, names: list[str] | None, at: str) -> Table:
     """Named or unnamed columns, each an array or a pandas or polars series."""
+    if not series:
+        return ArrayTable(np.empty((rows, 0)), at=at)
     table = ColumnTable(rows, len(series), names, lambda column: _from_series(series[column]))
     table.at, table.is_file = at, True
     return table

@@ -96,6 +96,8 @@ class TextTable(Table):
         cells = list(map(str, coded.levels))
         given, semicolons = self.layout.decimal, self.layout.delimiter == ";"
         own = given or next(iter(numerals.decimal_marks(cells)), None)
+        if self.layout.delimiter == "," and shared == "," and any("." in cell for cell in cells):
+            shared = None  # between commas, 1.234 is a fraction whatever other columns hold
         mark = self._noted(own or shared) or "."
         # `doubtful` holds the signs for which a cell such as 1,234 or 1.234 is refused.
         if own or shared:
