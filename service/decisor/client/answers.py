@@ -17,7 +17,7 @@ class Undecided(TypedDict):
 class Filled(TypedDict):
     row: int
     feature: str
-    value: Label | float
+    value: NotRequired[Label | float]  # hidden from a key that may only classify
 
 
 class Skipped(TypedDict):
