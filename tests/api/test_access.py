@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from decisor.api.app import ROUTERS, ROUTES
+from decisor.api.routing import ROUTES
 from tests.support.app import serving
 from tests.support.http import NEAREST, connected, head, ok, problem, reply
 
@@ -18,11 +18,7 @@ FOR_CLASSIFY_KEYS = (
     r"|\w+ /v2.*"
     r"|GET /console/access|POST /console/preview"
 )
-OPERATIONS = [
-    method + " " + re.sub(r"{.*?}", "1", route.path.replace("{name}", "m"))
-    for route in ROUTES
-    for method in route.methods
-]
+OPERATIONS = [re.sub(r"{.*?}", "1", route.address.replace("{name}", "m")) for route in ROUTES]
 
 
 @pytest.fixture(scope="module")
@@ -38,10 +34,6 @@ def keyed(tmp_path_factory, new_database):
 def keyless(tmp_path_factory, new_database):
     with serving(tmp_path_factory.mktemp("keyless"), database=new_database()) as client:
         yield client
-
-
-def test_every_route_is_behind_the_gateway():
-    assert [route for router in ROUTERS for route in router.routes] == ROUTES
 
 
 @pytest.mark.parametrize("operation", OPERATIONS)

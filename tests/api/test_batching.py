@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from decisor.api import batching
 from decisor.classifier import Classifier, parse_options
 from decisor.errors import InvalidError, LimitError
-from decisor.limits import Limits
+from decisor.limits import UNRESTRICTED, Limits, RequestContext
+from decisor.operations import batching, scheduler
 from decisor.table import as_table
 from tests.support.http import NEAREST, REGIONS
 
@@ -41,12 +41,12 @@ class Watched(Classifier):
 @pytest.fixture
 def batcher():
     with ThreadPoolExecutor(2) as pool:
-        yield batching.Batcher(pool)
+        yield batching.Batcher(pool, scheduler.is_large_batch)
 
 
-def together(batcher, classifier, requests):
+def together(batcher, classifier, requests, context=UNRESTRICTED):
     async def call(samples, options):
-        return await batcher.run(classifier, as_table(samples), options)
+        return await batcher.run(classifier, as_table(samples), options, context)
 
     async def everyone():
         return await asyncio.gather(*(call(*each) for each in requests), return_exceptions=True)
@@ -96,23 +96,23 @@ def test_bad_input_neither_fails_nor_slows_the_others(batcher):
     assert isinstance(text, InvalidError)
 
 
-def test_limits_apply_to_each_caller_not_to_the_sum():
-    classifier, batcher = Classifier(REGIONS), batching.Batcher(None, Limits(answer_bytes=300))
+def test_limits_apply_to_each_caller_not_to_the_sum(batcher):
+    classifier, context = Classifier(REGIONS), RequestContext(Limits(answer_bytes=300))
     requests = [([[6, 5]] * rows, SCORES) for rows in (2, 2, 2, 16)]
-    *small, large = together(batcher, classifier, requests)
+    *small, large = together(batcher, classifier, requests, context)
     assert [result.labels for result in small] == [["W2", "W2"]] * 3
     assert isinstance(large, LimitError)
 
 
 def test_callers_gather_behind_a_running_call_and_one_may_leave(batcher, monkeypatch):
-    monkeypatch.setattr(batching, "_LOOP_WORK", 0)
+    monkeypatch.setattr(scheduler, "_LOOP_WORK", 0)
     classifier = Watched(REGIONS)
     classifier.gate.clear()
 
     async def scene():
         answers = []
         for row in [6, 5], [0, 3], [2, 0], [6, 5]:
-            answers.append(batcher.run(classifier, as_table([row]), SCORES))
+            answers.append(batcher.run(classifier, as_table([row]), SCORES, UNRESTRICTED))
             await asyncio.sleep(0.001)
         answers.pop(1).cancel()
         classifier.gate.set()
@@ -123,13 +123,13 @@ def test_callers_gather_behind_a_running_call_and_one_may_leave(batcher, monkeyp
 
 
 def test_callers_that_come_straight_back_join_those_that_wait(batcher, monkeypatch):
-    monkeypatch.setattr(batching, "_LOOP_WORK", 0)
+    monkeypatch.setattr(scheduler, "_LOOP_WORK", 0)
     classifier = Watched(REGIONS)
     classifier.gate.clear()
 
     async def caller(requests):
         for _ in range(requests):
-            await batcher.run(classifier, as_table([[6, 5]]), SCORES)
+            await batcher.run(classifier, as_table([[6, 5]]), SCORES, UNRESTRICTED)
             await asyncio.sleep(0)
 
     async def scene():
@@ -144,11 +144,15 @@ def test_callers_that_come_straight_back_join_those_that_wait(batcher, monkeypat
     assert classifier.calls == [4, 8, 8]
 
 
-def test_a_middling_batch_is_shared_only_if_it_is_cheap(batcher):
+def test_a_middling_batch_is_shared_only_if_it_is_cheap():
     examples = np.random.default_rng(0).normal(size=(5000, 32))
     costly = Classifier({"kind": "knn", "k": 1, "samples": examples, "labels": [0, 1] * 2500})
-    assert [batcher.takes(costly, rows, SCORES) for rows in (0, 16, 100)] == [False, True, False]
-    assert [batcher.takes(Classifier(REGIONS), rows, SCORES) for rows in (100, 200)] == [
+    assert [scheduler.can_share(costly, rows, SCORES) for rows in (0, 16, 100)] == [
+        False,
+        True,
+        False,
+    ]
+    assert [scheduler.can_share(Classifier(REGIONS), rows, SCORES) for rows in (100, 200)] == [
         True,
         False,
     ]

@@ -193,7 +193,7 @@ def test_requests_in_flight(tmp_path, new_database):
 def test_concurrent_fits(tmp_path, new_database):
     request = {"method": "centroid", "samples": [[0], [1]], "labels": ["a", "b"], "folds": 0}
     with limited(tmp_path, database=new_database(), max_concurrent_fits=1) as api:
-        with api.service.fit_slot():
+        with api.service.scheduler.fit_slot():
             problem(api.post("/models/n/fit", json=request), 503, "overloaded")
         ok(api.post("/models/n/fit", json=request), 201)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import datasets, metrics
 
-from decisor.api.learning import Evaluated
+from decisor.api.routes.learning import Evaluated
 
 # The sample is the likelihoods, so every figure can be worked out by hand.
 GIVEN = {"kind": "bayes", "classes": ["ok", "bad"], "likelihood": {"type": "given"}}

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import decisor
-from decisor.api.learning import Fitted
+from decisor.api.routes.learning import Fitted
 from decisor.learning import auto
 from tests.support.needs import ROOT
 

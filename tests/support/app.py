@@ -9,9 +9,9 @@ import uvicorn
 
 from decisor.api.app import create_app
 from decisor.api.serve import listen
-from decisor.api.service import Service
 from decisor.api.workers import configure
 from decisor.demo import add_demo_models
+from decisor.operations.service import Service
 from decisor.settings import Settings
 
 

@@ -1,18 +1,24 @@
-"""Who may call. With keys, the key decides. Without, only this machine's own pages and programs."""
+"""Who may call. A server with keys checks the key. One without refuses other sites' web pages."""
 
 import hmac
 import ipaddress
 from collections.abc import Mapping
+from enum import IntEnum
 from functools import lru_cache
 
-from decisor.api.contract import Access
 from decisor.errors import ForbiddenError, UnauthorizedError, excerpt
 from decisor.settings import Settings, is_loopback
 
 Headers = Mapping[bytes, bytes]
 
 
-class Doorkeeper:
+class Access(IntEnum):
+    PUBLIC = 0
+    CLASSIFY = 1
+    ADMIN = 2
+
+
+class Authenticator:
     def __init__(self, settings: Settings):
         self._settings = settings
         levels = {Access.CLASSIFY: settings.classify_keys, Access.ADMIN: settings.admin_keys}
@@ -38,7 +44,7 @@ class Doorkeeper:
             raise UnauthorizedError("This server needs a key. Send `Authorization: Bearer KEY`.")
         key, granted = key.strip(), Access.PUBLIC
         for known, level in self._keys:
-            if hmac.compare_digest(known, key):  # its time follows the caller's length alone
+            if hmac.compare_digest(known, key):  # its time does not depend on the known key
                 granted = level
         if granted is Access.PUBLIC:
             raise UnauthorizedError("The key is not one of this server's. Check it.")
@@ -70,7 +76,7 @@ class Doorkeeper:
     def _check_site(self, headers: Headers) -> None:
         origin = headers.get(b"origin", b"").lower()
         if site := headers.get(b"sec-fetch-site"):
-            # The browser's own verdict holds behind a proxy that rewrites Host, too.
+            # Unlike comparing Origin with Host, this also works behind a proxy that rewrites Host.
             is_own = site in (b"same-origin", b"none")
         else:
             is_own = origin.partition(b"://")[2] == headers.get(b"host", b"localhost").lower()

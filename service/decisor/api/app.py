@@ -1,55 +1,125 @@
-"""The application: its routes behind the gateway."""
+"""The ASGI application. Its dispatcher admits, answers, counts and logs every request."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import asyncio
+import itertools
+import re
+import secrets
+import time
+import traceback
 
-from fastapi import FastAPI
-from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
-from fastapi.routing import APIRoute
 from starlette.middleware.cors import CORSMiddleware
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from decisor.api import classify, console, learning, models, openapi, plots, status, v2
-from decisor.api.gateway import Gateway
-from decisor.api.routing import Routes
-from decisor.api.service import Service
+import decisor.api.openapi  # noqa: F401 (importing it declares every route)
+from decisor.api.access import Access, Authenticator
+from decisor.api.call import Call
+from decisor.api.logs import RequestLog, logger
+from decisor.api.responses import error_response
+from decisor.api.routing import Route, find_route, no_route
+from decisor.errors import DecisorError, UnavailableError
+from decisor.operations.scheduler import overloaded
+from decisor.operations.service import Service
 
-ROUTERS = [
-    classify.router,
-    models.router,
-    plots.router,
-    learning.router,
-    v2.router,
-    status.router,
-    openapi.router,
-    console.router,
-]
-ROUTES = [route for router in ROUTERS for route in router.routes if isinstance(route, APIRoute)]
+_REQUEST_ID = re.compile(rb"[\w.:=+/-]{1,128}")
 
 
 def create_app(service: Service) -> ASGIApp:
-    """The ASGI application. It closes `service` when it shuts down."""
-
-    @asynccontextmanager
-    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        yield
-        service.close()
-
-    app: ASGIApp = _Routed(
-        routes=list(ROUTES),
-        openapi_url=None,
-        lifespan=lifespan,
-        telemetry={"tracing": False, "metrics": False, "logs": False},
-    )
-    app = Gateway(app, Routes(ROUTES), service)
+    """The application closes `service` when it shuts down."""
+    app = Dispatcher(service)
     if origins := service.settings.cors_origins:
-        app = CORSMiddleware(
+        return CORSMiddleware(
             app, origins, allow_methods=["*"], allow_headers=["*"], expose_headers=["*"]
         )
     return app
 
 
-class _Routed(FastAPI):
-    def build_middleware_stack(self) -> ASGIApp:
-        """Without FastAPI's error handling: errors of both kinds of route reach the gateway."""
-        return AsyncExitStackMiddleware(self.router)
+class Dispatcher:
+    def __init__(self, service: Service):
+        self._service = service
+        self._authenticator = Authenticator(service.settings)
+        self._log = RequestLog()
+        self._id_pattern = secrets.token_hex(6).encode() + b"-%x"
+        self._numbers = itertools.count(1)
+        self._in_flight = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._lifespan(receive, send)
+            return
+        began = time.perf_counter()
+        call = Call(self._service, scope, receive, send, self._id_pattern % next(self._numbers))
+        if (given := call.headers.get(b"x-request-id")) and _REQUEST_ID.fullmatch(given):
+            call.request_id = given
+        route, path = find_route(scope["method"], scope["path"])
+        code = None
+        self._in_flight += 1
+        try:
+            route = call.route = self._admit(call, route)
+            call.query = route.decode_query(scope["query_string"]) if scope["query_string"] else {}
+            await call.reply(await route.handler(call, **route.arguments(path, call.query)))
+        except (Exception, asyncio.CancelledError) as exception:
+            error = _as_error(exception, call)
+            code = error.code
+            _clear_frames(exception)
+            if call.status:  # the answer has begun, so the error can only be logged
+                call.status = error.status
+            else:
+                await call.reply(error_response(error, scope["path"]))
+        finally:
+            self._in_flight -= 1
+            call.close()
+            seconds, status = time.perf_counter() - began, call.status or 499
+            method, template = (scope["method"], route.path) if route else ("", "unmatched")
+            model = call.served.name if call.served else ""
+            self._service.metrics.count_request(method, template, status, model, seconds)
+            self._log.record(call, status, code, seconds)
+
+    def _admit(self, call: Call, route: Route | None) -> Route:
+        """Refuse a request that may not be served, before its body is read."""
+        if len(call.headers) < len(call.scope["headers"]):
+            call.join_repeated_headers()
+        if route is None:
+            self._authenticator.admit(call.headers, Access.CLASSIFY)
+            raise no_route(call.scope["method"], call.scope["path"])
+        if route.access:
+            call.access = self._authenticator.admit(call.headers, route.access)
+            call.sees_training_data = call.access is Access.ADMIN
+            if self._in_flight > self._service.settings.max_requests_in_flight:
+                raise overloaded("requests", "DECISOR_MAX_REQUESTS_IN_FLIGHT")
+        return route
+
+    async def _lifespan(self, receive: Receive, send: Send) -> None:
+        await receive()
+        await send({"type": "lifespan.startup.complete"})
+        await receive()
+        self._service.close()
+        await send({"type": "lifespan.shutdown.complete"})
+
+
+def _clear_frames(exception: BaseException | None) -> None:
+    """Free the body that a traceback's frames refer to.
+
+    An error from a thread is in a reference cycle with its future. The garbage collector counts
+    objects and not bytes, so it would let many large bodies pile up.
+    """
+    while exception is not None:
+        traceback.clear_frames(exception.__traceback__)
+        exception = exception.__context__
+
+
+def _as_error(exception: BaseException, call: Call) -> DecisorError:
+    if isinstance(exception, DecisorError):
+        return exception
+    if isinstance(exception, asyncio.CancelledError):  # only the end of a shutdown cancels
+        return UnavailableError(
+            "The server is stopping. Send the request again; if it was a write, check first "
+            "whether it landed.",
+            code="shutting_down",
+        )
+    request_id = call.request_id.decode()
+    logger.error("unexpected error", exc_info=exception, extra={"request_id": request_id})
+    if isinstance(exception, MemoryError):
+        return UnavailableError(
+            "The server ran out of memory. Send less at a time, or try again.", code="overloaded"
+        )
+    return DecisorError(f"The server failed. Its log has the cause, under {request_id}.")

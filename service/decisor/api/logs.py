@@ -10,8 +10,11 @@ from typing import Any
 
 import orjson
 
+from decisor.api.call import Call
+
 logger = logging.getLogger("decisor")
 _STYLE = orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z
+_MAX_LOGGED_PATH = 200
 _ATOMIC_BYTES = 4096  # longer writes to a pipe may interleave with another worker's
 
 
@@ -56,7 +59,31 @@ class RequestLog:
     def __init__(self) -> None:
         self._pending = bytearray()
 
-    def write(self, entry: dict[str, Any]) -> None:
+    def record(self, call: Call, status: int, code: str | None, seconds: float) -> None:
+        if status >= 500:
+            level, name = logging.WARNING, "warning"
+        elif code is None and not call.access:
+            level, name = logging.DEBUG, "debug"
+        else:
+            level, name = logging.INFO, "info"
+        if not logger.isEnabledFor(level):
+            return
+        scope, served = call.scope, call.served
+        entry = {
+            "time": datetime.now(UTC),
+            "level": name,
+            "message": "request",
+            "request_id": call.request_id.decode(),
+            "client": scope["client"] and scope["client"][0],
+            "method": scope["method"],
+            "path": scope["raw_path"][:_MAX_LOGGED_PATH].decode("ascii", "replace"),
+            "status": status,
+            "ms": int(seconds * 1e6) / 1000,
+        }
+        if served:
+            entry["model"], entry["version"], entry["rows"] = served.name, served.version, call.rows
+        if code:
+            entry["code"] = code
         line = orjson.dumps(entry, option=_STYLE)
         if not self._pending:
             asyncio.get_running_loop().call_soon(self.flush)

@@ -1,26 +1,45 @@
-"""uvicorn's HTTP/1.1, with limits on long headers and stalled clients, and short ways in for
-large bodies and out for small answers."""
+"""uvicorn's HTTP/1.1, with limits on long headers, pipelining and stalled clients.
+
+It also lets large bodies and small answers bypass ASGI's messages, which is faster.
+"""
 
 import asyncio
+from collections.abc import Sized
 from contextlib import suppress
 from typing import Any
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from starlette.types import Scope
+from uvicorn.protocols.http.flow_control import FlowControl
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from decisor.api.responses import HttpError, error_response
-from decisor.api.transfer import ARRIVED, TAKE
+from decisor.api.transfer import BODY_SINK, PROTOCOL
 from decisor.errors import DecisorError, MalformedError
 from decisor.settings import Settings
 
+_SLICE_BYTES = 8 * 1024  # parsed at a time, outside a body of known length
 _LONG_HEADERS = HttpError(
     431, "limit_exceeded", "The headers are too long. Send less, or raise DECISOR_MAX_HEADER_BYTES."
 )
 _NOT_HTTP = MalformedError("This is not a valid HTTP/1.1 request.", code="malformed_http")
 
 
+class _BackPressure(FlowControl):
+    """Reads no more from a connection while it has pipelined requests waiting."""
+
+    def __init__(self, transport: asyncio.Transport, waiting: Sized):
+        super().__init__(transport)
+        self._waiting = waiting
+
+    def resume_reading(self) -> None:
+        if self.read_paused and not self._waiting:
+            super().resume_reading()
+
+
 class LimitedProtocol(HttpToolsProtocol):
+    _backlog: bytes | memoryview = b""  # read, but not parsed until the waiting requests are served
+    _body_bytes = 0  # parsed so far, of the latest request
     _unparsed = 0  # bytes read since the last that began a request or belonged to its body
     _is_too_long = False
     _timer: asyncio.TimerHandle | None = None  # for a request to arrive
@@ -33,6 +52,7 @@ class LimitedProtocol(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self.flow = _BackPressure(transport, self.pipeline)
         self._await_request(self.timeout_keep_alive)
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -54,11 +74,33 @@ class LimitedProtocol(HttpToolsProtocol):
         self._unset_keepalive_if_required()
         if self.scope is None and not self._unparsed:  # its first bytes: no longer merely idle
             self._stop_waiting()
+        if len(data) <= _SLICE_BYTES and not self._backlog:
+            self._parse(data)
+        else:
+            self._backlog = memoryview(bytes(self._backlog) + data)
+            self._parse_backlog()
+
+    def on_response_complete(self) -> None:
+        super().on_response_complete()
+        if self._backlog:
+            self._parse_backlog()
+
+    def _parse_backlog(self) -> None:
+        """Parse in slices: one read can hold thousands of requests, and each costs kilobytes."""
+        while self._backlog and not self.pipeline and not self.transport.is_closing():
+            size = _SLICE_BYTES
+            if self.cycle is not None and self.cycle.scope is self.scope:  # past the headers
+                length = int(dict(self.headers).get(b"content-length", 0))
+                size += max(length - self._body_bytes, 0)
+            piece, self._backlog = self._backlog[:size], self._backlog[size:] or b""
+            self._parse(piece)
+
+    def _parse(self, data: bytes | memoryview) -> None:
         self._unparsed += len(data)
         try:
             self.parser.feed_data(data)
         except HttpParserUpgrade as upgrade:
-            self._decline_upgrade(data[upgrade.args[0] :])
+            self._decline_upgrade(bytes(data[upgrade.args[0] :]))
             return
         except HttpParserError:
             self._refuse(_LONG_HEADERS if self._is_too_long else _NOT_HTTP)
@@ -71,7 +113,7 @@ class LimitedProtocol(HttpToolsProtocol):
         elif cycle.response_complete:  # the rest of a refused body is being dropped
             self._await_request(self.timeout_keep_alive)
         elif not cycle.more_body:
-            self.scope[ARRIVED] = self  # type: ignore[literal-required]
+            self.scope[PROTOCOL] = self  # type: ignore[literal-required]
 
     def on_headers_complete(self) -> None:
         if self._unparsed > self._max_header_bytes:
@@ -79,14 +121,15 @@ class LimitedProtocol(HttpToolsProtocol):
             self._is_too_long = size > self._max_header_bytes
             if self._is_too_long:
                 raise HttpParserError
-        self._unparsed = 0
+        self._unparsed = self._body_bytes = 0
         if self._timer is not None:
             self._stop_waiting()
         super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
         self._unparsed = 0
-        take: Any = self.scope.get(TAKE)
+        self._body_bytes += len(body)
+        take: Any = self.scope.get(BODY_SINK)
         if take is not None and not self.cycle.body:
             # Through ASGI each piece is copied twice, and reading pauses for a turn of the loop.
             with suppress(DecisorError):  # a refused piece goes that way, and is refused again
@@ -109,7 +152,7 @@ class LimitedProtocol(HttpToolsProtocol):
             return
         first_line = b"%b %b HTTP/1.1" % (self.parser.get_method(), self.url)
         self.parser = HttpRequestParser(self)
-        self.data_received(_message(first_line, headers, rest))
+        self._parse(_message(first_line, headers, rest))
 
     def write_whole(self, scope: Scope, headers: list[tuple[bytes, bytes]], body: bytes) -> bool:
         """Answer 200 in one write, if nothing about the connection is special.
@@ -117,7 +160,7 @@ class LimitedProtocol(HttpToolsProtocol):
         ASGI's two messages, and its check of each header, are a tenth of a one-row request.
         """
         cycle = self.cycle
-        if cycle.scope is not scope or not cycle.keep_alive:
+        if cycle.scope is not scope or not cycle.keep_alive or scope["method"] == "HEAD":
             return False
         if cycle.disconnected or self.flow.write_paused:
             return False
@@ -128,10 +171,11 @@ class LimitedProtocol(HttpToolsProtocol):
 
     def _refuse(self, error: DecisorError) -> None:
         response = error_response(error)
-        headers = [*response.raw_headers, (b"connection", b"close")]
+        headers = self.server_state.default_headers + response.raw_headers()
+        headers.append((b"connection", b"close"))
         if not self.transport.is_closing():
             first_line = STATUS_LINE[error.status].rstrip()
-            self.transport.write(_message(first_line, headers, bytes(response.body)))
+            self.transport.write(_message(first_line, headers, response.body))
             self.transport.close()
 
     def _await_request(self, seconds: float) -> None:

@@ -6,16 +6,16 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 
-import orjson
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from decisor.api.contract import Contract
-from decisor.errors import Fault, InvalidError, excerpt, pointer
+from decisor.errors import DecisorError, Fault, InvalidError, excerpt, pointer
+from decisor.formats import read_json
+from decisor.limits import Limits
 from decisor.models import fault_list
 
 Model = TypeVar("Model", bound=BaseModel)
 Schema = Mapping[str, Any]
-SCHEMAS = "#/components/schemas/"
+_LIMITS = Limits()  # no valid option is nested deeper than these allow
 
 
 class ReaderOptions(BaseModel):
@@ -29,10 +29,6 @@ class ReaderOptions(BaseModel):
     first_line: int | None = Field(
         None, ge=1, le=2**53, description="For part of a file: the line number it starts at."
     )
-
-
-def query_models(contract: Contract) -> tuple[type[BaseModel], ...]:
-    return (*contract.query, *([ReaderOptions] if contract.tables else []))
 
 
 @cache
@@ -65,8 +61,9 @@ def decode_options(pairs: Iterable[tuple[str, str]], forms: Mapping[str, str]) -
             raise unknown_option(name, forms)
         value: Any = text
         if forms[name] == "json" or (forms[name] == "names" and text.startswith("[")):
-            with suppress(orjson.JSONDecodeError):
-                value = orjson.loads(text.lower() if text in ("True", "False") else text)
+            with suppress(DecisorError):
+                spelled = text.lower() if text in ("True", "False") else text
+                value = read_json(spelled.encode(errors="replace"), _LIMITS)
         if forms[name] == "names":
             names = value if isinstance(value, list) else filter(None, text.split(","))
             options.setdefault(name, []).extend(names)
@@ -78,13 +75,19 @@ def decode_options(pairs: Iterable[tuple[str, str]], forms: Mapping[str, str]) -
 def merge_options(options: dict[str, Any], more: Mapping[str, Any]) -> None:
     for name, value in more.items():
         first = options.setdefault(name, value)
-        # A large matrix in a body may be an array, which has no plain equality.
-        if first is not value and (hasattr(first, "shape") or first != value):
+        if first is not value and not _are_equal(first, value):
             raise invalid_option(name, f"{excerpt(name)} is given twice, differently. Keep one.")
 
 
+def _are_equal(first: Any, second: Any) -> bool:
+    try:
+        return bool(first == second)
+    except ValueError:  # a large matrix is an array, which has no plain equality
+        return False
+
+
 def refuse_unknown(model: type[BaseModel], names: Iterable[str]) -> None:
-    """At the first, where pydantic would list a million."""
+    """Stops at the first unknown name, where pydantic would list them all."""
     known = model.model_fields
     for name in names:
         if name not in known:

@@ -3,12 +3,11 @@
 import json
 from collections.abc import Mapping
 from http import HTTPStatus
-from typing import Any
-
-from starlette.responses import Response
+from typing import Any, NamedTuple
 
 from decisor.errors import DecisorError
 from decisor.formats import write_json
+from decisor.models.document import visible_summary
 from decisor.operations import Written
 
 JSON = "application/json"
@@ -23,35 +22,36 @@ _ERROR_HEADERS = {
 
 
 class HttpError(DecisorError):
-    """A failure of HTTP itself, which the layers below have no word for."""
+    """A failure of HTTP itself, for which the lower layers have no error class."""
 
-    def __init__(
-        self, status: int, code: str, detail: str, headers: Mapping[str, str] | None = None
-    ):
+    def __init__(self, status: int, code: str, detail: str, headers: Mapping[str, str] = {}):
         super().__init__(detail, code=code)
         self.status = status
-        self.headers = headers or {}
+        self.headers = headers
 
 
-class Answer(Response):
-    """A classification. Its headers hold no caller's text, so they need no checking."""
+class Response(NamedTuple):
+    body: bytes = b""
+    media: str | None = None  # None for 204 and 304, which have no body
+    headers: Mapping[str, str] = {}
+    status: int = 200
 
-    status_code = 200
-    background = None
+    def raw_headers(self) -> list[tuple[bytes, bytes]]:
+        raw = []
+        if self.media:
+            raw = [
+                (b"content-length", b"%d" % len(self.body)),
+                (b"content-type", self.media.encode()),
+            ]
+        for name, value in self.headers.items():
+            if not value.isprintable():  # a line break would start another header
+                raise ValueError(f"The header {name} holds a control character.")
+            raw.append((name.encode(), value.encode()))
+        return raw
 
-    def __init__(self, body: bytes, media: str, *headers: tuple[bytes, bytes]):
-        self.body = body
-        self.raw_headers = [
-            (b"content-length", b"%d" % len(body)),
-            (b"content-type", media.encode()),
-            *headers,
-        ]
 
-
-def json_response(
-    value: Any, status: int = 200, headers: Mapping[str, str] | None = None
-) -> Response:
-    return Response(write_json(value), status, headers, JSON)
+def json_response(value: Any, headers: Mapping[str, str] = {}, status: int = 200) -> Response:
+    return Response(write_json(value), JSON, headers, status)
 
 
 def written_response(written: Written, **more: Any) -> Response:
@@ -59,7 +59,8 @@ def written_response(written: Written, **more: Any) -> Response:
     headers = {"etag": written.etag}
     if written.created:
         headers["location"] = f"/models/{written.summary['name']}"
-    return json_response({**written.summary, **more}, 201 if written.created else 200, headers)
+    summary = visible_summary(written.summary, sees_training_data=True)
+    return json_response(summary | more, headers, 201 if written.created else 200)
 
 
 def error_response(error: DecisorError, path: str = "") -> Response:
@@ -81,4 +82,4 @@ def error_response(error: DecisorError, path: str = "") -> Response:
             "errors": error.errors,
         }
     # The standard encoder escapes anything, even half a surrogate pair quoted from the input.
-    return Response(json.dumps(body, separators=(",", ":")), status, headers, media)
+    return Response(json.dumps(body, separators=(",", ":")).encode(), media, headers, status)

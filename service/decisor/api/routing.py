@@ -1,88 +1,129 @@
-"""Which route a request is for, known before any of it is trusted or its body is read."""
+"""Declaring routes, and finding the one that a request is for.
 
-from collections.abc import Iterable, Mapping
+A route is declared once. The dispatcher enforces the declaration, and `openapi` publishes it:
+
+    @Route("GET /models/{name}/things", "List a model's things", tag="Models", answer=ThingPage)
+    async def list_things(call: Call, name: str, limit: Limit = 100) -> Response: ...
+
+The handler's parameters after `call` come from the path, or else from the query. They are
+validated as their annotations say.
+"""
+
+import inspect
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property, lru_cache
-from typing import Any, get_args, get_origin
+from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
-from fastapi.dependencies.utils import get_flat_params
-from fastapi.params import Query
-from fastapi.routing import APIRoute
+from pydantic import BaseModel, create_model
+from starlette.routing import compile_path
 
-from decisor.api.contract import Access, contract_of
-from decisor.api.query import decode_options, option_forms, query_models
-from decisor.api.responses import HttpError
+from decisor.api.access import Access
+from decisor.api.query import ReaderOptions, decode_options, option_forms, validate
+from decisor.api.responses import JSON, HttpError, Response
 from decisor.errors import DecisorError, InvalidError, NotFoundError, excerpt
 
+Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Response]])
+
+ROUTES: list["Route"] = []  # filled by importing `decisor.api.routes`
 _MAX_CACHED_PATH = 300
 
 
-class Operation:
-    def __init__(self, route: APIRoute):
-        self.route = route
-        self.contract = contract_of(route.endpoint)
+@dataclass(eq=False)
+class Route:
+    address: str  # the method and the path
+    summary: str = ""  # a route without one is left out of the OpenAPI file
+    _: KW_ONLY
+    access: Access = Access.ADMIN
+    # Each field of these models is a query parameter, which arrives decoded in `call.query`.
+    query: tuple[type[BaseModel], ...] = ()
+    tables: bool = False  # the body may be a table file, with the reader's options in the query
+
+    # The rest only describes. `body` and `answer` are pydantic types or JSON schemas. The handler
+    # decodes its own body, so that a large one never becomes a Python object for each number.
+    tag: str = ""
+    operation_id: str = ""  # default: the handler's name
+    body: Any = None
+    body_media: tuple[str, ...] = (JSON,)
+    answer: Any = None
+    answer_media: tuple[str, ...] = ()  # besides JSON
+    statuses: tuple[int, ...] = (200,)
+    conditional: bool = False  # a write that honours If-Match and If-None-Match
+    example: Any = None
+    csv_example: str | None = None
+    parameter_examples: Mapping[str, Any] = field(default_factory=dict)
+
+    def __call__(self, handler: Handler) -> Handler:
+        self.handler: Callable[..., Awaitable[Response]] = handler
+        self.method, self.path = self.address.split()
+        self.methods = {self.method, "HEAD"} if self.method == "GET" else {self.method}
+        self.pattern, _, self.path_names = compile_path(self.path)
+        self.query += (ReaderOptions,) if self.tables else ()
+        self._signature = list(inspect.signature(handler).parameters.values())[1:]
+        self._takes_only_path_text = all(
+            each.annotation is str and each.name in self.path_names for each in self._signature
+        )
+        ROUTES.append(self)
+        return handler
 
     @cached_property
-    def _parameters(self) -> dict[str, str]:
-        """The query parameters that FastAPI passes to the endpoint by itself."""
-        return {
-            each.alias: "names" if _is_list(each.field_info.annotation) else "text"
-            for each in get_flat_params(self.route.dependant)
-            if isinstance(each.field_info, Query)
+    def parameters(self) -> type[BaseModel]:
+        """The handler's parameters as a model."""
+        fields: dict[str, Any] = {
+            each.name: (each.annotation, ... if each.default is each.empty else each.default)
+            for each in self._signature
         }
+        return create_model(self.operation_id or self.handler.__name__, **fields)
 
     @cached_property
-    def _forms(self) -> dict[str, str]:
-        return self._parameters | option_forms(query_models(self.contract))
+    def forms(self) -> dict[str, str]:
+        """How each query parameter is written. Pydantic converts the handler's own from text."""
+        own = option_forms((self.parameters,))
+        return {
+            name: "text" if form == "json" else form
+            for name, form in own.items()
+            if name not in self.path_names
+        } | option_forms(self.query)
 
     def decode_query(self, query: bytes) -> dict[str, Any]:
         """A parameter that the route does not declare, or that has two values, is refused."""
-        if self.contract.access is Access.PUBLIC:  # pages and probes attract harmless extras
+        if self.access is Access.PUBLIC:  # browsers and probes add harmless parameters
             return {}
         try:
             pairs = parse_qsl(query.decode(), keep_blank_values=True, errors="strict")
         except UnicodeDecodeError:
             raise InvalidError("The query is not UTF-8.", code="invalid_option") from None
-        options = decode_options(pairs, self._forms)
-        for name in self._parameters:
-            options.pop(name, None)
-        return options
+        return decode_options(pairs, self.forms)
+
+    def arguments(self, path: Mapping[str, str], query: dict[str, Any]) -> Mapping[str, Any]:
+        """The handler's arguments. Those that come from `query` are removed from it."""
+        if self._takes_only_path_text:
+            return path
+        given = {name: query.pop(name) for name in query.keys() & self.parameters.model_fields}
+        return vars(validate(self.parameters, {**given, **path}))
 
 
-def _is_list(annotation: Any) -> bool:
-    return get_origin(annotation) is list or any(map(_is_list, get_args(annotation)))
+def find_route(method: str, path: str) -> tuple[Route | None, Mapping[str, str]]:
+    """The first route that has the method and the path, and the path's parameters."""
+    return (_find_cached if len(path) < _MAX_CACHED_PATH else _find)(method, path)
 
 
-Match = tuple[Operation | None, Mapping[str, str]]
+def _find(method: str, path: str) -> tuple[Route | None, Mapping[str, str]]:
+    for route in ROUTES:
+        if method in route.methods and (match := route.pattern.match(path)):
+            return route, match.groupdict()
+    return None, {}
 
 
-class Routes:
-    """Matches as FastAPI does: the first route, in order, that has the path and the method."""
-
-    def __init__(self, routes: Iterable[APIRoute]):
-        self.operations = [Operation(route) for route in routes]
-        self._cached = lru_cache(maxsize=1024)(self._find)
-
-    def find(self, method: str, path: str) -> Match:
-        return (self._cached if len(path) < _MAX_CACHED_PATH else self._find)(method, path)
-
-    def _find(self, method: str, path: str) -> Match:
-        for operation in self.operations:
-            route = operation.route
-            if method in _methods(route) and (match := route.path_regex.match(path)):
-                return operation, match.groupdict()
-        return None, {}
-
-    def refusal(self, method: str, path: str) -> DecisorError:
-        """Why `find` found nothing."""
-        routes = (each.route for each in self.operations if each.route.path_regex.match(path))
-        allowed = ", ".join(sorted({method for route in routes for method in _methods(route)}))
-        if not allowed:
-            return NotFoundError(f"There is no route {excerpt(path)}. See /docs for the routes.")
-        detail = f"{excerpt(path)} does not take {method}. Use {allowed}."
-        return HttpError(405, "method_not_allowed", detail, {"allow": allowed})
+_find_cached = lru_cache(maxsize=1024)(_find)
 
 
-def _methods(route: APIRoute) -> set[str]:
-    methods = route.methods or set()
-    return methods | {"HEAD"} if "GET" in methods else methods
+def no_route(method: str, path: str) -> DecisorError:
+    """Why `find_route` found nothing."""
+    methods = {each for route in ROUTES if route.pattern.match(path) for each in route.methods}
+    if not methods:
+        return NotFoundError(f"There is no route {excerpt(path)}. See /docs for the routes.")
+    allowed = ", ".join(sorted(methods))
+    detail = f"{excerpt(path)} does not take {method}. Use {allowed}."
+    return HttpError(405, "method_not_allowed", detail, {"allow": allowed})

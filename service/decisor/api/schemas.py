@@ -1,14 +1,22 @@
 """The shapes of requests and answers, for the OpenAPI file. Tests hold real answers to them."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
 from decisor.engine.result import REASON_NAMES, Label, ScoreName
+from decisor.models import KINDS
 from decisor.operations.names import MAX_VERSION
 
 Version = Annotated[int, Field(ge=1, le=MAX_VERSION)]
+VersionOption = Annotated[Version | None, Field(description="Default: the live version.")]
+Limit = Annotated[int, Field(ge=1, le=1000, description="The most entries on a page.")]
+Cursor = Annotated[str | None, Field(description="`next`, from the page before.")]
+if TYPE_CHECKING:
+    Kind = str
+else:
+    Kind = Literal[*KINDS]
 Value = float | str | bool | None
 Samples = list[list[Value]] | list[dict[str, Value]]
 PerClass = list[list[float | None]]
@@ -22,7 +30,18 @@ class Shape(BaseModel):
 class Undecided(Shape):
     row: int = Field(description="Its place in the batch, from 0.")
     reason: Reason
-    candidates: list[Label] = Field(description="The classes that claim it, or are level.")
+    candidates: list[Label] = Field(description="The classes that claim it, or are tied.")
+
+
+class Filled(Shape):
+    row: int
+    feature: str
+    value: Value = Field(None, description="The fill that was used. A classify key is not told.")
+
+
+class Skipped(Shape):
+    line: int = Field(description="In the file, from 1.")
+    reason: Literal["blank"]
 
 
 class Classified(Shape):
@@ -31,6 +50,8 @@ class Classified(Shape):
     classes: list[Label] = Field(description="The order of every per-class array.")
     labels: list[Label | None] = Field(description="Each row's class, or null.")
     undecided: list[Undecided]
+    filled: list[Filled] = Field([], description="Missing values that were filled in, if any.")
+    skipped: list[Skipped] = Field([], description="Lines between a file's rows, if any.")
     score: ScoreName | None = Field(None, description="What `scores` hold.")
     scores: PerClass | None = None
     probabilities: PerClass | None = None
@@ -45,10 +66,11 @@ class Summary(Shape):
     name: str
     version: int
     created_at: datetime
-    kind: Literal["linear", "distance", "knn", "bayes"]
+    kind: Kind
     classes: list[Label]
     features: list[str]
-    categories: dict[str, list[Label | float]] = {}
+    types: dict[str, str] = Field(description="Each feature's type, such as `number`.")
+    categories: dict[str, list[Label | float]] = Field({}, description="Empty for a classify key.")
     description: str | None = None
     has_probabilities: bool
 
@@ -80,6 +102,11 @@ class Boundaries(Shape):
     model: str
     version: int
     boundaries: list[Boundary]
+
+
+class Status(Shape):
+    status: Literal["ok", "degraded"]
+    version: str
 
 
 class Fault(Shape):

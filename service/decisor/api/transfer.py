@@ -1,34 +1,34 @@
-"""Bytes in and out of one request, under the limits on size, pace and memory."""
+"""Receives a request's body and sends its answer, under the limits on size, speed and memory."""
 
 import asyncio
 import io
 import threading
 import time
 
-from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
-from decisor.api.responses import Answer, HttpError
-from decisor.api.service import Service, overloaded
-from decisor.errors import AbandonedError
+from decisor.api.responses import HttpError, Response
+from decisor.errors import AbandonedError, MalformedError
+from decisor.limits import Limits
+from decisor.operations.job import UNCOUNTED_BYTES, Job
+from decisor.operations.service import Service
 
-# Requests this small are bounded by their number, and are still served when large ones are not.
-_UNCOUNTED_BYTES = 64 * 1024
+# Two keys of the ASGI scope let `protocol.py` and a request bypass ASGI's messages.
+PROTOCOL = "decisor.protocol"  # the connection's protocol; set once the whole body has arrived
+BODY_SINK = "decisor.body_sink"  # takes the next piece of the body; set while it is being read
+
 _PIECE_BYTES = 256 * 1024
-ARRIVED = "decisor.arrived"  # the scope's key for its `LimitedProtocol`, once the body is all here
-TAKE = "decisor.take"  # and for a function that takes the next piece of the body, while it is read
+_SINGLE_HEADERS = (b"authorization", b"content-type", b"host", b"inference-header-content-length")
 
 
-class Transfer:
+class Transfer(Job):
     status = 0  # of the answer, once it has begun
-    _counted = 0
-    _stop: threading.Event | None = None
     _watcher: asyncio.Task[None] | None = None
 
     def __init__(
         self, service: Service, scope: Scope, receive: Receive, send: Send, request_id: bytes
     ):
-        self.service = service
+        super().__init__(service)
         self.scope = scope
         self.request_id = request_id
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
@@ -42,71 +42,68 @@ class Transfer:
         value = self.headers.get(name.encode())
         return None if value is None else value.decode("latin-1")
 
+    def join_repeated_headers(self) -> None:
+        """A repeated header is one comma-separated list (RFC 9110), if it can hold a list."""
+        self.headers = {}
+        for name, value in self.scope["headers"]:
+            if name in self.headers and name not in _SINGLE_HEADERS:
+                self.headers[name] += b", " + value
+            elif self.headers.setdefault(name, value) != value:
+                detail = f"The header {name.decode()} is given twice, differently. Keep one."
+                raise MalformedError(detail, code="malformed_http")
+
     @property
     def is_alone(self) -> bool:
-        """Whether this is known to be the worker's only request."""
-        protocol = self.scope.get(ARRIVED)
+        protocol = self.scope.get(PROTOCOL)
         return protocol is not None and len(protocol.tasks) == 1
 
     @property
     def stop(self) -> threading.Event:
-        """Set when the client leaves. Pass it to long work, after reading the body."""
-        if self._stop is None:
-            self._stop = threading.Event()
+        """Set when the client disconnects, which is watched for once the body has been read."""
+        stop = super().stop
         if self._watcher is None and not self._unread:
-            self._watcher = asyncio.create_task(self._watch(self._stop))
-        return self._stop
+            self._watcher = asyncio.create_task(self._watch(stop))
+        return stop
 
     async def _watch(self, stop: threading.Event) -> None:
         while (await self._receive())["type"] != "http.disconnect":
             pass
         stop.set()
 
-    def hold(self, size: int) -> None:
-        """Count `size` bytes in flight until this request ends, unless it already holds as many."""
-        if size > self._counted and size > _UNCOUNTED_BYTES:
-            self._check_room(size)
-            self.service.bytes_in_flight += size - self._counted
-            self._counted = size
-
-    def _check_room(self, size: int) -> None:
-        others = self.service.bytes_in_flight - self._counted
-        # A request within its own limits is always served when it is the only large one.
-        if others and others + size > self.service.settings.max_bytes_in_flight:
-            raise overloaded("bytes", "DECISOR_MAX_BYTES_IN_FLIGHT")
-
     def close(self) -> None:
-        self.service.bytes_in_flight -= self._counted
-        if self._stop is not None:
-            self._stop.set()
+        super().close()
         if self._watcher is not None:
             self._watcher.cancel()
 
-    async def receive_body(self) -> bytes:
+    async def receive_body(self, limits: Limits) -> bytes:
         """The body as it was sent. It can be taken once."""
         if not self._unread:
             return b""
-        self._check_size(self._length)
-        if 0 < self._length <= _UNCOUNTED_BYTES and ARRIVED in self.scope:
+        _check_size(limits, self._length)
+        if 0 < self._length <= UNCOUNTED_BYTES and PROTOCOL in self.scope:
             self._unread = False
-            return _piece(await self._receive())
-        if self._length > _UNCOUNTED_BYTES:
-            self._check_room(self._length)  # counted only as it arrives: a promise holds no memory
-        began = time.monotonic()
-        buffer = io.BytesIO()
+            return _body_of(await self._receive())
+        if self._length > UNCOUNTED_BYTES:
+            self.check_room(self._length)  # the bytes are reserved only as they arrive
+        settings, buffer = self.service.settings, io.BytesIO()
+        deadline = time.monotonic() + settings.max_stall_seconds
 
         def take(piece: bytes) -> None:
+            nonlocal deadline
             size = buffer.tell() + len(piece)
-            self._check_size(size)
-            self.hold(size)
+            _check_size(limits, size)
+            self.reserve(size)
             buffer.write(piece)
+            # Each byte extends the deadline, but a fast start earns no time for a slow finish.
+            deadline += len(piece) / settings.min_bytes_per_second
+            deadline = min(deadline, time.monotonic() + settings.max_stall_seconds)
 
-        self.scope[TAKE] = take
+        self.scope[BODY_SINK] = take
         try:
             while self._unread:
-                async with asyncio.timeout(self._patience(began, buffer.tell())):
+                async with asyncio.timeout(deadline - time.monotonic()):
                     message = await self._receive()
-                take(_piece(message))
+                take(_body_of(message))
                 self._unread = message.get("more_body", False)
         except TimeoutError:
             raise HttpError(
@@ -116,63 +113,38 @@ class Transfer:
                 "DECISOR_MAX_STALL_SECONDS and DECISOR_MIN_BYTES_PER_SECOND.",
             ) from None
         finally:
-            del self.scope[TAKE]
+            del self.scope[BODY_SINK]
         return buffer.getvalue()
 
-    def _check_size(self, size: int) -> None:
-        self.service.limits.check("body_bytes", size, "bytes of body", "Split the batch")
-
-    def _patience(self, began: float, moved: int) -> float:
-        """Seconds to wait for more: one stall at most, and less if the average pace is too low."""
-        settings = self.service.settings
-        behind = time.monotonic() - began - moved / settings.min_bytes_per_second
-        return settings.max_stall_seconds - max(behind, 0)
-
     async def reply(self, response: Response) -> None:
-        """Send a response that is whole in memory."""
-        self.status = status = response.status_code
-        headers = [*response.raw_headers, (b"x-request-id", self.request_id)]
-        is_small = len(response.body) <= _PIECE_BYTES
-        # The protocol's short way would pass by the middleware that adds CORS headers.
-        if is_small and type(response) is Answer and b"origin" not in self.headers:
-            protocol = self.scope.get(ARRIVED)
-            if protocol and protocol.write_whole(self.scope, headers, response.body):
+        body, headers = response.body, response.raw_headers()
+        headers.append((b"x-request-id", self.request_id))
+        self.status = status = response.status
+        is_small = len(body) <= _PIECE_BYTES
+        # Writing directly would bypass the middleware that adds CORS headers.
+        if is_small and status == 200 and b"origin" not in self.headers:
+            protocol = self.scope.get(PROTOCOL)
+            if protocol and protocol.write_whole(self.scope, headers, body):
                 return
         await self._send({"type": "http.response.start", "status": status, "headers": headers})
-        send = self._send if is_small else self._send_paced
-        await send({"type": "http.response.body", "body": response.body})
-
-    async def send(self, message: Message) -> None:
-        """The ASGI `send` of this request, for FastAPI."""
-        if message["type"] == "http.response.start":
-            self.status = message["status"]
-            message["headers"] = [
-                *message["headers"],
-                (b"x-request-id", self.request_id),
-                (b"x-content-type-options", b"nosniff"),
-            ]
-        elif len(message.get("body", b"")) > _PIECE_BYTES:
-            await self._send_paced(message)
+        if is_small:
+            await self._send({"type": "http.response.body", "body": body})
             return
-        await self._send(message)
-
-    async def _send_paced(self, message: Message) -> None:
-        """In pieces, so that an answer counts as in flight until its reader has taken it."""
-        body = memoryview(message["body"])
-        unsent = max(len(body) - self._counted, 0)  # already made, so it is counted but not refused
-        self.service.bytes_in_flight += unsent
-        self._counted += unsent
-        stop = self.stop
+        # A large answer goes in pieces, and counts as in flight until the client has read it.
+        self.reserve(len(body), may_refuse=False)
         for start in range(0, len(body), _PIECE_BYTES):
-            if stop.is_set():
+            if self.stop.is_set():
                 raise AbandonedError("The client left before it had read its answer.")
-            piece = {**message, "body": body[start : start + _PIECE_BYTES]}
-            if start + _PIECE_BYTES < len(body):
-                piece["more_body"] = True
-            await self._send(piece)
+            end = start + _PIECE_BYTES
+            piece = {"body": memoryview(body)[start:end], "more_body": end < len(body)}
+            await self._send({"type": "http.response.body", **piece})
 
 
-def _piece(message: Message) -> bytes:
+def _check_size(limits: Limits, size: int) -> None:
+    limits.check("body_bytes", size, "bytes of body", "Split the batch")
+
+
+def _body_of(message: Message) -> bytes:
     if message["type"] == "http.disconnect":
         raise AbandonedError("The client left before its body had been read.")
     piece: bytes = message.get("body", b"")

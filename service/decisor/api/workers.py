@@ -21,11 +21,11 @@ from decisor.api.app import create_app
 from decisor.api.logs import logger, logging_config
 from decisor.api.memory import manage_heap
 from decisor.api.protocol import LimitedProtocol
-from decisor.api.service import Service
 from decisor.demo import add_demo_models
 from decisor.engine.parallel import set_threads
 from decisor.errors import UnavailableError
 from decisor.operations import Catalog
+from decisor.operations.service import Service
 from decisor.settings import Settings
 
 # uvicorn kills a worker that is silent this long. Decoding a large body can hold the GIL a while.
@@ -77,6 +77,7 @@ def configure(
         access_log=False,
         proxy_headers=False,
         server_header=False,
+        headers=[("x-content-type-options", "nosniff")],  # on every response, whatever sends it
         timeout_keep_alive=settings.keep_alive_seconds,
         timeout_lame_duck=settings.drain_seconds,
         timeout_graceful_shutdown=settings.shutdown_seconds,

@@ -117,9 +117,3 @@ def store_examples(
         return attempts[-1].document
 
     return catalog.update(name, change, preconditions), attempts[-1]
-
-
-def fit_apart(
-    table: Table, labels: Any, options: FitOptions, limits: Limits, stop: threading.Event
-) -> Fitted:
-    return fit_in_subprocess(table, labels, FitPlan("", options, frozenset(), None), limits, stop)

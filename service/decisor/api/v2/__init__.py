@@ -1,5 +1,1 @@
-"""The Open Inference Protocol (KServe V2), as an adapter on the classify path."""
-
-from decisor.api.v2.routes import router
-
-__all__ = ["router"]
+"""The messages of the Open Inference Protocol (KServe V2). Its routes are in `routes/v2.py`."""

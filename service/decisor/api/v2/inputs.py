@@ -9,6 +9,7 @@ import numpy as np
 from decisor.api.v2.request import Tensor
 from decisor.api.v2.tensors import Values
 from decisor.errors import InvalidError, excerpt, pointer
+from decisor.features import input_types
 from decisor.limits import Limits
 from decisor.table import ArrayTable, Cell, Table
 from decisor.table.columnar import Column, ColumnTable, to_column
@@ -19,14 +20,14 @@ Categories = Mapping[str, Sequence[Cell]]
 _DATATYPES = {str: "BYTES", int: "INT64", bool: "BOOL", float: "FP64"}
 
 
-def describe_inputs(features: Sequence[str], categories: Categories) -> list[dict[str, Any]]:
-    """One tensor for each feature, or one matrix if the features are just numbered numbers."""
-    if not categories and all(name == f"x{n}" for n, name in enumerate(features, 1)):
-        return [{"name": "samples", "datatype": "FP64", "shape": [-1, len(features)]}]
-    kinds = {name: type(levels[0]) for name, levels in categories.items()}
+def describe_inputs(summary: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """One tensor for each feature, or one matrix if the features are the numbers x1, x2, ..."""
+    inputs = list(zip(summary["features"], input_types(summary), strict=True))
+    if all(each == (f"x{n}", (float, ())) for n, each in enumerate(inputs, 1)):
+        return [{"name": "samples", "datatype": "FP64", "shape": [-1, len(inputs)]}]
     return [
-        {"name": name, "datatype": _DATATYPES[kinds.get(name, float)], "shape": [-1]}
-        for name in features
+        {"name": name, "datatype": _DATATYPES[kind], "shape": [-1, *shape]}
+        for name, (kind, shape) in inputs
     ]
 
 

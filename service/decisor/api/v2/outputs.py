@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from decisor.api.responses import JSON, Answer
+from decisor.api.responses import JSON, Response
 from decisor.api.v2.request import LENGTH_HEADER, Request
 from decisor.api.v2.tensors import texts_to_wire
 from decisor.engine.result import REASON_NAMES, Result
 from decisor.errors import InvalidError, excerpt
 from decisor.formats.json_writer import BLOCK, write_json, write_small
-from decisor.limits import MIB
+from decisor.limits import MIB, Limits
 from decisor.operations import Served
 from decisor.table.cells import spelling
 
@@ -35,7 +35,9 @@ def _described(name: str, rows: int, classes: int) -> dict[str, Any]:
     return {"name": name, "datatype": "BYTES", "shape": [rows]}
 
 
-def choose_outputs(request: Request, has_probabilities: bool) -> Mapping[str, bool]:
+def choose_outputs(
+    request: Request, has_probabilities: bool, may_see_scores: bool
+) -> Mapping[str, bool]:
     """The outputs to give, and whether each goes in binary."""
     names = output_names(has_probabilities)
     for name in request.outputs:
@@ -43,7 +45,8 @@ def choose_outputs(request: Request, has_probabilities: bool) -> Mapping[str, bo
             raise InvalidError(
                 f"The model has no output {excerpt(name)}. Its outputs are {', '.join(names)}."
             )
-    return request.outputs or dict.fromkeys(names, request.binary)
+    by_default = (name for name in names if name != "scores" or may_see_scores)
+    return request.outputs or dict.fromkeys(by_default, request.binary)
 
 
 def write_response(
@@ -52,7 +55,8 @@ def write_response(
     identity: str | None,
     wanted: Mapping[str, bool],
     accept_encoding: str | None,
-) -> Answer:
+    limits: Limits,
+) -> Response:
     outputs, blocks = [], []
     for name, binary in wanted.items():
         output = _described(name, len(result.indices), len(result.classes))
@@ -63,20 +67,27 @@ def write_response(
         else:
             output["data"] = data
         outputs.append(output)
-    answer = {"model_name": served.name, "model_version": str(served.version), "outputs": outputs}
+    answer: dict[str, Any] = {
+        "model_name": served.name,
+        "model_version": str(served.version),
+        "outputs": outputs,
+    }
+    if result.filled_bytes:  # parameters are flat, so the list goes as JSON text
+        limits.check("answer_bytes", result.filled_bytes, "bytes of filled values")
+        answer["parameters"] = {"filled": write_json(result.filled).decode()}
     write = write_small if len(result.indices) * len(result.classes) <= BLOCK else write_json
     body = write(answer if identity is None else {"id": identity, **answer})
-    media, headers = JSON, []
+    media, headers = JSON, {}
     if blocks:
         media = "application/octet-stream"
-        headers.append((LENGTH_HEADER.encode(), b"%d" % len(body)))
+        headers[LENGTH_HEADER] = str(len(body))
         body = b"".join([body, *blocks])
     # HTTP libraries list several codings unasked, and on a fast network compressing is the
     # slower way. A caller who wants it names one.
     if accept_encoding in _WINDOW_BITS and len(body) in _COMPRESSED_SIZES:
         body = zlib.compress(body, 1, _WINDOW_BITS[accept_encoding])
-        headers.append((b"content-encoding", accept_encoding.encode()))
-    return Answer(body, media, *headers)
+        headers["content-encoding"] = accept_encoding
+    return Response(body, media, headers)
 
 
 def _data(result: Result, name: str, binary: bool) -> Any:

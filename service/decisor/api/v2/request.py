@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from decisor.api.v2.json_part import read_json_part
-from decisor.api.v2.tensors import DATATYPES, Values, from_binary, from_json
+from decisor.api.v2.tensors import DATATYPES, Values, from_base64, from_binary, from_json
 from decisor.errors import InvalidError, MalformedError, excerpt
 from decisor.formats.json_reader import SMALL
 from decisor.limits import Limits
@@ -90,6 +90,8 @@ def _inputs(request: dict[str, Any], blocks: memoryview, limits: Limits) -> list
                 f"Input {excerpt(name)} has a binary_data_size of {excerpt(size)}, but "
                 f"{len(blocks)} bytes are left for it. Check Inference-Header-Content-Length."
             )
+        if datatype == "BYTES" and _parameters(tensor).get("content_type") == "base64":
+            values = from_base64(name, values)
         inputs.append(Tensor(name, datatype, shape, values))
     if not inputs:
         raise InvalidError("`inputs` must list a tensor: its name, shape, datatype and data.")

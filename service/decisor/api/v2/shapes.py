@@ -5,29 +5,14 @@ from typing import Any, Literal
 from pydantic import Field
 
 from decisor.api.schemas import Shape, Value
+from decisor.api.v2.tensors import DATATYPES
 
 Parameters = dict[str, str | float | bool]
-Datatype = Literal[
-    "BOOL",
-    "INT8",
-    "INT16",
-    "INT32",
-    "INT64",
-    "UINT8",
-    "UINT16",
-    "UINT32",
-    "UINT64",
-    "FP16",
-    "FP32",
-    "FP64",
-    "BF16",
-    "BYTES",
-]
 
 
 class TensorMetadata(Shape):
     name: str
-    datatype: Datatype
+    datatype: str = Field(json_schema_extra={"enum": [*DATATYPES]})
     shape: list[int]
 
 
@@ -56,6 +41,7 @@ class InferenceResponse(Shape):
     model_name: str
     model_version: str
     outputs: list[Tensor]
+    parameters: Parameters = Field({}, description="`filled`, as JSON text, if any value was.")
 
 
 class ServerMetadata(Shape):

@@ -1,5 +1,6 @@
 """Tensors on the wire: as JSON lists, or as little-endian bytes after the JSON."""
 
+import base64
 import struct
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -85,6 +86,22 @@ def from_json(name: str, shape: Sequence[int], count: int, data: object) -> Valu
         f"Input {excerpt(name)} has shape {list(shape)}, so its data must be "
         f"{count} elements, flat or nested like the shape."
     )
+
+
+def from_base64(name: str, values: Values) -> list[str | None]:
+    """The texts of a BYTES tensor whose `content_type` is `base64`, as MLServer's codec sends."""
+    try:
+        return [
+            None
+            if each is None
+            else base64.b64decode("".join(each.split()), validate=True).decode()
+            for each in values
+        ]
+    except (AttributeError, ValueError):
+        raise MalformedError(
+            f"Input {excerpt(name)} has the content_type base64, "
+            "so each element must be UTF-8 text in base64."
+        ) from None
 
 
 def texts_to_wire(texts: Sequence[str], indices: NDArray[Any], binary: bool) -> bytes | list[str]:

@@ -1,18 +1,15 @@
 """The /v2 routes."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, TypeAlias
 
-from fastapi import APIRouter, Response
-
 from decisor import __version__
-from decisor.api import status
-from decisor.api.call import LOOP_BYTES, Call, ThisCall, is_large_answer
-from decisor.api.contract import Access, Contract
+from decisor.api.access import Access
+from decisor.api.call import Call
 from decisor.api.query import decode_options, option_forms
-from decisor.api.responses import json_response
+from decisor.api.responses import Response, json_response
+from decisor.api.routing import Route
 from decisor.api.v2 import shapes
 from decisor.api.v2.inputs import describe_inputs, to_table
 from decisor.api.v2.outputs import MATRICES, choose_outputs, describe_outputs, write_response
@@ -21,44 +18,41 @@ from decisor.classifier import Options, parse_options
 from decisor.errors import NotFoundError, excerpt
 from decisor.formats import write_json
 from decisor.limits import Limits
+from decisor.models.document import visible_summary
 from decisor.operations import Served
+from decisor.operations.classify import classify
+from decisor.operations.scheduler import LOOP_BYTES, is_large_answer
 from decisor.table import Table
 
-router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"])
+route = partial(Route, tag="Open Inference Protocol", access=Access.CLASSIFY)
+probe = partial(route, access=Access.PUBLIC, answer=shapes.ServerHealth)
 
 Handler: TypeAlias = Callable[[Call, str, int | None], Awaitable[Response]]
-_READ = Contract(access=Access.CLASSIFY, direct=True)
-_HEALTH = Contract(access=Access.PUBLIC, direct=True, answer=shapes.ServerHealth)
 _POLICY = frozenset(Options.model_fields) - {"include"}
 _PAGE = 1000
 
 
 def _model_route(
-    method: str, path: str, summary: str, **contract: Any
+    method: str, path: str, summary: str, **declared: Any
 ) -> Callable[[Handler], None]:
     """Serve a handler for the live version and for a numbered one."""
 
     def register(handler: Handler) -> None:
-        async def live(call: ThisCall, name: str) -> Response:
+        async def live(call: Call, name: str) -> Response:
             return await handler(call, name, None)
 
-        async def numbered(call: ThisCall, name: str, version: str) -> Response:
+        async def numbered(call: Call, name: str, version: str) -> Response:
             if not (version.isascii() and version.isdecimal() and len(version) < 17):
                 detail = f"There is no version {excerpt(version)}. Versions are 1, 2, 3 and so on."
                 raise NotFoundError(detail, code="version_not_found")
             return await handler(call, name, int(version))
 
-        for endpoint, part, words in (
-            (live, "", ""),
-            (numbered, "/versions/{version}", ", by version"),
-        ):
-            router.add_api_route(
-                f"/models/{{name}}{part}{path}",
-                replace(_READ, **contract)(endpoint),
-                methods=[method],
-                name=f"{handler.__name__}_{endpoint.__name__}",
-                summary=summary + words,
-                description=handler.__doc__,
+        variants = (live, "", ""), (numbered, "/versions/{version}", ", by version")
+        for endpoint, part, words in variants:
+            endpoint.__name__ = f"{handler.__name__}_{endpoint.__name__}"
+            endpoint.__doc__ = handler.__doc__
+            route(f"{method} /v2/models/{{name}}{part}{path}", summary + words, **declared)(
+                endpoint
             )
 
     return register
@@ -71,7 +65,7 @@ def _model_route(
     body=shapes.InferenceRequest,
     example={"inputs": [{"name": "x", "shape": [2, 2], "datatype": "FP64", "data": [6, 5, 3, 4]}]},
     answer=shapes.InferenceResponse,
-    answer_media=["application/octet-stream"],
+    answer_media=("application/octet-stream",),
 )
 async def infer(call: Call, name: str, version: int | None) -> Response:
     """Binary tensors follow the JSON, whose length is in Inference-Header-Content-Length."""
@@ -82,19 +76,15 @@ async def infer(call: Call, name: str, version: int | None) -> Response:
     if len(body) <= LOOP_BYTES or is_raw_numbers(body, json_length):
         request, table = _decode(*arguments)
     else:
-        async with call.service.decoding:
-            request, table = await call.run(_decode, *arguments)
-    wanted = choose_outputs(request, served.classifier.has_probabilities)
-    result = await call.classify(served, table, _options(request.parameters, wanted))
-    return await call.run_if(
-        is_large_answer(result),
-        write_response,
-        result,
-        served,
-        request.id,
-        wanted,
-        call.header("accept-encoding"),
-    )
+        request, table = await call.decode(_decode, *arguments)
+    model = served.classifier
+    may_see_scores = call.sees_training_data or not model.scores_reveal_rows
+    wanted = choose_outputs(request, model.has_probabilities, may_see_scores)
+    result = await classify(call, served, table, _options(request.parameters, wanted))
+    answer = result, served, request.id, wanted, call.header("accept-encoding"), call.service.limits
+    if is_large_answer(result, table):
+        return await call.compute(write_response, *answer)
+    return write_response(*answer)
 
 
 def _decode(
@@ -122,10 +112,11 @@ def _including(include: tuple[str, ...]) -> Options:
 
 @_model_route("GET", "", "A model's inputs and outputs", answer=shapes.ModelMetadata)
 async def model_metadata(call: Call, name: str, version: int | None) -> Response:
-    summary = await call.store(call.service.catalog.summary, name, version)
-    history, _ = await call.store(call.service.catalog.versions, name, _PAGE)
+    summary = await call.read(call.service.catalog.summary, name, version)
+    history, _ = await call.read(call.service.catalog.versions, name, _PAGE)
+    visible = visible_summary(summary, call.sees_training_data)
     properties = {
-        key: write_json(summary.get(key, {})).decode()
+        key: write_json(visible.get(key, {})).decode()
         for key in ("classes", "features", "categories")
     }
     versions = [str(each["version"]) for each in reversed(history)]
@@ -134,7 +125,7 @@ async def model_metadata(call: Call, name: str, version: int | None) -> Response
 
 @_model_route("GET", "/config", "The same in Triton's form", answer=shapes.ModelConfig)
 async def model_config(call: Call, name: str, version: int | None) -> Response:
-    config = _signature(await call.store(call.service.catalog.summary, name, version))
+    config = _signature(await call.read(call.service.catalog.summary, name, version))
     for side in ("input", "output"):
         config[side] = [
             {
@@ -151,7 +142,7 @@ def _signature(summary: Mapping[str, Any]) -> dict[str, Any]:
     return {
         "name": summary["name"],
         "platform": f"decisor_{summary['kind']}",
-        "inputs": describe_inputs(summary["features"], summary.get("categories", {})),
+        "inputs": describe_inputs(summary),
         "outputs": describe_outputs(len(summary["classes"]), summary["has_probabilities"]),
     }
 
@@ -162,36 +153,33 @@ async def model_ready(call: Call, name: str, version: int | None) -> Response:
     return json_response({"name": (await call.model(name, version)).name, "ready": True})
 
 
-@router.get("", summary="The server's name, version and extensions")
-@router.get("/", include_in_schema=False)
-@replace(_READ, answer=shapes.ServerMetadata)
-async def server_metadata(call: ThisCall) -> Response:
+@route("GET /v2", "The server's name, version and extensions", answer=shapes.ServerMetadata)
+@route("GET /v2/")
+async def server_metadata(call: Call) -> Response:
     extensions = ["binary_tensor_data", "model_configuration"]
     return json_response({"name": "decisor", "version": __version__, "extensions": extensions})
 
 
-@router.get("/health/live", summary="Whether the process is alive")
-@_HEALTH
-async def server_live(call: ThisCall) -> Response:
+@probe("GET /v2/health/live", "Whether the process is alive")
+async def server_live(call: Call) -> Response:
     return json_response({"live": True})
 
 
-@router.get("/health/ready", summary="Whether this replica should be sent requests")
-@_HEALTH
-async def server_ready(call: ThisCall) -> Response:
-    await status.ready(call)
+@probe("GET /v2/health/ready", "Whether this replica should be sent requests")
+async def server_ready(call: Call) -> Response:
+    await call.service.readiness()
     return json_response({"live": True, "ready": True})
 
 
-@router.get("/models", summary="The models' names")
-@replace(_READ, answer=shapes.ModelNames)
-async def model_names(call: ThisCall) -> Response:
+@route("GET /v2/models", "The models' names", answer=shapes.ModelNames)
+async def model_names(call: Call) -> Response:
     return json_response({"models": list(await _live_versions(call))})
 
 
-@router.post("/repository/index", summary="Every model with its live version")
-@replace(_READ, answer=list[shapes.IndexEntry])
-async def repository_index(call: ThisCall) -> Response:
+@route(
+    "POST /v2/repository/index", "Every model with its live version", answer=list[shapes.IndexEntry]
+)
+async def repository_index(call: Call) -> Response:
     """Every stored model is ready, so a body of `{"ready": true}` changes nothing."""
     await call.body()
     return json_response(
@@ -206,7 +194,7 @@ async def _live_versions(call: Call) -> dict[str, int]:
     versions: dict[str, int] = {}
     cursor = None
     while True:
-        page, cursor = await call.store(call.service.catalog.models, _PAGE, cursor)
+        page, cursor = await call.read(call.service.catalog.models, _PAGE, cursor)
         versions |= {summary["name"]: summary["version"] for summary in page}
         if cursor is None:
             return versions

@@ -6,37 +6,18 @@ this turns many scans of memory into one matrix product.
 """
 
 import asyncio
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Executor
 from typing import NamedTuple
 
 from decisor.classifier import Classifier, Options
 from decisor.engine.result import Result
 from decisor.features.samples import Samples
-from decisor.limits import NO_LIMITS, Limits, RequestContext
+from decisor.limits import RequestContext
 from decisor.table import Table
 
-_LOOP_WORK = 4e7  # multiply-adds: a millisecond or two
-_LOOP_ROWS = 2000
-_LOOP_ARRAY_ROWS = 20_000  # where no cell has to be converted or looked up
-_SHARED_ROWS = 16  # a larger request gains little, and would delay the others
-_CHEAP_ROWS, _CHEAP_WORK = 128, 1e6  # unless most of its time is the fixed cost of a call
-_SHARED_WORK = 1e10
-_SHARED_BYTES = 256 * 1024
 _MAX_CALLERS = 64
 _RETURN_TURNS = 4  # of the loop: to write an answer, then read and decode the caller's next request
-
-
-def is_large(classifier: Classifier, rows: int, options: Options, is_array: bool) -> bool:
-    most = _LOOP_ARRAY_ROWS if is_array and classifier.encoder.all_numbers else _LOOP_ROWS
-    return rows > most or classifier.work(rows, options) > _LOOP_WORK
-
-
-def _is_light(classifier: Classifier, options: Options) -> bool:
-    """Other requests run alone, where they can be stopped and count as bytes in flight."""
-    return classifier.work(_SHARED_ROWS, options) <= _SHARED_WORK and (
-        not options.include or classifier.answer_bytes(_SHARED_ROWS, options) <= _SHARED_BYTES
-    )
 
 
 class _Caller(NamedTuple):
@@ -45,33 +26,29 @@ class _Caller(NamedTuple):
 
 
 class Batcher:
-    def __init__(self, pool: Executor, limits: Limits = NO_LIMITS):
-        self._pool, self._context = pool, RequestContext(limits)
+    def __init__(self, pool: Executor, is_large: Callable[[Classifier, int, Options, bool], bool]):
+        """`is_large` says whether a batch runs in `pool`, and not on the event loop."""
+        self._pool, self._is_large = pool, is_large
         self._queues: dict[Hashable, list[_Caller]] = {}
         self._servers: dict[Hashable, asyncio.Task[None]] = {}  # the loop holds tasks weakly
 
-    def takes(self, classifier: Classifier, rows: int, options: Options) -> bool:
-        usual = options.loss is None and options.priors is None and options.reject is None
-        if not usual or not 0 < rows <= _CHEAP_ROWS:
-            return False
-        if rows > _SHARED_ROWS and classifier.work(rows, options) > _CHEAP_WORK:
-            return False
-        key = (classifier, options.include, options.resolve)
-        return key in self._queues or _is_light(classifier, options)
-
-    def run(self, classifier: Classifier, table: Table, options: Options) -> asyncio.Future[Result]:
+    def run(
+        self, classifier: Classifier, table: Table, options: Options, context: RequestContext
+    ) -> asyncio.Future[Result]:
         """The result that this table would get alone. A bad table is refused before it joins."""
         samples = classifier.encoder.read(table, classifier.classes)
         loop = asyncio.get_running_loop()
-        key = (classifier, options.include, options.resolve)
+        key = (classifier, options.key, context.sees_training_data)
         if key not in self._queues:
             self._queues[key] = []
-            self._servers[key] = loop.create_task(self._serve(key, classifier, options))
+            self._servers[key] = loop.create_task(self._serve(key, classifier, options, context))
         answer: asyncio.Future[Result] = loop.create_future()
         self._queues[key].append(_Caller(samples, answer))
         return answer
 
-    async def _serve(self, key: Hashable, classifier: Classifier, options: Options) -> None:
+    async def _serve(
+        self, key: Hashable, classifier: Classifier, options: Options, context: RequestContext
+    ) -> None:
         """Empty a queue. While it exists, exactly one task runs this."""
         queue = self._queues[key]
         try:
@@ -80,14 +57,12 @@ class Batcher:
                 del queue[:_MAX_CALLERS]
                 parts = [caller.samples for caller in callers]
                 rows = sum(part.rows for part in parts)
-                if is_large(classifier, rows, options, is_array=True):
-                    job = self._pool.submit(
-                        _run_together, classifier, parts, options, self._context
-                    )
+                if self._is_large(classifier, rows, options, True):
+                    job = self._pool.submit(_run_together, classifier, parts, options, context)
                     _deliver(callers, await asyncio.wrap_future(job))
                     await _gather(queue)
                 else:
-                    _deliver(callers, _run_together(classifier, parts, options, self._context))
+                    _deliver(callers, _run_together(classifier, parts, options, context))
         finally:
             del self._queues[key], self._servers[key]
 
@@ -110,7 +85,7 @@ Outcomes = Sequence[Result | Exception]
 def _run_together(
     classifier: Classifier, parts: Sequence[Samples], options: Options, context: RequestContext
 ) -> Outcomes:
-    """If the shared call fails, say on a limit that only the sum is past, each is run alone."""
+    """If the shared call fails, as when only the sum is past a limit, each part runs alone."""
     try:
         if len(parts) == 1:
             return [classifier.run_samples(parts[0], options, context)]

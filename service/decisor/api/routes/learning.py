@@ -1,25 +1,23 @@
 """POST /models/{name}/fit, /evaluate and /examples."""
 
+from functools import partial
 from typing import Any, Literal
 
-from fastapi import APIRouter, Response
-from pydantic import BaseModel, Field
+from pydantic import Field
 
-from decisor.api.call import ThisCall
-from decisor.api.contract import Access, Contract
-from decisor.api.query import unknown_option, validate
-from decisor.api.responses import json_response, written_response
+from decisor.api.access import Access
+from decisor.api.call import Call
+from decisor.api.query import refuse_unknown, validate
+from decisor.api.responses import Response, json_response, written_response
+from decisor.api.routing import Route
 from decisor.api.schemas import Samples, Shape, Summary, Version
 from decisor.classifier import Options, parse_options
 from decisor.engine.result import Label
 from decisor.fields import Schema
-from decisor.learning.evaluation import evaluate
-from decisor.learning.options import FitOptions, Labelling, Method, parse_fit_options
-from decisor.limits import RequestContext
-from decisor.operations.fitting import fit_apart, store_examples
-from decisor.table import Table
+from decisor.learning.options import FitOptions, Labelling, Method
+from decisor.operations import learn
 
-router = APIRouter(prefix="/models", tags=["Learn"])
+route = partial(Route, tag="Learn", tables=True)
 
 
 class Labels(Schema):
@@ -98,7 +96,9 @@ class Candidate(Shape):
 
 class Added(Summary):
     rows: int = Field(description="How many labelled rows were used.")
-    notes: list[str] = Field(description="Every column left out, gap filled and guess made.")
+    notes: list[str] = Field(
+        description="Every column left out, missing value filled and guess made."
+    )
 
 
 class Fitted(Added):
@@ -110,28 +110,27 @@ class Fitted(Added):
 _EXAMPLE = {"samples": [[0, 0], [1, 0], [0, 1], [5, 5], [6, 5], [5, 6]], "labels": list("aaabbb")}
 
 
-@router.post("/{name}/fit", summary="Fit a model to labelled rows, and store it")
-@Contract(
-    query=[FitOptions, Labels],
+@route(
+    "POST /models/{name}/fit",
+    "Fit a model to labelled rows, and store it",
+    query=(FitOptions, Labels),
     body=FitRequest,
     example={"method": "lda", **_EXAMPLE},
-    tables=True,
-    table_example="width,height,label\n0,0,a\n1,0,a\n0,1,a\n5,5,b\n6,5,b\n5,6,b\n",
+    csv_example="width,height,label\n0,0,a\n1,0,a\n0,1,a\n5,5,b\n6,5,b\n5,6,b\n",
     answer=Fitted,
-    creates=True,
-    guarded=True,
-    path_examples={"name": "fitted"},
+    statuses=(200, 201),
+    conditional=True,
+    parameter_examples={"name": "fitted"},
 )
-async def fit_model(call: ThisCall, name: str) -> Response:
-    """A fit that fails, passes a limit or loses its client stores nothing."""
-    service = call.service
-    await call.store(service.catalog.check, name, call.preconditions)
-    table, labels, fields = await _labelled(call, FitRequest)
-    options = parse_fit_options(fields)
-    with service.fit_slot():
-        fitted = await call.run(fit_apart, table, labels, options, service.limits, call.stop)
-    written = await call.store(service.catalog.put, name, fitted.document, call.preconditions)
-    call.rows = fitted.rows
+async def fit_model(call: Call, name: str) -> Response:
+    """A fit that fails, passes a limit or loses its client stores nothing.
+
+    A refit inherits the live version's `loss`, `reject`, `priors`, `resolve` and `description`.
+    It answers 409 if it cannot (`cannot_inherit`), or if they change meanwhile (`model_changed`).
+    """
+    await call.read(call.service.catalog.check, name, call.preconditions)  # before the upload
+    rows, fields = await _labelled(call)
+    written, fitted = await learn.fit(call, name, rows, fields, call.preconditions)
     return written_response(
         written,
         method=fitted.document["metadata"]["fit"]["method"],
@@ -142,63 +141,47 @@ async def fit_model(call: ThisCall, name: str) -> Response:
     )
 
 
-@router.post("/{name}/evaluate", summary="Score a model on labelled rows")
-@Contract(
+@route(
+    "POST /models/{name}/evaluate",
+    "Score a model on labelled rows",
     access=Access.CLASSIFY,
-    query=[Scope, Options, Labels],
+    query=(Scope, Options, Labels),
     body=EvaluateRequest,
     example={"samples": [[6, 5], [3, 4]], "labels": ["W2", "W1"]},
-    tables=True,
-    table_example="x1,x2,label\n6,5,W2\n3,4,W1\n",
+    csv_example="x1,x2,label\n6,5,W2\n3,4,W1\n",
     answer=Evaluated,
 )
-async def evaluate_model(call: ThisCall, name: str) -> Response:
+async def evaluate_model(call: Call, name: str) -> Response:
     """`loss`, `priors`, `reject` and `resolve` apply to this request alone."""
-    table, labels, fields = await _labelled(call, EvaluateRequest)
+    rows, fields = await _labelled(call)
     scope = validate(Scope, {key: fields.pop(key) for key in Scope.model_fields if key in fields})
     options = parse_options(fields)
     served = await call.model(name, scope.version)
-    classifier = served.classifier
-    call.hold(8 * table.rows * (table.width + len(classifier.classes)))
-    context = RequestContext(call.service.limits, call.stop)
-    figures = await call.run(evaluate, classifier, table, labels, scope.label, options, context)
-    call.rows = table.rows
+    figures = await learn.evaluate(call, served, rows, scope.label, options)
     return json_response({"model": served.name, "version": served.version, **figures})
 
 
-@router.post("/{name}/examples", summary="Add labelled rows to a knn or distance model")
-@Contract(
-    query=[Labelling, Labels],
+@route(
+    "POST /models/{name}/examples",
+    "Add labelled rows to a knn or distance model",
+    query=(Labelling, Labels),
     body=ExamplesRequest,
     example={"samples": [[9, 0]], "labels": ["c"]},
-    tables=True,
-    table_example="x1,x2,label\n9,0,c\n",
+    csv_example="x1,x2,label\n9,0,c\n",
     answer=Added,
-    guarded=True,
-    path_examples={"name": "neighbors"},
+    conditional=True,
+    parameter_examples={"name": "neighbors"},
 )
-async def add_examples(call: ThisCall, name: str) -> Response:
+async def add_examples(call: Call, name: str) -> Response:
     """In your own units. New classes and categories are welcome, and no concurrent row is lost."""
-    service = call.service
-    table, labels, fields = await _labelled(call, ExamplesRequest)
+    rows, fields = await _labelled(call)
     label = validate(Labelling, fields).label
-    written, added = await call.store(
-        store_examples,
-        service.catalog,
-        name,
-        table,
-        labels,
-        label,
-        service.limits,
-        call.preconditions,
-    )
-    call.rows = added.rows
+    written, added = await learn.add_examples(call, name, rows, label, call.preconditions)
     return written_response(written, rows=added.rows, notes=added.notes)
 
 
-async def _labelled(call: ThisCall, request: type[BaseModel]) -> tuple[Table, Any, dict[str, Any]]:
-    """The samples, the labels if they were sent apart, and the options."""
+async def _labelled(call: Call) -> tuple[learn.LabelledRows, dict[str, Any]]:
+    """The labelled rows, and the request's options."""
     table, fields = await call.payload()
-    for option in fields.keys() - request.model_fields.keys():
-        raise unknown_option(option, request.model_fields)
-    return table, fields.pop("labels", None), fields
+    refuse_unknown(call.route.body, fields)
+    return learn.LabelledRows(table, fields.pop("labels", None)), fields

@@ -1,0 +1,109 @@
+"""POST /classify and POST /models/{name}/classify."""
+
+from contextlib import suppress
+from functools import lru_cache, partial
+from typing import Annotated, Any
+
+import orjson
+from pydantic import BaseModel, ConfigDict, Field
+
+from decisor.api.access import Access
+from decisor.api.call import Call
+from decisor.api.query import invalid_option, refuse_unknown, validate
+from decisor.api.responses import Response
+from decisor.api.routing import Route
+from decisor.api.schemas import Classified, Samples, VersionOption
+from decisor.classifier import Options, parse_options
+from decisor.errors import excerpt
+from decisor.formats import write_answer
+from decisor.formats.answers import ARROW, CSV, JSON, negotiate
+from decisor.operations.classify import classify
+from decisor.operations.scheduler import LOOP_BYTES, is_large_answer
+
+
+class Target(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
+
+    model: str | None = Field(None, description="The model's name, unless the path gives it.")
+    version: VersionOption = None
+    keep: list[str] = Field(
+        [], fail_fast=True, description="Input columns to copy into a CSV or Arrow answer."
+    )
+
+
+class ClassifyRequest(Options, Target, defer_build=True):
+    samples: Annotated[Samples, Field(description="Rows, or records keyed by feature name.")]
+
+
+_EXAMPLE = {"samples": [[6, 5], [3, 4]], "include": ["scores"]}
+_MAX_CACHED_BYTES = 500
+route = partial(
+    Route,
+    tag="Classify",
+    access=Access.CLASSIFY,
+    query=(Target, Options),
+    tables=True,
+    body=ClassifyRequest,
+    csv_example="x1,x2\n6,5\n3,4\n",
+    answer=Classified,
+    answer_media=(CSV, ARROW),
+)
+
+
+@route(
+    "POST /classify",
+    "Classify a batch with the model that the request names",
+    operation_id="classify",
+    example={"model": "regions", **_EXAMPLE},
+    parameter_examples={"model": "regions"},
+)
+async def classify_by_option(call: Call) -> Response:
+    """A row that the rule leaves open is listed in `undecided`, and never fails the batch."""
+    return await classify_with_model(call, "")
+
+
+@route("POST /models/{name}/classify", "Classify a batch", example=_EXAMPLE)
+async def classify_with_model(call: Call, name: str) -> Response:
+    """A row that the rule leaves open is listed in `undecided`, and never fails the batch."""
+    table, fields = await call.payload()
+    if fields and call.body_bytes > LOOP_BYTES:  # the options may be the large part
+        name, target, options = await call.compute(_parse, name, fields)
+    else:
+        name, target, options = _parse_with_cache(name, fields)
+    served = await call.model(name, target.version)
+    result = await classify(call, served, table, options)
+    accept = call.header("accept")
+    answer = result, served.name, served.version, accept, table, target.keep, call.service.limits
+    if target.keep or is_large_answer(result, table) or negotiate(accept) not in (JSON, CSV):
+        body, media = await call.compute(write_answer, *answer)
+    else:
+        body, media = write_answer(*answer)
+    headers = {"decisor-version": str(served.version)}  # a CSV answer has no other place for these
+    if len(table.skipped):
+        headers["decisor-skipped"] = str(len(table.skipped))
+    return Response(body, media, headers)
+
+
+def _parse_with_cache(in_path: str, fields: dict[str, Any]) -> tuple[str, Target, Options]:
+    """Callers repeat the same few short options, so those are validated once."""
+    with suppress(orjson.JSONEncodeError):  # an array, or a value that validation will refuse
+        if len(in_path) + len(text := orjson.dumps(fields)) < _MAX_CACHED_BYTES:
+            return _parse_json(in_path, text)
+    return _parse(in_path, fields)
+
+
+@lru_cache(maxsize=1024)
+def _parse_json(in_path: str, fields: bytes) -> tuple[str, Target, Options]:
+    return _parse(in_path, orjson.loads(fields))
+
+
+def _parse(in_path: str, fields: dict[str, Any]) -> tuple[str, Target, Options]:
+    refuse_unknown(ClassifyRequest, fields)
+    target = validate(Target, {key: fields.pop(key) for key in fields.keys() & Target.model_fields})
+    name = in_path or target.model
+    if not name:
+        raise invalid_option("model", 'Name the model: add "model" to the body or the query.')
+    if target.model not in (None, name):
+        detail = f"The path names the model {excerpt(name)}, not {excerpt(target.model)}. Keep one."
+        raise invalid_option("model", detail)
+    return name, target, parse_options(fields)

@@ -1,0 +1,176 @@
+"""The /models routes: documents, their versions and their boundaries."""
+
+from functools import partial
+from typing import Any
+
+from decisor.api import schemas
+from decisor.api.access import Access
+from decisor.api.call import Call
+from decisor.api.query import validate
+from decisor.api.responses import JSON, Response, json_response, written_response
+from decisor.api.routing import Route
+from decisor.api.schemas import Cursor, Kind, Limit, Version, VersionOption
+from decisor.formats import binary_document
+from decisor.models import Document
+from decisor.models.document import visible_summary
+
+_EXAMPLE = {
+    "kind": "knn",
+    "k": 3,
+    "samples": [[0, 0], [1, 0], [5, 5], [6, 5]],
+    "labels": ["low", "low", "high", "high"],
+}
+route = partial(Route, tag="Models")
+listing = partial(route, access=Access.CLASSIFY)
+write = partial(
+    route, answer=schemas.Summary, conditional=True, parameter_examples={"name": "mine"}
+)
+store = partial(
+    write,
+    body=Document,
+    body_media=(JSON, binary_document.MEDIA_TYPE),
+    example=_EXAMPLE,
+    statuses=(200, 201),
+)
+delete = partial(write, answer=None, statuses=(204,))
+
+
+@listing("GET /models", "List the models, by name", answer=schemas.ModelPage)
+async def list_models(
+    call: Call, limit: Limit = 100, cursor: Cursor = None, kind: Kind | None = None
+) -> Response:
+    page, following = await call.read(call.service.catalog.models, limit, cursor, kind)
+    models = [visible_summary(summary, call.sees_training_data) for summary in page]
+    return json_response({"models": models, "next": following})
+
+
+@store(
+    "POST /models",
+    "Create a model from a document with a name",
+    example={"name": "mine", **_EXAMPLE},
+    body_media=(JSON,),
+    statuses=(201,),
+    conditional=False,
+)
+async def create_model(call: Call) -> Response:
+    """Answers 409 if the name is taken."""
+    document = await call.json_object()
+    written = await call.write(str(document.get("name")), call.service.catalog.create, document)
+    return written_response(written)
+
+
+@store("PUT /models/{name}", "Create a model, or replace it with a new version")
+async def put_model(call: Call, name: str) -> Response:
+    """Once this is answered, the version is on disk and every replica serves it."""
+    document = await _document(call)
+    written = await call.write(name, call.service.catalog.put, name, document, call.preconditions)
+    return written_response(written)
+
+
+@route("GET /models/{name}", "Read a model's document", answer=Document)
+async def get_model(call: Call, name: str, version: VersionOption = None) -> Response:
+    """With `name`, `version` and `created_at`. It can be PUT back as it is, under any name."""
+    catalog = call.service.catalog
+    if call.header("if-none-match"):
+        _, etag = await call.read(catalog.summary_and_etag, name, version)
+        if call.has_cached(etag):
+            return Response(headers={"etag": etag}, status=304)
+    async with call.service.scheduler.exporting:
+        document, etag = await call.read(catalog.document, name, version)
+        response = await call.compute(json_response, document, {"etag": etag})
+        call.reserve(len(response.body))
+    return response
+
+
+@listing(
+    "GET /models/{name}/summary",
+    "Read a model's classes, features and settings",
+    answer=schemas.Summary,
+)
+async def get_summary(call: Call, name: str, version: VersionOption = None) -> Response:
+    summary, etag = await call.read(call.service.catalog.summary_and_etag, name, version)
+    headers = {"etag": etag, "vary": "authorization"}  # a classify key is told less
+    if call.has_cached(etag):
+        return Response(headers=headers, status=304)
+    return json_response(visible_summary(summary, call.sees_training_data), headers)
+
+
+@write(
+    "PATCH /models/{name}",
+    "Change some fields, as a new version",
+    body={"type": "object", "description": "An RFC 7396 merge patch: null removes a field."},
+    body_media=("application/merge-patch+json", JSON),
+    example={"k": 1},
+)
+async def patch_model(call: Call, name: str) -> Response:
+    """The patched document is validated as a whole."""
+    patch = await call.json_object()
+    written = await call.write(name, call.service.catalog.patch, name, patch, call.preconditions)
+    return written_response(written)
+
+
+@listing("GET /models/{name}/versions", "List a model's versions", answer=schemas.VersionPage)
+async def list_versions(
+    call: Call, name: str, limit: Limit = 100, cursor: Cursor = None
+) -> Response:
+    page, following = await call.read(call.service.catalog.versions, name, limit, cursor)
+    versions = [visible_summary(summary, call.sees_training_data) for summary in page]
+    return json_response({"versions": versions, "next": following})
+
+
+@write(
+    "POST /models/{name}/rollback",
+    "Make an earlier version the newest again",
+    body=schemas.Rollback,
+    example={"version": 1},
+)
+async def rollback_model(call: Call, name: str) -> Response:
+    version = validate(schemas.Rollback, await call.json_object()).version
+    rollback = call.service.catalog.rollback
+    return written_response(await call.write(name, rollback, name, version, call.preconditions))
+
+
+@store(
+    "PUT /models/{name}/versions/{version}",
+    "Restore an exported version",
+    parameter_examples={"name": "mine", "version": 20},
+)
+async def restore_version(call: Call, name: str, version: Version) -> Response:
+    """Keeps its number and `created_at`. A used number is never given other content (409)."""
+    document, restore = await _document(call), call.service.catalog.restore
+    written = await call.write(name, restore, name, version, document, call.preconditions)
+    return written_response(written)
+
+
+@delete("DELETE /models/{name}/versions/{version}", "Delete an old version")
+async def prune_version(call: Call, name: str, version: Version) -> Response:
+    """The live version cannot be deleted (409)."""
+    await call.write(name, call.service.catalog.prune, name, version, call.preconditions)
+    return Response(status=204)
+
+
+@delete("DELETE /models/{name}", "Delete a model and all its versions")
+async def delete_model(call: Call, name: str) -> Response:
+    await call.write(name, call.service.catalog.delete, name, call.preconditions)
+    return Response(status=204)
+
+
+@route(
+    "GET /models/{name}/boundaries",
+    "The equations of the decision boundaries",
+    answer=schemas.Boundaries,
+)
+async def get_boundaries(call: Call, name: str, version: VersionOption = None) -> Response:
+    """For linear models, one Euclidean prototype a class, and Gaussians with one covariance."""
+    served = await call.model(name, version)
+    boundaries = await call.compute(served.classifier.boundaries, call.service.limits)
+    answer = {"model": name, "version": served.version, "boundaries": boundaries}
+    return await call.compute(json_response, answer)
+
+
+async def _document(call: Call) -> dict[str, Any]:
+    if call.header("content-type") != binary_document.MEDIA_TYPE:
+        return await call.json_object()
+    limits = call.service.limits
+    body = await call.body(binary_document.widened(limits))
+    return await call.decode(binary_document.decode, body, limits)

@@ -1,0 +1,27 @@
+"""The one path from samples to decisions. Every protocol classifies through it."""
+
+from decisor.classifier import Options
+from decisor.engine.result import Result
+from decisor.operations.job import Job
+from decisor.operations.loader import Served
+from decisor.operations.scheduler import can_share, is_large_batch
+from decisor.table import Table
+
+
+async def classify(job: Job, served: Served, table: Table, options: Options) -> Result:
+    """Anything that has to see every decision, as the metrics do, is called from here."""
+    service, classifier, rows = job.service, served.classifier, table.rows
+    if not job.is_alone and can_share(classifier, rows, options):
+        context = job.context(can_stop=False)
+        result = await service.scheduler.batcher.run(classifier, table, options, context)
+    else:
+        answer_bytes = classifier.answer_bytes(rows, options)
+        if answer_bytes <= service.limits.answer_bytes:  # otherwise `run` refuses the request
+            job.reserve(answer_bytes)
+        if is_large_batch(classifier, rows, options, table.is_array):
+            result = await job.compute(classifier.run, table, options, job.context())
+        else:
+            result = classifier.run(table, options, job.context(can_stop=False))
+    job.rows = rows
+    service.metrics.count_rows(served.name, result)
+    return result

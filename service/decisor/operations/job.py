@@ -1,0 +1,106 @@
+"""One request as the operations see it. A transport subclasses `Job`."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import Executor
+from typing import ParamSpec, TypeVar
+
+from decisor.errors import AbandonedError
+from decisor.limits import RequestContext
+from decisor.operations.loader import Served
+from decisor.operations.scheduler import overloaded
+from decisor.operations.service import Service
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+# Smaller requests are limited only by their number, so they are served even under overload.
+UNCOUNTED_BYTES = 64 * 1024
+
+
+class Job:
+    """Carries the caller's rights, its share of the memory budget and its cancellation."""
+
+    sees_training_data = False
+    served: Served | None = None  # the model used, for the log and the metrics
+    rows: int | None = None  # the rows handled, for the log
+    _reserved = 0
+    _stop: threading.Event | None = None
+
+    def __init__(self, service: Service):
+        self.service = service
+
+    @property
+    def is_alone(self) -> bool:
+        """Whether this is known to be the worker's only request."""
+        return False
+
+    @property
+    def stop(self) -> threading.Event:
+        """Set when the caller leaves, or the job is closed."""
+        self._stop = self._stop or threading.Event()
+        return self._stop
+
+    def context(self, *, can_stop: bool = True) -> RequestContext:
+        """What the engine needs to know of the request. Short work need not watch the caller."""
+        stop = self.stop if can_stop else None
+        return RequestContext(self.service.limits, stop, self.sees_training_data)
+
+    async def model(self, name: str, version: int | None = None) -> Served:
+        """The model that answers this request: the live version, unless `version` is given."""
+        service = self.service
+        self.served = service.catalog.peek(name, version) or await service.load(name, version)
+        return self.served
+
+    async def compute(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Run a computation in a thread."""
+        return await self._submit(self.service.scheduler.computations, work, *args, **kwargs)
+
+    async def decode(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Like `compute`, for opening a body that may grow to many times its size."""
+        async with self.service.scheduler.decoding:
+            return await self.compute(work, *args, **kwargs)
+
+    async def read(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Run a database read in a thread."""
+        return await self._submit(self.service.scheduler.reads, work, *args, **kwargs)
+
+    async def write(
+        self, name: str, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Run a write to the model called `name` in a thread."""
+        async with self.service.scheduler.write_slot(name):
+            return await self._submit(self.service.scheduler.writes, work, *args, **kwargs)
+
+    def _submit(
+        self, pool: Executor, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> asyncio.Future[T]:
+        """Work that is still queued when the caller leaves is never started."""
+        stop = self.stop
+
+        def unless_abandoned() -> T:
+            if stop.is_set():
+                raise AbandonedError("The client left.")
+            return work(*args, **kwargs)
+
+        return asyncio.get_running_loop().run_in_executor(pool, unless_abandoned)
+
+    def reserve(self, size: int, *, may_refuse: bool = True) -> None:
+        """Raise this job's share of the bytes in flight to `size`, until the job is closed."""
+        if size > self._reserved and size > UNCOUNTED_BYTES:
+            if may_refuse:
+                self.check_room(size)
+            self.service.bytes_in_flight += size - self._reserved
+            self._reserved = size
+
+    def check_room(self, size: int) -> None:
+        others = self.service.bytes_in_flight - self._reserved
+        # A request within its own limits is always served when it is the only large one.
+        if others and others + size > self.service.settings.max_bytes_in_flight:
+            raise overloaded("bytes", "DECISOR_MAX_BYTES_IN_FLIGHT")
+
+    def close(self) -> None:
+        self.service.bytes_in_flight -= self._reserved
+        if self._stop is not None:
+            self._stop.set()

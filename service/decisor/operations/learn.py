@@ -1,0 +1,56 @@
+"""The use cases that take labelled rows: fit, evaluate and add examples."""
+
+from typing import Any, NamedTuple
+
+from decisor.classifier import Options
+from decisor.learning import evaluation
+from decisor.learning.examples import Addition
+from decisor.learning.training import Fitted
+from decisor.operations.catalog import Written
+from decisor.operations.fitting import fit_in_subprocess, plan_fit, store_examples, store_fit
+from decisor.operations.job import Job
+from decisor.operations.loader import Served
+from decisor.operations.preconditions import Preconditions
+from decisor.table import Table
+
+
+class LabelledRows(NamedTuple):
+    table: Table
+    labels: Any  # one for each row, or None if a column of the table holds them
+
+
+async def fit(
+    job: Job, name: str, rows: LabelledRows, fields: dict[str, Any], preconditions: Preconditions
+) -> tuple[Written, Fitted]:
+    """`fields` are the fit's options as they were sent, where None clears an inherited setting."""
+    service = job.service
+    plan = await job.read(plan_fit, service.catalog, name, fields)
+    with service.scheduler.fit_slot():
+        fitted = await job.compute(fit_in_subprocess, *rows, plan, service.limits, job.stop)
+    written, notes = await job.write(name, store_fit, service.catalog, plan, fitted, preconditions)
+    job.rows = fitted.rows
+    return written, fitted._replace(notes=notes)
+
+
+async def evaluate(
+    job: Job, served: Served, rows: LabelledRows, label: str | None, options: Options
+) -> dict[str, Any]:
+    classifier, table = served.classifier, rows.table
+    job.reserve(8 * table.rows * table.width)
+    context = job.context()
+    figures = await job.compute(evaluation.evaluate, classifier, *rows, label, options, context)
+    if figures["coverage_by"] == "max_distance" and not job.sees_training_data:
+        figures |= {"coverage_by": None, "coverage": []}  # these are distances to training rows
+    job.rows = table.rows
+    return figures
+
+
+async def add_examples(
+    job: Job, name: str, rows: LabelledRows, label: str | None, preconditions: Preconditions
+) -> tuple[Written, Addition]:
+    catalog, limits = job.service.catalog, job.service.limits
+    written, added = await job.write(
+        name, store_examples, catalog, name, *rows, label, limits, preconditions
+    )
+    job.rows = added.rows
+    return written, added

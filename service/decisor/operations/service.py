@@ -1,0 +1,53 @@
+"""What the requests of one worker share."""
+
+import asyncio
+from typing import Literal
+from weakref import WeakValueDictionary
+
+from decisor.errors import UnavailableError
+from decisor.operations.catalog import Catalog
+from decisor.operations.loader import Served
+from decisor.operations.metrics import Metrics
+from decisor.operations.scheduler import Scheduler
+from decisor.settings import Settings
+
+
+class Service:
+    def __init__(self, settings: Settings):
+        self.settings = settings
+        self.limits = settings.limits
+        # `serve` has checked the database. A worker that restarts during an outage must still run.
+        self.catalog = Catalog(
+            settings.database, self.limits, settings.cache_bytes, must_connect=False
+        )
+        self.metrics = Metrics(settings.max_metric_models, self.catalog.has)
+        self.scheduler = Scheduler(settings)
+        self.bytes_in_flight = 0
+        self._loading: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
+
+    async def load(self, name: str, version: int | None) -> Served:
+        """Load a model. All the callers that want it wait on one thread."""
+        async with self._loading.setdefault((name, version), asyncio.Lock()):
+            if served := self.catalog.peek(name, version):
+                return served
+            loading = self.scheduler.lookups.submit(self.catalog.load, name, version)
+            return await asyncio.wrap_future(loading)
+
+    async def readiness(self) -> Literal["ok", "degraded"]:
+        if await asyncio.wrap_future(self.scheduler.lookups.submit(self.catalog.ready)):
+            return "ok"
+        if self.catalog.cached_bytes:
+            return "degraded"
+        raise UnavailableError(
+            "The database cannot be reached, and no model is loaded.", code="database_unavailable"
+        )
+
+    async def metrics_text(self) -> bytes:
+        lookups = self.scheduler.lookups
+        await asyncio.wrap_future(lookups.submit(self.catalog.ready))  # learns of other replicas
+        self.metrics.drop_deleted_models()
+        return await asyncio.wrap_future(lookups.submit(self.metrics.exposition))
+
+    def close(self) -> None:
+        self.scheduler.close()
+        self.catalog.close()
