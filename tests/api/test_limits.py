@@ -234,11 +234,11 @@ def endless(monkeypatch):
     stops = []
     usual = Classifier.run
 
-    def run(self, table, options, stop=None):
-        if stop is None:
-            return usual(self, table, options)
-        stops.append(stop)
-        assert stop.wait(60)
+    def run(self, table, options, context):
+        if context.stop is None:
+            return usual(self, table, options, context)
+        stops.append(context.stop)
+        assert context.stop.wait(60)
         raise AbandonedError("Stopped.")
 
     monkeypatch.setattr(Classifier, "run", run)
