@@ -4,10 +4,11 @@ import sys
 from pathlib import Path
 from zipfile import ZipFile
 
+import numpy as np
 import pytest
 
 from decisor import Client
-from decisor.errors import UnavailableError
+from decisor.errors import PreconditionError, UnavailableError
 from tests.support.app import serving
 from tests.support.released import STORED
 from tests.support.worked import REGIONS, WALK
@@ -73,6 +74,32 @@ def test_an_export_names_its_format_and_a_newer_one_is_refused(decisor, fresh):
     ran = decisor("models", "import", "newer.zip", fresh.flag)
     assert (ran.code, "Upgrade Decisor" in ran.err) == (1, True)
     assert everything(fresh) == {}
+
+
+@pytest.mark.parametrize(
+    ("rows", "limits"),
+    [(1000, {"max_body_bytes": 200_000}), pytest.param(250_000, {}, marks=pytest.mark.slow)],
+)
+def test_a_model_whose_json_is_past_the_body_limit_comes_back(decisor, tmp_path, rows, limits):
+    samples = np.random.default_rng(0).normal(size=(rows, 64))
+    document = {"kind": "knn", "samples": samples, "labels": [0, 1] * (rows // 2)}
+    with serving(tmp_path, **limits) as http:
+        catalog, flag = http.service.catalog, f"--url={http.base_url}"
+        stored = catalog.put("large", document)
+        assert decisor("models", "export", "large.zip", flag).code == 0
+        with ZipFile("large.zip") as export:
+            assert export.getinfo("large/1.json").file_size > http.service.limits.body_bytes
+        catalog.delete("large")
+        assert decisor("models", "import", "large.zip", flag).code == 0
+        assert catalog.summary_and_etag("large") == (stored.summary, stored.etag)
+
+
+def test_restoring_a_version_honours_if_match(fresh):
+    with Client(str(fresh.base_url)) as client:
+        stale, current = (client.put("m", WALK)["etag"] for _ in range(2))
+        with pytest.raises(PreconditionError):
+            client.restore("m", 9, REGIONS, if_match=stale)
+        assert client.restore("m", 9, REGIONS, if_match=current)["version"] == 9
 
 
 def test_through_a_pipe(http, fresh):

@@ -17,7 +17,7 @@ from decisor.client.answers import (
     Summary,
     Written,
 )
-from decisor.client.body import JSON, Body, json_body
+from decisor.client.body import JSON, Body, document_body, json_body
 from decisor.client.failures import decoded
 from decisor.client.options import (
     ClassifyOptions,
@@ -36,6 +36,7 @@ from decisor.fit_options import INHERITED
 Json = Mapping[str, Any] | bytes
 _SAFE_IN_PATH = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
 _PAGE = 1000
+_SMALL_DOCUMENT_BYTES = 16 * 1024
 
 
 class Routes(Session):
@@ -166,7 +167,7 @@ class Routes(Session):
     @Route
     async def put(self, name: str, document: Json, *, if_match: str | None = None) -> Written:
         """Create a model, or replace it with a new version."""
-        body = json_body(document)
+        body = document_body(document, binary_above=self.batch_bytes)
         return await self._write("PUT", _path(name), body, if_match)
 
     @Route
@@ -187,7 +188,7 @@ class Routes(Session):
     ) -> Written:
         """Store an exported version under its own number. Doing so twice changes nothing."""
         path = _path(name, f"versions/{version:d}")
-        body = json_body(document)
+        body = document_body(document, binary_above=_SMALL_DOCUMENT_BYTES)
         return await self._write("PUT", path, body, if_match, repeatable=if_match is None)
 
     @Route
