@@ -94,7 +94,7 @@ class Classifier:
             self._scorer = self.document.compile(self.encoder, self.classes)
         self._pipeline = Pipeline(self.encoder, self._scorer, self.classes)
         self._policies: dict[Hashable, Policy] = {}
-        self._default = self._new_policy(NO_OPTIONS, True)
+        self._defaults = [self._new_policy(NO_OPTIONS, sees) for sees in (False, True)]
 
     def __repr__(self) -> str:
         shape = f"{len(self.features)} features, {len(self.classes)} classes"
@@ -169,8 +169,8 @@ class Classifier:
         return marks and marks._replace(points=self.encoder.decode(marks.points))
 
     def _policy(self, options: Options, sees_training_data: bool = True) -> Policy:
-        if options is NO_OPTIONS and sees_training_data:
-            return self._default
+        if options is NO_OPTIONS:
+            return self._defaults[sees_training_data]
         key = options.key, sees_training_data
         if key[0] is None:
             return self._new_policy(options, sees_training_data)

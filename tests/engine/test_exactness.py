@@ -105,9 +105,8 @@ def test_error_bounds_hold_and_probabilities_keep_their_digits(form, data):
     encoder = classifier.encoder
     with np.errstate(all="ignore"):
         scorer = classifier.document.compile(encoder, classifier.classes)
-        block, _ = encoder.block(
-            encoder.read(as_table(rows), ()), slice(None), scorer.input != "dense"
-        )
+        form = encoder.input_form(scorer.input)
+        block, *_ = encoder.block(encoder.read(as_table(rows), ()), slice(None), form)
         tiers = [scorer.score(block, Requested()), scorer.estimate(block, Requested())]
     for scores in filter(None, tiers):
         bounds = np.broadcast_to(scores.errors, scores.values.shape)

@@ -1,8 +1,9 @@
 """From a table's cells to the encoded columns that every rule works in, for all feature types."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -20,6 +21,7 @@ Reasons: TypeAlias = NDArray[np.uint8]
 
 _ALL = slice(None)
 _DENSE, _CODED, _SPARSE = range(3)
+_UNUSABLE = range(State.OUT_OF_RANGE, State.INVALID + 1)
 _REASONS = np.zeros(State.INVALID + 1, np.uint8)
 _REASONS[State.OUT_OF_RANGE :] = Reason.OUT_OF_RANGE
 _REASONS[State.UNKNOWN], _REASONS[State.MISSING] = Reason.UNKNOWN_CATEGORY, Reason.MISSING_VALUE
@@ -59,6 +61,7 @@ class Encoder:
             Group(name, features[positions[0]].encoder([features[p] for p in positions]), positions)
             for name, positions in by_type.items()
         ]
+        self._positions = [np.array(group.positions) for group in self.groups]
         self.all_numbers = by_type.keys() == {"number"}
 
         layouts = [feature.layout for feature in features]
@@ -86,7 +89,10 @@ class Encoder:
             dense = self.numeric_columns[np.isin(self.numeric_at, positions)]
             self.center[dense], self.scale[dense] = encoder.center, encoder.scale
         owners = self.numeric_at, self.categorical_at, self.feature_of_column[self.sparse_columns]
-        self._joins = [_Join(self._group_of[owner]) for owner in owners]
+        self._joins = [
+            _joiner(field, self._group_of[owner])
+            for field, owner in zip(("x", "codes", "sparse"), owners, strict=True)
+        ]
 
         # An encoded value z is within `relative * |z| + drift` of what exact arithmetic gives,
         # whether the numbers are read as the decimals written or as their nearest doubles.
@@ -211,57 +217,58 @@ class Encoder:
         return block, reasons, replaced
 
     def replacements(self, with_values: bool) -> list[dict[str, Any]]:
-        """`Fills.entries`: for each feature, what is said of a filled and of a pooled cell."""
+        """`Fills.entries`: what is said of each feature's filled cells, then its pooled ones."""
         return [
             {"feature": feature.name}
             | ({"value": feature.replacement(state)} if with_values else {})
-            for feature in self.features
             for state in (State.FILLED, State.POOLED)
+            for feature in self.features
         ]
 
     def _joined(self, samples: Samples, rows: slice) -> tuple[Block, States | None]:
         """The output of every group, in the order of the features."""
         blocks, states, norm = [], None, 0.0
-        for (_, encoder, positions), values in zip(self.groups, samples.values, strict=True):
-            block, own = encoder.encode(values[rows])
+        for index, group in enumerate(self.groups):
+            block, own = group.encoder.encode(samples.values[index][rows])
             blocks.append(block)
             norm += block.max_norm
             if own is not None:
                 if states is None:
                     states = np.zeros((len(own), len(self.features)), np.uint8)
-                states[:, positions] = own
+                states[:, self._positions[index]] = own
         dense, coded, sparse = self._joins
-        x = dense.of(blocks, "x")
-        codes, matrix = coded.of(blocks, "codes"), sparse.of(blocks, "sparse")
-        return Block(blocks[0].x if x is None else x, norm, codes, sparse=matrix), states
+        return Block(dense(blocks), norm, coded(blocks), None, sparse(blocks)), states
 
     def _assess(
         self, states: States, samples: Samples, rows: slice, form: InputForm
     ) -> tuple[Reasons | None, Indices | None]:
         """From the cells' states to the rows' reasons and the list of replaced cells."""
-        if np.count_nonzero(states == State.INVALID):
+        found = states.tobytes()  # searching bytes is much quicker than comparing arrays
+        if State.INVALID in found:
             for table, columns in samples.sources:
                 self._values(table, columns, True)  # raises an error that names the cell
-        usable = states == State.FILLED
-        if form.takes_missing is not None:
+        excused = states == State.FILLED
+        if form.takes_missing is not None and State.MISSING in found:
             taken = (states == State.MISSING) & form.takes_missing
             states *= ~taken
-            usable |= taken
-        if form.takes_unknown is not None:
+            excused |= taken
+        if form.takes_unknown is not None and State.UNKNOWN in found:
             states *= ~((states == State.UNKNOWN) & form.takes_unknown)
-        # A key that a record lacks may be misspelt, so only an explicit null counts as usable.
-        if any(table.names is not None for table, _ in samples.sources):
-            for feature in usable.any(axis=0).nonzero()[0].tolist():
+        # A key that a record lacks may be misspelt, so only an explicit null is excused.
+        if samples.has_names:
+            for feature in np.logical_or.reduce(excused).nonzero()[0].tolist():
                 if (absent := samples.absent(feature)) is not None:
                     states[absent[rows], feature] = State.MISSING
-        reasons = None
-        if np.count_nonzero(states > State.POOLED):
-            reasons = _REASONS[states.max(axis=1)]
-            states[reasons != 0] = State.OK
-        if not np.count_nonzero(states):
+        found, reasons = states.tobytes(), None
+        if any(map(found.__contains__, _UNUSABLE)):
+            reasons = _REASONS.take(np.maximum.reduce(states, 1))
+            states *= (reasons == 0)[:, None]
+        if State.FILLED not in found and State.POOLED not in found:
             return reasons, None
-        row, feature = states.nonzero()
-        return reasons, np.array([row, 2 * feature + (states[row, feature] == State.POOLED)])
+        cells = np.array(states.nonzero())
+        if State.POOLED in found:
+            cells[1] += len(self.features) * (states[cells[0], cells[1]] == State.POOLED)
+        return reasons, cells if cells.size else None
 
     def _in_form(self, block: Block, form: Input) -> Block:
         """Expand codes and sparse columns into dense ones, for a scorer that cannot take them."""
@@ -279,21 +286,22 @@ class Encoder:
         return Block(x, norm)
 
 
-class _Join:
-    """Joins one field of several groups' blocks, putting the columns in the features' order."""
+def _joiner(field: str, group_of_column: Indices) -> Callable[[list[Block]], Any]:
+    """A function that joins one field of the groups' blocks, in the order of the features."""
+    groups, get = np.unique(group_of_column).tolist(), attrgetter(field)
+    order = group_of_column.argsort(kind="stable").argsort()
+    if len(groups) < 2:  # if no group has such columns, any block's field is empty or None
+        only = groups[0] if groups else 0
+        return lambda blocks: get(blocks[only])
 
-    def __init__(self, group_of_column: Indices):
-        self._groups = np.unique(group_of_column).tolist()
-        self._order = group_of_column.argsort(kind="stable").argsort()
-
-    def of(self, blocks: Sequence[Block], field: str) -> Any:
-        if len(self._groups) < 2:
-            return getattr(blocks[self._groups[0]], field) if self._groups else None
-        parts = [getattr(blocks[group], field) for group in self._groups]
+    def join(blocks: list[Block]) -> Any:
+        parts = [get(blocks[group]) for group in groups]
         if field == "codes":
-            return np.concatenate(parts)[self._order]
+            return np.concatenate(parts)[order]
         if field == "x":
-            return np.concatenate(parts, axis=1)[:, self._order]
+            return np.concatenate(parts, axis=1)[:, order]
         from scipy.sparse import hstack
 
-        return hstack(parts, format="csr")[:, self._order]
+        return hstack(parts, format="csr")[:, order]
+
+    return join

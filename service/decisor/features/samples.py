@@ -30,14 +30,20 @@ class Samples:
         span, values = range(self.rows)[rows], [group[rows] for group in self.values]
         return replace(self, rows=len(span), values=values, first_row=self.first_row + span.start)
 
+    @property
+    def has_names(self) -> bool:
+        """Whether a source matched its columns by name, as records do."""
+        return any(table.names is not None for table, _ in self.sources)
+
     def absent(self, feature: int) -> Mask | None:
         """The rows whose record lacks this feature's key, or None if there are none."""
         if feature not in self._absent:
-            found = [
-                (table.rows, table.absent(columns[feature])) for table, columns in self.sources
-            ]
-            masks = [np.zeros(rows, np.bool_) if mask is None else mask for rows, mask in found]
-            any_absent = any(mask is not None for _, mask in found)
-            self._absent[feature] = np.concatenate(masks) if any_absent else None
+            masks = [table.absent(columns[feature]) for table, columns in self.sources]
+            self._absent[feature] = None if all(m is None for m in masks) else self._whole(masks)
         mask = self._absent[feature]
         return None if mask is None else mask[self.first_row : self.first_row + self.rows]
+
+    def _whole(self, masks: Sequence[Mask | None]) -> Mask:
+        sizes = (table.rows for table, _ in self.sources)
+        pairs = zip(masks, sizes, strict=True)
+        return np.concatenate([np.zeros(size, np.bool_) if m is None else m for m, size in pairs])
