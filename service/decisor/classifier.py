@@ -71,6 +71,10 @@ def parse_options(data: Mapping[str, Any]) -> Options:
         raise invalid(fault_list(error), "invalid_option") from None
 
 
+def _without_loss(options: Options) -> Options:
+    return options.model_copy(update={"loss": None})
+
+
 class Classifier:
     """Classifies samples by one model document. It is immutable, and safe to share among threads.
 
@@ -93,6 +97,7 @@ class Classifier:
         with np.errstate(all="ignore"):
             self._scorer = self.document.compile(self.encoder, self.classes)
         self._pipeline = Pipeline(self.encoder, self._scorer, self.classes)
+        self._loss_bytes = 16 * len(self.classes) ** 2  # the matrix and its magnitudes
         self._policies: dict[Hashable, Policy] = {}
         self._defaults = [self._new_policy(NO_OPTIONS, sees) for sees in (False, True)]
 
@@ -121,7 +126,7 @@ class Classifier:
         label: int | None = None,
     ) -> Result:
         """Classify a table. `label` is the position of a column that is not a feature."""
-        policy = self._policy(options, context.sees_training_data)
+        policy = self._policy(options, context)
         work = self._pipeline.check(table.rows, policy, context.limits)
         samples = self.encoder.read(table, self.classes, label, False)
         return self._pipeline.run(samples, policy, work, context)
@@ -133,28 +138,31 @@ class Classifier:
         context: RequestContext = UNRESTRICTED,
     ) -> Result:
         """As `run`, for what `encoder.read` gave: several callers' rows may be joined first."""
-        policy = self._policy(options, context.sees_training_data)
+        policy = self._policy(options, context)
         work = self._pipeline.check(samples.rows, policy, context.limits)
         return self._pipeline.run(samples, policy, work, context)
 
     def answer_bytes(self, rows: int, options: Options = NO_OPTIONS) -> int:
-        """Roughly, the size of the answer as JSON."""
+        """Roughly, the size of the answer as JSON, and of the matrix for a loss given by name."""
+        if isinstance(options.loss, dict):
+            return self.answer_bytes(rows, _without_loss(options)) + self._loss_bytes
         return self._pipeline.answer_bytes(rows, self._policy(options))
 
     def work(self, rows: int, options: Options = NO_OPTIONS) -> float:
-        """The time that a batch takes, in multiply-adds: a core does some 2e10 a second."""
-        policy = self._policy(options)
-        return self._pipeline.work(rows, policy)
+        """The time that a batch takes, in multiply-adds: one core does about 2e10 a second."""
+        if isinstance(options.loss, dict):  # estimating must not build a large matrix
+            return self.work(rows, _without_loss(options)) + (rows + 200) * len(self.classes) ** 2
+        return self._pipeline.work(rows, self._policy(options))
 
     def prepare(self) -> None:
-        """Build now any index that the first call would build."""
+        """Build the model's search index now, so that the first call does not have to."""
         self._scorer.prepare()
 
     @property
     def nbytes(self) -> int:
         """Roughly, the memory that the prepared model holds."""
         labels = len(self.classes) + sum(map(len, self.categories.values()))
-        loss = 0 if self.document.loss is None else 2 * self.document.loss.nbytes
+        loss = 0 if self.document.loss is None else 2 * self._loss_bytes
         free = len(str(self.document.metadata)) * 8 + len(self.document.description or "")
         described = _FEATURE_BYTES * len(self.features) + _LABEL_BYTES * labels
         return self._scorer.nbytes + loss + free + described + 8192
@@ -168,9 +176,13 @@ class Classifier:
         marks = self._scorer.landmarks()
         return marks and marks._replace(points=self.encoder.decode(marks.points))
 
-    def _policy(self, options: Options, sees_training_data: bool = True) -> Policy:
+    def _policy(self, options: Options, context: RequestContext = UNRESTRICTED) -> Policy:
+        sees_training_data = context.sees_training_data
         if options is NO_OPTIONS:
             return self._defaults[sees_training_data]
+        if isinstance(options.loss, dict):
+            hint = "Store the loss in the model"
+            context.limits.check("answer_bytes", self._loss_bytes, "bytes of loss matrix", hint)
         key = options.key, sees_training_data
         if key[0] is None:
             return self._new_policy(options, sees_training_data)

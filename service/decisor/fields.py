@@ -44,7 +44,7 @@ class Schema(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _few_fields(cls, data: object) -> object:
-        # Pydantic would build an error for each, however many millions there are.
+        # Pydantic would build an error for every unknown field, even for millions of them.
         if isinstance(data, dict) and len(data) > _MOST_FIELDS:
             raise ValueError(f"Unknown fields: the known ones are {', '.join(cls.model_fields)}")
         return data
@@ -64,7 +64,7 @@ def _plain(value: object) -> object:
 
 
 class FieldError(ValueError):
-    """A fault below the field that a validator was given."""
+    """A fault inside the value being validated. `below` is its JSON pointer from that value."""
 
     def __init__(self, detail: str, below: str = ""):
         super().__init__(detail)
@@ -142,7 +142,7 @@ def parse_array(value: object, depth: int, info: ValidationInfo) -> Floats:
         raise FieldError(fault["detail"], fault.get("pointer", "")) from None
     if array.ndim != depth or not array.size:
         raise ValueError(f"Expected {_SHAPES[depth]}, and not an empty one")
-    # A model must not change when its author goes on using the array.
+    # Copy the array, so that the caller's later changes to it do not change the model.
     if isinstance(value, np.ndarray) and array.flags.writeable:
         array = np.array(array, order="C")
     array = np.ascontiguousarray(array)
@@ -165,7 +165,7 @@ def _array(depth: int) -> GetPydanticSchema:
 
 
 def native(value: object) -> Any:
-    """numpy's scalars and arrays as Python's."""
+    """Convert numpy scalars and arrays to Python values and lists."""
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
 
 
@@ -209,15 +209,19 @@ def bounded_list(limit: str, what: str = "", nested: bool = False) -> BeforeVali
     return BeforeValidator(validate)
 
 
+def tagged_members(union: Any, field: str) -> dict[str, type[Schema]]:
+    """A union's members, by the literal value of their `field`."""
+    return {get_args(each.model_fields[field].annotation)[0]: each for each in get_args(union)}
+
+
 @dataclass(frozen=True)
 class Tagged:
-    """Marks a union whose member `field` names. Pydantic's own way puts the tag in error paths."""
+    """A union discriminated by `field`. Unlike pydantic's, it keeps the tag out of error paths."""
 
     field: str
 
     def __get_pydantic_core_schema__(self, union: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
-        members: tuple[type[Schema], ...] = get_args(union)
-        by_tag = {get_args(m.model_fields[self.field].annotation)[0]: m for m in members}
+        members, by_tag = get_args(union), tagged_members(union, self.field)
 
         def validate(value: object, _: object, info: ValidationInfo) -> object:
             if isinstance(value, members):

@@ -1,4 +1,4 @@
-"""How much one request may bring or ask for. Field `rows` is the setting DECISOR_MAX_ROWS."""
+"""Limits on the size of a request. Field `rows` is the setting DECISOR_MAX_ROWS."""
 
 import sys
 import threading
@@ -34,7 +34,7 @@ class Limits:
             )
 
 
-# For the library, whose caller owns the machine, and for models that are already stored.
+# For the library, and for loading documents that were checked when they were stored.
 NO_LIMITS = Limits(**{field.name: sys.maxsize for field in fields(Limits)})
 
 

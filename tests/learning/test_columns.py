@@ -151,3 +151,15 @@ def test_gaps_are_filled_and_reported(fit, http):
 )
 def test_tables_that_cannot_be_fitted(fit, saved, words):
     assert words in fit(saved, 422)["detail"]
+
+
+@pytest.mark.parametrize("cell", [[1.0, 2.0], {"a": 1}])
+def test_nested_columns_and_a_saved_index_are_left_out_with_a_note(http, cell):
+    index = pd.Index([row % 3 for row in range(ROWS)], name="batch")
+    frame = pd.DataFrame({"extra": [cell] * ROWS, "size": SIZES, "label": LABELS}, index)
+    query = {"method": "lda", "folds": 0, "label": "label"}
+    fitted = http.post("/models/nested/fit", content=frame.to_parquet(), params=query).json()
+    assert fitted.get("features") == ["size"], fitted
+    notes = " ".join(fitted["notes"])
+    assert "Left out column 'extra': it holds lists or objects" in notes
+    assert "Left out column 'batch': it is a data frame's index" in notes

@@ -14,7 +14,8 @@ _BAND = 256  # rows
 def sums(weights: Floats, x: Floats, bias: Floats) -> Floats:
     """`weights @ x.T + bias`, where `bias` is a column.
 
-    With few functions, BLAS spends longer repacking `x` than multiplying, unless it gets bands.
+    With few functions, BLAS spends longer repacking `x` than multiplying it. Multiplying
+    `_BAND` rows at a time avoids the repacking.
     """
     rows, functions = len(x), len(weights)
     few = rows >= 2 * _BAND and 5 * functions <= x.shape[1] and x.flags.c_contiguous
@@ -23,7 +24,7 @@ def sums(weights: Floats, x: Floats, bias: Floats) -> Floats:
         values += bias
         return values
     values, right = np.empty((functions, rows), x.dtype), np.ascontiguousarray(weights.T)
-    by_row = values.T if x.itemsize == 4 else np.empty((rows, functions))  # as each is quicker
+    by_row = values.T if x.itemsize == 4 else np.empty((rows, functions))  # quickest for each type
     banded = rows - rows % _BAND
     bands = by_row[:banded].reshape(-1, _BAND, functions)
     np.matmul(x[:banded].reshape(len(bands), _BAND, -1), right, bands)
@@ -34,7 +35,7 @@ def sums(weights: Floats, x: Floats, bias: Floats) -> Floats:
 class Affine:
     """Two or more functions `weights · x + bias`, plus one `table` row for each category given.
 
-    Looking a category up costs the same however many there are, which a 0/1 column does not.
+    A lookup costs the same for any number of categories, unlike multiplying one-hot columns.
     """
 
     def __init__(
@@ -43,7 +44,7 @@ class Affine:
         table: Floats,  # (all categories × functions)
         counts: list[int],  # categories of each categorical feature
         bias: Floats,
-        logarithms: bool = False,  # of probabilities, so each has an absolute error too
+        logarithms: bool = False,  # the weights are log probabilities, with an absolute error too
     ):
         self.weights = np.ascontiguousarray(weights)
         self.bias = bias + 0.0  # never -0.0
@@ -68,9 +69,9 @@ class Affine:
             values += self.table.take(codes + self.starts, axis=0).sum(axis=0).T
         return values.T
 
-    def slack(self, size: float, error: Errors) -> Errors:
-        """The error of an estimate for rows no longer than `size`, and no more off than `error`."""
-        largest = SAFETY * (size * self._length + self._fixed)  # inf wherever a sum may overflow
+    def slack(self, max_norm: float, error: Errors) -> Errors:
+        """The error bound of `estimate`, given bounds on the norms of the rows and their errors."""
+        largest = SAFETY * (max_norm * self._length + self._fixed)  # inf if a sum may overflow
         return largest * self._rounding + SAFETY * (self._length * error + TINY)
 
     def bounded(self, x: Floats, errors: Floats, codes: Indices | None) -> Bounded:

@@ -12,7 +12,7 @@ from decisor.engine.result import Reason
 from decisor.engine.scorer import Errors, Mask, Requested, Scorer, Scores
 from decisor.table import Floats, Indices
 
-Range: TypeAlias = tuple[Floats, Floats, Floats]  # for each row: lowest, as computed, highest
+Range: TypeAlias = tuple[Floats, Floats, Floats]  # lower bounds, values and upper bounds
 
 _FEW_CLASSES = 64
 _ON_LIMIT = 1e-5  # relative
@@ -56,8 +56,8 @@ class Decisions:
 
     indices: Indices
     reasons: NDArray[np.uint8]
-    candidates: Mask | None = None  # (N × M) candidates; None if every row is decided
-    uncertain: Mask | None = None  # (N,) rows whose outcome turned on an error bound
+    candidates: Mask | None = None  # (N × M); None if every row is decided
+    uncertain: Mask | None = None  # (N,) rows whose outcome depends on an error bound
     scores: Floats | None = None
     probabilities: Floats | None = None
     explanation: list[Any] | None = None
@@ -79,7 +79,7 @@ class Decisions:
 
 
 def decide(scores: Scores, scorer: Scorer, policy: Policy, estimate: bool) -> Decisions:
-    """Decide every row. After an `estimate`, only the rows that are not `uncertain` count."""
+    """Decide every row. After an `estimate`, the `uncertain` rows must be scored again."""
     if policy.requested.numbers or policy.rejects or scorer.by_sign:
         decisions = _decide_fully(scores, scorer, policy, estimate)
     else:
@@ -118,8 +118,8 @@ def _decide_fully(scores: Scores, scorer: Scorer, policy: Policy, estimate: bool
         decisions = _highest_wins(Scores(-risks.values, risks.errors))
     else:
         decisions = _sign_wins(scores, policy.resolve) if scorer.by_sign else _highest_wins(scores)
-    for reason, past, on in limits:
-        _reject(decisions, reason, past, on, scores.values.shape[1])
+    for reason, past, straddles in limits:
+        _reject(decisions, reason, past, straddles, scores.values.shape[1])
 
     if posterior and policy.probabilities:
         decisions.probabilities = posterior.values
@@ -133,7 +133,7 @@ def _decide_fully(scores: Scores, scorer: Scorer, policy: Policy, estimate: bool
 
 
 def _eliminate(values: Floats, errors: Errors) -> Mask:
-    """The classes that are surely not the highest."""
+    """The classes that cannot be the highest, even allowing for the errors."""
     if isinstance(errors, float):
         return values < np.maximum.reduce(values, 1, keepdims=True) - 2 * errors
     floor: Floats = np.maximum.reduce(values - errors, 1, keepdims=True)
@@ -141,6 +141,7 @@ def _eliminate(values: Floats, errors: Errors) -> Mask:
 
 
 def _first_remaining(eliminated: Mask) -> Indices:
+    """In each row, the first class that is not eliminated."""
     rows, classes = eliminated.shape
     if rows < 256 or classes > 255 or eliminated.flags.c_contiguous:
         by_row: Indices = eliminated.argmin(1)
@@ -158,7 +159,7 @@ def _count(mask: Mask) -> NDArray[np.unsignedinteger]:
 
 
 def _single_row_winner(values: Floats, errors: Errors) -> Indices | None:
-    """A single row's winner, if it leads by far. In Python this takes a third of numpy's time."""
+    """The winner, if it leads by more than the errors. Saves a quarter of a one-row call."""
     leader = values.argmax(1)  # the first NaN, if there is one
     others: list[float] = values.tolist()[0]
     top = others.pop(leader.item())
@@ -189,6 +190,7 @@ _REGIONS = np.array(
 
 
 def _sign_wins(scores: Scores, resolve: bool) -> Decisions:
+    """A class wins by being the only one with a positive score."""
     values, errors = scores.values, scores.errors
     eliminated = values < -errors
     positives = _count(values > errors)
@@ -215,20 +217,24 @@ def _least(bounded: Bounded) -> Range:
 def _above(measure: Range, limit: float) -> tuple[Mask, Mask]:
     """The rows that are past a limit, and those whose bounds straddle it.
 
-    Doubt about a k-th neighbour is worth a whole vote, so a row can be both. It is then rejected,
-    as its own numbers say, rather than given a guess.
+    A row can be both, because a tie for the k-th neighbour makes the bound a whole vote wide. Such
+    a row is rejected, in agreement with the numbers shown for it, and gets no guess.
     """
     low, value, high = measure
     surely = low > limit
     return surely | (value > limit + _ON_LIMIT * abs(limit)), ~(surely | (high <= limit))
 
 
-def _reject(decisions: Decisions, reason: Reason, past: Mask, on: Mask, classes: int) -> None:
-    if np.count_nonzero(past | on):
+def _reject(
+    decisions: Decisions, reason: Reason, past: Mask, straddles: Mask, classes: int
+) -> None:
+    if np.count_nonzero(past | straddles):
         _with_candidates(decisions, classes)
-        decisions.reasons[on & (decisions.reasons == 0)] = Reason.TIE
+        decisions.reasons[straddles & (decisions.reasons == 0)] = Reason.TIE
         decisions.reasons[past] = reason
-        decisions.uncertain = on if decisions.uncertain is None else decisions.uncertain | on
+        decisions.uncertain = (
+            straddles if decisions.uncertain is None else decisions.uncertain | straddles
+        )
 
 
 def _with_candidates(decisions: Decisions, classes: int) -> Mask:
@@ -238,7 +244,7 @@ def _with_candidates(decisions: Decisions, classes: int) -> Mask:
 
 
 def _withdraw_unscored(decisions: Decisions, scores: Scores) -> None:
-    """Rows whose arithmetic failed, and rows that every class rules out."""
+    """Leave a row undecided if its arithmetic overflowed, or if every class is ruled out."""
     highest = scores.values + scores.errors
     if math.isfinite(highest.sum()):
         return

@@ -1,4 +1,4 @@
-"""The one block runner: a shared pool of threads, with BLAS held to one thread meanwhile."""
+"""Runs blocks of rows on a shared thread pool, and limits BLAS to one thread while it does."""
 
 import math
 import os
@@ -46,7 +46,7 @@ def unpacked_work() -> int:
 
 
 class _Runtime:
-    """The pool, and a context in which BLAS has one thread. The last to leave restores it."""
+    """The pool, and a context that limits BLAS to one thread until its last user has left."""
 
     def __init__(self) -> None:
         self.threads = 0
@@ -106,7 +106,7 @@ def run_blocks(
 ) -> list[T]:
     """Call `task` on each block of rows, with numpy's warnings off. Results are in row order.
 
-    The caller works too, so a busy pool delays nobody and a task may itself run blocks.
+    The calling thread runs blocks too. So it never waits for a busy pool, and tasks may nest.
     """
     starts = range(0, rows, block_rows)
     waiting = iter(starts)

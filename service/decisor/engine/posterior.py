@@ -28,7 +28,7 @@ class Losses(NamedTuple):
 
 
 class Posterior:
-    """The class probabilities of some rows. With `estimate`, speed outranks batch independence."""
+    """Class probabilities. An `estimate` is quicker, but its rounding may depend on the batch."""
 
     def __init__(self, values: Floats, errors: Errors, link: Link, estimate: bool):
         if not estimate:

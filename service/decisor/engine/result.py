@@ -79,7 +79,7 @@ class Result:
 
     @property
     def undecided(self) -> list[dict[str, Any]]:
-        """`{row, reason, candidates}` for each row that the rule leaves open."""
+        """`{row, reason, candidates}` for each row that is undecided."""
         if not len(self.candidates):
             return []
         if self._undecided is None:
@@ -118,7 +118,7 @@ class Result:
         return int(counts[used] @ [len(str(entries[at])) + 12 for at in used])
 
     def split(self, sizes: Iterable[int]) -> list["Result"]:
-        """One result for each run of rows, for callers whose batches were classified as one."""
+        """Split the result of joined batches into one for each, given their numbers of rows."""
         parts, start, listed = [], 0, 0
         for size in sizes:
             rows = slice(start, start + size)

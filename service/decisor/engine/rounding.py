@@ -1,4 +1,4 @@
-"""The vocabulary of error bounds, and arithmetic that does not depend on the batch."""
+"""Constants for error bounds, and arithmetic whose rounding does not depend on the batch."""
 
 import numpy as np
 
@@ -9,8 +9,8 @@ SINGLE = 2.0**29  # float32's rounding over float64's
 TINY = 2.0**-1000  # covers whatever a calculation loses to underflow
 LIBM = 8 * UNIT  # exp, log, sin and the like: numpy keeps within four units in the last place
 
-# An estimate must leave room for its own error, and for the careful score's error and bound.
-# Then a row that an estimate decides is one that the careful score would decide alike.
+# An estimate's bound must cover its own error, and the error and bound of `Scorer.score`.
+# Then `score` would give the same label to every row that the estimate decides.
 SAFETY = 4.0
 
 # Terms up to this size may cancel in an exponent, and probabilities still keep nine digits.

@@ -1,6 +1,6 @@
 """The contract between a kind of model and the decision step.
 
-A scorer turns encoded rows into one score per class, and says how wrong each may be. It knows
+A scorer turns encoded rows into one score per class, with an error bound for each. It knows
 nothing of loss, rejection, ties or `resolve`. Scorers are called from several threads at once,
 with numpy's warnings off.
 """
@@ -54,7 +54,7 @@ class Requested:
     """What a request needs, so that a scorer can skip the rest."""
 
     numbers: bool = False  # every class's value matters; otherwise only which ones lead
-    shown: bool = False  # the caller reads them too, so they need most of their digits
+    shown: bool = False  # the values are in the answer, so they must be precise
     distance: bool = False
     explanation: bool = False
     priors: Floats | None = None  # the request's own
@@ -72,9 +72,9 @@ class Scores:
 
     values: Floats  # (N × M)
     errors: Errors  # 0 promises exact values
-    # From a rule that knows more than `values` and `errors` say. Not used under a loss.
+    # A rule may give its outcome directly, as for tied votes. These are ignored under a loss.
     eliminated: Mask | None = None  # (N × M) the classes that cannot win
-    guess: Indices | None = None  # (N,) the winner, or the best guess among those level
+    guess: Indices | None = None  # (N,) the winner, or the best guess among tied classes
     distance: Floats | None = None  # (N,) for `reject.max_distance`, if asked
     distance_errors: Errors = 0.0
     preference: Floats | None = None  # (N × M) `resolve` picks the highest, in place of `values`
@@ -108,7 +108,7 @@ class Scorer(ABC):
     name: ScoreName  # "distance" is shown negated; "risk" as one minus the probability
     link: Link | None = None  # how values become probabilities: "shares" divides by their sum
     by_sign = False  # a class wins by being the only positive one, rather than the highest
-    against_rest = False  # boundaries part one class from all others, rather than pairs
+    against_rest = False  # boundaries separate one class from all others, rather than pairs
     input: Input = "dense"
     # The positions of features whose missing values (NaN or the code -1, if there is no `fill`)
     # and unknown categories (the code -2) reach the scorer. Its input must not be dense.
@@ -117,12 +117,12 @@ class Scorer(ABC):
     measures_training_rows = False  # its distances may be to rows of the training data
     basis: BoundaryTerms | None = None  # what `plane` weighs, if not the encoded columns
     block_rows = 1024  # the most rows that one call is given
-    unshared_rows = 0  # so few are one block, which the scorer shares among threads itself
-    score_rows: int | None = None  # fewer for `score`, where there is an `estimate`
+    unshared_rows = 0  # batches up to this size are not split; the scorer runs its own threads
+    score_rows: int | None = None  # a lower limit for `score`, if there is also an `estimate`
     explanation_bytes = 0  # roughly, of one row as JSON
 
     def estimate(self, block: Block, requested: Requested) -> Scores | None:
-        """Optional: cheap scores. The rows that they leave in any doubt then go to `score`.
+        """Optional: quick approximate scores. Rows that they cannot decide then go to `score`.
 
         Its errors must cover its own and, `SAFETY - 1` times over, those of `score`.
         """
@@ -130,7 +130,7 @@ class Scorer(ABC):
 
     @abstractmethod
     def score(self, block: Block, requested: Requested) -> Scores:
-        """The last word. What it implies for a row must not depend on the block's other rows."""
+        """The final scores. A row's outcome must not depend on the block's other rows."""
 
     @abstractmethod
     def work(self, rows: int, requested: Requested) -> float:
@@ -142,7 +142,7 @@ class Scorer(ABC):
         """Memory held once prepared, the document's arrays included."""
 
     def prepare(self) -> None:  # noqa: B027
-        """Build now whatever the first call would build."""
+        """Build any index now, so that the first call does not have to."""
 
     def landmarks(self) -> Landmarks | None:
         return None
@@ -164,6 +164,6 @@ def no_planes(why: str) -> InvalidError:
 
 
 def rows_that_fit(numbers_per_row: int, least: int = 1) -> int:
-    """A block size whose working arrays stay in cache, or `least` rows while memory stays small."""
+    """A block size whose working arrays fit the cache, but at least `least` if memory allows."""
     cached, held = (numbers // max(1, numbers_per_row) for numbers in (2**19, 2**22))
     return max(1, min(least, held), min(32768, cached))

@@ -88,6 +88,7 @@ class Encoder:
             self._group_of[positions] = index
             dense = self.numeric_columns[np.isin(self.numeric_at, positions)]
             self.center[dense], self.scale[dense] = encoder.center, encoder.scale
+        owners: tuple[Any, ...]
         owners = self.numeric_at, self.categorical_at, self.feature_of_column[self.sparse_columns]
         self._joins = [
             _joiner(field, self._group_of[owner])
@@ -261,7 +262,7 @@ class Encoder:
                     states[absent[rows], feature] = State.MISSING
         found, reasons = states.tobytes(), None
         if any(map(found.__contains__, _UNUSABLE)):
-            reasons = _REASONS.take(np.maximum.reduce(states, 1))
+            reasons = _REASONS[states.max(axis=1)]
             states *= (reasons == 0)[:, None]
         if State.FILLED not in found and State.POOLED not in found:
             return reasons, None

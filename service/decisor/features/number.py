@@ -119,7 +119,7 @@ class NumberColumns(TrainingColumns):
 
     @classmethod
     def recognises(cls, table: Table, column: int) -> bool:
-        return table.is_numeric(column)
+        return not table.is_nested(column) and table.is_numeric(column)
 
     @classmethod
     def read(

@@ -34,7 +34,7 @@ def column_statistics(matrix: Floats) -> Statistics:
 
 def _one_pass(matrix: Floats) -> Statistics:
     rows, width = matrix.shape
-    # Sums about a value in the bulk of the column do not cancel, however far that is from zero.
+    # Subtracting a typical value first avoids cancellation in columns that lie far from zero.
     few = np.sort(matrix[:: max(1, rows // 15)], axis=0)
     origin = few[len(few) // 2]
 

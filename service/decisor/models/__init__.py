@@ -7,7 +7,7 @@ from typing import Annotated, Any, get_args
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from decisor.fields import Tagged, fault_list, invalid
+from decisor.fields import Tagged, fault_list, invalid, tagged_members
 from decisor.limits import NO_LIMITS, Limits
 from decisor.models.bayes.document import Bayes
 from decisor.models.linear.document import Linear
@@ -17,10 +17,7 @@ from decisor.models.neighbors.knn_document import Knn
 __all__ = ["KINDS", "Document", "fault_list", "parse_document"]
 
 Document = Annotated[Linear | Distance | Knn | Bayes, Tagged("kind")]
-KINDS: tuple[str, ...] = tuple(
-    get_args(member.model_fields["kind"].annotation)[0]
-    for member in get_args(get_args(Document)[0])
-)
+KINDS: tuple[str, ...] = tuple(tagged_members(get_args(Document)[0], "kind"))
 
 _ADDED_BY_STORING = ("name", "version", "created_at")
 

@@ -73,7 +73,7 @@ class ModelDocument(Schema):
 
     @abstractmethod
     def columns(self) -> int:
-        """How many encoded columns the parameters imply. Asked only if `features` is left out."""
+        """How many encoded columns the parameters imply. Called only if `features` is left out."""
 
     @abstractmethod
     def check_parameters(self, encoder: Encoder, classes: Sequence[Label], limits: Limits) -> None:
@@ -94,7 +94,7 @@ class ModelDocument(Schema):
 
     @abstractmethod
     def settings(self) -> dict[str, Any]:
-        """The kind's own small settings, for the summary. Nothing of the training data."""
+        """The kind's own small settings, for the summary. They hold no training data."""
 
     def class_list(self) -> list[Label]:
         """The classes in order. A kind with `labels` derives them when they are left out."""
@@ -139,8 +139,7 @@ class ModelDocument(Schema):
             self.need_probabilities("reject", "cost")
         if reject.max_distance is not None and not self.has_distance:
             refuse(
-                "This model measures no distance: only distance, knn and Gaussian bayes models do. "
-                "Leave this out.",
+                f"This {self.kind} model measures no distance. Leave this out.",
                 "reject",
                 "max_distance",
             )
@@ -148,8 +147,8 @@ class ModelDocument(Schema):
     def need_probabilities(self, *path: str) -> None:
         if not self.has_probabilities:
             refuse(
-                "This needs probabilities, which only knn, bayes and linear models with "
-                '`link: "logistic"` have. Leave it out, or use such a model.',
+                f"This needs probabilities, and this {self.kind} model has none. Leave it out, or "
+                'use a model that has them, such as a linear one with `link: "logistic"`.',
                 *path,
             )
 
