@@ -14,7 +14,7 @@ export const stringify = (data) =>
 const isNested = (value) => typeof value === "object" && value !== null;
 const isObject = (value) => isNested(value) && !Array.isArray(value);
 
-/** Indented, but with each row of a matrix, and anything else that is flat and short, on one line. */
+/** Indented JSON, in which a flat list or a short flat object stays on one line. */
 export function pretty(value, indent = "") {
   if (!isNested(value)) return stringify(value);
   const inner = `${indent}  `;

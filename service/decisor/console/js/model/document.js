@@ -8,7 +8,7 @@ import { showWork } from "../parts/states.js";
 import { download } from "../parts/upload.js";
 import { saveDraft } from "./stored.js";
 
-/** The editor. Its draft holds the `text`, and the `version` and `document` that it started from. */
+/** The editor. Its draft holds the `text`, and the `version` and `document` it started from. */
 export function documentTab(model) {
   const original = pretty(model.document);
   const draft = model.isLive ? modelDraft(model.name, "document") : { value: null };

@@ -193,7 +193,7 @@ export function plotCard(model, { onDraw, onPick }) {
     ),
   );
 
-  // Drawn for the width that it is shown at, so that its text is legible on any screen.
+  // The plot is drawn for the width of its card, so that its text is legible on any screen.
   new ResizeObserver(([{ contentRect }]) => {
     const fitting = clamp(Math.round(element.clientWidth), 320, 2000);
     if (!contentRect.width || Math.abs(fitting - width) < 40) return;

@@ -58,7 +58,13 @@ function lossControl(model) {
 function rejectControl(model) {
   const saved = model.document.reject ?? {};
   const input = (name, ariaLabel, limits) =>
-    numberInput({ name, ariaLabel, defaultValue: saved[name] ?? "", placeholder: "off", ...limits });
+    numberInput({
+      name,
+      ariaLabel,
+      defaultValue: saved[name] ?? "",
+      placeholder: "off",
+      ...limits,
+    });
   const inputs = [
     input("min_probability", "Least probability", { min: 0, max: 1 }),
     input("cost", "Reject above this risk"),

@@ -10,6 +10,8 @@ import { showSaved } from "./stored.js";
 
 const PAGE = 50;
 
+const oneLine = (content) => h("td.unbroken", {}, content);
+
 export function versionsTab(model) {
   const { name } = model;
   const [trouble, list] = [h("div"), h("div")];
@@ -19,7 +21,8 @@ export function versionsTab(model) {
     const text =
       `A copy of version ${version} goes live at once. ` +
       `Version ${live.version} stays in the history.`;
-    if (!(await confirmed(`Roll back to version ${version}?`, text, "Roll back", "primary"))) return;
+    const question = `Roll back to version ${version}?`;
+    if (!(await confirmed(question, text, "Roll back", "primary"))) return;
     showSaved(await write(name, live, { method: "POST", route: "/rollback", json: { version } }));
   }
 
@@ -48,9 +51,9 @@ export function versionsTab(model) {
   // The status comes second, so that a narrow screen shows it without scrolling.
   const headings = ["Version", "Status", "Made", "Kind", "Description"];
   const row = ({ version, created_at, kind, description }) => [
-    h("td.unbroken", {}, h("a", { href: modelLink(name, "explore", version) }, `Version ${version}`)),
-    h("td.unbroken", {}, status(version)),
-    h("td.unbroken", {}, moment(created_at)),
+    oneLine(h("a", { href: modelLink(name, "explore", version) }, `Version ${version}`)),
+    oneLine(status(version)),
+    oneLine(moment(created_at)),
     kind,
     h("span.prose", {}, typed(description ?? "")),
   ];

@@ -41,7 +41,7 @@ export function table(label, headings, items, cellsOf, page = 20) {
 export const scroller = (label, content) =>
   h("div.scroller", { tabIndex: 0, role: "group", ariaLabel: label }, content);
 
-/** Classes × classes, true down the side and decided across the top. */
+/** A table with a row for each true class and a column for each decided class. */
 export function classMatrix(label, headings, cellAt) {
   const heading = (scope) => (content) => h("th", { scope }, content.cloneNode(true));
   return scroller(
