@@ -4,10 +4,10 @@
  */
 export function featuresOf(model) {
   const categories = new Map(Object.entries(model.categories ?? {}));
-  const types = new Map(Object.entries(model.types ?? {}));
+  const types = new Map(Object.entries(model.types));
   return model.features.map((name, index) => ({
     name,
-    type: types.get(name) ?? (categories.has(name) ? "category" : "number"),
+    type: types.get(name),
     categories: categories.get(name),
     fill: model.document?.features?.[index].fill,
   }));
