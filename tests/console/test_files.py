@@ -75,7 +75,9 @@ def test_penguins_go_from_file_to_answers(page, service):
     page.locator("input[type=file]").set_input_files(path)
     fit(page, "species", "auto")
     assert "chosen" in rows(page, "Leaderboard")[0][0]
-    expect(page.get_by_role("region", name="Notes")).to_contain_text("11 gaps in column 'sex'")
+    expect(page.get_by_role("region", name="Notes")).to_contain_text(
+        "11 missing values in column 'sex'"
+    )
     assert sum(int(cell) for row in rows(page, "Confusion matrix") for cell in row[1:]) == 344
     with drawn(page) as plot:
         link(page, "Explore the model").click()
