@@ -80,8 +80,12 @@ class ModelPage(Shape):
     next: str | None = Field(description="The `cursor` of the next page, or null after the last.")
 
 
+class ListedVersion(Summary):
+    rollback_target: bool = Field(False, description="Restoring it undoes the last change.")
+
+
 class VersionPage(Shape):
-    versions: list[Summary] = Field(description="Newest first.")
+    versions: list[ListedVersion] = Field(description="Newest first.")
     next: str | None = Field(description="The `cursor` of the next page, or null after the last.")
 
 

@@ -87,6 +87,7 @@ class Summary(TypedDict):
     has_probabilities: bool
     categories: NotRequired[dict[str, list[Label]]]
     description: NotRequired[str | None]
+    rollback_target: NotRequired[bool]  # in `versions`, on the one that undoes the last change
 
 
 class Written(Summary):
