@@ -151,6 +151,8 @@ def test_a_scorer_may_take_missing_values_and_unknown_categories():
 def test_type_is_optional_and_is_never_added():
     features = [{"name": "x", "type": "number"}, PLAN | {"center": None}, {"name": "y"}]
     assert document(features, 4).plain()["features"] == [features[0], PLAN, {"name": "y"}]
+    (stored,) = document([{"fill": "free"} | PLAN], 2).plain()["features"]
+    assert list(stored) == ["name", "categories", "fill"]  # the order of 0.1.0
 
 
 @pytest.mark.parametrize(

@@ -57,6 +57,10 @@ class CategoryFeature(Feature):
     def encoder(cls, features: Sequence[Self]) -> GroupEncoder:
         return CategoryEncoder(features)
 
+    def plain(self) -> dict[str, Any]:
+        """With `fill` last, as in documents stored by 0.1.0, so that their digests are the same."""
+        return dict(sorted(super().plain().items(), key=lambda item: item[0] == "fill"))
+
     def column_names(self) -> list[str]:
         return [f"[{self.name}={spelling(cell)}]" for cell in self.categories]
 

@@ -23,7 +23,8 @@ def feature_class(fields: Mapping[str, Any]) -> type[Feature]:
         detail = f"Set `type` to one of {', '.join(FEATURE_TYPES)}, not {excerpt(name)}"
         raise FieldError(detail, pointer("type"))
     chosen = FEATURE_TYPES[name].feature
-    for key in sorted((fields.keys() - chosen.model_fields.keys()) & _known_fields()):
+    foreign = fields.keys() - chosen.model_fields.keys()
+    if foreign and (key := min(foreign & _known_fields(), default=None)):
         raise FieldError(f"This does not apply to a {name} feature: remove it", pointer(key))
     return chosen
 
@@ -42,8 +43,8 @@ def _entry(value: object, _: object, info: ValidationInfo) -> str | Feature:
             raise ValueError("A feature's name is text of 1 to 1,000 characters") from None
     if not isinstance(value, Mapping):
         raise ValueError("Expected a name, or an object with a `name`")
-    known = _known_fields() - {"name"}  # in these, null means the same as leaving the field out
-    fields = {key: item for key, item in value.items() if item is not None or key not in known}
+    # For a field of any type, null means the same as leaving it out.
+    fields = {k: v for k, v in value.items() if v is not None or k not in _known_fields()}
     return feature_class(fields).model_validate(fields, context=info.context)
 
 
