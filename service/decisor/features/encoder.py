@@ -62,7 +62,8 @@ class Encoder:
             for name, positions in by_type.items()
         ]
         self._positions = [np.array(group.positions) for group in self.groups]
-        self.all_numbers = by_type.keys() == {"number"}
+        self.non_numeric = {feature.name for feature in features if feature.type != "number"}
+        self.all_numbers = not self.non_numeric
 
         layouts = [feature.layout for feature in features]
         spans = np.array([(each.dense, sum(each.coded), each.sparse) for each in layouts])

@@ -91,7 +91,7 @@ def _decode(
     body: bytes, json_length: str | None, served: Served, limits: Limits
 ) -> tuple[Request, Table]:
     request, model = read_request(body, json_length, limits), served.classifier
-    return request, to_table(request.inputs, model.features, model.categories, limits)
+    return request, to_table(request.inputs, model.features, model.encoder.non_numeric, limits)
 
 
 def _options(parameters: Mapping[str, Any], wanted: Mapping[str, bool]) -> Options:

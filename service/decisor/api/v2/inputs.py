@@ -1,6 +1,6 @@
 """A model's inputs: how they are described, and how tensors become a table of samples."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -11,12 +11,11 @@ from decisor.api.v2.tensors import Values
 from decisor.errors import InvalidError, excerpt, pointer
 from decisor.features import input_types
 from decisor.limits import Limits
-from decisor.table import ArrayTable, Cell, Table
+from decisor.table import ArrayTable, Table
 from decisor.table.columnar import Column, ColumnTable, to_column
 from decisor.table.matching import listing
 from decisor.table.objects import check_size, pack
 
-Categories = Mapping[str, Sequence[Cell]]
 _DATATYPES = {str: "BYTES", int: "INT64", bool: "BOOL", float: "FP64"}
 
 
@@ -32,7 +31,7 @@ def describe_inputs(summary: Mapping[str, Any]) -> list[dict[str, Any]]:
 
 
 def to_table(
-    inputs: Sequence[Tensor], features: Sequence[str], categories: Categories, limits: Limits
+    inputs: Sequence[Tensor], features: Sequence[str], non_numeric: Collection[str], limits: Limits
 ) -> Table:
     """Either one [rows, features] tensor under any name, or one tensor per feature, by name."""
     first, width = inputs[0], len(features)
@@ -43,7 +42,7 @@ def to_table(
         matrix = None
         if isinstance(values, np.ndarray):
             matrix = None if first.datatype == "BOOL" else values
-        elif not categories:  # which may be integers too large for a float
+        elif not non_numeric:  # a category may be an integer too large for a float
             matrix = pack([values], len(values))
         if matrix is not None:
             return ArrayTable(matrix.reshape(rows, width), at="/inputs/0/data")
@@ -52,7 +51,7 @@ def to_table(
         places = _places(inputs, features)
         sources = [(place, inputs[place].datatype, inputs[place].values) for place in places]
     columns = [
-        _column(datatype, values, numeric=name not in categories)
+        _column(datatype, values, numeric=name not in non_numeric)
         for name, (_, datatype, values) in zip(features, sources, strict=True)
     ]
     table = ColumnTable(rows, width, features, columns.__getitem__)
