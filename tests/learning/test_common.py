@@ -17,7 +17,7 @@ from decisor.learning.methods import METHODS
 from decisor.models import KINDS
 
 COLUMNS = ["visits", "plan", "spent", "region"]
-PLANS = ["basic", "plus", "pro"]
+CATEGORIES = {"plan": ["basic", "plus", "pro"], "region": ["north", "south"]}
 every_method = pytest.mark.parametrize("method", METHODS)
 
 
@@ -33,7 +33,7 @@ def table(rows, seed):
             "region": np.where(random.random(rows) < 0.5 + 0.1 * labels, "north", "south"),
         }
     )
-    return frame.assign(plan=np.array(PLANS)[frame.plan]), labels
+    return frame.assign(plan=np.array(CATEGORIES["plan"])[frame.plan]), labels
 
 
 (TRAIN, LABELS), (TEST, TRUTH) = table(150, 0), table(200, 1)
@@ -111,6 +111,12 @@ def test_probabilities_sum_to_one_and_the_label_has_the_largest(method):
     np.testing.assert_allclose(chosen, probabilities.max(axis=1), rtol=1e-12)
 
 
+def recoded(frame, codes):
+    """The frame with `codes`, if there are any, in place of each column's categories."""
+    maps = {name: dict(zip(old, codes or old, strict=False)) for name, old in CATEGORIES.items()}
+    return frame.assign(**{name: frame[name].map(new) for name, new in maps.items()})
+
+
 VARIANTS = [(method, {}) for method in METHODS] + [
     ("perceptron", {"rule": "pairwise"}),
     ("logistic", {"basis": {"type": "rbf", "centers": 5}}),
@@ -123,19 +129,27 @@ VARIANTS = [(method, {}) for method in METHODS] + [
 def test_recoding_and_reordering_change_no_decision(method, options, rows, seed, columns):
     train, labels = table(rows, seed)
 
-    def decisions(columns=columns, plans=None, classes=(0, 1, 2)):
-        codes = dict(zip(PLANS, plans or PLANS, strict=True))
-        seen, new = (frame.assign(plan=frame.plan.map(codes))[columns] for frame in (train, TEST))
+    def decisions(columns=columns, codes=None, classes=(0, 1, 2)):
+        seen, new = (recoded(frame, codes)[columns] for frame in (train, TEST))
         named = [classes[label] for label in labels]
-        model = fit(seen, named, method, categorical=["plan"], resolve=False, **options)
+        model = fit(seen, named, method, categorical=list(CATEGORIES), resolve=False, **options)
         return [None if label is None else classes.index(label) for label in labels_of(model, new)]
 
     expected = decisions()
     assert expected.count(None) < len(expected) / 2
     assert decisions(columns=columns[::-1]) == expected
     for codes in (("z", "m", "a"), (1, 2, 3), (2, 0, 1)):
-        assert decisions(plans=codes) == expected
+        assert decisions(codes=codes) == expected
         assert decisions(classes=codes) == expected
+
+
+@every_method
+@pytest.mark.parametrize("codes", [(1, 2, 3), (3, 1, 2), (0, 2, 1), (2, 5, -1)], ids=str)
+def test_integer_categories_of_a_tiny_table_are_not_taken_for_positions(method, codes):
+    rows = [{"plan": code} for code in codes]
+    assert labels_of(fit(rows * 2, list("abc") * 2, method, categorical=["plan"]), rows) == list(
+        "abc"
+    )
 
 
 def imported_by(code, stdin=""):

@@ -11,11 +11,10 @@ from decisor.fit_options import Declaration, declarations
 from decisor.learning.methods import METHODS, describe_methods
 from decisor.models.by_class import Loss, Priors
 from decisor.models.document import LOSS, RESOLVE, Reject
-from decisor.models.method import Method as Record
+from decisor.models.method import Method
 from decisor.table import Floats
 
 MethodName: Any = Literal["auto", *METHODS]
-Method: Any = MethodName
 
 
 def _column(value: object) -> object:
@@ -96,7 +95,7 @@ class FitOptions(_Declared):
     resolve: Flag | None = Field(None, description=RESOLVE)
 
     @property
-    def chosen(self) -> Record | None:
+    def chosen(self) -> Method | None:
         """The method's record, or None while `auto` has yet to choose."""
         return METHODS.get(self.method)
 

@@ -14,7 +14,7 @@ from decisor.api.schemas import Samples, Shape, Summary, Version
 from decisor.classifier import Options, parse_options
 from decisor.engine.result import Label
 from decisor.fields import Schema
-from decisor.learning.options import FitOptions, Labelling, Method
+from decisor.learning.options import FitOptions, Labelling, MethodName
 from decisor.operations import learn
 
 route = partial(Route, tag="Learn", tables=True)
@@ -87,7 +87,7 @@ class Report(Figures):
 
 
 class Candidate(Shape):
-    method: Method
+    method: MethodName
     options: dict[str, Any]
     average_loss: float | None
     accuracy: float
@@ -102,7 +102,7 @@ class Added(Summary):
 
 
 class Fitted(Added):
-    method: Method = Field(description="The one used; under `auto`, the one chosen.")
+    method: MethodName = Field(description="The one used; under `auto`, the one chosen.")
     report: Report | None = Field(description="Cross-validated; null with `folds=0`.")
     leaderboard: list[Candidate] | None = Field(description="Under `auto`; the best is first.")
 
