@@ -138,3 +138,42 @@ def test_a_refused_connection_can_be_used_again(keyed):
         problem(reply(connection), 401)
         connection.sendall(head("GET /health"))
         ok(reply(connection))
+
+
+def test_a_classify_key_learns_nothing_of_the_training_rows(keyed):
+    features = [
+        {"name": "age", "fill": SECRET},
+        {"name": "mail", "categories": ["a@secret", "b@secret"], "fill": "b@secret"},
+    ]
+    samples = [[1, 1, 0], [9, 0, 1]]
+    model = {"kind": "knn", "features": features, "samples": samples, "labels": ["x", "y"]}
+    ok(keyed.put("/models/people", json=model, headers=ADMIN), 201)
+    rows = {"samples": [[None, None], [2, "own"]]}
+    tensor = {"name": "x", "shape": [1, 2], "datatype": "BYTES", "data": ["", ""]}
+    requests = [
+        ("GET", "/models", None),
+        ("GET", "/models/people/summary", None),
+        ("GET", "/models/people/versions", None),
+        ("GET", "/v2/models/people", None),
+        ("POST", "/v2/models/people/infer", {"inputs": [tensor]}),
+        ("POST", "/models/people/classify", {**rows, "include": ["explanation"]}),
+    ]
+    for method, path, body in requests:
+        assert "@secret" in str(ok(keyed.request(method, path, json=body, headers=ADMIN)))
+        seen = str(ok(keyed.request(method, path, json=body, headers=CLASSIFY)))
+        assert "@secret" not in seen, path
+        assert str(SECRET) not in seen, path
+    summary = ok(keyed.get("/models/people/summary", headers=CLASSIFY))
+    assert summary["types"] == {"age": "number", "mail": "category"}
+
+
+def test_a_classify_key_gets_no_distances_to_stored_rows(keyed):
+    model = {"kind": "distance", "prototypes": NEAREST["samples"], "labels": NEAREST["labels"]}
+    ok(keyed.put("/models/near", json=model, headers=ADMIN), 201)
+    labelled = {"samples": [[2, 0]], "labels": ["a"]}
+    inputs = {"inputs": [{"name": "x", "shape": [1, 2], "datatype": "FP64", "data": [2, 0]}]}
+    for headers, sees in (ADMIN, True), (CLASSIFY, False):
+        figures = ok(keyed.post("/models/near/evaluate", json=labelled, headers=headers))
+        assert (figures["accuracy"], bool(figures["coverage"])) == (1, sees)
+        answer = ok(keyed.post("/v2/models/near/infer", json=inputs, headers=headers))
+        assert ("scores" in [output["name"] for output in answer["outputs"]]) == sees

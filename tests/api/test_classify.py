@@ -206,3 +206,15 @@ def test_unknown_types_and_codings(api):
     problem(api.post(ROUTE, content=b"x", headers={"content-type": "image/png"}), 415)
     problem(api.post(ROUTE, content=JSON_ROWS, headers={"content-encoding": "br"}), 415)
     problem(api.post(ROUTE, content=JSON_ROWS, headers={"content-encoding": "gzip"}), 400)
+
+
+def test_filled_values_and_skipped_lines_are_listed(api, name):
+    api.put(f"/models/{name}", json={**REGIONS, "features": ["a", {"name": "b", "fill": 5}]})
+    response = api.post(f"/models/{name}/classify", content="a,b\n6,5\n\n6,\n")
+    answer = ok(response)
+    assert answer["filled"] == [{"row": 1, "feature": "b", "value": 5}]
+    assert answer["skipped"] == [{"line": 3, "reason": "blank"}]
+    assert response.headers["decisor-skipped"] == "1"
+    tensor = {"name": "x", "shape": [2, 2], "datatype": "FP64", "data": [6, 5, 6, None]}
+    inferred = ok(api.post(f"/v2/models/{name}/infer", json={"inputs": [tensor]}))
+    assert json.loads(inferred["parameters"]["filled"]) == answer["filled"]

@@ -168,3 +168,21 @@ def test_bad_bodies(api, body, route):
     response = api.request(method, f"/models/target{suffix}", content=body)
     assert response.status_code in (400, 422)
     problem(response, response.status_code)
+
+
+def test_restoring_a_version_honours_if_match(api, name):
+    stale = api.put(f"/models/{name}", json=REGIONS).headers["etag"]
+    live = api.put(f"/models/{name}", json=NEAREST).headers["etag"]
+    url = f"/models/{name}/versions/9"
+    problem(api.put(url, json=REGIONS, headers={"if-match": stale}), 412)
+    assert ok(api.get(f"/models/{name}"))["version"] == 2
+    ok(api.put(url, json=REGIONS, headers={"if-match": live}), 201)
+
+
+@pytest.mark.parametrize("part", ["", "/summary"])
+def test_an_unchanged_model_is_not_sent_again(api, name, part):
+    etag = api.put(f"/models/{name}", json=REGIONS).headers["etag"]
+    for tags in etag, f'"other", W/{etag}', "*":
+        ok(api.get(f"/models/{name}{part}", headers={"if-none-match": tags}), 304)
+    api.put(f"/models/{name}", json=NEAREST)
+    assert ok(api.get(f"/models/{name}{part}", headers={"if-none-match": etag}))["kind"] == "knn"

@@ -187,3 +187,19 @@ def test_a_write_is_served_at_once(v2, name):
         assert (
             v2.post(f"/v2/models/{name}/infer", **in_json([X])).json()["model_version"] == version
         )
+
+
+def test_base64_content_is_decoded(v2):
+    colour = {"name": "colour", "categories": ["red", "blue"]}
+    model = {"kind": "linear", "classes": ["a", "b"], "rule": "two_class", "features": [colour]}
+    v2.put("/models/colours", json={**model, "weights": [[1, -1, 0]]}).raise_for_status()
+
+    def infer(*data):
+        tensor = {"name": "colour", "shape": [len(data)], "datatype": "BYTES", "data": data}
+        tensor["parameters"] = {"content_type": "base64"}
+        return v2.post("/v2/models/colours/infer", json={"inputs": [tensor]})
+
+    assert infer("cmVk", "Ymx1ZQ==", None).json()["outputs"][0]["data"] == ["a", "b", ""]
+    for bad in "red", "/w==", 7:
+        refused = infer(bad)
+        assert (refused.status_code, refused.json()["code"]) == (400, "malformed_body")

@@ -112,3 +112,53 @@ def test_metrics_count_rows_and_stay_bounded(tmp_path, new_database):
         }
         timed = samples(api, "decisor_request_duration_seconds_count", "route", "model")
         assert timed[route, "_other"] == 2
+
+
+def test_a_deleted_model_gives_up_its_metric_labels(tmp_path, new_database):
+    with serving(tmp_path, database=new_database(), max_metric_models=1) as api:
+        for name in "ab":
+            ok(api.put(f"/models/{name}", json=REGIONS), 201)
+            ok(api.post(f"/models/{name}/classify", json={"samples": [[3, 4]]}))
+            assert samples(api, "decisor_rows_total", "model") == {(name,): 1}
+            ok(api.delete(f"/models/{name}"), 204)
+            assert f'model="{name}"' not in api.get("/metrics").text
+
+
+def test_every_response_forbids_sniffing(tmp_path):
+    preflight = {"origin": "https://app.example", "access-control-request-method": "PUT"}
+    with serving(tmp_path, cors_origins="https://app.example") as api, connected(api) as raw:
+        raw.sendall(b"\x16\x03\x01 hello")
+        for response in (
+            reply(raw),
+            api.put("/models/m", json=REGIONS),
+            api.post("/models/m/classify", json={"samples": [[6, 5]]}),
+            api.options("/models/m", headers=preflight),
+            *map(api.get, ["/", "/health", "/v2/models/m", "/nowhere"]),
+        ):
+            assert response.headers["x-content-type-options"] == "nosniff"
+
+
+@pytest.mark.parametrize("option", ["resolve", "include", "loss", "reject", "version"])
+@pytest.mark.parametrize("depth", [20, 254, 300, 2000])
+def test_deeply_nested_options_are_refused(api, name, option, depth):
+    api.put(f"/models/{name}", json=REGIONS)
+    url = f"/models/{name}/classify?{option}={'[' * depth}{']' * depth}"
+    problem(api.post(url, json={"samples": [[6, 5]]}), 422, "invalid_option")
+
+
+def test_repeated_headers(api, name):
+    etag = api.put(f"/models/{name}", json=REGIONS).headers["etag"]
+    ok(api.put(f"/models/{name}", json=REGIONS, headers=[("if-match", etag), ("if-match", '"0"')]))
+    url, body = f"/models/{name}/classify", b"x1,x2\n6,5\n"
+    accept = [("accept", "text/*"), ("accept", "application/json;q=0.5")]
+    assert api.post(url, content=body, headers=accept).text == "label,reason\nW2,\n"
+    ok(api.post(url, content=body, headers=[("content-type", "text/csv")] * 2))
+    two_types = [("content-type", "application/json"), ("content-type", "text/csv")]
+    problem(api.post(url, content=body, headers=two_types), 400, "malformed_http")
+
+
+def test_reader_options_that_conflict_between_query_and_form(api, name):
+    api.put(f"/models/{name}", json=REGIONS)
+    url, upload = f"/models/{name}/classify?delimiter=;", {"file": b"x1;x2\n6;5\n"}
+    ok(api.post(url, files=upload, data={"delimiter": ";"}))
+    problem(api.post(url, files=upload, data={"delimiter": ","}), 422, "invalid_option")
