@@ -46,7 +46,7 @@ def batcher():
 
 def together(batcher, classifier, requests, context=UNRESTRICTED):
     async def call(samples, options):
-        return await batcher.run(classifier, as_table(samples), options, context)
+        return await batcher.run(options.key, classifier, as_table(samples), options, context)
 
     async def everyone():
         return await asyncio.gather(*(call(*each) for each in requests), return_exceptions=True)
@@ -112,7 +112,9 @@ def test_callers_gather_behind_a_running_call_and_one_may_leave(batcher, monkeyp
     async def scene():
         answers = []
         for row in [6, 5], [0, 3], [2, 0], [6, 5]:
-            answers.append(batcher.run(classifier, as_table([row]), SCORES, UNRESTRICTED))
+            answers.append(
+                batcher.run(SCORES.key, classifier, as_table([row]), SCORES, UNRESTRICTED)
+            )
             await asyncio.sleep(0.001)
         answers.pop(1).cancel()
         classifier.gate.set()
@@ -129,7 +131,7 @@ def test_callers_that_come_straight_back_join_those_that_wait(batcher, monkeypat
 
     async def caller(requests):
         for _ in range(requests):
-            await batcher.run(classifier, as_table([[6, 5]]), SCORES, UNRESTRICTED)
+            await batcher.run(SCORES.key, classifier, as_table([[6, 5]]), SCORES, UNRESTRICTED)
             await asyncio.sleep(0)
 
     async def scene():

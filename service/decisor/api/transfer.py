@@ -28,7 +28,7 @@ class Transfer(Job):
     def __init__(
         self, service: Service, scope: Scope, receive: Receive, send: Send, request_id: bytes
     ):
-        super().__init__(service)
+        self.service = service
         self.scope = scope
         self.request_id = request_id
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
@@ -71,7 +71,7 @@ class Transfer(Job):
         stop.set()
 
     def close(self) -> None:
-        super().close()
+        Job.close(self)
         if self._watcher is not None:
             self._watcher.cancel()
 
@@ -79,7 +79,8 @@ class Transfer(Job):
         """The body as it was sent. It can be taken once."""
         if not self._unread:
             return b""
-        _check_size(limits, self._length)
+        if self._length > limits.body_bytes:
+            _check_size(limits, self._length)
         if 0 < self._length <= UNCOUNTED_BYTES and PROTOCOL in self.scope:
             self._unread = False
             return _body_of(await self._receive())

@@ -56,6 +56,9 @@ def evaluate(
     work = classifier.work(table.rows, options.model_copy(update={"include": ()}))
     context.limits.check("work", work, "multiply-adds", "Send fewer rows at a time")
     threshold = coverage_by(classifier)
+    hides_distances = classifier.scores_reveal_rows and not context.sees_training_data
+    if threshold == "max_distance" and hides_distances:
+        threshold = None  # the curve's thresholds would be distances to training rows
     samples = classifier.encoder.read(table, classes, found.column)
     outcome = observe(classifier, samples, threshold, options, context)
     labelled = found.codes >= 0

@@ -29,28 +29,32 @@ class Batcher:
     def __init__(self, pool: Executor, is_large: Callable[[Classifier, int, Options, bool], bool]):
         """`is_large` says whether a batch runs in `pool`, and not on the event loop."""
         self._pool, self._is_large = pool, is_large
-        self._queues: dict[Hashable, list[_Caller]] = {}
+        self.queues: dict[Hashable, list[_Caller]] = {}
         self._servers: dict[Hashable, asyncio.Task[None]] = {}  # the loop holds tasks weakly
 
     def run(
-        self, classifier: Classifier, table: Table, options: Options, context: RequestContext
+        self,
+        key: Hashable,
+        classifier: Classifier,
+        table: Table,
+        options: Options,
+        context: RequestContext,
     ) -> asyncio.Future[Result]:
-        """The result that this table would get alone. A bad table is refused before it joins."""
+        """The result that this table would get alone. Requests with one `key` share a call."""
         samples = classifier.encoder.read(table, classifier.classes)
         loop = asyncio.get_running_loop()
-        key = (classifier, options.key, context.sees_training_data)
-        if key not in self._queues:
-            self._queues[key] = []
+        if key not in self.queues:
+            self.queues[key] = []
             self._servers[key] = loop.create_task(self._serve(key, classifier, options, context))
         answer: asyncio.Future[Result] = loop.create_future()
-        self._queues[key].append(_Caller(samples, answer))
+        self.queues[key].append(_Caller(samples, answer))
         return answer
 
     async def _serve(
         self, key: Hashable, classifier: Classifier, options: Options, context: RequestContext
     ) -> None:
         """Empty a queue. While it exists, exactly one task runs this."""
-        queue = self._queues[key]
+        queue = self.queues[key]
         try:
             while queue:
                 callers = queue[:_MAX_CALLERS]
@@ -64,7 +68,7 @@ class Batcher:
                 else:
                     _deliver(callers, _run_together(classifier, parts, options, context))
         finally:
-            del self._queues[key], self._servers[key]
+            del self.queues[key], self._servers[key]
 
 
 async def _gather(queue: Sequence[_Caller]) -> None:

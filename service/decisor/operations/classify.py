@@ -11,9 +11,10 @@ from decisor.table import Table
 async def classify(job: Job, served: Served, table: Table, options: Options) -> Result:
     """Anything that has to see every decision, as the metrics do, is called from here."""
     service, classifier, rows = job.service, served.classifier, table.rows
-    if not job.is_alone and can_share(classifier, rows, options):
-        context = job.context(can_stop=False)
-        result = await service.scheduler.batcher.run(classifier, table, options, context)
+    batcher, context = service.scheduler.batcher, service.contexts[job.sees_training_data]
+    key = (classifier, options.key, job.sees_training_data)
+    if not job.is_alone and can_share(classifier, rows, options, key in batcher.queues):
+        result = await batcher.run(key, classifier, table, options, context)
     else:
         answer_bytes = classifier.answer_bytes(rows, options)
         if answer_bytes <= service.limits.answer_bytes:  # otherwise `run` refuses the request
@@ -21,7 +22,7 @@ async def classify(job: Job, served: Served, table: Table, options: Options) -> 
         if is_large_batch(classifier, rows, options, table.is_array):
             result = await job.compute(classifier.run, table, options, job.context())
         else:
-            result = classifier.run(table, options, job.context(can_stop=False))
+            result = classifier.run(table, options, context)
     job.rows = rows
     service.metrics.count_rows(served.name, result)
     return result

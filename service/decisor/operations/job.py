@@ -42,10 +42,9 @@ class Job:
         self._stop = self._stop or threading.Event()
         return self._stop
 
-    def context(self, *, can_stop: bool = True) -> RequestContext:
-        """What the engine needs to know of the request. Short work need not watch the caller."""
-        stop = self.stop if can_stop else None
-        return RequestContext(self.service.limits, stop, self.sees_training_data)
+    def context(self) -> RequestContext:
+        """What the engine needs to know of the request, for work that runs in a thread."""
+        return RequestContext(self.service.limits, self.stop, self.sees_training_data)
 
     async def model(self, name: str, version: int | None = None) -> Served:
         """The model that answers this request: the live version, unless `version` is given."""

@@ -35,13 +35,11 @@ async def fit(
 async def evaluate(
     job: Job, served: Served, rows: LabelledRows, label: str | None, options: Options
 ) -> dict[str, Any]:
-    classifier, table = served.classifier, rows.table
-    job.reserve(8 * table.rows * table.width)
-    context = job.context()
-    figures = await job.compute(evaluation.evaluate, classifier, *rows, label, options, context)
-    if figures["coverage_by"] == "max_distance" and not job.sees_training_data:
-        figures |= {"coverage_by": None, "coverage": []}  # these are distances to training rows
-    job.rows = table.rows
+    job.reserve(8 * rows.table.rows * rows.table.width)
+    figures = await job.compute(
+        evaluation.evaluate, served.classifier, *rows, label, options, job.context()
+    )
+    job.rows = rows.table.rows
     return figures
 
 

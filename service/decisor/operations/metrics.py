@@ -85,13 +85,16 @@ class Metrics:
 
     def _of(self, model: str, key: tuple[Any, ...]) -> Any:
         """One time series. `key` is the metric, followed by its labels other than the model."""
+        try:
+            return self._series[model][key]
+        except KeyError:
+            pass
         if model not in self._series:
             if time.monotonic() > self._next_sweep:
                 self.drop_deleted_models()
             if len(self._series) - 2 >= self._max_models:
                 model = OTHER_MODELS
-            self._series.setdefault(model, {})
-        series = self._series[model]
+        series = self._series.setdefault(model, {})
         if key not in series:
             series[key] = key[0].labels(model, *key[1:])
         return series[key]

@@ -70,13 +70,19 @@ class Scheduler:
             pool.shutdown(cancel_futures=True)
 
 
-def can_share(classifier: Classifier, rows: int, options: Options) -> bool:
-    """Whether a request may join a shared batch, where it cannot be stopped or counted in bytes."""
-    if options.key is None or not 0 < rows <= _CHEAP_ROWS:
+def can_share(classifier: Classifier, rows: int, options: Options, is_queued: bool = False) -> bool:
+    """Whether a request may join a shared batch, where it cannot be stopped or counted in bytes.
+
+    `is_queued` says that a request with this model and these options has passed already.
+    """
+    if not 0 < rows <= _CHEAP_ROWS:
         return False
-    most_work = _SHARED_WORK * rows / _SHARED_ROWS if rows <= _SHARED_ROWS else _CHEAP_WORK
-    return classifier.work(rows, options) <= most_work and (
-        not options.include or classifier.answer_bytes(_SHARED_ROWS, options) <= _SHARED_BYTES
+    if rows > _SHARED_ROWS and classifier.work(rows, options) > _CHEAP_WORK:
+        return False
+    return is_queued or (
+        options.key is not None
+        and classifier.work(_SHARED_ROWS, options) <= _SHARED_WORK
+        and (not options.include or classifier.answer_bytes(_SHARED_ROWS, options) <= _SHARED_BYTES)
     )
 
 
@@ -97,7 +103,7 @@ def is_large_table(body: bytes, media: str | None) -> bool:
 
 def is_large_answer(result: Result, table: Table) -> bool:
     cells = len(result.indices) + 10 * (result.candidates.size + len(table.skipped))
-    cells += result.filled_bytes // 4
+    cells += 0 if result.fills is None else result.filled_bytes // 4
     for matrix in (result.scores, result.probabilities):
         cells += 0 if matrix is None else matrix.size
     return cells > _LOOP_ANSWER_CELLS or result.explanation is not None

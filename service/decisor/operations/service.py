@@ -5,6 +5,7 @@ from typing import Literal
 from weakref import WeakValueDictionary
 
 from decisor.errors import UnavailableError
+from decisor.limits import RequestContext
 from decisor.operations.catalog import Catalog
 from decisor.operations.loader import Served
 from decisor.operations.metrics import Metrics
@@ -22,6 +23,8 @@ class Service:
         )
         self.metrics = Metrics(settings.max_metric_models, self.catalog.has)
         self.scheduler = Scheduler(settings)
+        # For work that is too short to stop, indexed by whether the caller sees training data.
+        self.contexts = [RequestContext(self.limits, None, sees) for sees in (False, True)]
         self.bytes_in_flight = 0
         self._loading: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
 

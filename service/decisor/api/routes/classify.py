@@ -1,6 +1,5 @@
 """POST /classify and POST /models/{name}/classify."""
 
-from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Annotated, Any
 
@@ -86,10 +85,12 @@ async def classify_with_model(call: Call, name: str) -> Response:
 
 def _parse_with_cache(in_path: str, fields: dict[str, Any]) -> tuple[str, Target, Options]:
     """Callers repeat the same few short options, so those are validated once."""
-    with suppress(orjson.JSONEncodeError):  # an array, or a value that validation will refuse
-        if len(in_path) + len(text := orjson.dumps(fields)) < _MAX_CACHED_BYTES:
-            return _parse_json(in_path, text)
-    return _parse(in_path, fields)
+    try:
+        text = orjson.dumps(fields)
+    except orjson.JSONEncodeError:  # an array, or a value that validation will refuse
+        return _parse(in_path, fields)
+    is_short = len(in_path) + len(text) < _MAX_CACHED_BYTES
+    return _parse_json(in_path, text) if is_short else _parse(in_path, fields)
 
 
 @lru_cache(maxsize=1024)
