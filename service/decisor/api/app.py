@@ -56,7 +56,8 @@ class Dispatcher:
         try:
             route = call.route = self._admit(call, route)
             call.query = route.decode_query(scope["query_string"]) if scope["query_string"] else {}
-            await call.reply(await route.handler(call, **route.arguments(path, call.query)))
+            arguments = path if route.takes_only_path_text else route.arguments(path, call.query)
+            await call.reply(await route.handler(call, **arguments))
         except (Exception, asyncio.CancelledError) as exception:
             error = _as_error(exception, call)
             code = error.code

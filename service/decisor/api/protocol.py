@@ -4,6 +4,7 @@ It also lets large bodies and small answers bypass ASGI's messages, which is fas
 """
 
 import asyncio
+import time
 from collections.abc import Sized
 from contextlib import suppress
 from typing import Any
@@ -42,6 +43,8 @@ class LimitedProtocol(HttpToolsProtocol):
     _body_bytes = 0  # parsed so far, of the latest request
     _unparsed = 0  # bytes read since the last that began a request or belonged to its body
     _is_too_long = False
+    _answered_at: float
+    _idle_timer: asyncio.TimerHandle
     _timer: asyncio.TimerHandle | None = None  # for a request to arrive
     _write_timer: asyncio.TimerHandle | None = None  # for answers to be read
 
@@ -53,11 +56,13 @@ class LimitedProtocol(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self.flow = _BackPressure(transport, self.pipeline)
-        self._await_request(self.timeout_keep_alive)
+        self._answered_at = time.monotonic()
+        self._close_if_idle()
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
         self._stop_waiting()
+        self._idle_timer.cancel()
         if self._write_timer is not None:
             self._write_timer.cancel()
 
@@ -71,9 +76,6 @@ class LimitedProtocol(HttpToolsProtocol):
             self._write_timer.cancel()
 
     def data_received(self, data: bytes) -> None:
-        self._unset_keepalive_if_required()
-        if self.scope is None and not self._unparsed:  # its first bytes: no longer merely idle
-            self._stop_waiting()
         if len(data) <= _SLICE_BYTES and not self._backlog:
             self._parse(data)
         else:
@@ -81,9 +83,24 @@ class LimitedProtocol(HttpToolsProtocol):
             self._parse_backlog()
 
     def on_response_complete(self) -> None:
-        super().on_response_complete()
-        if self._backlog:
+        """Unlike uvicorn, set no idle timer for each answer: that slows a one-row request."""
+        self._answered_at = time.monotonic()
+        if self.pipeline:
+            super().on_response_complete()
             self._parse_backlog()
+        else:
+            self.server_state.total_requests += 1
+            self.flow.resume_reading()
+
+    def _close_if_idle(self) -> None:
+        """Runs about once in each keep-alive period, for as long as the connection is open."""
+        wait: float = self.timeout_keep_alive
+        if self._timer is None and (self.cycle is None or self.cycle.response_complete):
+            wait -= time.monotonic() - self._answered_at
+        if wait > 0:
+            self._idle_timer = self.loop.call_later(wait, self._close_if_idle)
+        else:
+            self.transport.close()
 
     def _parse_backlog(self) -> None:
         """Parse in slices: one read can hold thousands of requests, and each costs kilobytes."""

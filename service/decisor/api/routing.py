@@ -61,7 +61,7 @@ class Route:
         self.pattern, _, self.path_names = compile_path(self.path)
         self.query += (ReaderOptions,) if self.tables else ()
         self._signature = list(inspect.signature(handler).parameters.values())[1:]
-        self._takes_only_path_text = all(
+        self.takes_only_path_text = all(
             each.annotation is str and each.name in self.path_names for each in self._signature
         )
         ROUTES.append(self)
@@ -98,8 +98,6 @@ class Route:
 
     def arguments(self, path: Mapping[str, str], query: dict[str, Any]) -> Mapping[str, Any]:
         """The handler's arguments. Those that come from `query` are removed from it."""
-        if self._takes_only_path_text:
-            return path
         given = {name: query.pop(name) for name in query.keys() & self.parameters.model_fields}
         return vars(validate(self.parameters, {**given, **path}))
 
