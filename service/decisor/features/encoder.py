@@ -89,8 +89,11 @@ class Encoder:
             self._group_of[positions] = index
             dense = self.numeric_columns[np.isin(self.numeric_at, positions)]
             self.center[dense], self.scale[dense] = encoder.center, encoder.scale
-        owners: tuple[Any, ...]
-        owners = self.numeric_at, self.categorical_at, self.feature_of_column[self.sparse_columns]
+        owners: list[Any] = [
+            self.numeric_at,
+            self.categorical_at,
+            self.feature_of_column[self.sparse_columns],
+        ]
         self._joins = [
             _joiner(field, self._group_of[owner])
             for field, owner in zip(("x", "codes", "sparse"), owners, strict=True)
