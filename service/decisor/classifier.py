@@ -11,9 +11,9 @@ from decisor.engine.result import Result
 from decisor.engine.scorer import Landmarks
 from decisor.errors import MAX_FAULTS, ForbiddenError, InvalidError
 from decisor.features.samples import Samples
-from decisor.fields import Flag, Schema, invalid, refuse
+from decisor.fields import Flag, Schema, fault_list, invalid, refuse
 from decisor.limits import NO_LIMITS, UNRESTRICTED, Limits, RequestContext
-from decisor.models import Document, fault_list, parse_document
+from decisor.models import Document, parse_document
 from decisor.models.boundaries import boundaries
 from decisor.models.by_class import Loss, Priors, loss_matrix, prior_vector
 from decisor.models.document import LOSS, RESOLVE, ModelDocument, Reject

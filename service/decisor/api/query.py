@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from decisor.errors import DecisorError, Fault, InvalidError, excerpt, pointer
+from decisor.fields import fault_list
 from decisor.formats import read_json
 from decisor.limits import Limits
-from decisor.models import fault_list
 
 Model = TypeVar("Model", bound=BaseModel)
 Schema = Mapping[str, Any]

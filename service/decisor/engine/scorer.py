@@ -9,7 +9,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -91,19 +91,6 @@ class Landmarks(NamedTuple):
     classes: Indices
 
 
-class BoundaryTerms(Protocol):
-    """The terms in which the equations of boundaries are written."""
-
-    count: int
-    name_bytes: int  # roughly, the length of one of `user_names`
-
-    def user_names(self) -> list[str]:
-        """Each term as text, in the user's feature names."""
-
-    def in_user_units(self, weights: Floats) -> Floats:
-        """Rows of weights, with the free term last, restated for the terms of `user_names`."""
-
-
 class Scorer(ABC):
     name: ScoreName  # "distance" is shown negated; "risk" as one minus the probability
     link: Link | None = None  # how values become probabilities: "shares" divides by their sum
@@ -115,7 +102,6 @@ class Scorer(ABC):
     takes_missing: Collection[int] = ()
     takes_unknown: Collection[int] = ()
     measures_training_rows = False  # its distances may be to rows of the training data
-    basis: BoundaryTerms | None = None  # what `plane` weighs, if not the encoded columns
     block_rows = 1024  # the most rows that one call is given
     unshared_rows = 0  # batches up to this size are not split; the scorer runs its own threads
     score_rows: int | None = None  # a lower limit for `score`, if there is also an `estimate`

@@ -14,7 +14,7 @@ from decisor.models.linear.document import Linear
 from decisor.models.neighbors.distance_document import Distance
 from decisor.models.neighbors.knn_document import Knn
 
-__all__ = ["KINDS", "Document", "fault_list", "parse_document"]
+__all__ = ["KINDS", "Document", "parse_document"]
 
 Document = Annotated[Linear | Distance | Knn | Bayes, Tagged("kind")]
 KINDS: tuple[str, ...] = tuple(tagged_members(get_args(Document)[0], "kind"))

@@ -75,12 +75,12 @@ def loss_matrix(loss: Loss, classes: Sequence[Label]) -> Floats:
     return matrix
 
 
-def prior_vector(priors: Priors, classes: Sequence[Label]) -> Floats:
+def prior_vector(priors: Priors, classes: Sequence[Any]) -> Floats:
     """One probability for each class, in order. Given by name, every class must be named."""
     if isinstance(priors, dict):
         names = dict(_positions(priors, classes, Lookup(classes), "priors"))
         if absent := [label for index, label in enumerate(classes) if index not in names]:
-            refuse(f"Give every class a prior. There is none for {_listed(absent)}.", "priors")
+            refuse(f"Give every class a prior. There is none for {listing(absent)}.", "priors")
         for name, prior in priors.items():
             if not 0 <= prior <= 1:
                 refuse("A probability must be between 0 and 1.", "priors", name)
@@ -92,21 +92,17 @@ def prior_vector(priors: Priors, classes: Sequence[Label]) -> Floats:
 
 
 def _positions(
-    names: Mapping[str, object], classes: Sequence[Label], lookup: Lookup, *path: Path
+    names: Mapping[str, object], classes: Sequence[Any], lookup: Lookup, *path: Path
 ) -> Iterator[tuple[int, str]]:
     """Each name, with the index of the class that is spelled like it."""
     seen = set()
     for name in names:
         index = lookup.find(name, False)
         if index < 0:
-            refuse(f"{excerpt(name)} is not a class. Use {_listed(classes)}.", *path, name)
+            refuse(f"{excerpt(name)} is not a class. Use {listing(list(classes))}.", *path, name)
         if index in seen:
             refuse(
                 f"The class {excerpt(classes[index])} is named twice: give it once.", *path, name
             )
         seen.add(index)
         yield index, name
-
-
-def _listed(classes: Sequence[Any]) -> str:
-    return listing(list(classes))

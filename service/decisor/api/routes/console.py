@@ -18,7 +18,7 @@ from decisor.api.routing import Route
 from decisor.api.schemas import VersionOption
 from decisor.errors import NotFoundError, excerpt
 from decisor.models import Document
-from decisor.models.linear.functions import decision_functions
+from decisor.models.boundaries import decision_functions
 from decisor.table import Cell, Table
 
 _STATIC = Path(__file__).parents[2] / "console"

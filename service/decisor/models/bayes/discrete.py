@@ -7,7 +7,7 @@ from decisor.engine.rounding import LIBM, SAFETY, UNIT, gamma
 from decisor.engine.scorer import Block, Landmarks, Requested, no_planes
 from decisor.features.encoder import Encoder
 from decisor.models.bayes.gaussian import Gaussians
-from decisor.models.bayes.likelihood import Likelihood, LogLikelihoods
+from decisor.models.bayes.scorer import Likelihood, LogLikelihoods
 from decisor.table import Floats
 
 _LARGEST_LOG = 745  # of a positive double
@@ -79,13 +79,13 @@ class Naive(Likelihood):
         self.nbytes = gaussians.nbytes + categories.nbytes
 
     def estimate(self, block: Block, requested: Requested) -> LogLikelihoods | None:
-        logs = self._gaussians.estimate(block, requested)
-        return logs and _product(logs, self._categories.estimate(block, requested))
+        logs = self._categories.estimate(block, requested)
+        numbers = self._gaussians.estimate(block, requested)
+        return numbers and numbers.add(logs.values, logs.errors)
 
     def score(self, block: Block, requested: Requested) -> LogLikelihoods:
-        return _product(
-            self._gaussians.score(block, requested), self._categories.score(block, requested)
-        )
+        logs = self._categories.score(block, requested)
+        return self._gaussians.score(block, requested).add(logs.values, logs.errors)
 
     def landmarks(self) -> Landmarks:
         """The mean of a category's 0/1 column is its probability."""
@@ -94,12 +94,6 @@ class Naive(Likelihood):
         points[:, encoder.numeric_columns] = marks.points
         points[:, encoder.category_columns] = self._categories.table.T
         return marks._replace(points=points)
-
-
-def _product(logs: LogLikelihoods, other: LogLikelihoods) -> LogLikelihoods:
-    logs.values += other.values
-    logs.errors += other.errors
-    return logs
 
 
 class Given(Likelihood):

@@ -6,7 +6,7 @@ import numpy as np
 
 from decisor.engine.rounding import CANCELLATION, SAFETY, SINGLE, UNIT, gamma, norms
 from decisor.engine.scorer import Block, Landmarks, Requested
-from decisor.models.bayes.likelihood import Likelihood, LogLikelihoods
+from decisor.models.bayes.scorer import Likelihood, LogLikelihoods
 from decisor.models.bayes.whitening import Whitening
 from decisor.table import Floats, Indices
 

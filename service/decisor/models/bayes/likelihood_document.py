@@ -26,7 +26,7 @@ from decisor.fields import (
 from decisor.limits import Limits
 from decisor.models.bayes.discrete import Counts, Given, Naive
 from decisor.models.bayes.gaussian import Components, Gaussians
-from decisor.models.bayes.likelihood import Likelihood
+from decisor.models.bayes.scorer import Likelihood
 from decisor.models.bayes.shared_covariance import SharedGaussians
 from decisor.models.bayes.whitening import is_positive_definite, whiten, whiten_variances
 from decisor.table import Floats

@@ -1,15 +1,67 @@
 """Bayes' rule: a class's score is the logarithm of its prior times its likelihood."""
 
-from typing import Any
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
 from decisor.engine.rounding import SAFETY, gamma
-from decisor.engine.scorer import Block, Landmarks, Requested, Scorer, Scores, rows_that_fit
-from decisor.models.bayes.likelihood import Likelihood, LogLikelihoods
+from decisor.engine.scorer import (
+    Block,
+    Errors,
+    Landmarks,
+    Requested,
+    Scorer,
+    Scores,
+    no_planes,
+    rows_that_fit,
+)
 from decisor.table import Floats
 
-_ZERO_ONE = 1 - np.eye(2)
+
+@dataclass(slots=True)
+class LogLikelihoods(Scores):
+    """Log likelihoods minus `base`, a term that all classes of a row share.
+
+    The errors also cover the rounding of one more addition, that of the log prior.
+    """
+
+    base: Errors = 0.0
+
+    def add(self, values: Floats, errors: Errors) -> Self:
+        self.values += values
+        self.errors += errors
+        return self
+
+    def set_distance(self, squares: Floats, errors: Errors) -> None:
+        """Set the distance to the nearest mean, from the squared distances to all."""
+        low = np.sqrt(np.maximum((squares - errors).min(axis=1), 0))
+        high = np.sqrt((squares + errors).min(axis=1))
+        self.distance, self.distance_errors = (low + high) / 2, (high - low) / 2 + gamma(4) * high
+
+
+class Likelihood(ABC):
+    """What the scorer needs of p(x | class)."""
+
+    coded = False
+    estimate_floats: int  # how many floats `estimate` holds for each row
+    score_floats: int  # the same for `score`
+    work: float  # for each row
+    nbytes: int
+
+    @abstractmethod
+    def estimate(self, block: Block, requested: Requested) -> LogLikelihoods | None: ...
+
+    @abstractmethod
+    def score(self, block: Block, requested: Requested) -> LogLikelihoods: ...
+
+    def landmarks(self) -> Landmarks | None:
+        return None
+
+    def plane(self, first: int, second: int) -> Floats:
+        """The log-likelihood ratio, where that is linear."""
+        raise no_planes("this likelihood's boundaries are not planes")
 
 
 def _log_priors(priors: Floats) -> tuple[Floats, float]:
@@ -42,16 +94,14 @@ class BayesScorer(Scorer):
         priors, error = (
             self._log_priors if requested.priors is None else _log_priors(requested.priors)
         )
-        logs.values += priors
-        logs.errors += safety * error
-        return logs
+        return logs.add(priors, safety * error)
 
     def _explain(self, logs: LogLikelihoods, requested: Requested) -> list[dict[str, Any]]:
         rows = (logs.values + logs.base).tolist()
         if len(self._priors) > 2:
             return [{"log_likelihoods": row} for row in rows]
         priors = self._priors if requested.priors is None else requested.priors
-        loss = _ZERO_ONE if requested.loss is None else requested.loss
+        loss = 1 - np.eye(2) if requested.loss is None else requested.loss
         costs = loss[0, 1] - loss[0, 0], loss[1, 0] - loss[1, 1]
         # If a mistake costs less than the right answer, no threshold describes the decision.
         threshold = None

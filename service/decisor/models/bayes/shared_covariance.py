@@ -5,7 +5,7 @@ import numpy as np
 from decisor.engine.rounding import CANCELLATION, SAFETY, norms
 from decisor.engine.scorer import Block, Errors, Landmarks, Requested
 from decisor.models.bayes.gaussian import Components
-from decisor.models.bayes.likelihood import Likelihood, LogLikelihoods
+from decisor.models.bayes.scorer import Likelihood, LogLikelihoods
 from decisor.models.bayes.whitening import spectral_bound
 from decisor.table import Floats
 

@@ -86,9 +86,8 @@ def _whitened(w: Floats, covariances: Floats) -> tuple[Floats, Floats]:
     w_high, high = _leading(w, bits, axis=-1), _leading(covariances, bits, axis=-2)
     w_low, low = w - w_high, covariances - high
     half = w_high @ high + (w_high @ low + w_low @ covariances)
-    tails = spectral_bound(w_high) * spectral_bound(low) + spectral_bound(w_low) * spectral_bound(
-        covariances
-    )
+    tails = spectral_bound(w_high) * spectral_bound(low)
+    tails += spectral_bound(w_low) * spectral_bound(covariances)
     return half @ w.mT, gamma(size + 2) * (tails + spectral_bound(half)) * spectral_bound(w)
 
 

@@ -73,21 +73,15 @@ def _scaled(columns: list[Column], center: Any, scale: Any, inputs: Inputs) -> l
     return list(map(rescaled, columns, centers, scales))
 
 
-def _standard(step: Any, columns: list[Column], inputs: Inputs) -> list[Column]:
-    return _scaled(columns, step.mean_ if step.with_mean else None, step.scale_, inputs)
-
-
-def _robust(step: Any, columns: list[Column], inputs: Inputs) -> list[Column]:
-    return _scaled(columns, step.center_, step.scale_, inputs)
-
-
-def _bounded(step: Any, columns: list[Column], inputs: Inputs) -> list[Column]:
-    if step.clip:
+def _scaler(step: Any, columns: list[Column], inputs: Inputs) -> list[Column]:
+    if getattr(step, "clip", False):
         raise refusal(f"{kind_of(step)} with clip=True")
-    if kind_of(step) == "MaxAbsScaler":
-        return _scaled(columns, None, step.scale_, inputs)
-    center = step.data_min_ - step.feature_range[0] / step.scale_
-    return _scaled(columns, center, 1 / step.scale_, inputs)
+    center, scale = getattr(step, "center_", None), step.scale_
+    if kind_of(step) == "StandardScaler" and step.with_mean:
+        center = step.mean_
+    elif kind_of(step) == "MinMaxScaler":
+        center, scale = step.data_min_ - step.feature_range[0] / scale, 1 / scale
+    return _scaled(columns, center, scale, inputs)
 
 
 def _is_missing(value: Any) -> bool:
@@ -172,10 +166,7 @@ def _polynomial(step: Any, columns: list[Column], inputs: Inputs) -> list[Column
 
 
 _STEPS: dict[str, Step] = {
-    "StandardScaler": _standard,
-    "MinMaxScaler": _bounded,
-    "MaxAbsScaler": _bounded,
-    "RobustScaler": _robust,
+    **dict.fromkeys(["StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler"], _scaler),
     "SimpleImputer": _imputer,
     "OneHotEncoder": _one_hot,
     "PolynomialFeatures": _polynomial,

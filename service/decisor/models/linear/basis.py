@@ -4,8 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from decisor.engine.scorer import Block, Errors, Requested
 from decisor.features.encoder import Encoder
 from decisor.table import Floats
@@ -43,9 +41,7 @@ class Basis(ABC):
 
         Every 0/1 column goes by the name of its feature, so that no category is revealed.
         """
-        encoder = self.encoder
-        spans = np.diff([*encoder.starts, encoder.width])
-        return self.names(np.repeat(np.array(encoder.names, object), spans).tolist())
+        return self.names([self.encoder.names[at] for at in self.encoder.feature_of_column])
 
     def in_user_units(self, weights: Floats) -> Floats:
         """Functions (rows of weights, free term last) restated for `user_names`."""

@@ -47,9 +47,8 @@ class Radial(Basis):
         differences = np.ascontiguousarray(x)[:, None] - self._centers
         squares = np.vecdot(differences, differences)
         input_error = self._input_error
-        errors = (
-            self._rounding * squares + input_error * (2 * np.sqrt(squares) + input_error) + TINY
-        )
+        errors = self._rounding * squares + input_error * (2 * np.sqrt(squares) + input_error)
+        errors += TINY
         terms = np.exp(-self._gamma * squares)
         highest = np.exp(-self._gamma * np.maximum(squares - errors, 0))
         lowest = np.exp(-self._gamma * (squares + errors))

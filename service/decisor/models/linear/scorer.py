@@ -22,7 +22,6 @@ def function_count(rule: Rule, classes: int) -> int:
 
 class LinearScorer(Scorer):
     name = "decision"
-    basis: Basis | None
 
     def __init__(
         self,
@@ -72,10 +71,8 @@ class LinearScorer(Scorer):
             terms, max_norm, error = approximate
         else:
             return None
-        values, errors = (
-            self._affine.estimate(terms, block.codes),
-            self._affine.slack(max_norm, error),
-        )
+        values = self._affine.estimate(terms, block.codes)
+        errors = self._affine.slack(max_norm, error)
         if not self._pairs:
             return Scores(values, errors)
         # `resolve` counts the pairs won, so a row is scored again if any pair is uncertain.
@@ -92,10 +89,8 @@ class LinearScorer(Scorer):
         values, bounds = self._affine.bounded(terms, errors, block.codes)
         scores = Scores(values, bounds)
         if self._pairs:
-            pair_values, margins = (
-                self._pair_values(values),
-                abs(self._pair_values(np.asarray(bounds))),
-            )
+            pair_values = self._pair_values(values)
+            margins = abs(self._pair_values(np.asarray(bounds)))
             least = pair_values.min(axis=1)
             low, high = (pair_values - margins).min(axis=1), (pair_values + margins).min(axis=1)
             # Only the sign of a score counts, so its error is measured in the direction of zero.
