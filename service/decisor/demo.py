@@ -1,10 +1,7 @@
 """The models that `decisor serve --demo` adds."""
 
 import json
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
@@ -12,7 +9,6 @@ from typing import Any
 from decisor.errors import PreconditionError
 from decisor.operations import Catalog, Preconditions
 
-_IF_ABSENT = Preconditions(if_none_match="*")
 _FITTED = {
     "iris": "Fisher's irises: three species by the size of their flowers, in cm.",
     "wine": "Three cultivars of Italian wine by their chemistry.",
@@ -24,25 +20,13 @@ def add_demo_models(catalog: Catalog) -> None:
 
     Replicas may do so at the same moment.
     """
-
-    def add(name: str, make: Callable[[], dict[str, Any]]) -> None:
-        if not catalog.was_ever_stored(name):
-            with suppress(PreconditionError):
-                catalog.put(name, make(), _IF_ABSENT)
-
-    # Each write waits for every replica to notice it, so the waits are overlapped.
-    with ThreadPoolExecutor(8) as pool:
-        writes = [pool.submit(add, *example) for example in _examples()]
-        for name in _FITTED:
-            add(name, partial(_fitted, name))
-    for write in writes:
-        write.result()
-
-
-def _examples() -> Iterator[tuple[str, Callable[[], dict[str, Any]]]]:
     examples = Path(str(distribution("decisor").locate_file("decisor/examples")))
-    for path in sorted(examples.glob("*.json")):
-        yield path.stem, partial(json.loads, path.read_bytes())
+    files = {file.stem: file for file in sorted(examples.glob("*.json"))}
+    for name in [*files, *_FITTED]:
+        if not catalog.was_ever_stored(name):
+            document = json.loads(files[name].read_bytes()) if name in files else _fitted(name)
+            with suppress(PreconditionError):
+                catalog.put(name, document, Preconditions(if_none_match="*"))
 
 
 def _fitted(name: str) -> dict[str, Any]:

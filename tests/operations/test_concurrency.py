@@ -144,7 +144,7 @@ def test_freeing_chunks_never_takes_them_from_a_concurrent_write(url, open_catal
 def test_loads_beside_prunes_always_find_the_live_version(file_url, open_catalog, loads):
     writer, reader = open_catalog(file_url), open_catalog(file_url)
     writer.put("m", marked(1))
-    compile_model = reader._loader._compile
+    compile_model = reader._compile
 
     def overtaken(head):
         if head.version == 1:
@@ -152,7 +152,7 @@ def test_loads_beside_prunes_always_find_the_live_version(file_url, open_catalog
             writer.prune("m", 1)
         return compile_model(head)
 
-    reader._loader._compile = overtaken
+    reader._compile = overtaken
     assert reader.load("m").version == 2
     assert sorted(loads) == [("m", 1), ("m", 2)]
 

@@ -86,9 +86,8 @@ def _restore(
     # changed. Then the newest, so that no old version is ever live.
     for number in sorted(numbers, key=lambda number: (number not in shared, -number)):
         client.restore(name, number, archive.read(f"{name}/{number}.json"))
-        (outcome.present if number in shared else outcome.imported).setdefault(name, []).append(
-            number
-        )
+        done = outcome.present if number in shared else outcome.imported
+        done.setdefault(name, []).append(number)
 
 
 def _numbers(client: Client, name: str) -> list[int]:

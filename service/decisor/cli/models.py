@@ -9,7 +9,7 @@ from typer import Argument, BadParameter, Exit, Option, Typer, confirm
 
 from decisor.cli import arguments as o
 from decisor.cli.files import STANDARD, source, target
-from decisor.cli.terminal import complain, counted, remark, say, say_json, say_table
+from decisor.cli.terminal import complain, counted, remark, say_json, say_result, say_table
 from decisor.errors import ConflictError, InvalidError, excerpt
 
 if TYPE_CHECKING:
@@ -88,10 +88,7 @@ def put(
     """Store a JSON document as a model's newest version."""
     with source(file) as document, o.connect(url) as client:
         stored = client.put(name, document.read())
-    if as_json:
-        say_json(stored)
-    else:
-        say(f"Stored {name} version {stored['version']}.")
+    say_result(as_json, stored, f"Stored {name} version {stored['version']}.")
 
 
 @app.command()
@@ -114,10 +111,9 @@ def rollback(
                 )
             version = targets[0]["version"]
         stored = client.rollback(name, version)
-    if as_json:
-        say_json(stored)
-    else:
-        say(f"Stored {name} version {stored['version']}, a copy of version {version}.")
+    say_result(
+        as_json, stored, f"Stored {name} version {stored['version']}, a copy of version {version}."
+    )
 
 
 @app.command()
@@ -141,10 +137,7 @@ def delete(
             client.delete(name)
         else:
             client.delete_version(name, version)
-    if as_json:
-        say_json({"deleted": name, "version": version})
-    else:
-        say(f"Deleted {what}.")
+    say_result(as_json, {"deleted": name, "version": version}, f"Deleted {what}.")
 
 
 @app.command()
@@ -185,11 +178,8 @@ def import_models(file: Archive = STANDARD, as_json: o.AsJson = False, url: o.Ur
 
     with source(file) as archive, o.connect(url) as client:
         outcome = read_archive(client, archive)
-    if as_json:
-        say_json(outcome._asdict())
-    else:
-        present = f" Already there: {_amount(outcome.present)}." if outcome.present else ""
-        say(f"Imported {_amount(outcome.imported)}.{present}")
+    present = f" Already there: {_amount(outcome.present)}." if outcome.present else ""
+    say_result(as_json, outcome._asdict(), f"Imported {_amount(outcome.imported)}.{present}")
     for name, why in outcome.failed.items():
         complain(f"{name} was not imported in full. {why}")
     if outcome.failed:

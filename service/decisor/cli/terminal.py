@@ -42,6 +42,13 @@ def say(text: str = "") -> None:
     print(shown(text).encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
+def say_result(as_json: bool, value: object, text: str) -> None:
+    if as_json:
+        say_json(value)
+    else:
+        say(text)
+
+
 def say_json(value: object) -> None:
     """Bytes are JSON already. Unless it is huge, it is laid out to be read and edited."""
     if isinstance(value, bytes) and len(value) > _LAID_OUT_BYTES:

@@ -2,7 +2,7 @@
 
 from decisor.operations.catalog import Catalog, Written
 from decisor.operations.loader import Served
-from decisor.operations.names import NAME_PATTERN, check_name
+from decisor.operations.names import NAME_PATTERN
 from decisor.operations.preconditions import Preconditions
 
-__all__ = ["NAME_PATTERN", "Catalog", "Preconditions", "Served", "Written", "check_name"]
+__all__ = ["NAME_PATTERN", "Catalog", "Preconditions", "Served", "Written"]

@@ -2,9 +2,9 @@
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from dataclasses import dataclass
 from itertools import count
+from weakref import WeakValueDictionary
 
 from decisor.classifier import Classifier
 from decisor.store import VersionKey
@@ -24,7 +24,7 @@ class Cache:
         self.nbytes = 0
         self._capacity = capacity
         self._entries: dict[VersionKey, _Entry] = {}
-        self._building: dict[VersionKey, Future[Classifier]] = {}
+        self._building: WeakValueDictionary[VersionKey, threading.Lock] = WeakValueDictionary()
         self._uses = count()
         self._lock = threading.Lock()
 
@@ -37,24 +37,12 @@ class Cache:
         return entry.classifier
 
     def get(self, key: VersionKey, build: Callable[[VersionKey], Classifier]) -> Classifier:
-        future: Future[Classifier] = Future()
         with self._lock:
-            if (classifier := self.peek(key)) is not None:
-                return classifier
-            pending = self._building.setdefault(key, future)
-        if pending is not future:
-            return pending.result()
-        try:
-            classifier = build(key)
-            self.put(key, classifier)
-            future.set_result(classifier)
-            return classifier
-        except BaseException as error:
-            future.set_exception(error)
-            raise
-        finally:
-            with self._lock:
-                del self._building[key]
+            building = self._building.setdefault(key, threading.Lock())
+        with building:
+            if (classifier := self.peek(key)) is None:
+                self.put(key, classifier := build(key))
+        return classifier
 
     def put(self, key: VersionKey, classifier: Classifier) -> None:
         """The newest entry always stays, so a model larger than the cache still loads once."""

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, TypeAlias
 
@@ -10,14 +10,13 @@ from decisor.errors import ConflictError, InvalidError, PreconditionError, Unava
 from decisor.limits import MIB, NO_LIMITS, Limits
 from decisor.models import Document
 from decisor.operations.drafts import Draft, created_at, describe, merge_patch, stamp
-from decisor.operations.loader import Loader, Served, VersionGoneError
+from decisor.operations.loader import Loader, VersionGoneError
 from decisor.operations.names import MAX_VERSION, check_name, find, is_name
 from decisor.operations.preconditions import Preconditions, etag
 from decisor.operations.rollback import rollback_target
 from decisor.store import Packed, Reader, Record, Store, VersionKey, Writer, unpack
 
 Page: TypeAlias = tuple[list[dict[str, Any]], str | None]
-Hook: TypeAlias = Callable[[], None]
 
 ANY = Preconditions()
 _UPDATE_LOCKS = 64
@@ -29,7 +28,7 @@ class Written(NamedTuple):
     created: bool
 
 
-class Catalog:
+class Catalog(Loader):
     """Blocking and thread-safe. When a write returns, it is on disk and served everywhere."""
 
     def __init__(
@@ -41,51 +40,26 @@ class Catalog:
         must_connect: bool = True,
     ):
         """Without `must_connect`, an unreachable database is opened when it comes back."""
-        self._store = Store(database_url)
-        try:
+        store = Store(database_url)
+        with ExitStack() as on_failure:
+            on_failure.callback(store.close)
             with suppress(*([] if must_connect else [UnavailableError])):
-                self._store.open()
-        except BaseException:
-            self._store.close()
-            raise
+                store.open()
+            on_failure.pop_all()
+        super().__init__(store, cache_bytes)
         self._limits = limits
-        self._loader = Loader(self._store, cache_bytes)
         self._update_locks = [threading.Lock() for _ in range(_UPDATE_LOCKS)]
-
-    def close(self) -> None:
-        self._loader.close()
-        self._store.close()
-
-    def ready(self) -> bool:
-        """Whether the database answers."""
-        self._loader.live_versions.check_now()
-        return self._loader.live_versions.reachable
-
-    @property
-    def cached_bytes(self) -> int:
-        return self._loader.cache.nbytes
-
-    def has(self, name: str) -> bool:
-        """Whether the model existed at the last check. It never blocks."""
-        return name in self._loader.live_versions.models
-
-    def peek(self, name: str, version: int | None = None) -> Served | None:
-        """The model if it is cached and current, or else None. It never blocks."""
-        return self._loader.peek(name, version)
-
-    def load(self, name: str, version: int | None = None) -> Served:
-        return self._loader.load(name, version)
 
     def document(self, name: str, version: int | None = None) -> tuple[dict[str, Any], str]:
         """The document with its name, version and time; and its ETag."""
-        record, packed = self._content(name, version)
+        record, packed = self.content(name, version)
         return stamp(record) | unpack(packed), etag(record.key)
 
     def summary(self, name: str, version: int | None = None) -> dict[str, Any]:
         return self.summary_and_etag(name, version)[0]
 
     def summary_and_etag(self, name: str, version: int | None = None) -> tuple[dict[str, Any], str]:
-        with self._reading() as reader:
+        with self.reading() as reader:
             record = find(reader, name, version)
         return describe(record), etag(record.key)
 
@@ -95,7 +69,7 @@ class Catalog:
             raise _bad_cursor(cursor)
         if kind is not None and not is_name(kind):
             return [], None
-        with self._reading() as reader:
+        with self.reading() as reader:
             records = reader.live_records(cursor or "", kind, limit + 1)
         return _page(records, limit, "name")
 
@@ -103,7 +77,7 @@ class Catalog:
         """Newest first. `rollback_target` marks the version that undoes the last change."""
         if cursor and not (cursor.isdecimal() and len(cursor) <= len(str(MAX_VERSION))):
             raise _bad_cursor(cursor)
-        with self._reading() as reader:
+        with self.reading() as reader:
             find(reader, name)
             records = reader.history(name, int(cursor) if cursor else None, limit + 1)
             target = rollback_target(reader.digests(name))
@@ -117,12 +91,12 @@ class Catalog:
         """Refuse a name or preconditions as `put` would, before a costly document is made."""
         check_name(name)
         if preconditions != ANY:
-            with self._reading() as reader:
+            with self.reading() as reader:
                 preconditions.check(_live(reader, name))
 
     def was_ever_stored(self, name: str) -> bool:
         """Whether a model has this name, or had it and was deleted."""
-        with self._reading() as reader:
+        with self.reading() as reader:
             return reader.next_version(name) > 1
 
     def put(
@@ -130,12 +104,8 @@ class Catalog:
     ) -> Written:
         self.check(name, preconditions)
         draft = Draft.of(data, self._limits)
-
-        def decide(reader: Reader) -> Draft:
-            preconditions.check(_live(reader, name))
-            return draft
-
-        return self._add(name, decide)
+        with self._writing() as writer:
+            return self._add(writer, name, draft, preconditions)
 
     def create(self, data: Mapping[str, Any]) -> Written:
         if not isinstance(data, Mapping) or "name" not in data:
@@ -166,35 +136,30 @@ class Catalog:
 
         def draft_from(live: VersionKey) -> Draft:
             preconditions.check(live)
-            return Draft.of(change(self._loader.compiled(live).document), self._limits)
-
-        def decide(reader: Reader) -> Draft:
-            live = find(reader, name).key
-            return drafts.get(live) or draft_from(live)
+            return Draft.of(change(self.compiled(live).document), self._limits)
 
         # The work is done before the write lock is taken, so that other models are not held up.
         # If another process gets in between, it is done again while holding the lock.
         drafts: dict[VersionKey, Draft] = {}
-        with ExitStack() as update_lock:
-            update_lock.enter_context(self._update_locks[hash(name) % _UPDATE_LOCKS])
-            with self._reading() as reader:
+        with self._update_locks[hash(name) % _UPDATE_LOCKS]:
+            with self.reading() as reader:
                 live = find(reader, name).key
             with suppress(VersionGoneError):
                 drafts[live] = draft_from(live)
-            return self._add(name, decide, committed=update_lock.close)
+            with self._store.writing() as writer:
+                live = find(writer, name).key
+                written = self._add(writer, name, drafts.get(live) or draft_from(live), ANY)
+        self._wait_for_replicas(writer)
+        return written
 
     def rollback(self, name: str, version: int, preconditions: Preconditions = ANY) -> Written:
         """Store an earlier version's content again, under a new number."""
-        _, packed = self._content(name, version)
+        _, packed = self.content(name, version)
         # The stored bytes are kept, so that the copy has the same digest in any release.
         draft = Draft.of(unpack(packed), NO_LIMITS)._replace(packed=packed)
-
-        def decide(reader: Reader) -> Draft:
-            find(reader, name, version)
-            preconditions.check(_live(reader, name))
-            return draft
-
-        return self._add(name, decide)
+        with self._writing() as writer:
+            find(writer, name, version)
+            return self._add(writer, name, draft, preconditions)
 
     def restore(
         self, name: str, version: int, data: Mapping[str, Any], preconditions: Preconditions = ANY
@@ -245,44 +210,39 @@ class Catalog:
 
         self._delete(remove)
 
-    def _content(self, name: str, version: int | None) -> tuple[Record, Packed]:
-        with self._reading() as reader:
+    def content(self, name: str, version: int | None = None) -> tuple[Record, Packed]:
+        with self.reading() as reader:
             record = find(reader, name, version)
             packed = reader.content(record.key)
         assert packed is not None  # both reads saw one moment
         return record, packed
 
-    def _reading(self) -> AbstractContextManager[Reader]:
-        self._loader.require_database()
-        return self._store.reading()
-
     @contextmanager
-    def _writing(self, committed: Hook = lambda: None) -> Iterator[Writer]:
-        self._loader.require_database()
+    def _writing(self) -> Iterator[Writer]:
+        self._require_database()
         with self._store.writing() as writer:
             yield writer
-        committed()
-        self._loader.live_versions.wait_for_replicas(writer.is_first_use)
+        self._wait_for_replicas(writer)
+
+    def _wait_for_replicas(self, writer: Writer) -> None:
+        self.live_versions.wait_for_replicas(writer.is_first_use)
+        for key in writer.added:
+            self._drop_if_superseded(key)
 
     def _delete(self, remove: Callable[[Writer], None]) -> None:
-        self._loader.require_database()
+        self._require_database()
         self._store.delete(remove)
-        self._loader.live_versions.wait_for_replicas()
+        self.live_versions.wait_for_replicas()
 
-    def _add(
-        self, name: str, decide: Callable[[Reader], Draft], committed: Hook = lambda: None
-    ) -> Written:
-        """Store the next version. `decide` runs under the write lock, and returns its content."""
-        with ExitStack() as afterwards, self._writing(committed) as writer:
-            draft = decide(writer)
-            created = writer.record(name) is None
-            key = VersionKey(name, writer.next_version(name), draft.packed.digest)
-            record = Record(key, datetime.now(UTC), draft.summary)
-            writer.add(record, draft.packed)
-            # Cached before the commit, or a request could see the version and load it again.
-            self._loader.cache.put(key, draft.classifier)
-            afterwards.callback(self._loader.drop_if_superseded, key)
-        return _written(record, created=created)
+    def _add(self, writer: Writer, name: str, draft: Draft, conditions: Preconditions) -> Written:
+        """Store the next version."""
+        conditions.check(live := _live(writer, name))
+        key = VersionKey(name, writer.next_version(name), draft.packed.digest)
+        record = Record(key, datetime.now(UTC), draft.summary)
+        writer.add(record, draft.packed)
+        # Cached before the commit, or a request could see the version and load it again.
+        self.cache.put(key, draft.classifier)
+        return _written(record, created=live is None)
 
 
 def _live(reader: Reader, name: str) -> VersionKey | None:

@@ -17,7 +17,9 @@ from decisor.learning.training import Fitted, resolve_options, train
 from decisor.limits import Limits
 from decisor.models import Document
 from decisor.operations.catalog import Catalog, Written
-from decisor.operations.preconditions import Preconditions
+from decisor.operations.drafts import stamp
+from decisor.operations.preconditions import Preconditions, etag
+from decisor.store import unpack
 from decisor.table import Table
 
 _workers = Workers()
@@ -87,17 +89,14 @@ def _read_live(
     catalog: Catalog, name: str, replaced: frozenset[str]
 ) -> tuple[Inheritance | None, Preconditions]:
     """What the live version passes on, and the condition that it is still live."""
-    while True:
-        try:
-            summary, etag = catalog.summary_and_etag(name)
-        except NotFoundError:
-            return None, Preconditions(if_none_match="*")
-        try:
-            document = catalog.document(name, summary["version"])[0]
-        except NotFoundError:
-            continue  # it was deleted just now
-        document |= {key: plain_json(document[key]) for key in INHERITED if key in document}
-        return Inheritance.of(document, summary["classes"], replaced), Preconditions(if_match=etag)
+    try:
+        record, packed = catalog.content(name)
+    except NotFoundError:
+        return None, Preconditions(if_none_match="*")
+    document = stamp(record) | unpack(packed)
+    document |= {key: plain_json(document[key]) for key in INHERITED if key in document}
+    inheritance = Inheritance.of(document, record.summary["classes"], replaced)
+    return inheritance, Preconditions(if_match=etag(record.key))
 
 
 def store_examples(

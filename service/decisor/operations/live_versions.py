@@ -105,11 +105,8 @@ class LiveVersions:
                 self.hanging = not reachable and monotonic() > began + LEASE
                 self._checked.notify_all()
             self._idle = monotonic() > self._last_request + _ACTIVE_SECONDS and not self.hanging
-            self._wake.wait(
-                _IDLE_CHECK_SECONDS
-                if self._idle
-                else max(0, began + _RENEWAL_SECONDS - monotonic())
-            )
+            renewal = max(0, began + _RENEWAL_SECONDS - monotonic())
+            self._wake.wait(_IDLE_CHECK_SECONDS if self._idle else renewal)
 
     def _check(self) -> bool:
         try:

@@ -1,7 +1,7 @@
 """Loading compiled models by name, through the caches of live versions and of compiled models."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from typing import NamedTuple
 
 from decisor.classifier import Classifier
@@ -9,7 +9,7 @@ from decisor.errors import DecisorError
 from decisor.operations.cache import Cache
 from decisor.operations.live_versions import KnownVersions, LiveVersions
 from decisor.operations.names import find, no_model
-from decisor.store import Store, VersionKey, database_unavailable, unpack
+from decisor.store import Reader, Store, VersionKey, database_unavailable, unpack
 
 
 class Served(NamedTuple):
@@ -32,8 +32,23 @@ class Loader:
     def close(self) -> None:
         self.live_versions.close()
         self._preloader.shutdown(cancel_futures=True)
+        self._store.close()
+
+    def ready(self) -> bool:
+        """Whether the database answers."""
+        self.live_versions.check_now()
+        return self.live_versions.reachable
+
+    def has(self, name: str) -> bool:
+        """Whether the model existed at the last check. It never blocks."""
+        return name in self.live_versions.models
+
+    @property
+    def cached_bytes(self) -> int:
+        return self.cache.nbytes
 
     def peek(self, name: str, version: int | None = None) -> Served | None:
+        """The model if it is cached and current, or else None. It never blocks."""
         model = self.live_versions.models.get(name) if self.live_versions.is_current() else None
         if model is None or (key := _known(model, version)) is None:
             return None
@@ -48,25 +63,22 @@ class Loader:
                 raise no_model(name) if self.live_versions.reachable else database_unavailable()
             key = _known(model, version)
             if key is None:
-                self.require_database()
-                with self._store.reading() as reader:
+                with self.reading() as reader:
                     key = find(reader, name, version).key
                 model.older[key.version] = key
             try:
                 return Served(name, key.version, self.compiled(key))
             except VersionGoneError:
-                self.live_versions.check_now()
-                if not self.live_versions.reachable:
+                if not self.ready():
                     raise database_unavailable() from None
 
     def compiled(self, key: VersionKey) -> Classifier:
         classifier = self.cache.get(key, self._compile)
-        self.drop_if_superseded(key)
+        self._drop_if_superseded(key)
         return classifier
 
     def _compile(self, key: VersionKey) -> Classifier:
-        self.require_database()
-        with self._store.reading() as reader:
+        with self.reading() as reader:
             packed = reader.content(key)
         if packed is None:
             raise VersionGoneError
@@ -76,12 +88,16 @@ class Loader:
         classifier.prepare()
         return classifier
 
-    def require_database(self) -> None:
+    def reading(self) -> AbstractContextManager[Reader]:
+        self._require_database()
+        return self._store.reading()
+
+    def _require_database(self) -> None:
         """Refuse at once, rather than hold a thread until the connection times out."""
         if self.live_versions.hanging:
             raise database_unavailable()
 
-    def drop_if_superseded(self, key: VersionKey) -> None:
+    def _drop_if_superseded(self, key: VersionKey) -> None:
         """Drop a version that was superseded while it was being cached; `_replace` misses it."""
         model = self.live_versions.models.get(key.name)
         if model is None or _known(model, key.version) != key:

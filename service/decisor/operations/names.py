@@ -11,14 +11,13 @@ MAX_VERSION = 2**53  # what JSON carries exactly
 is_name = re.compile(NAME_PATTERN).fullmatch
 
 
-def check_name(name: object) -> str:
+def check_name(name: object) -> None:
     if not isinstance(name, str) or not is_name(name):
         raise InvalidError(
             f"{excerpt(name)} is not a model name. Use 1 to 128 letters, digits, dots, dashes and "
             "underscores, starting with a letter or a digit.",
             code="invalid_name",
         )
-    return name
 
 
 def find(reader: Reader, name: str, version: int | None = None) -> Record:

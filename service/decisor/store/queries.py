@@ -48,6 +48,7 @@ class Changes(NamedTuple):
 _IS_LIVE = and_(versions.c.name == models.c.name, versions.c.version == models.c.live_version)
 _TICK = select(clock.c.tick)
 _RECORDS = select(*versions.c["name", "version", "digest", "created_at", "summary"])
+_NEWEST_FIRST = _RECORDS.order_by(versions.c.version.desc())
 
 
 class Reader:
@@ -71,14 +72,14 @@ class Reader:
 
     def record(self, name: str, version: int | None = None) -> Record | None:
         """One version; by default the live one."""
-        found = self._records(_RECORDS.where(*_which(name, version)), newest=1)
+        found = self._records(_NEWEST_FIRST.where(*_which(name, version)).limit(1))
         return found[0] if found else None
 
     def history(self, name: str, before: int | None, limit: int) -> list[Record]:
-        query = _RECORDS.where(versions.c.name == name)
+        query = _NEWEST_FIRST.where(versions.c.name == name)
         if before is not None:
             query = query.where(versions.c.version < before)
-        return self._records(query, newest=limit)
+        return self._records(query.limit(limit))
 
     def live_records(self, after: str, kind: str | None, limit: int) -> list[Record]:
         query = _RECORDS.join(models, _IS_LIVE).where(models.c.name > after)
@@ -123,9 +124,7 @@ class Reader:
             )
         return packed
 
-    def _records(self, query: Any, newest: int | None = None) -> list[Record]:
-        if newest is not None:
-            query = query.order_by(versions.c.version.desc()).limit(newest)
+    def _records(self, query: Any) -> list[Record]:
         return [
             Record(
                 VersionKey(name, version, digest), when.replace(tzinfo=UTC), orjson.loads(summary)
@@ -139,6 +138,7 @@ class Writer(Reader):
 
     def __init__(self, connection: Connection):
         super().__init__(connection)
+        self.added: list[VersionKey] = []
         self.is_first_use = False  # whether it wrote to a name that had never been used
         self._execute(update(clock).values(tick=clock.c.tick + 1))
 
@@ -160,6 +160,7 @@ class Writer(Reader):
                 manifest=packed.manifest,
             )
         )
+        self.added.append(record.key)
         version_id = self._execute(select(versions.c.id).where(*_which(name, version))).scalar()
         links = [
             {"version_id": version_id, "position": position, "chunk_id": chunk_id}
