@@ -25,9 +25,6 @@ class Skipped(TypedDict):
     reason: str
 
 
-_PER_ROW = ("labels", "scores", "probabilities", "explanation")
-
-
 @dataclass
 class Classification:
     """One version's decisions for a whole batch. Per-class lists follow the order of `classes`."""
@@ -53,22 +50,6 @@ class Classification:
         empty = [name for name in ("filled", "skipped") if not getattr(self, name)]
         given = {k: v for k, v in vars(self).items() if v is not None and k not in empty}
         return orjson.dumps(given)
-
-    def extend(self, later: "Classification") -> None:
-        """Add the rows that follow these."""
-        numbered: list[Undecided | Filled] = [*later.undecided, *later.filled]
-        for entry in numbered:
-            entry["row"] += len(self.labels)
-        for name in ("undecided", "filled", "skipped", *_PER_ROW):
-            if (rows := getattr(self, name)) is not None:
-                rows.extend(getattr(later, name))
-
-    def drop_last_row(self) -> None:
-        for name in _PER_ROW:
-            if (rows := getattr(self, name)) is not None:
-                rows.pop()
-        self.undecided = [entry for entry in self.undecided if entry["row"] < len(self.labels)]
-        self.filled = [entry for entry in self.filled if entry["row"] < len(self.labels)]
 
 
 class Document(dict[str, Any]):

@@ -29,7 +29,7 @@ from decisor.client.options import (
 )
 from decisor.client.samples import Samples, whole
 from decisor.client.session import Route, Session
-from decisor.client.splitting import CsvJoiner, in_pieces
+from decisor.client.splitting import CsvJoiner, in_pieces, join_json
 from decisor.errors import InvalidError, UnavailableError, excerpt
 from decisor.fit_options import INHERITED
 
@@ -45,17 +45,9 @@ class Routes(Session):
         self, name: str, samples: Samples, **options: Unpack[ClassifyOptions]
     ) -> Classification:
         """Classify rows, records, an array, a data frame or a file, of any size."""
-        parts: list[Classification] = []
-
-        def take(answer: httpx.Response, padded: bool) -> None:
-            parts.append(Classification.of(decoded(answer)))
-            if padded:
-                parts[-1].drop_last_row()
-
-        await self._classify(name, samples, options, JSON, take)
-        for part in parts[1:]:
-            parts[0].extend(part)
-        return parts[0]
+        joined: dict[str, Any] = {}
+        await self._classify(name, samples, options, JSON, partial(join_json, joined))
+        return Classification.of(joined)
 
     @Route
     async def classify_to_csv(
@@ -194,13 +186,13 @@ class Routes(Session):
     @Route
     async def delete(self, name: str, *, if_match: str | None = None) -> None:
         """Delete a model with all its versions."""
-        await self._request("DELETE", _path(name), headers=_if_match(if_match))
+        await self._request("DELETE", _path(name), headers={"If-Match": if_match})
 
     @Route
     async def delete_version(self, name: str, version: int, *, if_match: str | None = None) -> None:
         """Delete one version that is not live."""
         path = _path(name, f"versions/{version:d}")
-        await self._request("DELETE", path, headers=_if_match(if_match))
+        await self._request("DELETE", path, headers={"If-Match": if_match})
 
     @Route
     async def health(self) -> dict[str, str]:
@@ -257,7 +249,7 @@ class Routes(Session):
         if_match: str | None = None,
         repeatable: bool = False,
     ) -> Written:
-        headers = _if_match(if_match)
+        headers = {"If-Match": if_match}
         answer = await self._request(method, path, body, headers=headers, repeatable=repeatable)
         return cast(Written, decoded(answer) | {"etag": answer.headers["etag"]})
 
@@ -275,7 +267,3 @@ def _path(name: str, *rest: str) -> str:
 
 def _given(options: Mapping[str, object]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
-
-
-def _if_match(if_match: str | None) -> dict[str, str]:
-    return {} if if_match is None else {"If-Match": if_match}

@@ -80,14 +80,14 @@ class Session(ABC):
         body: Body | None = None,
         *,
         query: Mapping[str, object] | None = None,
-        headers: Mapping[str, str] | None = None,
+        headers: Mapping[str, str | None] | None = None,
         repeatable: bool = False,
         retry: bool = True,
     ) -> httpx.Response:
         """A successful answer, or a DecisorError. `repeatable` means idempotent."""
         repeatable = repeatable or method == "GET"
         params = as_text({**(query or {}), **(body.query if body else {})}) or None
-        headers = {**(body.headers if body else {}), **(headers or {})}
+        headers = as_text({**(body.headers if body else {}), **(headers or {})})
         outcome: httpx.Response | httpx.RequestError
         for attempt in count():
             try:

@@ -8,6 +8,7 @@ from typing import IO, Any
 import httpx
 
 from decisor.client.body import Body
+from decisor.client.failures import decoded
 from decisor.client.samples import Samples, pieces
 from decisor.errors import DecisorError, LimitError
 
@@ -60,6 +61,21 @@ def _renumbered(error: DecisorError, first_row: int) -> DecisorError:
         if "pointer" in fault:
             fault["pointer"] = shift(fault["pointer"])
     return error
+
+
+def join_json(joined: dict[str, Any], answer: httpx.Response, padded: bool) -> None:
+    """Add an answer to those before it. Every list but `classes` grows with the rows."""
+    part, first = decoded(answer), len(joined.get("labels", ()))
+    rows = len(part["labels"]) - padded
+    for name, value in part.items():
+        if name in ("undecided", "filled"):  # these list only some rows, by number
+            value = [each | {"row": first + each["row"]} for each in value if each["row"] < rows]
+        elif name == "classes" or not isinstance(value, list):
+            joined[name] = value
+            continue
+        elif padded and name != "skipped":
+            value.pop()
+        joined.setdefault(name, []).extend(value)
 
 
 class CsvJoiner:

@@ -10,7 +10,7 @@ from decisor.classifier import parse_options
 from decisor.errors import InvalidError
 from decisor.plotting.axes import Axis, CategoryAxis, NumberAxis
 from decisor.plotting.extents import Extents
-from decisor.plotting.slicing import Slicer, categories_of
+from decisor.plotting.slicing import Slicer
 from decisor.plotting.view import FARTHEST, narrowest
 from decisor.table import Floats
 
@@ -29,10 +29,9 @@ def best_features(
 ) -> list[int]:
     """The candidates that, with the `fixed` columns, separate the classes best."""
     wanted = 2 - len(fixed)
-    categorical = categories_of(slicer.classifier)
-    numeric = [column for column in candidates if column not in categorical]
+    numeric = [column for column in candidates if column not in slicer.categories]
     if len(numeric) <= wanted:
-        return sorted([*numeric, *(c for c in candidates if c in categorical)][:wanted])
+        return sorted(sorted(candidates, key=slicer.categories.__contains__)[:wanted])
     with np.errstate(all="ignore"):
         separation = (
             _class_separation(extents) if extents.landmarks else _sensitivity(slicer, extents)[None]
@@ -61,8 +60,7 @@ def _class_separation(extents: Extents) -> Floats:
 
 def _sensitivity(slicer: Slicer, extents: Extents) -> Floats:
     """How much the scores change from one end of each feature's range to the other."""
-    categorical = categories_of(slicer.classifier)
-    columns = [i for i in range(len(slicer.held)) if i not in categorical][:_MOST_PROBED]
+    columns = [i for i in range(len(slicer.held)) if i not in slicer.categories][:_MOST_PROBED]
     ends = np.array([extents.low, extents.high])
     ends = np.where(np.isnan(ends), slicer.held + np.outer([-1, 1], extents.unit), ends)
     matrix = np.tile(slicer.held, (2, len(columns), 1))
@@ -79,13 +77,12 @@ def frame_axes(
     slicer: Slicer, extents: Extents, columns: Sequence[int], ranges: Sequence[Interval | None]
 ) -> list[Axis]:
     """Use the caller's ranges, or else the data's, or else ranges that show the boundaries."""
-    categories = categories_of(slicer.classifier)
     axes: list[Axis] = []
     unknown = []  # the axes whose range is not known
     for side, (column, given) in enumerate(zip(columns, ranges, strict=False)):
         name = slicer.classifier.features[column]
-        if column in categories:
-            axes.append(CategoryAxis(column, name, categories[column][:MOST_CATEGORIES]))
+        if column in slicer.categories:
+            axes.append(CategoryAxis(column, name, slicer.categories[column][:MOST_CATEGORIES]))
             continue
         low, high = given or (extents.low[column], extents.high[column])
         if np.isnan(low):

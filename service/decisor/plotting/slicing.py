@@ -29,6 +29,12 @@ class Slicer:
     stop: threading.Event | None
 
     @cached_property
+    def categories(self) -> dict[int, Sequence[Cell]]:
+        """The categories of each categorical feature, by column."""
+        known, names = self.classifier.categories, self.classifier.features
+        return {i: known[name] for i, name in enumerate(names) if name in known}
+
+    @cached_property
     def budget(self) -> int:
         """How many points a plot of this model may classify."""
         work = self.classifier.work(_FEWEST_POINTS, self.options)
@@ -49,17 +55,8 @@ class Slicer:
         return found
 
     def classify(self, matrix: Floats, options: Options) -> Result:
-        return self.classifier.run(
-            ArrayTable(matrix, finite=True, levels=categories_of(self.classifier)),
-            options,
-            RequestContext(self.limits, self.stop),
-        )
+        table = ArrayTable(matrix, finite=True, levels=self.categories)
+        return self.classifier.run(table, options, RequestContext(self.limits, self.stop))
 
     def _row_cells(self) -> int:
         return len(self.held) + len(self.classifier.classes)
-
-
-def categories_of(classifier: Classifier) -> dict[int, Sequence[Cell]]:
-    """The categories of each categorical feature, by column."""
-    known = classifier.categories
-    return {i: known[name] for i, name in enumerate(classifier.features) if name in known}
