@@ -21,10 +21,11 @@ Reasons: TypeAlias = NDArray[np.uint8]
 
 _ALL = slice(None)
 _DENSE, _CODED, _SPARSE = range(3)
-_UNUSABLE = range(State.OUT_OF_RANGE, State.INVALID + 1)
+_USABLE = bytes([State.OK, State.FILLED, State.POOLED])
 _REASONS = np.zeros(State.INVALID + 1, np.uint8)
 _REASONS[State.OUT_OF_RANGE :] = Reason.OUT_OF_RANGE
-_REASONS[State.UNKNOWN], _REASONS[State.MISSING] = Reason.UNKNOWN_CATEGORY, Reason.MISSING_VALUE
+_REASONS[State.UNKNOWN] = Reason.UNKNOWN_CATEGORY
+_REASONS[[State.MISSING, State.ABSENT]] = Reason.MISSING_VALUE
 
 
 class Group(NamedTuple):
@@ -43,11 +44,6 @@ class InputForm(NamedTuple):
     takes_unknown: Mask | None = None
 
 
-class Encoded(NamedTuple):
-    x: Floats  # (N × width); NaN in the rows that have a reason
-    reasons: Reasons  # (N,) why a row cannot be encoded, or 0
-
-
 class Encoder:
     """Lays out the features' encoded columns in order, and runs one encoder for each type."""
 
@@ -61,7 +57,7 @@ class Encoder:
             Group(name, features[positions[0]].encoder([features[p] for p in positions]), positions)
             for name, positions in by_type.items()
         ]
-        self._positions = [np.array(group.positions) for group in self.groups]
+        self._positions = [_as_index(group.positions) for group in self.groups]
         self.non_numeric = {feature.name for feature in features if feature.type != "number"}
         self.all_numbers = not self.non_numeric
 
@@ -183,14 +179,14 @@ class Encoder:
         return InputForm(form, *(np.isin(everything, [*at]) if len(at) else None for at in taken))
 
     @np.errstate(all="ignore")
-    def encode(self, samples: Samples) -> Encoded:
-        """Every row as dense columns. The matrix may be the table's own, so do not change it."""
+    def encode(self, samples: Samples) -> tuple[Floats, Reasons]:
+        """Every row as dense columns, which are NaN if it has a reason. Do not change them."""
         block, reasons, _ = self.block(samples, _ALL, InputForm())
         if reasons is None:
-            return Encoded(block.x, np.zeros(samples.rows, np.uint8))
+            return block.x, np.zeros(samples.rows, np.uint8)
         x = np.full((samples.rows, self.width), np.nan)
         x[reasons == 0] = block.x
-        return Encoded(x, reasons)
+        return x, reasons
 
     @np.errstate(all="ignore")
     def encode_coded(self, samples: Samples) -> Block:
@@ -205,10 +201,7 @@ class Encoder:
         Returns the rows that can be scored; every row's reason, unless all can be; and the cells
         that were replaced, if any, as the two rows of `Fills.cells`.
         """
-        if len(self.groups) == 1:
-            block, states = self.groups[0].encoder.encode(samples.values[0][rows])
-        else:
-            block, states = self._joined(samples, rows)
+        block, states = self._joined(samples, rows)
         reasons = replaced = None
         if states is not None:
             reasons, replaced = self._assess(states, samples, rows, form)
@@ -232,6 +225,8 @@ class Encoder:
 
     def _joined(self, samples: Samples, rows: slice) -> tuple[Block, States | None]:
         """The output of every group, in the order of the features."""
+        if len(self.groups) == 1:
+            return self.groups[0].encoder.encode(samples.values[0][rows])
         blocks, states, norm = [], None, 0.0
         for index, group in enumerate(self.groups):
             block, own = group.encoder.encode(samples.values[index][rows])
@@ -252,20 +247,20 @@ class Encoder:
         if State.INVALID in found:
             for table, columns in samples.sources:
                 self._values(table, columns, True)  # raises an error that names the cell
-        excused = states == State.FILLED
-        if form.takes_missing is not None and State.MISSING in found:
-            taken = (states == State.MISSING) & form.takes_missing
-            states *= ~taken
-            excused |= taken
-        if form.takes_unknown is not None and State.UNKNOWN in found:
-            states *= ~((states == State.UNKNOWN) & form.takes_unknown)
-        # A key that a record lacks may be misspelt, so only an explicit null is excused.
-        if samples.has_names:
-            for feature in np.logical_or.reduce(excused).nonzero()[0].tolist():
+        # A key that a record lacks may be misspelt, so it is neither filled nor given to a scorer.
+        if samples.may_lack_keys:
+            is_empty = (states == State.FILLED) | (states == State.MISSING)
+            for feature in np.flatnonzero(is_empty.any(axis=0)).tolist():
                 if (absent := samples.absent(feature)) is not None:
-                    states[absent[rows], feature] = State.MISSING
+                    states[absent[rows], feature] = State.ABSENT
+        for state, taken in (
+            (State.MISSING, form.takes_missing),
+            (State.UNKNOWN, form.takes_unknown),
+        ):
+            if taken is not None and state in found:
+                states *= (states != state) | ~taken
         found, reasons = states.tobytes(), None
-        if any(map(found.__contains__, _UNUSABLE)):
+        if found.translate(None, _USABLE):
             reasons = _REASONS[states.max(axis=1)]
             states *= (reasons == 0)[:, None]
         if State.FILLED not in found and State.POOLED not in found:
@@ -289,6 +284,13 @@ class Encoder:
             x[:, self.sparse_columns] = block.sparse.toarray()
             norm += frobenius(block.sparse.data)
         return Block(x, norm)
+
+
+def _as_index(positions: list[int]) -> slice | Indices:
+    """A slice if the positions are evenly spaced, because numpy is quicker with one."""
+    step = positions[1] - positions[0] if len(positions) > 1 else 1
+    run = range(positions[0], positions[-1] + 1, step)
+    return slice(run.start, run.stop, step) if positions == list(run) else np.array(positions)
 
 
 def _joiner(field: str, group_of_column: Indices) -> Callable[[list[Block]], Any]:

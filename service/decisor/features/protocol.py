@@ -43,7 +43,8 @@ class State:
     OUT_OF_RANGE = 3
     UNKNOWN = 4
     MISSING = 5
-    INVALID = 6  # a checked read would have refused it
+    ABSENT = 6  # its record lacks the key
+    INVALID = 7  # a checked read would have refused it
 
 
 class Layout(NamedTuple):

@@ -31,19 +31,15 @@ class Samples:
         return replace(self, rows=len(span), values=values, first_row=self.first_row + span.start)
 
     @property
-    def has_names(self) -> bool:
-        """Whether a source matched its columns by name, as records do."""
-        return any(table.names is not None for table, _ in self.sources)
+    def may_lack_keys(self) -> bool:
+        """A lone record that lacks a feature's key has been refused already."""
+        return any(table.rows > 1 and table.names is not None for table, _ in self.sources)
 
     def absent(self, feature: int) -> Mask | None:
         """The rows whose record lacks this feature's key, or None if there are none."""
         if feature not in self._absent:
-            masks = [table.absent(columns[feature]) for table, columns in self.sources]
-            self._absent[feature] = None if all(m is None for m in masks) else self._whole(masks)
+            masks = [(table.absent(at[feature]), table.rows) for table, at in self.sources]
+            whole = np.concatenate([np.zeros(n, np.bool_) if m is None else m for m, n in masks])
+            self._absent[feature] = whole if whole.any() else None
         mask = self._absent[feature]
         return None if mask is None else mask[self.first_row : self.first_row + self.rows]
-
-    def _whole(self, masks: Sequence[Mask | None]) -> Mask:
-        sizes = (table.rows for table, _ in self.sources)
-        pairs = zip(masks, sizes, strict=True)
-        return np.concatenate([np.zeros(size, np.bool_) if m is None else m for m, size in pairs])
