@@ -6,15 +6,17 @@ WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
 COPY service service
 COPY examples examples
+# The import compiles numba's loops, and caches them beside the package.
 RUN python3 -m venv /opt/decisor \
     && /opt/decisor/bin/pip install --no-cache-dir --constraint constraints.txt . \
+    && /opt/decisor/bin/python -I -c "import decisor.models.trees.scorer" \
     && /opt/decisor/bin/pip uninstall --yes pip setuptools
 
 FROM ${BASE}
-# The font draws Chinese, Japanese and Korean names in PNG plots.
+# The font draws Chinese, Japanese and Korean names in PNG plots. LightGBM needs libgomp.
 # hadolint ignore=DL3008
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends fonts-wqy-microhei \
+    && apt-get install --yes --no-install-recommends fonts-wqy-microhei libgomp1 \
     && rm -rf /var/lib/apt/lists/* \
     && groupadd --gid 10001 decisor \
     && useradd --uid 10001 --gid 10001 --no-log-init --home-dir /data decisor \

@@ -1,0 +1,44 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+LOOPS = """
+import numpy as np
+from decisor.engine.jit import array, compiled
+
+@compiled(array(np.float64), np.intp)
+def total(values, count):
+    return values[:count].sum()
+"""
+# Tests may run as root, whom permissions do not stop, so writing is made to fail as it would.
+READ_ONLY = """
+import builtins, errno, tempfile
+def refuse(*_, **__):
+    raise OSError(errno.EROFS, "Read-only file system")
+plain_open = builtins.open
+def read_only_open(path, mode="r", *more, **named):
+    return (refuse if "w" in mode else plain_open)(path, mode, *more, **named)
+builtins.open = read_only_open
+tempfile.TemporaryFile = refuse
+"""
+USE = "import loops, numpy; print(loops.total(numpy.ones(3), 2), len(loops.total.stats.cache_hits))"
+
+
+def run(script, folder):
+    env = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
+    env["XDG_CACHE_HOME"] = str(folder / "cache")
+    command = [sys.executable, "-c", script]
+    return subprocess.check_output(command, cwd=folder, env=env, text=True).split()
+
+
+@pytest.mark.slow
+def test_loops_run_on_a_read_only_disk_and_use_an_installed_cache(tmp_path):
+    (tmp_path / "loops.py").write_text(LOOPS)
+    assert run(READ_ONLY + USE, tmp_path) == ["2.0", "0"]
+    assert not list(tmp_path.rglob("*.nb?"))
+    assert run(USE, tmp_path) == ["2.0", "0"]
+    assert run(READ_ONLY + USE, tmp_path) == ["2.0", "1"]
+    (tmp_path / "loops.py").write_text(LOOPS.replace("sum()", "sum() + 1"))
+    assert run(READ_ONLY + USE, tmp_path) == ["3.0", "0"]
