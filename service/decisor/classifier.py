@@ -100,6 +100,8 @@ class Classifier:
         self._loss_bytes = 16 * len(self.classes) ** 2  # the matrix and its magnitudes
         self._policies: dict[Hashable, Policy] = {}
         self._defaults = [self._new_policy(NO_OPTIONS, sees) for sees in (False, True)]
+        is_quick = self._pipeline.takes_shortcut(self._defaults[True])
+        self._shortcut_shape = (1, len(self.features)) if is_quick else None
 
     def __repr__(self) -> str:
         shape = f"{len(self.features)} features, {len(self.classes)} classes"
@@ -114,6 +116,10 @@ class Classifier:
         `include` takes any of "scores", "probabilities" and "explanation". `loss`, `priors`,
         `reject` and `resolve` replace the model's own for this call.
         """
+        is_one_row = type(samples) is np.ndarray and samples.shape == self._shortcut_shape
+        is_plain = is_one_row and not options and samples.dtype.char in "fd"
+        if is_plain and (result := self._pipeline.shortcut(samples)):
+            return result
         if options and (unknown := options.keys() - _OPTION_NAMES):
             raise TypeError(f"classify() got an unexpected keyword argument {min(unknown)!r}")
         return self.run(as_table(samples), parse_options(options))

@@ -107,6 +107,13 @@ class Scorer(ABC):
     score_rows: int | None = None  # a lower limit for `score`, if there is also an `estimate`
     explanation_bytes = 0  # roughly, of one row as JSON
 
+    def clear_winner(self, row: Floats) -> int:
+        """Optional: the class of one row (1 × columns, float64) of unencoded numbers.
+
+        It is -1 unless the row is finite and the decision step would surely give that class.
+        """
+        return -1
+
     def estimate(self, block: Block, requested: Requested) -> Scores | None:
         """Optional: quick approximate scores. Rows that they cannot decide then go to `score`.
 

@@ -1,0 +1,1 @@
+"""Ensembles of decision trees: the document, its scorer, importers and fitting methods."""

@@ -1,0 +1,110 @@
+"""Explains a row by the trees that did most to put its best class ahead of the next."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from decisor.engine.notation import number
+from decisor.engine.result import Label
+from decisor.models.trees.ensemble import Ensemble
+from decisor.models.trees.inputs import Input
+from decisor.models.trees.tree import Tree
+from decisor.table import Floats, Indices
+from decisor.table.cells import spelling
+
+_RULES = 5
+_NAMED_CATEGORIES = 12
+
+
+class Explainer:
+    def __init__(
+        self,
+        trees: Sequence[Tree],
+        inputs: Sequence[Input],
+        classes: Sequence[Label],
+        ensemble: Ensemble,
+    ):
+        self._trees, self._inputs, self._classes, self._ensemble = trees, inputs, classes, ensemble
+        self._is_coded = np.array([bool(each.categories) for each in inputs])
+        conditions = min(len(ensemble.used), int(ensemble.depths.max()))
+        self.row_bytes = 60 + min(_RULES, len(trees)) * (60 + 100 * conditions)
+
+    def explain(self, last_branches: Indices, scores: Floats) -> list[dict[str, Any]]:
+        """`last_branches` is (N × trees), as the compiled loop of that name gives it."""
+        explanations = []
+        for last, row_scores in zip(last_branches, scores, strict=True):
+            best, second = np.argsort(-row_scores, kind="stable")[:2].tolist()
+            leads = self._leads(last, best, second)
+            rules = [
+                {"tree": at, "conditions": self._conditions(at, last[at]), "lead": leads.item(at)}
+                for at in np.argsort(-leads, kind="stable")[:_RULES].tolist()
+            ]
+            between = [self._classes[best], self._classes[second]]
+            explanations.append({"between": between, "rules": rules})
+        return explanations
+
+    def _leads(self, last: Indices, best: int, second: int) -> Floats:
+        """For each tree, what its leaf adds to the best class, less what it adds to the second."""
+        ensemble = self._ensemble
+        branches, has_splits = ensemble.trees["root"].copy(), last >= 0
+        taken = last[has_splits]
+        branches[has_splits] = ensemble.splits["branches"][np.divmod(taken, 3)]
+        counts = ensemble.trees["entries"].astype(np.intp)
+        starts = np.cumsum(counts) - counts
+        entries = ensemble.entries[(~branches - starts).repeat(counts) + np.arange(counts.sum())]
+        signs = (entries["target"] == best).astype(float) - (entries["target"] == second)
+        leads: Floats = np.add.reduceat(entries["value"] * signs, starts) + 0.0
+        return leads
+
+    def _conditions(self, at: int, last: int) -> list[str]:
+        """The way to a leaf, as one condition for each feature on it, from the root down."""
+        if last < 0:
+            return []
+        tree = self._trees[at]
+        parents = np.zeros(len(tree.feature), np.intp)
+        for side, children in enumerate((tree.left, tree.right)):
+            parents[children[children >= 0]] = 2 * np.flatnonzero(children >= 0) + side
+        split, side = divmod(int(last), 3)
+        side = side if side < 2 else int(self._ensemble.missing_right[split])
+        path = [(split - self._ensemble.first_splits.item(at), side)]
+        while path[-1][0]:
+            path.append(divmod(parents.item(path[-1][0]), 2))
+        by_input: dict[int, list[tuple[int, int]]] = {}
+        for split, side in reversed(path):
+            by_input.setdefault(tree.feature.item(split), []).append((split, side))
+        return [self._condition(tree, self._inputs[i], steps) for i, steps in by_input.items()]
+
+    def _condition(self, tree: Tree, tested: Input, steps: list[tuple[int, int]]) -> str:
+        if not tested.categories:
+            text = _interval(tested.name, [(tree.threshold.item(s), side) for s, side in steps])
+        else:
+            sets, set_of = tree.categories or [], np.cumsum(self._is_coded[tree.feature]) - 1
+            text = _membership(tested, [(set(sets[set_of[s]]), side) for s, side in steps])
+        if not (tree.missing and all(tree.missing[s] == "LR"[side] for s, side in steps)):
+            return text or f"{tested.name} is missing"
+        return f"{text} or missing" if text else f"{tested.name} is missing"
+
+
+def _interval(name: str, steps: list[tuple[float, int]]) -> str:
+    """Empty if no number meets every step, as when a split parts missing values from the rest."""
+    largest = float(np.finfo(np.float64).max)
+    low = max((threshold for threshold, side in steps if side), default=-largest)
+    high = min((threshold for threshold, side in steps if not side), default=largest)
+    if low >= high:
+        return ""
+    if high == largest:
+        return f"{name} is present" if low == -largest else f"{name} > {number(low)}"
+    return f"{'' if low == -largest else f'{number(low)} < '}{name} <= {number(high)}"
+
+
+def _membership(tested: Input, steps: list[tuple[set[int], int]]) -> str:
+    excluded = set[int]().union(*(members for members, side in steps if side))
+    required = [members for members, side in steps if not side]
+    listed = sorted(set.intersection(*required) - excluded if required else excluded)
+    if not listed:
+        return "" if required else f"{tested.name} is present"
+    names = [spelling(tested.categories[at]) for at in listed[:_NAMED_CATEGORIES]]
+    if len(listed) > len(names):
+        names.append(f"and {len(listed) - len(names)} more")
+    return f"{tested.name} {'in' if required else 'not in'} {{{', '.join(names)}}}"
