@@ -7,10 +7,18 @@ if TYPE_CHECKING:
     from decisor.classifier import Classifier
     from decisor.client import AsyncClient, Client
     from decisor.errors import DecisorError
-    from decisor.learning import fit, from_sklearn
+    from decisor.learning import fit, from_model_file, from_sklearn
 
 __version__ = "0.1.0"
-__all__ = ["AsyncClient", "Classifier", "Client", "DecisorError", "fit", "from_sklearn"]
+__all__ = [
+    "AsyncClient",
+    "Classifier",
+    "Client",
+    "DecisorError",
+    "fit",
+    "from_model_file",
+    "from_sklearn",
+]
 
 # Exports load on first use, so that the command line and the client start without numpy.
 _HOMES = {
@@ -19,6 +27,7 @@ _HOMES = {
     "Client": "client",
     "DecisorError": "errors",
     "fit": "learning",
+    "from_model_file": "learning",
     "from_sklearn": "learning",
 }
 

@@ -39,9 +39,9 @@ class Call(Transfer):
         self.body_bytes = len(body)
         return body
 
-    async def json_object(self) -> dict[str, Any]:
-        """A JSON body, with its large matrices as arrays."""
-        body, limits = await self.body(), self.service.limits
+    async def json_object(self, taken: bytes | None = None) -> dict[str, Any]:
+        """A JSON body, with its large matrices as arrays. Pass it if it is `taken` already."""
+        body, limits = await self.body() if taken is None else taken, self.service.limits
         is_large = len(body) > LOOP_BYTES
         value = await self.compute(read_json, body, limits) if is_large else read_json(body, limits)
         if not isinstance(value, dict):

@@ -17,13 +17,15 @@ if TYPE_CHECKING:
 
 app = Typer(no_args_is_help=True, help="List, read, store, roll back, export and import models.")
 
+_MODEL_FILE = "JSON, or what LightGBM's or XGBoost's save_model wrote; - for standard input."
+
 Archive = Annotated[str, Argument(metavar="FILE", help="A zip file; - for the standard stream.")]
 
 
 @app.command("list")
 def list_models(
     kind: Annotated[
-        str | None, Option("--kind", metavar="KIND", help="linear, distance, knn or bayes.")
+        str | None, Option("--kind", metavar="KIND", help="linear, distance, knn, bayes or trees.")
     ] = None,
     as_json: o.AsJson = False,
     url: o.Url = None,
@@ -81,13 +83,19 @@ def get(
 @app.command()
 def put(
     name: o.Name,
-    file: Annotated[str, Argument(metavar="FILE", help="JSON; - for standard input.")] = STANDARD,
+    file: Annotated[str, Argument(metavar="FILE", help=_MODEL_FILE)] = STANDARD,
+    classes: Annotated[
+        str | None, Option(metavar="A,B", help="For a model file: its classes' names, in order.")
+    ] = None,
+    features: Annotated[
+        str | None, Option(metavar="A,B", help="For a model file: its features' names, in order.")
+    ] = None,
     as_json: o.AsJson = False,
     url: o.Url = None,
 ) -> None:
-    """Store a JSON document as a model's newest version."""
+    """Store a JSON document, or a LightGBM or XGBoost file, as a model's newest version."""
     with source(file) as document, o.connect(url) as client:
-        stored = client.put(name, document.read())
+        stored = client.put(name, document.read(), classes=classes, features=features)
     say_result(as_json, stored, f"Stored {name} version {stored['version']}.")
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import orjson
 
 from decisor.errors import InvalidError
+from decisor.model_files import model_file_type
 
 JSON = "application/json"
 _SCALARS = frozenset({float, int, bool, str, type(None)})
@@ -55,9 +56,12 @@ def json_body(value: object, content_type: str = JSON) -> Body:
 
 
 def document_body(document: object, binary_above: int) -> Body:
-    """A model document: as JSON, or in the compact binary form if its JSON is large."""
+    """A model document: as JSON, or in the compact binary form if its JSON is large.
+
+    Another library's model file is sent as it is.
+    """
     text = document if isinstance(document, bytes) else dumps(document)
-    if len(text) <= binary_above:
+    if len(text) <= binary_above or model_file_type(text):
         return Body([text], JSON)
     from decisor.formats import binary_document  # it imports numpy
 

@@ -46,6 +46,13 @@ class FitOptions(Tuning, Deciding, ExampleOptions, total=False):
     pass
 
 
+class CurveOptions(TypedDict, total=False):
+    version: int | None
+    features: Sequence[str] | None
+    width: int | None
+    format: Literal["svg", "png"]
+
+
 class PlotOptions(Deciding, total=False):
     version: int | None
     x: str | None

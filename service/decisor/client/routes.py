@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import IO, Any, Unpack, cast
 
 import httpx
@@ -21,6 +23,7 @@ from decisor.client.body import JSON, Body, document_body, json_body
 from decisor.client.failures import decoded
 from decisor.client.options import (
     ClassifyOptions,
+    CurveOptions,
     EvaluateOptions,
     ExampleOptions,
     FitOptions,
@@ -118,6 +121,11 @@ class Routes(Session):
         return (await self._request("GET", _path(name, "plot"), query=options)).content
 
     @Route
+    async def curves(self, name: str, **options: Unpack[CurveOptions]) -> bytes:
+        """Each feature's curve in an additive model, as SVG or PNG."""
+        return (await self._request("GET", _path(name, "curves"), query=options)).content
+
+    @Route
     async def boundaries(self, name: str, *, version: int | None = None) -> list[Boundary]:
         """The equations of the decision boundaries."""
         answer = await self._read(_path(name, "boundaries"), version=version)
@@ -157,9 +165,23 @@ class Routes(Session):
         return await self._write("POST", "/models", json_body({**document, "name": name}))
 
     @Route
-    async def put(self, name: str, document: Json, *, if_match: str | None = None) -> Written:
-        """Create a model, or replace it with a new version."""
-        body = document_body(document, binary_above=self.batch_bytes)
+    async def put(
+        self,
+        name: str,
+        document: Json | Path,
+        *,
+        classes: Sequence[str | int | bool] | None = None,
+        features: Sequence[str] | None = None,
+        if_match: str | None = None,
+    ) -> Written:
+        """Create a model, or replace it with a new version.
+
+        `document` may also be a LightGBM or XGBoost model file, as bytes or a path. `classes` and
+        `features` then give their names.
+        """
+        content = document.read_bytes() if isinstance(document, Path) else document
+        body = document_body(content, binary_above=self.batch_bytes)
+        body = replace(body, query=_given({"classes": classes, "features": features}))
         return await self._write("PUT", _path(name), body, if_match)
 
     @Route

@@ -1,6 +1,8 @@
-"""Model documents from labelled rows, or from scikit-learn."""
+"""Model documents from labelled rows, from scikit-learn, or from a model file."""
 
 import logging
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from decisor.limits import NO_LIMITS
 from decisor.models import parse_document
 from decisor.table import as_table
 
-__all__ = ["fit", "from_sklearn"]
+__all__ = ["fit", "from_model_file", "from_sklearn"]
 
 
 def fit(samples: Any, labels: Any = None, method: str = "auto", **options: Any) -> dict[str, Any]:
@@ -32,6 +34,23 @@ def fit(samples: Any, labels: Any = None, method: str = "auto", **options: Any) 
     for note in fitted.notes:
         logging.getLogger(__name__).warning("%s", note)
     document: dict[str, Any] = plain_json(fitted.document)
+    return document
+
+
+def from_model_file(
+    file: str | Path | bytes,
+    classes: Sequence[str | int | bool] | None = None,
+    features: Sequence[str] | None = None,
+) -> dict[str, Any]:
+    """The document of LightGBM's text or XGBoost's JSON model file, from its path or its bytes.
+
+    `classes` and `features` give their names, in the file's order.
+    """
+    from decisor.models.trees.importing.files import convert_file
+
+    content = file if isinstance(file, bytes) else Path(file).read_bytes()
+    converted = convert_file(content, plain_json(classes), plain_json(features))
+    document: dict[str, Any] = plain_json(parse_document(converted).plain())
     return document
 
 

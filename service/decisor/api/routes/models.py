@@ -1,19 +1,24 @@
 """The /models routes: documents, their versions and their boundaries."""
 
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field, WithJsonSchema
 
 from decisor.api import schemas
 from decisor.api.access import Access
 from decisor.api.call import Call
-from decisor.api.query import validate
+from decisor.api.query import invalid_option, validate
 from decisor.api.responses import JSON, Response, json_response, written_response
 from decisor.api.routing import Route
 from decisor.api.schemas import Cursor, Kind, Limit, Version, VersionOption
+from decisor.fields import Labels
 from decisor.formats import binary_document
+from decisor.model_files import model_file_type
 from decisor.models import Document
 from decisor.models.document import visible_summary
 
+_NAMES = {"type": "array", "items": {"type": "string"}}  # so that a query may list them: a,b
 _EXAMPLE = {
     "kind": "knn",
     "k": 3,
@@ -33,6 +38,17 @@ store = partial(
     statuses=(200, 201),
 )
 delete = partial(write, answer=None, statuses=(204,))
+
+
+class ModelFileNames(schemas.Shape):
+    classes: Annotated[Labels, WithJsonSchema(_NAMES)] | None = Field(
+        None,
+        description="For a model file: a name for each class, in order. Default 0, 1, … For "
+        "integers or booleans, give a JSON list.",
+    )
+    features: list[str] | None = Field(
+        None, description="For a model file: a name for each feature, in place of the file's."
+    )
 
 
 @listing("GET /models", "List the models, by name", answer=schemas.ModelPage)
@@ -59,9 +75,17 @@ async def create_model(call: Call) -> Response:
     return written_response(written)
 
 
-@store("PUT /models/{name}", "Create a model, or replace it with a new version")
+@store(
+    "PUT /models/{name}",
+    "Create a model, or replace it with a new version",
+    query=(ModelFileNames,),
+    body_media=(JSON, binary_document.MEDIA_TYPE, "application/octet-stream"),
+)
 async def put_model(call: Call, name: str) -> Response:
-    """Once this is answered, the version is on disk and every replica serves it."""
+    """Once this is answered, the version is on disk and every replica serves it.
+
+    The body may also be LightGBM's text or XGBoost's JSON model file, which is stored as `trees`.
+    """
     document = await _document(call)
     written = await call.write(name, call.service.catalog.put, name, document, call.preconditions)
     return written_response(written)
@@ -169,8 +193,16 @@ async def get_boundaries(call: Call, name: str, version: VersionOption = None) -
 
 
 async def _document(call: Call) -> dict[str, Any]:
-    if call.header("content-type") != binary_document.MEDIA_TYPE:
-        return await call.json_object()
-    limits = call.service.limits
-    body = await call.body(binary_document.widened(limits))
-    return await call.decode(binary_document.decode, body, limits)
+    """The body as a document, from JSON, the binary form, or another library's model file."""
+    limits, names = call.service.limits, validate(ModelFileNames, call.query)
+    is_binary = call.header("content-type") == binary_document.MEDIA_TYPE
+    body = await call.body(binary_document.widened(limits) if is_binary else limits)
+    if model_file_type(body):
+        from decisor.models.trees.importing.files import convert_file
+
+        return await call.decode(convert_file, body, names.classes, names.features, limits)
+    for name in names.model_fields_set:
+        raise invalid_option(name, f"`{name}` is for a model file. Set it in the document instead.")
+    if is_binary:
+        return await call.decode(binary_document.decode, body, limits)
+    return await call.json_object(body)

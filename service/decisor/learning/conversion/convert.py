@@ -10,6 +10,7 @@ from decisor.models.conversion.steps import flatten, kind_of, plain, transform
 from decisor.models.conversion.symbolic import Column, Fields, Inputs, Plain, refusal
 from decisor.models.linear import from_sklearn as linear
 from decisor.models.neighbors import from_sklearn as neighbors
+from decisor.models.trees import from_sklearn as trees
 
 CONVERTERS = linear.CONVERTERS | bayes.CONVERTERS | neighbors.CONVERTERS
 
@@ -17,9 +18,10 @@ CONVERTERS = linear.CONVERTERS | bayes.CONVERTERS | neighbors.CONVERTERS
 def convert(estimator: Any) -> Fields:
     *steps, model = flatten(estimator) or [estimator]
     name = kind_of(model)
-    if name not in CONVERTERS:
+    if name not in CONVERTERS and name not in trees.READERS:
         search = "Pass its best_estimator_. " if hasattr(model, "best_estimator_") else ""
-        raise refusal(name, f"{search}These can: {', '.join(CONVERTERS)}.")
+        known = (each.rpartition(".")[2] for each in (*CONVERTERS, *trees.READERS))
+        raise refusal(name, f"{search}These can: {', '.join(known)}.")
     if not hasattr(model, "classes_"):
         raise InvalidError(f"{name} is not fitted. Call fit first.", code="unsupported_estimator")
     if not isinstance(model.classes_, np.ndarray):
@@ -27,7 +29,20 @@ def convert(estimator: Any) -> Fields:
 
     first = next(step for step in [*steps, model] if hasattr(step, "n_features_in_"))
     names = list(map(str, getattr(first, "feature_names_in_", ()))) or None
-    inputs = Inputs(first.n_features_in_, names)
+    build = trees.convert if name in trees.READERS else _expanded
+    fields = build(steps, model, names, first.n_features_in_)
+    library, _, short_name = name.rpartition(".sklearn.")
+    return {
+        "kind": fields["kind"],
+        "description": f"Converted from {library or 'scikit-learn'}'s {short_name}",
+        "classes": [plain(label) for label in model.classes_],
+        "resolve": True,  # predict() always answers
+    } | fields
+
+
+def _expanded(steps: list[Any], model: Any, names: list[str] | None, width: int) -> Fields:
+    """With the pipeline's steps multiplied out into the model's features and weights."""
+    inputs = Inputs(width, names)
     fields = _fields(steps, model, inputs)
     if inputs.centers:  # some features lie far from zero, so start again with those centred
         inputs = Inputs(inputs.width, names, inputs.centers)
@@ -37,13 +52,7 @@ def convert(estimator: Any) -> Fields:
             f"{inputs.imprecise} on columns that lie this far from zero",
             "Multiplying it out would lose digits. Start the pipeline with a StandardScaler.",
         )
-    return {
-        "kind": fields["kind"],
-        "description": f"Converted from scikit-learn's {name}",
-        "classes": [plain(label) for label in model.classes_],
-        "features": inputs.features(),
-        "resolve": True,  # predict() always answers
-    } | fields
+    return {"features": inputs.features()} | fields
 
 
 def _fields(steps: list[Any], model: Any, inputs: Inputs) -> Fields:
