@@ -110,6 +110,21 @@ class Tuning(TypedDict, total=False):
     components: Annotated[
         int | None, Option("Components per class", "mixture: for each class. Default 2.", ge=1)
     ]
+    rounds: Annotated[
+        int | None,
+        Option("Rounds", "Trees: rounds of boosting. By default, until it stops helping.", ge=1),
+    ]
+    learning_rate: Annotated[
+        float | None,
+        Option("Learning rate", "Trees: default 0.08 for boosting, 0.2 for additive.", gt=0, le=1),
+    ]
+    depth: Annotated[
+        int | None, Option("Depth", "boosting: the depth of a tree. Default 6.", ge=1, le=16)
+    ]
+    interactions: Annotated[
+        bool | None,
+        Option("Interactions", "additive: also grow trees on pairs of features. Default true."),
+    ]
 
 
 class Declaration(NamedTuple):

@@ -1,0 +1,123 @@
+"""Grows boosted trees with LightGBM. Cross-validation chooses the settings and the rounds."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import lightgbm
+import numpy as np
+from numpy.typing import NDArray
+
+from decisor.engine.parallel import threads
+from decisor.models.problem import parallel_map
+from decisor.models.trees.importing.foreign import ForeignTree
+from decisor.models.trees.importing.lightgbm_text import read_lightgbm
+from decisor.table import Floats, Indices
+
+Settings = Mapping[str, Any]  # LightGBM's parameters
+
+_FOLDS = 5
+_ENOUGH_HELD_OUT = 3000  # rows; fewer folds are used once they hold this many out
+_STEP = 10  # rounds between two looks at the held-out rows
+_PATIENCE = 4  # steps
+_LEAST_GAIN = 2e-4  # in log loss, for further rounds to count as better
+_UNTESTED_ROUNDS = 50  # if there are too few rows to hold any out
+_THREADED_CELLS = 2_000_000
+
+
+class Choice(NamedTuple):
+    settings: Settings
+    rounds: int
+
+
+class Grower:
+    """Grows runs of trees on one table. The same input always gives the same trees."""
+
+    def __init__(
+        self, x: NDArray[np.float32], categorical: Sequence[int], labels: Indices, seed: int
+    ):
+        self._x, self._labels = x, labels
+        classes = int(labels.max()) + 1
+        self._common = {
+            "objective": "binary" if classes == 2 else "multiclass",
+            "num_class": 1 if classes == 2 else classes,
+            "seed": seed % 2**31,
+            "deterministic": True,
+            "force_col_wise": True,
+            "feature_pre_filter": False,
+            "min_data_in_bin": 1,
+            "num_threads": threads() if x.size > _THREADED_CELLS else 1,
+            "verbosity": -1,
+        }
+        self._data = lightgbm.Dataset(
+            x, labels, categorical_feature=list(categorical), params=self._common
+        ).construct()
+        self._folds = _held_out(labels, seed)
+        self._grown: lightgbm.Booster | None = None
+        self._scores: Floats | None = None  # of the runs so far, which the next one continues
+
+    def choose(self, alternatives: Sequence[Settings], most_rounds: int) -> Choice:
+        """The settings and rounds with the least held-out log loss; 0 rounds if none helps."""
+        self._continue()
+        if not self._folds:
+            first_run = self._scores is None
+            return Choice(alternatives[0], min(most_rounds, _UNTESTED_ROUNDS) * first_run)
+        trials = [self._cross_validate(settings, most_rounds) for settings in alternatives]
+        best = min(range(len(trials)), key=lambda at: trials[at][0])
+        return Choice(alternatives[best], trials[best][1])
+
+    def grow(self, choice: Choice) -> list[ForeignTree]:
+        """Grow one more run on all the rows."""
+        if not choice.rounds:
+            return []
+        self._continue()
+        self._grown = lightgbm.Booster({**self._common, **choice.settings}, self._data)
+        for _ in range(choice.rounds):
+            self._grown.update()
+        return read_lightgbm(self._grown.model_to_string()).trees
+
+    def _continue(self) -> None:
+        if self._grown is not None:
+            workers = self._common["num_threads"]
+            added = np.asarray(self._grown.predict(self._x, raw_score=True, num_threads=workers))
+            self._scores = added if self._scores is None else self._scores + added
+            self._data.set_init_score(self._scores)
+            self._grown = None
+
+    def _cross_validate(self, settings: Settings, most_rounds: int) -> tuple[float, int]:
+        """Advance all folds together until their mean log loss stops falling."""
+        boosters = []
+        for held in self._folds:
+            rest = np.setdiff1d(np.arange(len(self._labels)), held, assume_unique=True)
+            boosters.append(lightgbm.Booster({**self._common, **settings}, self._rows(rest)))
+            boosters[-1].add_valid(self._rows(held), "held out")
+
+        def loss_after(rounds: int) -> float:
+            def advance(booster: lightgbm.Booster) -> float:
+                for _ in range(rounds):
+                    booster.update()
+                return float(booster.eval_valid()[0][2])
+
+            return float(np.mean(parallel_map(advance, boosters, self._x.size)))
+
+        least, best, steps = math.inf if self._scores is None else loss_after(0), 0, 0
+        while steps * _STEP < most_rounds and steps - best < _PATIENCE:
+            steps += 1
+            if (loss := loss_after(_STEP)) < least - _LEAST_GAIN:
+                least, best = loss, steps
+        return least, min(most_rounds, best * _STEP)
+
+    def _rows(self, rows: Indices) -> lightgbm.Dataset:
+        subset = self._data.subset(rows.tolist()).construct()
+        return subset if self._scores is None else subset.set_init_score(self._scores[rows])
+
+
+def _held_out(labels: Indices, seed: int) -> list[Indices]:
+    """Stratified folds. The only row of a class is never held out."""
+    order = np.random.default_rng(seed).permutation(len(labels))
+    order = order[np.argsort(labels[order], kind="stable")]
+    order = order[np.bincount(labels)[labels[order]] > 1]
+    if len(order) < 2 * _FOLDS:
+        return []
+    used = min(_FOLDS, math.ceil(_ENOUGH_HELD_OUT * _FOLDS / len(order)))
+    return [np.sort(order[fold::_FOLDS]) for fold in range(used)]
