@@ -23,6 +23,7 @@ SERVER_CORES, CLIENT_CORES = ALL_CORES[:1], ALL_CORES[-1:]
 KEY = "benchmark-key-0123456789"
 AUTHORIZATION = {"Authorization": f"Bearer {KEY}"}
 COMMAND = Path(sys.executable).with_name("decisor")
+SKLEARN_RUNTIME = "linear", "mlserver_sklearn.SKLearnModel", "linear.joblib"
 
 
 @dataclass
@@ -92,14 +93,18 @@ def decisor(folder: Path, cores: Sequence[int] = SERVER_CORES) -> AbstractContex
     return _serve(command, port, "/ready", folder, DECISOR_ADMIN_KEYS=KEY)
 
 
-def fastapi(folder: Path) -> AbstractContextManager[Server]:
+def fastapi(folder: Path, module: str = "fastapi_app") -> AbstractContextManager[Server]:
     port = free_port()
-    command = pinned(SERVER_CORES, sys.executable, "-m", "uvicorn", "fastapi_app:app")
+    command = pinned(SERVER_CORES, sys.executable, "-m", "uvicorn", f"{module}:app")
     command += ["--app-dir", str(PEERS), "--host", HOST, "--port", str(port), "--no-access-log"]
     return _serve(command, port, "/ready", folder)
 
 
-def mlserver(folder: Path) -> AbstractContextManager[Server]:
+def mlserver(
+    folder: Path, peer: str = "mlserver", runtime: tuple[str, str, str] = SKLEARN_RUNTIME
+) -> AbstractContextManager[Server]:
+    """`peer` names the environment. `runtime` is the model's name, its class and its file."""
+    name, implementation, file = runtime
     port = free_port()
     settings = {
         "host": HOST,
@@ -110,15 +115,11 @@ def mlserver(folder: Path) -> AbstractContextManager[Server]:
         "gzip_enabled": False,
         "parallel_workers": 0,  # a worker process only adds a hop on one core
     }
-    model = {
-        "name": "linear",
-        "implementation": "mlserver_sklearn.SKLearnModel",
-        "parameters": {"uri": "linear.joblib"},
-    }
+    model = {"name": name, "implementation": implementation, "parameters": {"uri": file}}
     (folder / "settings.json").write_text(json.dumps(settings))
     (folder / "model-settings.json").write_text(json.dumps(model))
-    command = pinned(SERVER_CORES, environment("mlserver") / "mlserver", "start", ".")
-    return _serve(command, port, "/v2/models/linear/ready", folder)
+    command = pinned(SERVER_CORES, environment(peer) / "mlserver", "start", ".")
+    return _serve(command, port, f"/v2/models/{name}/ready", folder)
 
 
 def bentoml(folder: Path) -> AbstractContextManager[Server]:
