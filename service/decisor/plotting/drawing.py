@@ -15,8 +15,8 @@ from decisor.plotting.framing import ASPECT
 from decisor.plotting.region_labels import label_regions
 from decisor.plotting.scene import Scene, split_answer
 
-_MARGIN = 14
-_SMALL, _NORMAL, _LARGE = 11.5, 13, 15
+MARGIN = 14
+SMALL, _NORMAL, _LARGE = 11.5, 13, 15
 _LINE = 22
 _LEGEND_CLASSES = 30
 _TICK = 4
@@ -25,55 +25,58 @@ _TICK = 4
 def draw(scene: Scene, width: int, format: Literal["svg", "png"]) -> tuple[bytes, Box]:
     """The image, and the frame of the regions as fractions of its size."""
     with canvas(width) as page:
-        top = _MARGIN
-        if scene.title:
-            title = page.shortened(scene.title, _LARGE, width - 2 * _MARGIN)
-            page.text(_MARGIN, top + 12, title, _LARGE)
-            top += 28
-        frame = _frame_with_y_axis(page, scene.y, top)
+        frame = _frame_with_y_axis(page, scene.y, heading(page, scene.title))
         _regions(page, scene, frame)
-        bottom = _x_axis(page, scene.x, frame)
+        bottom = x_axis(page, scene.x, frame)
         bottom = _legend(page, scene, bottom + 16)
         for note in scene.notes:
-            bottom = _paragraph(page, note, bottom)
-        height = round(bottom + _MARGIN)
+            bottom = paragraph(page, note, bottom)
+        height = round(bottom + MARGIN)
         return page.image(height, format), Box(*np.divide(frame, [width, height] * 2).tolist())
 
 
+def heading(page: Canvas, title: str) -> float:
+    """Draw the title, if there is one, and return the top of the space below it."""
+    if not title:
+        return MARGIN
+    page.text(MARGIN, MARGIN + 12, page.shortened(title, _LARGE, page.width - 2 * MARGIN), _LARGE)
+    return MARGIN + 28
+
+
 def _frame_with_y_axis(page: Canvas, axis: Axis | None, top: float) -> Box:
-    right = page.width - _MARGIN - 6
+    right = page.width - MARGIN - 6
     if axis is None:
-        return Box(_MARGIN + 6, top, right - _MARGIN - 6, 150)
+        return Box(MARGIN + 6, top, right - MARGIN - 6, 150)
     labels = [
-        (place, page.shortened(text, _SMALL, page.width * 0.3))
+        (place, page.shortened(text, SMALL, page.width * 0.3))
         for place, text in axis.ticks(int(np.clip(page.width // 80, 5, 10)))
     ]
-    left = round(_MARGIN + 30 + max(page.length(text, _SMALL) for _, text in labels))
+    left = round(MARGIN + 30 + max(page.length(text, SMALL) for _, text in labels))
     height = round(max(260, (right - left) * ASPECT, 15 * len(labels)))
     ticks = [(top + (1 - place) * height, text) for place, text in labels]
     for y, text in ticks:
-        page.text(left - _TICK - 4, y + 4, text, _SMALL, ha="right", color=FAINT_INK)
+        page.text(left - _TICK - 4, y + 4, text, SMALL, ha="right", color=FAINT_INK)
     page.lines(np.array([[[left - _TICK, y], [left, y]] for y, _ in ticks]), color=style.OUTLINE)
     name = page.shortened(axis.name, _NORMAL, height)
-    page.text(_MARGIN + 10, top + height / 2, name, _NORMAL, ha="center", rotation=90)
+    page.text(MARGIN + 10, top + height / 2, name, _NORMAL, ha="center", rotation=90)
     return Box(left, top, right - left, height)
 
 
-def _x_axis(page: Canvas, axis: Axis, frame: Box) -> float:
+def x_axis(page: Canvas, axis: Axis, frame: Box) -> float:
     bottom = frame.top + frame.height
-    longest = max(page.length(text, _SMALL) for _, text in axis.ticks(10))
+    longest = max(page.length(text, SMALL) for _, text in axis.ticks(10))
     ticks = axis.ticks(int(np.clip(frame.width // (longest + 36), 3, 10)))
     upright = len(ticks) * (longest + 6) > frame.width
     xs = [frame.left + place * frame.width for place, _ in ticks]
     page.lines(np.array([[[x, bottom], [x, bottom + _TICK]] for x in xs]), color=style.OUTLINE)
     for x, (_, text) in zip(xs, ticks, strict=True):
         if upright:
-            text = page.shortened(text, _SMALL, 160)
-            page.text(x + 4, bottom + 8, text, _SMALL, ha="right", rotation=90, color=FAINT_INK)
+            text = page.shortened(text, SMALL, 160)
+            page.text(x + 4, bottom + 8, text, SMALL, ha="right", rotation=90, color=FAINT_INK)
         else:
-            half = page.length(text, _SMALL) / 2 + 2
+            half = page.length(text, SMALL) / 2 + 2
             x = float(np.clip(x, half, page.width - half))
-            page.text(x, bottom + 19, text, _SMALL, ha="center", color=FAINT_INK)
+            page.text(x, bottom + 19, text, SMALL, ha="center", color=FAINT_INK)
     baseline = bottom + 28 + (min(longest, 160) if upright else 12)
     name = page.shortened(axis.name, _NORMAL, frame.width)
     page.text(frame.left + frame.width / 2, baseline, name, _NORMAL, ha="center")
@@ -116,12 +119,12 @@ def _legend(page: Canvas, scene: Scene, top: float) -> float:
     entries += [
         (-1, reason, style.reason_name(reason, resolved)) for reason, resolved in sorted(reasons)
     ]
-    x: float = _MARGIN
+    x: float = MARGIN
     for index, reason, text in entries:
-        text = page.shortened(text, _NORMAL, page.width - 2 * _MARGIN - 33)
+        text = page.shortened(text, _NORMAL, page.width - 2 * MARGIN - 33)
         length = 33 + page.length(text, _NORMAL)
-        if x > _MARGIN and x + length > page.width - _MARGIN:
-            x, top = _MARGIN, top + _LINE
+        if x > MARGIN and x + length > page.width - MARGIN:
+            x, top = MARGIN, top + _LINE
         swatch = style.region_style(index, reason) | {"linewidth": 0.6}
         page.shape(Box(x, top, 26, 16).path(), **swatch)
         if scene.marks and index >= 0:
@@ -131,23 +134,21 @@ def _legend(page: Canvas, scene: Scene, top: float) -> float:
     top += _LINE
     if len(areas) > _LEGEND_CLASSES:
         more = f"{len(areas) - _LEGEND_CLASSES:,} more classes are in view, and colours repeat."
-        return _paragraph(page, more, top)
+        return paragraph(page, more, top)
     return top
 
 
-def _paragraph(page: Canvas, text: str, top: float) -> float:
-    room = page.width - 2 * _MARGIN
+def paragraph(page: Canvas, text: str, top: float) -> float:
+    room = page.width - 2 * MARGIN
     lines = [""]
     # A line breaks at a comma if it can, so that a name stays beside its value.
     for phrase in re.split("(?<=, )", text):
-        is_long = page.length(phrase, _SMALL) > room
+        is_long = page.length(phrase, SMALL) > room
         for piece in re.split("(?<= )", phrase) if is_long else [phrase]:
-            if lines[-1] and page.length(lines[-1] + piece, _SMALL) > room:
+            if lines[-1] and page.length(lines[-1] + piece, SMALL) > room:
                 lines.append("")
             lines[-1] += piece
     for line in lines:
         top += 16
-        page.text(
-            _MARGIN, top, page.shortened(line.rstrip(), _SMALL, room), _SMALL, color=FAINT_INK
-        )
+        page.text(MARGIN, top, page.shortened(line.rstrip(), SMALL, room), SMALL, color=FAINT_INK)
     return top

@@ -10,6 +10,7 @@ from decisor.classifier import Classifier
 from decisor.engine.scorer import Landmarks
 from decisor.features.encoder import Encoder
 from decisor.features.protocol import Feature
+from decisor.models.trees.document import Trees
 from decisor.plotting.view import FARTHEST
 from decisor.table import Floats
 
@@ -39,6 +40,9 @@ def extents_of(classifier: Classifier) -> Extents:
     # Rows: low, high, typical. Sources are tried best first, and each fills what is still NaN.
     fitted = _as_dict(_as_dict(_as_dict(classifier.document.metadata).get("fit")).get("features"))
     known = np.array([_as_fitted(f, _as_dict(fitted.get(f.name))) for f in features]).T
+    if isinstance(classifier.document, Trees):
+        splits = classifier.document.split_ranges(classifier.encoder)
+        known = np.where(np.isnan(known), splits, known)
     known[:2] += np.outer([-0.05, 0.05], known[1] - known[0])
     if domain := _DOMAINS.get(classifier.document.settings().get("likelihood", "")):
         known = np.where(np.isnan(known), np.array(domain)[:, None], known)

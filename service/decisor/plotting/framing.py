@@ -88,7 +88,7 @@ def frame_axes(
         if np.isnan(low):
             unknown.append(side)
             low, high = extents.typical[column] + extents.unit[column] * np.array([-4, 4])
-        axes.append(_spanning(NumberAxis(column, name, 0, 1), low, high))
+        axes.append(spanning(NumberAxis(column, name, 0, 1), low, high))
     if unknown:
         axes = _around_boundaries(slicer, axes, unknown) or _zoomed_to_fit(slicer, axes, unknown)
     if not extents.is_measured and not any(ranges):
@@ -96,7 +96,7 @@ def frame_axes(
     return axes
 
 
-def _spanning(axis: Axis, low: float, high: float) -> Axis:
+def spanning(axis: Axis, low: float, high: float) -> NumberAxis:
     """`axis` from `low` to `high`, as nearly as can be drawn."""
     assert isinstance(axis, NumberAxis)
     low, high = np.clip([low, high], -FARTHEST, FARTHEST).tolist()
@@ -108,7 +108,7 @@ def _spanning(axis: Axis, low: float, high: float) -> Axis:
 def _zoomed(axis: Axis, factor: float) -> Axis:
     assert isinstance(axis, NumberAxis)
     centre, reach = (axis.low + axis.high) / 2, (axis.high - axis.low) / 2 * factor
-    return _spanning(axis, centre - reach, centre + reach)
+    return spanning(axis, centre - reach, centre + reach)
 
 
 def _zoomed_to_fit(slicer: Slicer, axes: list[Axis], unknown: list[int]) -> list[Axis]:
@@ -127,7 +127,7 @@ def _zoomed_to_fit(slicer: Slicer, axes: list[Axis], unknown: list[int]) -> list
             if low > 0.15 and high < 0.85:
                 margin = 0.1 + (high - low) / 3
                 ends = tried[side].values(np.array([low - margin, high + margin]))
-                tried[side] = _spanning(tried[side], *ends)
+                tried[side] = spanning(tried[side], *ends)
         return tried
     return axes
 
@@ -157,7 +157,7 @@ def _around_boundaries(slicer: Slicer, axes: list[Axis], unknown: list[int]) -> 
         along = slicer.held[axis.column] + along[np.abs(along) < FARTHEST / 8]
         margin = np.ptp(along) if len(along) else 0
         if margin:
-            axis = _spanning(axis, along.min() - margin, along.max() + margin)
+            axis = spanning(axis, along.min() - margin, along.max() + margin)
         framed.append(axis)
     return framed
 

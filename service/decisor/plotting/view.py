@@ -40,6 +40,9 @@ Range = Annotated[
     BeforeValidator(_pair, json_schema_input_type=str | tuple[float, float]),
     AfterValidator(_ordered),
 ]
+Width = Annotated[
+    int, Field(ge=320, le=2000, description="In points. A PNG has two pixels to the point.")
+]
 
 
 class View(BaseModel):
@@ -55,9 +58,19 @@ class View(BaseModel):
         None,
         description="Where to hold the other features, by name. By default, at typical values.",
     )
-    width: int = Field(
-        760, ge=320, le=2000, description="In points. A PNG has two pixels to the point."
-    )
+    width: Width = 760
     format: Literal["svg", "png", "json"] = Field(
         "svg", description="`json` gives the SVG with its axes and its frame, for placing clicks."
+    )
+
+
+class CurveView(BaseModel):
+    model_config = View.model_config
+
+    features: list[str] | None = Field(
+        None, description="The curves to draw. By default all of them, the strongest first."
+    )
+    width: Width = 760
+    format: Literal["svg", "png", "json"] = Field(
+        "svg", description="`json` gives the SVG with the numbers of each curve."
     )

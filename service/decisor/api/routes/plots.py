@@ -13,9 +13,9 @@ from decisor.classifier import Options, parse_options
 from decisor.operations.plot import draw
 from decisor.plotting import View
 
-_MEDIA = {"svg": "image/svg+xml", "png": "image/png"}
+IMAGE_MEDIA = {"svg": "image/svg+xml", "png": "image/png"}
 # Opened in a tab of its own, an SVG is a document of this origin.
-_HEADERS = {"content-security-policy": "default-src 'none'; style-src 'unsafe-inline'"}
+IMAGE_HEADERS = {"content-security-policy": "default-src 'none'; style-src 'unsafe-inline'"}
 _POLICY: dict[str, Any] = {
     name: (field.annotation, field)
     for name, field in Options.model_fields.items()
@@ -48,7 +48,7 @@ class PlotAnswer(Shape):
     tag="Models",
     query=(View, Policy),
     answer=PlotAnswer,
-    answer_media=tuple(_MEDIA.values()),
+    answer_media=tuple(IMAGE_MEDIA.values()),
 )
 async def get_plot(call: Call, name: str, version: VersionOption = None) -> Response:
     """Each point is what classify answers there. Undecided regions are hatched."""
@@ -57,4 +57,4 @@ async def get_plot(call: Call, name: str, version: VersionOption = None) -> Resp
     drawn = await draw(call, await call.model(name, version), view, options)
     if view.format == "json":
         return json_response({"svg": drawn.image.decode(), **drawn.facts})
-    return Response(drawn.image, _MEDIA[view.format], _HEADERS)
+    return Response(drawn.image, IMAGE_MEDIA[view.format], IMAGE_HEADERS)

@@ -5,6 +5,7 @@ import { currentRoute } from "./core/routes.js";
 import { fitPage } from "./fit/page.js";
 import { modelPage } from "./model/page.js";
 import { createPage } from "./pages/create.js";
+import { importPage } from "./pages/import.js";
 import { sidebar } from "./pages/sidebar.js";
 import { welcomePage } from "./pages/welcome.js";
 import { confirmed } from "./parts/confirm.js";
@@ -28,6 +29,7 @@ async function page(route) {
   }
   if (admin && route.page === "fit") return fitPage();
   if (admin && route.page === "new") return createPage();
+  if (admin && route.page === "import") return importPage();
   return welcomePage(admin);
 }
 

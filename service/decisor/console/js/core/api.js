@@ -24,7 +24,7 @@ export async function send(path, options = {}) {
   const headers = new Headers(options.headers);
   const key = storedKey();
   if (key) headers.set("Authorization", `Bearer ${key}`);
-  let body;
+  let { body } = options; // sent as it is
   if (file) {
     body = new FormData();
     for (const [name, value] of options.fields ?? []) body.append(name, value);

@@ -1,4 +1,4 @@
-/** Pages live in the URL's fragment: #/fit, #/new, #/models/{name}/{tab}?version=n. */
+/** Pages live in the URL's fragment: #/fit, #/new, #/import, #/models/{name}/{tab}?version=n. */
 export function currentRoute() {
   const [path, query] = location.hash.slice(2).split("?");
   const [page, name, tab] = path.split("/");

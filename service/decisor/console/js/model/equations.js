@@ -3,6 +3,7 @@ import { card, fill, h, note, typed } from "../core/dom.js";
 import { count } from "../core/format.js";
 import { loaded } from "../parts/states.js";
 import { table } from "../parts/table.js";
+import { curvesCard } from "./curves.js";
 
 const MOST_WEIGHTS = 500_000;
 const [ROUNDED_DIGITS, ALL_DIGITS] = [5, 15];
@@ -24,6 +25,10 @@ const RULES = {
   knn: [
     "vᵢ(x) = the votes of class i among the k examples nearest to x",
     "The class with the most votes wins.",
+  ],
+  trees: [
+    "dᵢ(x) = Σₜ leafₜᵢ(x), over the trees t",
+    "Each tree leads x to one leaf. The class with the highest dᵢ wins.",
   ],
   bayes: ["rⱼ(x) = Σᵢ Lᵢⱼ · p(x|i) · p(i) / p(x)", "The class j with the least risk rⱼ wins."],
 };
@@ -106,14 +111,16 @@ export function equationsTab(model) {
         model.kind !== "bayes" &&
         note("This model has a loss matrix, so the least risk wins instead."),
     ),
+    model.has_curves && curvesCard(model),
     model.kind === "linear" &&
       card(
         "Decision functions",
         loaded(() => functionTable(model)),
       ),
-    card(
-      "Boundaries",
-      loaded(() => boundaryTable(model)),
-    ),
+    model.kind !== "trees" &&
+      card(
+        "Boundaries",
+        loaded(() => boundaryTable(model)),
+      ),
   );
 }

@@ -95,10 +95,22 @@ function likelihoodTable(
   ];
 }
 
+function ruleTable({ between: [best, second], rules }) {
+  return [
+    note("The trees that do most to put ", typed(best), " ahead of ", typed(second), "."),
+    table("Rules", ["Tree", "Way to the leaf", "Lead"], rules, ({ tree, conditions, lead }) => [
+      count(tree),
+      conditions.length ? conditions.map((each) => h("div", {}, typed(each))) : "every sample",
+      figureCell(figure(lead)),
+    ]),
+  ];
+}
+
 export function explanation(classified) {
   const [reasons] = classified.explanation;
   if (!reasons) return note("The rule was never reached, so there is nothing to explain.");
   if (reasons.contributions) return contributionTable(classified, reasons);
+  if (reasons.rules) return ruleTable(reasons);
   if (reasons.neighbors) return neighborTable("example", reasons.neighbors, reasons.tied);
   if (reasons.prototype) return neighborTable("prototype", [reasons.prototype]);
   return likelihoodTable(classified, reasons);

@@ -1,6 +1,6 @@
 import { button, fill, h, note, typed } from "../core/dom.js";
 import { discardDrafts } from "../core/drafts.js";
-import { plural, words } from "../core/format.js";
+import { count, plural, words } from "../core/format.js";
 import { watchLive } from "../core/live.js";
 import { currentRoute, modelLink, modelsChanged } from "../core/routes.js";
 import { write } from "../core/write.js";
@@ -25,6 +25,7 @@ const TABS = [
 
 function facts(model) {
   const settings = [model.rule, model.likelihood, model.k && `k = ${model.k}`, model.metric];
+  if (model.tree_count) settings.push(`${model.combine} of ${count(model.tree_count)}`);
   return [
     [model.kind, ...settings.filter(Boolean).map(words)].join(", "),
     plural(model.classes.length, "class", "classes"),

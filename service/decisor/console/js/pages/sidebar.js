@@ -84,6 +84,7 @@ export function sidebar(element, admin) {
       {},
       admin && h("a.button.primary", { href: "#/fit" }, "Fit from a file"),
       admin && h("a.button", { href: "#/new" }, "Write a model"),
+      admin && h("a.button", { href: "#/import" }, "Import trees"),
       filter,
       holder,
     ),
