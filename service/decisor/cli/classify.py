@@ -4,7 +4,7 @@ import io
 import math
 import os
 import sys
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import BadParameter, Option
 
@@ -12,11 +12,10 @@ from decisor.cli import arguments as o
 from decisor.cli.files import STANDARD, MeteredFile, TerminalOutput, is_same, source, target
 from decisor.cli.terminal import progress, remark
 
-if TYPE_CHECKING:
-    from decisor.client.options import ClassifyOptions
 
-
+@o.with_groups
 def classify(
+    *,
     name: o.Name,
     file: o.Table = STANDARD,
     output: Annotated[
@@ -30,15 +29,8 @@ def classify(
         Option(metavar="WHAT", help="probabilities, scores, and with --json explanation."),
     ] = None,
     version: o.Version = None,
-    loss: o.Loss = None,
-    priors: o.Priors = None,
-    reject: o.Reject = None,
-    resolve: o.Resolve = None,
-    header: o.Header = None,
-    delimiter: o.Delimiter = None,
-    decimal: o.Decimal = None,
-    encoding: o.Encoding = None,
-    sheet: o.Sheet = None,
+    deciding: o.Deciding,
+    reading: o.Reading,
     as_json: Annotated[
         bool, Option("--json", help="Print one JSON object, as the API answers. Not streamed.")
     ] = False,
@@ -54,12 +46,11 @@ def classify(
     """
     if as_json and keep:
         raise BadParameter("it applies to CSV answers, not to --json.", param_hint="--keep")
-    extras: Any = o.names(include)
-    options: ClassifyOptions = {
+    options: dict[str, Any] = {
         "version": version,
-        "include": extras,
-        **o.deciding(loss, priors, reject, resolve),
-        **o.reading(header, delimiter, decimal, encoding, sheet),
+        "include": o.names(include),
+        **deciding,
+        **reading,
     }
     on_screen = output == STANDARD and sys.stdout.isatty()
     with source(file) as rows, o.connect(url) as client:

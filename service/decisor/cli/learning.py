@@ -1,10 +1,9 @@
 """`decisor fit` and `decisor evaluate`."""
 
-import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
-from typer import BadParameter, Context, Option
+from typer import BadParameter, Option
 
 from decisor.cli import arguments as o
 from decisor.cli.files import STANDARD, source
@@ -29,38 +28,22 @@ def _flag(declared: Declaration) -> Any:
     return Annotated[declared.type | None, Option(*flags, metavar=metavar, help=text)]
 
 
-def _with_fit_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace `**tuning` in the command's signature with a flag for each declared option."""
-    flags = {declared.name: _flag(declared) for declared in declarations()}
-    *own, _ = inspect.signature(command).parameters.values()
-    leading, shared = own[:4], own[4:]  # --help lists the label, the fit's flags, then the rest
-    added = [shared[0].replace(name=name, annotation=flag) for name, flag in flags.items()]
-    command.__signature__ = inspect.Signature([*leading, *added, *shared])  # type: ignore[attr-defined]
-    command.__annotations__ |= flags
-    return command
+_TUNING = o.Group(label=o.Label, **{declared.name: _flag(declared) for declared in declarations()})
 
 
-@_with_fit_flags
+@o.with_groups
 def fit(
-    context: Context,
+    *,
     name: o.Name,
     file: o.Table = STANDARD,
-    label: o.Label = None,
-    loss: o.Loss = None,
-    priors: o.Priors = None,
-    reject: o.Reject = None,
-    resolve: o.Resolve = None,
+    tuning: Annotated[dict[str, Any], _TUNING],
+    deciding: o.Deciding,
     clear: Annotated[
         list[str] | None, Option(metavar="NAMES", help=f"Do not inherit: {', '.join(INHERITED)}.")
     ] = None,
-    header: o.Header = None,
-    delimiter: o.Delimiter = None,
-    decimal: o.Decimal = None,
-    encoding: o.Encoding = None,
-    sheet: o.Sheet = None,
+    reading: o.Reading,
     as_json: o.AsJson = False,
     url: o.Url = None,
-    **tuning: Any,
 ) -> None:
     """Learn a model from a labelled file, and serve it.
 
@@ -71,24 +54,23 @@ def fit(
     decisor fit penguins penguins.csv --label species
     decisor fit digits train.parquet --method knn -k 3
     """
+    given = tuning | deciding | reading
     for declared in declarations():
-        if declared.type is Sequence:
-            tuning[declared.name] = o.names(tuning[declared.name])
-    options = {"label": label, **tuning, **o.deciding(loss, priors, reject, resolve)}
-    typed = {key for key in options if context.get_parameter_source(key).name == "COMMANDLINE"}  # type: ignore[union-attr]
-    given = {key: options[key] for key in typed}  # so `--loss null` is sent, and clears the loss
+        if declared.type is Sequence and declared.name in given:
+            given[declared.name] = o.names(given[declared.name])
     for key in o.names(clear) or ():
         if key not in INHERITED or key in given:
             detail = f"name any of {', '.join(INHERITED)}, and none that you also set."
             raise BadParameter(detail, param_hint="--clear")
         given[key] = None
-    given |= o.reading(header, delimiter, decimal, encoding, sheet)
     with source(file) as rows, o.connect(url) as client, progress(f"Fitting {name}"):
         fitted = client.fit(name, rows, **given)
     (say_json if as_json else say_fit)(fitted)
 
 
+@o.with_groups
 def evaluate(
+    *,
     name: o.Name,
     file: o.Table = STANDARD,
     label: o.Label = None,
@@ -96,15 +78,8 @@ def evaluate(
         bool, Option("--coverage", help="Show how rejecting doubtful rows raises accuracy.")
     ] = False,
     version: o.Version = None,
-    loss: o.Loss = None,
-    priors: o.Priors = None,
-    reject: o.Reject = None,
-    resolve: o.Resolve = None,
-    header: o.Header = None,
-    delimiter: o.Delimiter = None,
-    decimal: o.Decimal = None,
-    encoding: o.Encoding = None,
-    sheet: o.Sheet = None,
+    deciding: o.Deciding,
+    reading: o.Reading,
     as_json: o.AsJson = False,
     url: o.Url = None,
 ) -> None:
@@ -117,14 +92,7 @@ def evaluate(
     decisor evaluate penguins test.csv
     """
     with source(file) as rows, o.connect(url) as client, progress(f"Evaluating {name}"):
-        figures = client.evaluate(
-            name,
-            rows,
-            label=label,
-            version=version,
-            **o.deciding(loss, priors, reject, resolve),
-            **o.reading(header, delimiter, decimal, encoding, sheet),
-        )
+        figures = client.evaluate(name, rows, label=label, version=version, **deciding, **reading)
     if as_json:
         say_json(figures)
     else:

@@ -26,25 +26,27 @@ def _range(text: str) -> Any:
 
 
 Range = Annotated[Any, Option(metavar="LOW,HIGH", parser=_range, help="In the feature's units.")]
+_VIEW = o.Group(
+    x=Annotated[str | None, Option("--x", "-x", metavar="FEATURE", help="Across.")],
+    y=Annotated[str | None, Option("--y", "-y", metavar="FEATURE", help="Up the side.")],
+    x_range=Range,
+    y_range=Range,
+    hold=Annotated[Any, o.json_option('{"sex":"male"}', "Where the other features are")],
+    width=Annotated[int | None, Option(metavar="N", help="From 320 to 2000.")],
+    version=o.Version,
+)
 
 
+@o.with_groups
 def plot(
+    *,
     name: o.Name,
     output: Annotated[
         str | None, Option("--output", "-o", metavar="FILE", help="An .svg or .png file.")
     ] = None,
-    x: Annotated[str | None, Option("--x", "-x", metavar="FEATURE", help="Across.")] = None,
-    y: Annotated[str | None, Option("--y", "-y", metavar="FEATURE", help="Up the side.")] = None,
-    x_range: Range = None,
-    y_range: Range = None,
-    hold: Annotated[Any, o.json_option('{"sex":"male"}', "Where the other features are")] = None,
+    view: Annotated[dict[str, Any], _VIEW],
     format: Annotated[Format | None, Option(help="Default: from --output, else svg.")] = None,
-    width: Annotated[int | None, Option(metavar="N", help="From 320 to 2000.")] = None,
-    version: o.Version = None,
-    loss: o.Loss = None,
-    priors: o.Priors = None,
-    reject: o.Reject = None,
-    resolve: o.Resolve = None,
+    deciding: o.Deciding,
     as_json: Annotated[bool, Option("--json", help="Print the file's name as JSON.")] = False,
     url: o.Url = None,
 ) -> None:
@@ -65,18 +67,7 @@ def plot(
     if output == STANDARD and (as_json or sys.stdout.isatty()):
         raise BadParameter("name a file for the picture.", param_hint="--output")
     with o.connect(url) as client, progress(f"Drawing {name}"):
-        picture = client.plot(
-            name,
-            x=x,
-            y=y,
-            x_range=x_range,
-            y_range=y_range,
-            hold=hold,
-            format=format.value,
-            width=width,
-            version=version,
-            **o.deciding(loss, priors, reject, resolve),
-        )
+        picture = client.plot(name, format=format.value, **view, **deciding)
     with target(output) as out:
         out.write(picture)
     if as_json:

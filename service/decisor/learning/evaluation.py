@@ -47,11 +47,10 @@ def evaluate(
     found = find_labels(table, labels, label, model)
     if len(found.levels) > len(classes):
         row = int((found.codes >= len(classes)).argmax())
-        known: list[Any] = list(classes)
         raise found.refuse(
             row,
             f"the label {excerpt(found.levels[found.codes[row]])} is not one of the model's "
-            f"classes ({listing(known)}). Correct it, or leave such rows out.",
+            f"classes ({listing(classes)}). Correct it, or leave such rows out.",
         )
     work = classifier.work(table.rows, options.model_copy(update={"include": ()}))
     context.limits.check("work", work, "multiply-adds", "Send fewer rows at a time")

@@ -122,7 +122,7 @@ def _unusable(
 
 def _add_classes(document: dict[str, Any], classes: list[Cell], old: int, notes: list[str]) -> None:
     """New classes go last, so that the others keep their place in every per-class array."""
-    new: list[Any] = classes[old:]
+    new = classes[old:]
     notes.append(f"New class{'es' * (len(new) > 1)}: {listing(new)}.")
     if "classes" in document or "loss" in document:
         document["classes"] = classes

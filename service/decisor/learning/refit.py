@@ -45,8 +45,7 @@ class Inheritance:
         places = {spelling(label): place for place, label in enumerate(self.classes)}
         order = [places.get(spelling(label), -1) for label in data.classes]
         if sorted(order) != list(range(len(self.classes))):
-            new: list[Any] = data.classes
-            reason = f"it is for the classes {listing(self.classes)}, not {listing(new)}"
+            reason = f"it is for the classes {listing(self.classes)}, not {listing(data.classes)}"
             faults = {name: reason for name in ("loss", "priors") if settings.pop(name, None)}
         if "loss" in settings:
             settings["loss"] = np.array(settings["loss"], float)[np.ix_(order, order)]

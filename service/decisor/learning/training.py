@@ -48,8 +48,7 @@ def train(data: Dataset, options: FitOptions, limits: Limits, reporting: bool = 
 def resolve_options(data: Dataset, options: FitOptions) -> FitOptions:
     """Check the options against the data, and turn `loss` and `priors` into arrays."""
     count = len(data.classes)
-    names: list[Any] = data.classes
-    order = f"in the order {listing(names)}, or give them by class name"
+    order = f"in the order {listing(data.classes)}, or give them by class name"
     if isinstance(options.loss, np.ndarray) and options.loss.shape != (count, count):
         refuse_option("loss", f"Expected {count} × {count} numbers, loss[true][decided], {order}.")
     if isinstance(options.priors, np.ndarray) and len(options.priors) != count:
@@ -61,9 +60,9 @@ def resolve_options(data: Dataset, options: FitOptions) -> FitOptions:
     arrays = {}
     try:
         if options.loss is not None:
-            arrays["loss"] = loss_matrix(options.loss, names)
+            arrays["loss"] = loss_matrix(options.loss, data.classes)
         if options.priors is not None:
-            arrays["priors"] = prior_vector(options.priors, names)
+            arrays["priors"] = prior_vector(options.priors, data.classes)
     except InvalidError as error:
         raise invalid(error.errors, "invalid_option") from None
     return options.model_copy(update=arrays)
@@ -85,8 +84,7 @@ def _report(
     if used < options.folds:
         notes.append(f"The classes have few rows, so the report uses {used} folds.")
     if lone := [data.classes[at] for at in np.flatnonzero(np.bincount(data.labels) == 1)]:
-        names: list[Any] = lone
-        notes.append(f"A class with one row counts as missed in the report: {listing(names)}.")
+        notes.append(f"A class with one row counts as missed in the report: {listing(lone)}.")
     figures = report(
         data.labels, outcome, data.classes, options.loss_matrix, options.reject, threshold
     )

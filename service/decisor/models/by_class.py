@@ -6,7 +6,6 @@ from typing import Annotated, Any, TypeAlias
 import numpy as np
 from pydantic import PlainValidator, ValidationInfo
 
-from decisor.engine.result import Label
 from decisor.errors import excerpt, pointer
 from decisor.fields import (
     FieldError,
@@ -62,7 +61,7 @@ StoredLoss = Annotated[Matrix, _LOSS]
 StoredPriors = Annotated[Vector, _PRIORS]
 
 
-def loss_matrix(loss: Loss, classes: Sequence[Label]) -> Floats:
+def loss_matrix(loss: Loss, classes: Sequence[Any]) -> Floats:
     """`loss[true][decided]`. Given by name, other mistakes cost 1 and right answers 0."""
     if not isinstance(loss, dict):
         check_shape(loss, (len(classes),) * 2, "true class × decided class", "loss")

@@ -16,7 +16,7 @@ def fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", tidy(name)).casefold().split())
 
 
-def listing(names: Sequence[str]) -> str:
+def listing(names: Sequence[object]) -> str:
     more = f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else ""
     return ", ".join(map(excerpt, names[:_LISTED])) + more
 
