@@ -11,8 +11,7 @@ from decisor.fields import Tagged, fault_list, invalid, tagged_members
 from decisor.limits import NO_LIMITS, Limits
 from decisor.models.bayes.document import Bayes
 from decisor.models.linear.document import Linear
-from decisor.models.neighbors.distance_document import Distance
-from decisor.models.neighbors.knn_document import Knn
+from decisor.models.neighbors.document import Distance, Knn
 
 __all__ = ["KINDS", "Document", "parse_document"]
 

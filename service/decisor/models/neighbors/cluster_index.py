@@ -11,10 +11,16 @@ from itertools import pairwise
 import numpy as np
 
 from decisor.engine.scorer import Mask
-from decisor.models.neighbors.candidates import Candidates, Float32s, kth_smallest
 from decisor.models.neighbors.coarse_scan import EuclideanScan, ScanQueries, without_outliers
 from decisor.models.neighbors.distances import CHUNK, row_norms
-from decisor.models.neighbors.shortlist import Shortlist, join, max_candidates
+from decisor.models.neighbors.shortlist import (
+    Candidates,
+    Float32s,
+    Shortlist,
+    join,
+    kth_smallest,
+    max_candidates,
+)
 from decisor.table.base import Floats, Indices
 
 _MIN_CLUSTERS, _MAX_CLUSTERS = 16, 256

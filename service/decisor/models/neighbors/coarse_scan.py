@@ -14,14 +14,17 @@ from typing import NamedTuple
 import numpy as np
 
 from decisor.engine.parallel import run_blocks, threads, unpacked_work
-from decisor.models.neighbors.candidates import Candidates, Float32s, kth_smallest, uncrowded
 from decisor.models.neighbors.distances import CHUNK, row_norms, tie_margins
 from decisor.models.neighbors.shortlist import (
+    Candidates,
+    Float32s,
     Shortlist,
     batches,
     center_and_scale,
     join,
+    kth_smallest,
     max_candidates,
+    uncrowded,
 )
 from decisor.table.base import Floats, Indices
 

@@ -1,18 +1,19 @@
-"""The fields and checks that `distance` and `knn` documents share."""
+"""The documents of `distance` (nearest prototype) and `knn` models."""
 
-from abc import abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
 from decisor.engine.result import Label
 from decisor.errors import excerpt
 from decisor.features.encoder import Encoder
-from decisor.fields import Labels, Matrix, check_each, check_shape, refuse
+from decisor.fields import Count, Labels, Matrix, check_each, check_shape, refuse
 from decisor.limits import Limits
 from decisor.models.document import ModelDocument
 from decisor.models.neighbors.distances import Metric
+from decisor.models.neighbors.knn import KnnScorer
+from decisor.models.neighbors.prototypes import PrototypeScorer
 
 
 class LabelledPoints(ModelDocument):
@@ -22,8 +23,9 @@ class LabelledPoints(ModelDocument):
     metric: Metric = Field("euclidean", description="`cosine` is 1 − cos.")
 
     @property
-    @abstractmethod
-    def points(self) -> Matrix: ...
+    def points(self) -> Matrix:
+        points: Matrix = getattr(self, self.points_field)
+        return points
 
     @property
     def has_distance(self) -> bool:
@@ -53,3 +55,74 @@ class LabelledPoints(ModelDocument):
                 "A row of zeros has no direction: remove it, or use a metric other than cosine."
             )
             check_each(points.any(axis=1), detail, field)
+
+
+class Distance(LabelledPoints):
+    """The class of the nearest prototype wins."""
+
+    points_field = "prototypes"
+
+    kind: Literal["distance"]
+    prototypes: Matrix = Field(description="One per row, in encoded columns; one or more a class.")
+
+    @property
+    def has_probabilities(self) -> bool:
+        return False
+
+    def settings(self) -> dict[str, Any]:
+        return {"metric": self.metric}
+
+    def check_parameters(self, encoder: Encoder, classes: Sequence[Label], limits: Limits) -> None:
+        super().check_parameters(encoder, classes, limits)
+        present = set(self.labels)
+        for at, label in enumerate(classes):
+            if label not in present:
+                detail = f"{excerpt(label)} has no prototype: add one, or remove the class."
+                refuse(detail, "classes", at)
+
+    def compile(self, encoder: Encoder, classes: Sequence[Label]) -> PrototypeScorer:
+        return PrototypeScorer(self.prototypes, self.labels, classes, self.metric, encoder)
+
+
+class Knn(LabelledPoints):
+    """The class with the most votes among the k nearest examples wins."""
+
+    resolves = True
+    points_field = "samples"
+
+    kind: Literal["knn"]
+    samples: Matrix = Field(description="The examples, one per row, in encoded columns.")
+    k: Count = Field(1, description="How many examples vote.")
+    weighting: Literal["uniform", "distance"] = Field(
+        "uniform", description="`distance` weighs a vote by 1/d; exact matches take the whole vote."
+    )
+    ties: Literal["nearest", "first"] = Field(
+        "nearest",
+        description="`nearest`: examples tied at the k-th distance share the remaining votes, and "
+        "a tied vote goes to the class with the nearest example. `first`: the earlier example is "
+        "the nearer, and a tied vote is a `tie`.",
+    )
+
+    @property
+    def has_probabilities(self) -> bool:
+        return True
+
+    def settings(self) -> dict[str, Any]:
+        return {"k": self.k, "metric": self.metric, "weighting": self.weighting, "ties": self.ties}
+
+    def check_parameters(self, encoder: Encoder, classes: Sequence[Label], limits: Limits) -> None:
+        super().check_parameters(encoder, classes, limits)
+        if self.k > len(self.samples):
+            refuse(f"There are only {len(self.samples):,} examples: k cannot be more.", "k")
+
+    def compile(self, encoder: Encoder, classes: Sequence[Label]) -> KnnScorer:
+        return KnnScorer(
+            self.samples,
+            self.labels,
+            classes,
+            self.metric,
+            encoder,
+            k=self.k,
+            weighted=self.weighting == "distance",
+            first=self.ties == "first",
+        )

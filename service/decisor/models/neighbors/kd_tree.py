@@ -26,9 +26,7 @@ class KdTree:
         self._order, self._k = order, k
         _, self._scale = center_and_scale(points, ids)
         scaled = self._scaled(points[ids])
-        tree_order = _tree(
-            scaled, 256
-        ).indices  # this order puts near points close together in memory
+        tree_order = _tree(scaled, 256).indices  # puts near points close together in memory
         self._ids = ids[tree_order]
         self._tree = _tree(scaled[tree_order], 32)
 

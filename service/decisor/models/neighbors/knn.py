@@ -34,7 +34,7 @@ class KnnScorer(NeighborScorer):
         super().__init__(points, labels, classes, metric, encoder)
 
     def decide(self, x: Floats, found: Neighbors, requested: Requested) -> Scores:
-        _, duplicates, rounding, _ = self.prepared
+        duplicates, rounding, _ = self.prepared
         rule = VoteSettings(self.k, self.weighted, self.first, self.metric, duplicates, rounding)
         tally = self.tally(found.rows, found.ids, len(x))
         vote = Vote(rule, x, found, tally)

@@ -6,10 +6,16 @@ measured in full, and the k-th of those distances rules out all that are farther
 
 import numpy as np
 
-from decisor.models.neighbors.candidates import Candidates, Float32s
 from decisor.models.neighbors.coarse_scan import EuclideanScan, ScanQueries, without_outliers
 from decisor.models.neighbors.distances import pair_distances, row_norms, tie_margins
-from decisor.models.neighbors.shortlist import Shortlist, batches, join, max_candidates
+from decisor.models.neighbors.shortlist import (
+    Candidates,
+    Float32s,
+    Shortlist,
+    batches,
+    join,
+    max_candidates,
+)
 from decisor.table.base import Floats, Indices
 
 _MIN_WIDTH = 128

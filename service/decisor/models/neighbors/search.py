@@ -54,19 +54,18 @@ class Search:
         else:
             self._index = DifferenceScan(points, ids, order, k)
 
-    def shortlist(self, queries: Floats, slack: Floats) -> Shortlist:
-        """`slack` may be any upper bound on the error in each query's position."""
-        if len(queries) * len(self._ids) * (self._width + 16) <= _DIRECT:
-            return self._all_pairs(len(queries))
-        return self._index.shortlist(queries, slack)
+    def find(self, queries: Floats, slack: Floats) -> Iterator[tuple[Indices, Neighbors]]:
+        """Yield groups of queries with their neighbours. Equal queries may share one result.
 
-    def find(
-        self, queries: Floats, slack: Floats, pairs: Shortlist
-    ) -> Iterator[tuple[Indices, Neighbors]]:
-        """Yield groups of queries with their neighbours. Equal queries may share one result."""
+        `slack` bounds the error in each query's position.
+        """
+        rows = np.arange(len(queries))
+        if len(queries) * len(self._ids) * (self._width + 16) <= _DIRECT:
+            yield rows, self._rank(queries, slack, self._all_pairs(len(rows)))
+            return
+        pairs = self._index.shortlist(queries, slack)
         keys = np.sort(pairs.rows << 32 | pairs.ids)
         pairs = Shortlist(keys >> 32, keys & 0xFFFFFFFF)
-        rows = np.arange(len(queries))
         listed = np.bincount(pairs.rows, minlength=len(queries)) > 0
         if listed.all():
             yield rows, self._rank(queries, slack, pairs)
@@ -109,8 +108,7 @@ class Search:
             cluster = distances <= (reach + 6 * tie_margins(reach, slack[group], self._width)).max()
             if np.count_nonzero(cluster) < 0.9 * len(cluster):
                 local = Search(self._points, self._ids[cluster], self._order, self._k)
-                arguments = queries[group], slack[group]
-                for some, found in local.find(*arguments, local.shortlist(*arguments)):
+                for some, found in local.find(queries[group], slack[group]):
                     yield group[some], found
                 rows = rows[~near]
 
