@@ -26,7 +26,7 @@ openapi: .venv/.run  ## Write openapi/ again
 	$(BIN)/python -m decisor.api.openapi
 
 bench: $(BENCH)/.installed  ## Measure, and write docs/benchmarks.md; ARGS names some suites
-	$(BENCH)/bin/python -m benchmarks $(ARGS)
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BENCH)/bin/python -m benchmarks $(ARGS)
 
 constraints: .venv/.dev  ## Pin the versions that are installed now
 	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt

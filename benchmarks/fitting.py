@@ -23,14 +23,14 @@ from benchmarks.load import Call
 PEER = "pandas + scikit-learn"
 _TURNS = 3  # of `race`
 METHODS: dict[str, tuple[Callable[[], Any], float]] = {
-    "lda": (partial(LinearDiscriminantAnalysis, solver="lsqr"), 2),
-    "qda": (QuadraticDiscriminantAnalysis, 2),
-    "naive_bayes": (GaussianNB, 2),
-    "least_squares": (RidgeClassifier, 1),
+    "lda": (partial(LinearDiscriminantAnalysis, solver="lsqr"), 1.5),
+    "qda": (QuadraticDiscriminantAnalysis, 1.5),
+    "naive_bayes": (GaussianNB, 1.5),
+    "least_squares": (RidgeClassifier, 1.5),
     "logistic": (LogisticRegression, 1),
     "perceptron": (Perceptron, 1),
     "svm": (LinearSVC, 1),
-    "centroid": (NearestCentroid, 1),
+    "centroid": (NearestCentroid, 1.5),
     "knn": (KNeighborsClassifier, 1),
 }
 
@@ -41,7 +41,7 @@ def labelled_csv(size: int, features: int = 64) -> bytes:
 
 
 def peer_fit(make: Callable[[], Any], csv: bytes) -> Any:
-    frame = pd.read_csv(io.BytesIO(csv))
+    frame = pd.read_csv(io.BytesIO(csv), engine="pyarrow")
     labels = frame.pop("label")
     return make_pipeline(StandardScaler(), make()).fit(frame, labels)
 

@@ -90,7 +90,7 @@ def rule_rows(name: str) -> Iterator[Row]:
                 "ONNX Runtime": partial(session.run, ["label"], {"X": singles}),
             }
             notes = agree({peer: call() for peer, call in calls.items()})
-            yield Row(f"{case}, in float32", "ms", race(calls), None, notes)
+            yield Row(f"{case}, in float32", "ms", race(calls), 1, notes)
 
 
 def two_cores(name: str, document: dict[str, Any], size: int) -> Row:

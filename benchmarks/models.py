@@ -12,7 +12,6 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from skl2onnx import to_onnx
 from sklearn.linear_model import LogisticRegression
-from sklearn.neighbors import KNeighborsClassifier
 
 import decisor
 from benchmarks.harness import blobs
@@ -41,8 +40,7 @@ def save_for_peers(folder: Path) -> None:
     samples, labels = blobs(EXAMPLES)
     joblib.dump(logistic(), folder / "linear.joblib")
     (folder / "linear.onnx").write_bytes(onnx_bytes(logistic(), samples.shape[1]))
-    joblib.dump(KNeighborsClassifier(K).fit(samples, labels), folder / "knn.joblib")
-    np.savez(folder / "knn.npz", samples=samples, labels=labels)
+    np.savez(folder / "knn.npz", samples=samples, labels=labels, k=K)
 
 
 def store(server: Server, name: str, document: dict[str, Any]) -> None:

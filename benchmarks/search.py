@@ -33,6 +33,7 @@ class Case(NamedTuple):
     data: Callable[[], Data]
     k: int | None  # None for prototypes
     metric: str = "euclidean"
+    target: float = 1
 
 
 def _gaussian(*shape: int) -> Callable[[], Data]:
@@ -52,17 +53,17 @@ CASES = [
     Case(_gaussian(100_000, 64), 1),
     Case(_gaussian(100_000, 64), 50),
     Case(_gaussian(100_000, 64), 5, "cosine"),
-    Case(_gaussian(100_000, 64, 32), 5),
-    Case(_gaussian(100_000, 64, 1), 5),
-    Case(_gaussian(20_000, 784), 5),
+    Case(_gaussian(100_000, 64, 32), 5, target=1.5),
+    Case(_gaussian(100_000, 64, 1), 5, target=1.5),
+    Case(_gaussian(20_000, 784), 5, target=1.8),
     Case(_letter, 1),
     Case(_letter, 5),
     Case(_optdigits, 5),
     Case(_optdigits, 11, "cosine"),
     Case(datasets.mnist, 5),
     Case(datasets.mnist, 1, "cosine"),
-    Case(datasets.sentences, 5, "cosine"),
-    Case(datasets.sentences, 50, "cosine"),
+    Case(datasets.sentences, 5, "cosine", 1.8),
+    Case(datasets.sentences, 50, "cosine", 1.8),
     Case(partial(datasets.centroids, 64, 100_000), None),
     Case(_gaussian(4000, 64, 10_000), None),
     Case(_gaussian(100_000, 4), 5, "manhattan"),
@@ -227,7 +228,7 @@ def compare(case: Case) -> Row:
     batch = "1 row" if len(data.queries) == 1 else f"{len(data.queries):,} rows"
     title = f"{rule}, {data.name}, {shape}, {case.metric.capitalize()}, {batch}"
     notes = agree({name: found[untied] for name, found in labels.items()}, least=0.995)
-    return Row(title, "ms", figures, 0.9 if len(calls) > 2 else 1.0, notes)
+    return Row(title, "ms", figures, case.target, notes)
 
 
 def rows() -> Iterator[Row]:

@@ -12,7 +12,6 @@ from benchmarks.servers import Server
 
 CLASSIFY, INFER = "/models/linear/classify", "/v2/models/linear/infer"
 ONNX, MLSERVER, BENTOML = "FastAPI + ONNX Runtime", "MLServer", "BentoML"
-SKLEARN = "FastAPI + scikit-learn"
 SIZES = {1: "1 row", 100: "100 rows", 10_000: "10,000 rows"}
 
 
@@ -53,21 +52,13 @@ def json_calls(field: Field, size: int) -> dict[str, Call]:
 def json_rows(field: Field) -> Iterator[Row]:
     for size, words in SIZES.items():
         calls = json_calls(field, size)
-        yield throughput(f"JSON, {words}", calls, 2 if size == 1 else 4)
-        tuned = Call(field.fastapi, "/tuned", calls[ONNX].body)
-        pair = {DECISOR: calls[DECISOR], f"{ONNX} + orjson": tuned}
-        yield throughput(f"JSON, {words}, against a peer that validates nothing", pair, None)
-        same = Call(field.decisor, INFER, calls[MLSERVER].body)
-        pair = {DECISOR: same, MLSERVER: calls[MLSERVER]}
-        yield throughput(
-            f"/v2 JSON, {words}, Decisor's four default outputs to MLServer's one", pair, 3
-        )
+        yield throughput(f"JSON, {words}", calls, {1: 2, 100: 2.5, 10_000: 5}[size])
         samples, _ = blobs(size, seed=1)
         pair = {
             DECISOR: Call(field.decisor, INFER, models.tensor(samples, "label")),
             MLSERVER: Call(field.mlserver, INFER, models.tensor(samples, "predict")),
         }
-        yield throughput(f"/v2 JSON, {words}, labels only", pair, 3)
+        yield throughput(f"/v2 JSON, {words}, labels only", pair, 2)
 
 
 def tail_latency(field: Field) -> Row:
@@ -76,29 +67,24 @@ def tail_latency(field: Field) -> Row:
     return Row("JSON, 1 row: p99 at about 500 requests/s", "ms", p99, 1)
 
 
-def binary_rows(field: Field, best_json: Row) -> Iterator[Row]:
+def binary_rows(field: Field) -> Iterator[Row]:
     samples, _ = blobs(10_000, seed=1)
-    expected = models.logistic().predict(samples)
     described = {"name": "x", "shape": samples.shape, "datatype": "FP64"}
     described["parameters"] = {"binary_data_size": samples.nbytes}
     head = dumps({"inputs": [described], "outputs": [{"name": "label"}]})
     length = {"Inference-Header-Content-Length": str(len(head))}
-    bodies = {
-        ".npy": (CLASSIFY, models.npy(samples), "application/x-npy"),
-        "Arrow": (CLASSIFY, models.arrow(samples), "application/vnd.apache.arrow.stream"),
-        "/v2 binary, labels only": (
-            INFER,
-            head + samples.tobytes(),
-            "application/octet-stream",
-            length,
-        ),
+    tensor = head + samples.tobytes(), "application/octet-stream", length
+    requests = {
+        ".npy": (CLASSIFY, "/npy", models.npy(samples), "application/x-npy"),
+        "Arrow": (CLASSIFY, "/arrow", models.arrow(samples), "application/vnd.apache.arrow.stream"),
+        "/v2 binary, labels only": (INFER, "/tensor", *tensor),
     }
-    for name, request in bodies.items():
-        call = Call(field.decisor, *request)
-        notes = agree({DECISOR: call.labels(), "scikit-learn": expected})
-        rate = max(call.repeat(callers=2, seconds=2)["rate"] for _ in range(2))
-        case = f"{name}, 10,000 rows, against the peers' JSON"
-        yield Row(case, "requests/s", best_json.figures | {DECISOR: rate}, 12, notes)
+    for name, (ours, theirs, *body) in requests.items():
+        calls = {
+            DECISOR: Call(field.decisor, ours, *body),
+            ONNX: Call(field.fastapi, theirs, *body),
+        }
+        yield throughput(f"{name}, 10,000 rows", calls, 2)
 
 
 def other_bodies(field: Field, size: int) -> Iterator[Row]:
@@ -109,15 +95,15 @@ def other_bodies(field: Field, size: int) -> Iterator[Row]:
         DECISOR: Call(field.decisor, CLASSIFY, records),
         ONNX: Call(field.fastapi, "/records", records),
     }
-    yield throughput(f"JSON records, {SIZES[size]}", calls, 3)
+    yield throughput(f"JSON records, {SIZES[size]}", calls, 2)
 
     csv = frame.to_csv(index=False).encode()
     calls = {
         DECISOR: Call(field.decisor, CLASSIFY, csv, "text/csv"),
-        ONNX: Call(field.fastapi, "/csv/onnx", csv, "text/csv"),
-        SKLEARN: Call(field.fastapi, "/csv/sklearn", csv, "text/csv"),
+        f"{ONNX} + pandas": Call(field.fastapi, "/csv/pandas", csv, "text/csv"),
+        f"{ONNX} + pyarrow": Call(field.fastapi, "/csv/pyarrow", csv, "text/csv"),
     }
-    yield throughput(f"CSV, {SIZES[size]}", calls, 3)
+    yield throughput(f"CSV, {SIZES[size]}", calls, 2)
 
     body = dumps({"samples": samples})
     asking = dumps({"samples": samples, "include": ["probabilities"]})
@@ -127,7 +113,7 @@ def other_bodies(field: Field, size: int) -> Iterator[Row]:
         MLSERVER: Call(field.mlserver, INFER, models.tensor(samples, "predict", "predict_proba")),
         BENTOML: Call(field.bentoml, "/probabilities", body),
     }
-    yield throughput(f"JSON with probabilities, {SIZES[size]}", calls, 3)
+    yield throughput(f"JSON with probabilities, {SIZES[size]}", calls, 2)
 
 
 def knn_callers(field: Field) -> Row:
@@ -135,10 +121,9 @@ def knn_callers(field: Field) -> Row:
     body = dumps({"samples": blobs(1, seed=1)[0]})
     calls = {
         DECISOR: Call(field.decisor, "/models/knn/classify", body),
-        "FastAPI + faiss": Call(field.fastapi, "/knn/faiss", body),
-        SKLEARN: Call(field.fastapi, "/knn/sklearn", body),
+        "FastAPI + faiss, batching": Call(field.fastapi, "/knn", body),
     }
-    return throughput("kNN of 100,000 × 64, 32 callers of 1 row", calls, 5, callers=32)
+    return throughput("kNN of 100,000 × 64, 32 callers of 1 row", calls, 2, callers=32)
 
 
 def rows() -> Iterator[Row]:
@@ -153,12 +138,9 @@ def rows() -> Iterator[Row]:
         ):
             field = Field(decisor, fastapi, mlserver, bentoml)
             models.store_linear(decisor)
-            measured = {}
-            for row in json_rows(field):
-                measured[row.case] = row
-                yield row
+            yield from json_rows(field)
             yield tail_latency(field)
-            yield from binary_rows(field, measured["JSON, 10,000 rows"])
+            yield from binary_rows(field)
             for size in SIZES:
                 yield from other_bodies(field, size)
             yield knn_callers(field)
