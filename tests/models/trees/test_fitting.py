@@ -97,7 +97,7 @@ def test_options_set_the_rounds_the_depth_and_the_step():
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_the_same_rows_give_the_same_model_on_any_number_of_threads(method, monkeypatch):
+def test_the_same_rows_give_the_same_model_on_any_number_of_threads(method, monkeypatch, capfd):
     monkeypatch.setattr("decisor.models.trees.growing._THREADED_CELLS", 0)
     monkeypatch.setattr("decisor.models.problem.SMALL_CELLS", 0)
     table, labels = frame()
@@ -109,3 +109,4 @@ def test_the_same_rows_give_the_same_model_on_any_number_of_threads(method, monk
     finally:
         set_threads(None)
     assert len(documents) == 1
+    assert capfd.readouterr().out == ""

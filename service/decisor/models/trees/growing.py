@@ -94,6 +94,7 @@ class Grower:
 
         def loss_after(rounds: int) -> float:
             def advance(booster: lightgbm.Booster) -> float:
+                booster.reset_parameter({"verbosity": -1})  # LightGBM keeps it for each thread
                 for _ in range(rounds):
                     booster.update()
                 return float(booster.eval_valid()[0][2])
