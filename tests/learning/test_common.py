@@ -167,9 +167,13 @@ def test_serving_imports_no_library_that_only_fitting_needs():
         "for model in json.load(sys.stdin):\n"
         f"    decisor.Classifier(model).classify({TEST[:5].to_dict('records')})"
     )
-    modules = imported_by(code, json.dumps(list(map(document, METHODS))))
+    documents = list(map(document, METHODS))
+    modules = imported_by(code, json.dumps([each for each in documents if each["kind"] != "trees"]))
     assert "numpy" in modules
-    assert not modules & {"sklearn", "scipy", "lightgbm"}
+    assert not modules & {"sklearn", "scipy", "lightgbm", "numba"}
+    # numba imports SciPy's top package, to check its version.
+    code += "\nassert 'scipy.linalg' not in sys.modules"
+    assert not imported_by(code, json.dumps(documents)) & {"sklearn", "lightgbm"}
 
 
 def test_the_client_and_the_command_line_import_neither_numpy_nor_pydantic():

@@ -6,8 +6,9 @@ from typing import Any
 from decisor.models.bayes import fitting as bayes
 from decisor.models.linear import fitting as linear
 from decisor.models.neighbors import fitting as neighbors
+from decisor.models.trees import fitting as trees
 
-_FAMILIES = (linear, neighbors, bayes)
+_FAMILIES = (linear, neighbors, bayes, trees)
 
 METHODS = {method.name: method for family in _FAMILIES for method in family.METHODS}
 
