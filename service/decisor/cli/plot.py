@@ -45,12 +45,15 @@ def plot(
         str | None, Option("--output", "-o", metavar="FILE", help="An .svg or .png file.")
     ] = None,
     view: Annotated[dict[str, Any], _VIEW],
+    curves: Annotated[
+        bool, Option("--curves", help="Draw an additive model's curves, or those of -x and -y.")
+    ] = False,
     format: Annotated[Format | None, Option(help="Default: from --output, else svg.")] = None,
     deciding: o.Deciding,
     as_json: Annotated[bool, Option("--json", help="Print the file's name as JSON.")] = False,
     url: o.Url = None,
 ) -> None:
-    """Draw a model's decision regions.
+    """Draw a model's decision regions, or its curves.
 
     Without --output, the picture goes to a pipe if there is one, else to a new file NAME.svg.
     Without -x and -y, two features that tell the classes apart are chosen.
@@ -67,13 +70,25 @@ def plot(
     if output == STANDARD and (as_json or sys.stdout.isatty()):
         raise BadParameter("name a file for the picture.", param_hint="--output")
     with o.connect(url) as client, progress(f"Drawing {name}"):
-        picture = client.plot(name, format=format.value, **view, **deciding)
+        if curves:
+            picture = client.curves(name, format=format.value, **_for_curves(view | deciding))
+        else:
+            picture = client.plot(name, format=format.value, **view, **deciding)
     with target(output) as out:
         out.write(picture)
     if as_json:
         say_json({"model": name, "file": output, "format": format})
     elif output != STANDARD:
         remark(f"Wrote {output}.")
+
+
+def _for_curves(options: dict[str, Any]) -> dict[str, Any]:
+    given = {name: value for name, value in options.items() if value is not None}
+    features = [given.pop(side) for side in ("x", "y") if side in given]
+    if others := given.keys() - {"width", "version"}:
+        flag = "--" + min(others).replace("_", "-")
+        raise BadParameter("this applies to regions, not to --curves.", param_hint=flag)
+    return given | {"features": features or None}
 
 
 def _new_file(name: str, format: Format) -> str:
