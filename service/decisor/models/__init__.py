@@ -12,10 +12,11 @@ from decisor.limits import NO_LIMITS, Limits
 from decisor.models.bayes.document import Bayes
 from decisor.models.linear.document import Linear
 from decisor.models.neighbors.document import Distance, Knn
+from decisor.models.trees.document import Trees
 
 __all__ = ["KINDS", "Document", "parse_document"]
 
-Document = Annotated[Linear | Distance | Knn | Bayes, Tagged("kind")]
+Document = Annotated[Linear | Distance | Knn | Bayes | Trees, Tagged("kind")]
 KINDS: tuple[str, ...] = tuple(tagged_members(get_args(Document)[0], "kind"))
 
 _ADDED_BY_STORING = ("name", "version", "created_at")
