@@ -110,6 +110,8 @@ class Dataset:
     classes: list[Cell]
     label_name: str | None = None
     notes: list[str] = field(default_factory=list)
+    clusters: Indices | None = None  # rows with the same number stay in one fold
+    times: Floats | None = None  # if given, folds test on later rows than they train on
 
     @property
     def rows(self) -> int:
@@ -138,7 +140,10 @@ class Dataset:
             name: replace(group, values=take_rows(group.values, rows))
             for name, group in self.groups.items()
         }
-        return replace(self, groups=groups, labels=self.labels[rows])
+        clusters = None if self.clusters is None else self.clusters[rows]
+        times = None if self.times is None else self.times[rows]
+        labels = self.labels[rows]
+        return replace(self, groups=groups, labels=labels, clusters=clusters, times=times)
 
     def samples(self, encoder: Encoder) -> Samples:
         """These rows for an encoder that was learned from any rows of the same dataset."""

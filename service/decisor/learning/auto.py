@@ -4,6 +4,7 @@ The candidates, their order and the rows they are compared on follow from the in
 clock only matters if the budget runs out, and then a note says so.
 """
 
+from functools import partial
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -11,10 +12,12 @@ import numpy as np
 
 from decisor.errors import InvalidError, LimitError
 from decisor.features.dataset import Dataset, unfit
-from decisor.learning.evaluation import average_loss
+from decisor.learning.figures import average_loss
+from decisor.learning.folds import make_folds, tested_rows
 from decisor.learning.methods import METHODS
+from decisor.learning.model import Model, fit_fold
 from decisor.learning.options import FitOptions
-from decisor.learning.validation import assign_folds, cross_validate
+from decisor.learning.validation import cross_validate
 from decisor.limits import Limits
 from decisor.models.document import Reject
 from decisor.models.method import DataShape
@@ -47,9 +50,9 @@ def choose(data: Dataset, options: FitOptions, limits: Limits) -> Choice:
             f"Methods were compared on {sample.rows:,} of the {data.rows:,} rows, and the best was "
             "fitted on all. More `seconds` would compare on more."
         )
-    folds = assign_folds(sample.labels, options.folds or _FOLDS, options.seed)
+    folds = make_folds(sample, options, options.folds or _FOLDS)
     candidates = _candidates(sample, options, width)
-    if not folds.any():
+    if not folds:
         fallback = {"method": "lda"} if options.unusable_by("knn") else {"method": "knn", "k": 1}
         used = "1-NN" if "k" in fallback else "lda"
         notes.append(f"With one row in each class nothing can be compared, so {used} was used.")
@@ -61,14 +64,17 @@ def choose(data: Dataset, options: FitOptions, limits: Limits) -> Choice:
     board: list[dict[str, Any]] = []
     failures: list[Exception] = []
 
-    def check_time() -> None:
+    truth = sample.labels[tested_rows(folds)]
+
+    def model_of(trial: FitOptions, fold: int) -> Model | None:
         if board and monotonic() > deadline:
             raise _OutOfTimeError
+        return fit_fold(sample, folds[fold], trial, limits)
 
     for tried, settings in enumerate(candidates):
         trial = options.model_copy(update=settings | {"reject": reject})
         try:
-            outcome = cross_validate(sample, folds, trial, limits, before_fold=check_time)
+            outcome = cross_validate(sample, folds, partial(model_of, trial), limits)
         except (InvalidError, LimitError) as error:
             failures.append(error)
             continue
@@ -82,8 +88,8 @@ def choose(data: Dataset, options: FitOptions, limits: Limits) -> Choice:
             {
                 "method": settings["method"],
                 "options": {name: value for name, value in settings.items() if name != "method"},
-                "average_loss": average_loss(sample.labels, outcome, options.loss_matrix, reject),
-                "accuracy": float((outcome.decided == sample.labels).mean()),
+                "average_loss": average_loss(truth, outcome, options.loss_matrix, reject),
+                "accuracy": float((outcome.decided == truth).mean()),
                 "undecided": int((outcome.decided < 0).sum()),
             }
         )

@@ -1,5 +1,6 @@
 """One model from one dataset: encode, run the method, assemble the document."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from decisor.classifier import Classifier
 from decisor.errors import InvalidError
 from decisor.features.dataset import Dataset
 from decisor.learning.encoding import learn_features
+from decisor.learning.folds import Fold
 from decisor.learning.methods import METHODS
 from decisor.learning.options import FitOptions
 from decisor.limits import Limits
@@ -52,3 +54,22 @@ def fit_model(data: Dataset, options: FitOptions, limits: Limits) -> Model:
         "metadata": {"fit": facts | {"features": ranges}},
     }
     return Model(document, notes)
+
+
+def fit_fold(data: Dataset, fold: Fold, options: FitOptions, limits: Limits) -> Model | None:
+    """A model of the classes in the fold's training rows, or None if there is only one."""
+    training = data.take(fold.train)
+    present = np.flatnonzero(np.bincount(training.labels))
+    if len(present) == 1:
+        return None
+    if len(present) == len(data.classes):
+        return fit_model(training, options, limits)
+    changes: dict[str, Any] = {}
+    if options.loss_matrix is not None:
+        changes["loss"] = options.loss_matrix[np.ix_(present, present)]
+    if options.priors is not None:
+        priors = np.array(options.priors)[present]
+        changes["priors"] = priors / priors.sum() if priors.any() else None
+    classes = [data.classes[index] for index in present]
+    training = replace(training, labels=np.searchsorted(present, training.labels), classes=classes)
+    return fit_model(training, options.model_copy(update=changes), limits)

@@ -10,10 +10,13 @@ from decisor.errors import InvalidError, counted
 from decisor.features.dataset import Dataset
 from decisor.fields import invalid, refuse_option
 from decisor.learning.auto import choose
-from decisor.learning.evaluation import check_report_size, coverage_by, report
-from decisor.learning.model import fit_model
+from decisor.learning.evaluation import check_report_size, coverage_by
+from decisor.learning.figures import report
+from decisor.learning.folds import make_folds, tested_rows
+from decisor.learning.model import fit_fold, fit_model
 from decisor.learning.options import FitOptions
-from decisor.learning.validation import assign_folds, cross_validate
+from decisor.learning.probabilities import ProbabilityTally
+from decisor.learning.validation import cross_validate
 from decisor.limits import Limits
 from decisor.models.by_class import loss_matrix, prior_vector
 from decisor.table.matching import listing
@@ -71,13 +74,22 @@ def resolve_options(data: Dataset, options: FitOptions) -> FitOptions:
 def _report(
     data: Dataset, options: FitOptions, classifier: Classifier, limits: Limits, notes: list[str]
 ) -> dict[str, Any] | None:
-    folds = assign_folds(data.labels, options.folds, options.seed)
-    used, threshold = int(folds.max()) + 1, coverage_by(classifier)
-    if used == 1:
+    folds = make_folds(data, options, options.folds)
+    used, threshold = len(folds), coverage_by(classifier)
+    if not folds:
         notes.append("There is no report: with one row in each class, none can be held out.")
         return None
+    truth = data.labels[tested_rows(folds)]
+    tally = ProbabilityTally(truth, len(data.classes)) if classifier.has_probabilities else None
     try:
-        outcome = cross_validate(data, folds, options, limits, threshold)
+        outcome = cross_validate(
+            data,
+            folds,
+            lambda at: fit_fold(data, folds[at], options, limits),
+            limits,
+            threshold,
+            tally,
+        )
     except InvalidError as error:
         notes.append(f"There is no report, because a fold could not be fitted. {error.detail}")
         return None
@@ -86,7 +98,7 @@ def _report(
     if lone := [data.classes[at] for at in np.flatnonzero(np.bincount(data.labels) == 1)]:
         notes.append(f"A class with one row counts as missed in the report: {listing(lone)}.")
     figures = report(
-        data.labels, outcome, data.classes, options.loss_matrix, options.reject, threshold
+        truth, outcome, data.classes, options.loss_matrix, options.reject, threshold, tally
     )
     if unseen := figures["reasons"].get("unknown_category"):
         notes.append(
