@@ -14,9 +14,10 @@ from pyarrow import types
 
 from decisor.errors import DecisorError, MalformedError
 from decisor.limits import Limits
-from decisor.table import Coded, Floats, Table
-from decisor.table.cells import EXACT, MISSING, spelling
+from decisor.table import Cell, Coded, Floats, Table
+from decisor.table.cells import EXACT, MISSING, UNKNOWN, spelling
 from decisor.table.columnar import Column, ColumnTable, take, to_column
+from decisor.table.lists import Lists
 from decisor.table.objects import check_size
 
 _FILE_MAGIC = b"ARROW1\0\0"
@@ -47,8 +48,8 @@ class ArrowTable(ColumnTable):
             # With nulls, integers come as floats, which may not hold a long id.
             if not values.null_count or not (np.abs(found) >= _EXACT).any():
                 return found
-        if types.is_nested(values.type):  # one list stands for all, to be refused if it is used
-            return take(to_column([[]]), np.zeros(self.rows, np.intp))
+        if types.is_nested(values.type):  # one list stands for all of them
+            return Coded([[]], np.where(values.is_null(), MISSING, 0))  # type: ignore[list-item]
         try:
             return _code(values)
         except (pa.ArrowException, ValueError, ArithmeticError):
@@ -60,6 +61,40 @@ class ArrowTable(ColumnTable):
         if types.is_boolean(values.type):  # as one-hot encoders write 0 and 1
             return np.asarray(values.cast(pa.int8()))
         return super()._number_column(column)
+
+    def is_nested(self, column: int) -> bool:
+        return bool(types.is_nested(self._table.field(column).type))
+
+    def head(self, column: int, rows: int) -> list[Cell | None]:
+        top = ArrowTable(self._table.select([column]).slice(0, rows))
+        return ColumnTable.head(top, 0, rows)
+
+    def strings(self, column: int) -> Any:
+        values = self._table.column(column)
+        return blank_as_null(values) if types.is_string(values.type) else super().strings(column)
+
+    def dates(self, column: int) -> NDArray[np.datetime64] | None:
+        values = self._table.column(column)
+        if types.is_date(values.type) or (types.is_timestamp(values.type) and not values.type.tz):
+            return np.asarray(values.to_numpy(), "M8[us]")
+        return None
+
+    def _lists(self, column: int) -> Lists:
+        values = self._table.column(column)
+        if not is_number_list(values.type):
+            return Lists(np.where(values.is_null(), MISSING, UNKNOWN), np.empty(0))
+        lengths = pc.list_value_length(values).cast(pa.int64()).fill_null(MISSING).to_numpy()
+        return Lists(lengths, np.asarray(pc.list_flatten(values).to_numpy(), np.float64))
+
+
+def blank_as_null(texts: Any) -> Any:
+    empty = pc.equal(texts, "")
+    return pc.if_else(empty, None, texts) if pc.any(empty).as_py() else texts
+
+
+def is_number_list(kind: Any) -> bool:
+    is_list = types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)
+    return bool(is_list) and _is_number(kind.value_type)
 
 
 def _is_number(kind: Any) -> bool:

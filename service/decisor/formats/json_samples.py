@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from decisor.errors import InvalidError
 from decisor.formats import json_numbers
 from decisor.formats.json_reader import Reader
 from decisor.formats.json_records import Template
@@ -18,18 +19,38 @@ from decisor.table.stacked import StackedTable
 AT = "/samples"
 
 
-def read(body: bytes, limits: Limits, stop: Event | None) -> tuple[Table, dict[str, Any]]:
+def read(
+    body: bytes, limits: Limits, stop: Event | None, keep_ragged: bool = False
+) -> tuple[Table, dict[str, Any]]:
     """`{"samples": [...], ...}`, or the list of samples alone."""
-    fields = _SampleReader(body, limits, stop).read()
+    try:
+        return _read(body, limits, stop, keep_ragged)
+    except InvalidError:
+        # The option may come after the samples, so it is known only when they have been read.
+        if not keep_ragged and b'"on_error"' in body:
+            table, fields = _read(body, limits, stop, True)
+            if fields.get("on_error") == "undecided":
+                return table, fields
+        raise
+
+
+def _read(
+    body: bytes, limits: Limits, stop: Event | None, keep_ragged: bool
+) -> tuple[Table, dict[str, Any]]:
+    reader = _SampleReader(body, limits, stop)
+    reader.keep_ragged = keep_ragged
+    fields = reader.read()
     if type(fields) is not dict:
-        return as_table(fields, limits), {}
+        return as_table(fields, limits, AT, keep_ragged), {}
     if "samples" not in fields:
         raise misshapen(AT, f'the request has no "samples". {SHAPE}')
-    return as_table(fields.pop("samples"), limits), fields
+    return as_table(fields.pop("samples"), limits, AT, keep_ragged), fields
 
 
 class _SampleReader(Reader):
     """Reads the samples straight to numbers where it can, and through Python objects otherwise."""
+
+    keep_ragged = False
 
     def array(self, path: Path) -> Any:
         if path not in ((), ("samples",)):
@@ -70,11 +91,12 @@ class _SampleReader(Reader):
     def _general(self, path: Path, start: int) -> Table:
         self.at, table = start, StackedTable()
         runs = self.runs(path, singly=False, kept=False)
-        head = next(runs, None)
-        first = as_table(head or [], self.limits)
+        first = as_table(next(runs, []), self.limits, AT, self.keep_ragged)
         for run in runs:
-            if not table.rows and isinstance(first, ObjectTable):
+            assert isinstance(first, ObjectTable)
+            if not table.rows:
                 table.add_objects(first)
-            table.add_objects(ObjectTable(run, self.limits, AT, table.rows, head and head[0]))
+            after = table.rows, first.shape
+            table.add_objects(ObjectTable(run, self.limits, AT, after, self.keep_ragged))
             check_size(table.rows, table.width, self.limits)
         return table if table.rows else first

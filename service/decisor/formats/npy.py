@@ -56,8 +56,10 @@ def _load(body: bytes) -> NDArray[Any]:
     if file.tell() != len(body):
         raise MalformedError(_MISFIT)
     for values in [array[name] for name in array.dtype.names] if array.dtype.names else [array]:
-        if values.dtype.kind not in "biufU" or not values.itemsize:
-            raise MalformedError(f"The .npy file holds neither real numbers nor text. {_SAVE}")
+        if values.dtype.kind not in "biufUM" or not values.itemsize:
+            raise MalformedError(
+                f"The .npy file holds neither real numbers, dates nor text. {_SAVE}"
+            )
         if values.dtype.kind == "U":
             codes = np.frombuffer(values.tobytes(), f"{values.dtype.byteorder}u4")
             if codes.max(initial=0) > sys.maxunicode:

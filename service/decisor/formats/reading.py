@@ -12,7 +12,7 @@ from decisor.formats.json_writer import write_json
 from decisor.limits import NO_LIMITS, Limits
 from decisor.table import Table
 
-READER_OPTIONS = (*Hints._fields, "encoding", "sheet")
+READER_OPTIONS = ("header", "delimiter", "decimal", "encoding", "sheet", "first_line")
 
 _MAGIC = {
     npy.MAGIC: "npy",
@@ -61,11 +61,16 @@ def read_samples(
     content_type: str | None,
     limits: Limits = NO_LIMITS,
     stop: Event | None = None,
+    on_error: str | None = None,
     **options: Any,
 ) -> Payload:
-    """`options` are those of READER_OPTIONS. Setting `stop` ends the reading early."""
+    """`options` are those of READER_OPTIONS. Setting `stop` ends the reading early.
+
+    If `on_error` is `undecided`, here or in the body, rows of the wrong length are kept and listed.
+    """
     if content_type == "application/json" and body[:1] == b"{":
-        return Payload(*json_samples.read(body, limits, stop))
+        return Payload(*json_samples.read(body, limits, stop, on_error == "undecided"))
+    options["keep_ragged"] = on_error == "undecided"
     kind = format_of(body, content_type)
     if kind != "multipart":
         return _read(kind, body, content_type, limits, stop, options)
@@ -78,6 +83,7 @@ def read_samples(
             detail = f"{excerpt(name)} is given twice, differently. Keep one."
             raise InvalidError(detail, code="invalid_option")
         options[name] = value
+    options["keep_ragged"] |= fields.get("on_error") == "undecided"
     table, members = _read(format_of(file, None), file, file_type, limits, stop, options)
     # An upload's fields are text, with JSON for what is structured.
     as_text = {k: v if isinstance(v, str) else write_json(v).decode() for k, v in members.items()}
@@ -123,7 +129,7 @@ def _read(
         from decisor.formats import arrow, parquet
 
         return Payload((arrow if kind == "arrow" else parquet).read(body, limits), {})
-    given = {name: value for name, value in options.items() if value is not None} if options else {}
+    given = {name: value for name, value in options.items() if value is not None}
     sheet, encoding = given.pop("sheet", None), given.pop("encoding", None)
     if kind == "xlsx":
         from decisor.formats import xlsx
@@ -134,7 +140,7 @@ def _read(
     if kind == "json":
         is_utf8 = not encoding or encoding.lower() == "utf-8"  # which the decoder itself checks
         text = body if is_utf8 else charset.to_utf8(body, encoding)
-        return Payload(*json_samples.read(text, limits, stop))
+        return Payload(*json_samples.read(text, limits, stop, given["keep_ragged"]))
     text = charset.to_utf8(body, encoding)
     return Payload(delimited.read(text, limits, Hints(**given), stop), {})
 

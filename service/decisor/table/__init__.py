@@ -5,6 +5,7 @@ from decisor.table.base import Table
 from decisor.table.cells import Cell, Coded, Floats, Indices, Lookup
 from decisor.table.document_arrays import as_matrix
 from decisor.table.objects import as_labels, as_table
+from decisor.table.refusals import join_refusals
 
 __all__ = [
     "ArrayTable",
@@ -17,4 +18,5 @@ __all__ = [
     "as_labels",
     "as_matrix",
     "as_table",
+    "join_refusals",
 ]

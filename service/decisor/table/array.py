@@ -7,21 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from decisor.table.base import Table
+from decisor.table.base import NOT_FINITE, Table
 from decisor.table.cells import (
     EXACT,
     FEW_ROWS,
     MISSING,
     Cell,
     Coded,
-    Floats,
     Indices,
     Lookup,
     code_numbers,
     look_up,
 )
-
-_FLOAT = np.dtype(np.float64)
 
 
 class ArrayTable(Table):
@@ -45,40 +42,34 @@ class ArrayTable(Table):
     ):
         self._known_levels = levels or {}
         self._given = matrix
-        self._checked = finite
+        self.is_finite = finite
         self.rows, self.width = matrix.shape
         self.names = names
         self.at = at
-
-    def numbers(self, columns: Sequence[int]) -> Floats:
-        matrix = self.unchecked(columns)
-        if matrix.dtype != _FLOAT or not matrix.flags.aligned:
-            with np.errstate(all="ignore"):
-                matrix = matrix.astype(np.float64)
-        return matrix if self._checked else self._finite(matrix, columns)
 
     def unchecked(self, columns: Sequence[int]) -> NDArray[Any]:
         if not self.rows:
             return np.empty((0, len(columns)))
         return self._given if columns == range(self.width) else select(self._given, columns)
 
-    def cells(self, column: int) -> Coded:
-        if not self.rows:
-            return Coded([], np.empty(0, np.intp))
+    def _coded(self, column: int) -> tuple[Coded, Mapping[int, str]]:
+        values = self.unchecked([column])[:, 0]
         if column in self._known_levels:
-            codes = np.nan_to_num(self._given[:, column], nan=MISSING).astype(np.intp)
-            return Coded(list(self._known_levels[column]), codes)
-        if self._given.dtype.kind != "f":
-            return code_numbers(self._given[:, column])
-        values = self.numbers([column])[:, 0]
+            codes = np.nan_to_num(values, nan=MISSING).astype(np.intp)
+            return Coded(list(self._known_levels[column]), codes), {}
         if self.reread and (np.abs(values) >= EXACT).any():
             self._exact = self._exact or self.reread()
-            return self._exact.cells(column)
-        return code_numbers(values)
+            return self._exact._coded(column)
+        return code_array(values)
+
+    def head(self, column: int, rows: int) -> list[Cell | None]:
+        if column in self._known_levels:
+            return super().head(column, rows)
+        return first_numbers(self._given[:rows, column])
 
     def code_columns(self, columns: Sequence[int], lookups: Sequence[Lookup]) -> Indices:
         if 0 < self.rows <= FEW_ROWS and self._given.dtype.kind != "b" and not self._known_levels:
-            values = self.numbers(columns)
+            values = np.asarray(self.unchecked(columns), np.float64)
             if np.abs(values).max(initial=0) < EXACT:
                 with suppress(KeyError):
                     return look_up(values.T.ravel().tolist(), lookups)
@@ -86,6 +77,23 @@ class ArrayTable(Table):
 
     def is_numeric(self, column: int) -> bool:
         return column not in self._known_levels
+
+
+def code_array(values: NDArray[Any]) -> tuple[Coded, Mapping[int, str]]:
+    """Numbers as cells, and the levels that are refused, which are the infinities."""
+    if values.dtype.kind == "f":
+        with np.errstate(all="ignore"):
+            values = values.astype(np.float64, copy=False)
+    coded = code_numbers(values)
+    ends = {0, len(coded.levels) - 1} if coded.levels else set()  # the levels are sorted
+    problems = {at: NOT_FINITE for at in ends if coded.levels[at] in (np.inf, -np.inf)}
+    for at in problems:
+        coded.levels[at] = str(coded.levels[at])
+    return coded, problems
+
+
+def first_numbers(values: NDArray[Any]) -> list[Cell | None]:
+    return [None if value != value else value for value in values.tolist()]
 
 
 def select(matrix: NDArray[Any], columns: Sequence[int]) -> NDArray[Any]:

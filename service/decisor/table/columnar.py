@@ -1,8 +1,10 @@
 """Tables whose columns have types of their own: rows and records, data frames, Arrow."""
 
+import datetime
 import math
 import re
-from collections.abc import Callable, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, TypeAlias
 from uuid import UUID
@@ -11,14 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisor.errors import Fault, excerpt
+from decisor.table.array import code_array, first_numbers
 from decisor.table.base import NOT_FINITE, Table
 from decisor.table.cells import (
     EXACT,
     MISSING,
+    Cell,
     Coded,
     Floats,
     Indices,
-    code_numbers,
     code_text,
     plain,
 )
@@ -26,31 +29,23 @@ from decisor.table.cells import (
 # The levels of a Coded column may be anything at all: they are refused only if it is used.
 Column: TypeAlias = NDArray[Any] | Coded
 NUMBERS = frozenset({int, float, np.float64, np.float32, np.int64, np.int32})
-_NUMBERS_OR_NONE = NUMBERS | {type(None)}
+NUMBERS_OR_NONE = NUMBERS | {type(None)}
 _NESTED = (list, tuple, dict, np.ndarray)
 _NUMERAL = re.compile(r"[-+]?(?:[0-9]*+[.,])?[0-9]++")
 
 
 class ColumnTable(Table):
-    """`column` gives one column when it is needed. `locate` gives a cell's JSON pointer."""
+    """`locate` gives a cell's JSON pointer, where that is not the usual one."""
 
     locate: Callable[[int, int | None], str] | None = None
 
-    def __init__(
-        self, rows: int, width: int, names: Sequence[str] | None, column: Callable[[int], Column]
-    ):
-        self.rows, self.width, self.names, self._column = rows, width, names, column
-
-    def column(self, column: int) -> Column:
-        return self._column(column)
+    @abstractmethod
+    def column(self, column: int) -> Column: ...
 
     def fault(self, row: int, column: int | None, detail: str) -> Fault:
         if self.locate is None:
             return super().fault(row, column, detail)
         return Fault(detail=detail, pointer=self.locate(row, column))
-
-    def numbers(self, columns: Sequence[int]) -> Floats:
-        return self._finite(self.unchecked(columns), columns)
 
     def unchecked(self, columns: Sequence[int]) -> Floats:
         matrix = np.empty((self.rows, len(columns)), order="F")
@@ -63,16 +58,36 @@ class ColumnTable(Table):
         values = self.column(column)
         if not isinstance(values, Coded):
             return values
-        self._refuse_levels(column, values, [not_a_number(level) for level in values.levels])
-        return np.array([*values.levels, None], dtype=np.float64)[values.codes]
+        numbers = [math.inf if not_a_number(level) else level for level in values.levels]
+        return np.array([*numbers, None], dtype=np.float64)[values.codes]
 
-    def cells(self, column: int) -> Coded:
-        if not self.rows:
-            return Coded([], np.empty(0, np.intp))
+    def _not_numbers(self, column: int, rows: list[int], columns: Sequence[int]) -> list[str]:
         values = self.column(column)
-        coded = values if isinstance(values, Coded) else code_numbers(values)
-        self._refuse_levels(column, coded, [_not_a_cell(level) for level in coded.levels])
-        return Coded([str(v) if isinstance(v, Decimal) else v for v in coded.levels], coded.codes)
+        if not isinstance(values, Coded):
+            return super()._not_numbers(column, rows, columns)
+        return [not_a_number(values.levels[code]) for code in values.codes[rows]]
+
+    def _coded(self, column: int) -> tuple[Coded, Mapping[int, str]]:
+        values = self.column(column) if self.rows else np.empty(0)
+        if not isinstance(values, Coded):
+            return code_array(values)
+        levels = [str(level) if isinstance(level, Decimal) else level for level in values.levels]
+        problems = {at: why for at, level in enumerate(levels) if (why := _not_a_cell(level))}
+        for at in problems:
+            levels[at] = "a list" if isinstance(levels[at], np.ndarray) else excerpt(levels[at])
+        return Coded(levels, values.codes), problems
+
+    def head(self, column: int, rows: int) -> list[Cell | None]:
+        values = self.column(column)
+        if isinstance(values, Coded):
+            return super().head(column, rows)
+        return first_numbers(values[:rows])
+
+    def is_plain(self, column: int) -> bool:
+        values = self.column(column)
+        if isinstance(values, Coded):
+            return {*NUMBERS, Decimal}.issuperset(map(type, values.levels))
+        return values.dtype.kind != "b"
 
     def is_numeric(self, column: int) -> bool:
         values = self.column(column)
@@ -86,13 +101,11 @@ class ColumnTable(Table):
         return not values.levels or not {*NUMBERS, Decimal}.isdisjoint(map(type, values.levels))
 
     def is_nested(self, column: int) -> bool:
-        values = self.column(column)
-        return isinstance(values, Coded) and any(isinstance(v, _NESTED) for v in values.levels)
+        return has_nested(self.column(column))
 
-    def _refuse_levels(self, column: int, coded: Coded, problems: list[str]) -> None:
-        if any(problems):
-            row = coded.first_row([level for level, problem in enumerate(problems) if problem])
-            raise self.refuse(row, column, problems[coded.codes[row]])
+
+def has_nested(values: Column) -> bool:
+    return isinstance(values, Coded) and any(isinstance(v, _NESTED) for v in values.levels)
 
 
 def take(values: Column, indices: Indices) -> Column:
@@ -105,7 +118,7 @@ def take(values: Column, indices: Indices) -> Column:
 def to_column(values: Sequence[Any]) -> Column:
     """Python objects as a column. None and NaN are missing."""
     kinds = set(map(type, values))
-    if kinds <= _NUMBERS_OR_NONE:
+    if kinds <= NUMBERS_OR_NONE:
         try:
             numbers = np.array(values, dtype=np.float64)
         except OverflowError:
@@ -125,9 +138,16 @@ def to_column(values: Sequence[Any]) -> Column:
 
 
 def _native(value: Any) -> Any:
-    """A value as a built-in type. A Decimal that neither an int nor a float holds is kept."""
+    """A value as a built-in type, and a date as text.
+
+    A Decimal that neither an int nor a float holds is kept.
+    """
     if isinstance(value, UUID):
         return str(value)
+    if isinstance(value, datetime.date | datetime.time | np.datetime64):
+        if value != value:  # NaT
+            return None
+        return str(value) if isinstance(value, np.datetime64) else value.isoformat()
     if isinstance(value, Decimal) and math.isfinite(value):
         if value == value.to_integral_value():
             return int(value)

@@ -1,6 +1,7 @@
 """Python's own containers as tables: lists of rows, lists of records, arrays and data frames."""
 
 import struct
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
@@ -10,12 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from decisor.errors import Fault, InvalidError, excerpt, pointer
+from decisor.errors import Fault, InvalidError, counted, excerpt, pointer
 from decisor.limits import NO_LIMITS, Limits
 from decisor.table.array import ArrayTable
 from decisor.table.base import Table
 from decisor.table.cells import FEW_ROWS, Cell, Coded, Floats, Indices, Lookup, look_up
-from decisor.table.columnar import NUMBERS, Column, ColumnTable, to_column
+from decisor.table.columnar import NUMBERS, NUMBERS_OR_NONE, Column, ColumnTable, to_column
+from decisor.table.lists import Lists
+from decisor.table.series import SeriesTable
 
 SHAPE = 'Send a list of rows, as in [[5.1, 3.5], [4.9, 3.0]], or of records, as in [{"x1": 5.1}].'
 FLAT = "this is a flat list. Put each sample in brackets of its own: one sample is [[5.1, 3.5]]."
@@ -23,12 +26,19 @@ _PLAIN_CELLS = frozenset({str, int, type(None)})
 _SPARE = 100  # columns that a table may have beside the features: a label, ids, notes
 
 
-def as_table(samples: object, limits: Limits = NO_LIMITS, at: str = "/samples") -> Table:
-    """Samples in any shape that Python callers have them."""
+def as_table(
+    samples: object, limits: Limits = NO_LIMITS, at: str = "/samples", keep_ragged: bool = False
+) -> Table:
+    """Samples in any shape that Python callers have them.
+
+    With `keep_ragged`, a row of the wrong shape is listed in `ragged` instead of being refused.
+    """
     if isinstance(samples, np.ndarray):
         return _from_array(samples, limits, at)
     if isinstance(samples, (list, tuple)):
-        return ObjectTable(samples, limits, at) if samples else ArrayTable(np.empty((0, 0)), at=at)
+        if not samples:
+            return ArrayTable(np.empty((0, 0)), at=at)
+        return ObjectTable(samples, limits, at, keep_ragged=keep_ragged)
     if isinstance(samples, Table):
         return samples
     if hasattr(samples, "columns") and hasattr(samples, "shape"):
@@ -57,53 +67,96 @@ def misshapen(at: str, detail: str, row: int | None = None) -> InvalidError:
     )
 
 
-def pack(rows: Sequence[Sequence[Any]], width: int) -> Floats | None:
-    """Rows of equal length as a matrix, if they hold nothing but numbers."""
+def pack(rows: Sequence[Sequence[Any]], width: int, nulls: bool = False) -> Floats | None:
+    """Rows of equal length as a matrix, if they hold nothing but numbers, and perhaps None."""
     values = rows[0] if len(rows) == 1 else list(chain.from_iterable(rows))
-    if NUMBERS.issuperset(map(type, values)):
-        with suppress(struct.error, OverflowError):
+    try:
+        if NUMBERS.issuperset(map(type, values)):
             return np.ndarray((len(rows), width), float, struct.pack(f"{len(values)}d", *values))
+        if nulls and NUMBERS_OR_NONE.issuperset(map(type, values)):
+            return np.array(values, np.float64).reshape(len(rows), width)
+    except (struct.error, OverflowError):
+        pass
     return None
+
+
+def _shape(sample: Any) -> int | None:
+    """A row's length, -1 for a record, and None for anything else."""
+    if isinstance(sample, list | tuple) or (isinstance(sample, np.ndarray) and sample.ndim == 1):
+        return len(sample)
+    return -1 if isinstance(sample, dict | Mapping) else None
 
 
 class ObjectTable(ColumnTable):
     """Rows or records. Only the columns that are asked for are looked at."""
 
     def __init__(
-        self, samples: Sequence[Any], limits: Limits, at: str, start: int = 0, first: Any = None
+        self,
+        samples: Sequence[Any],
+        limits: Limits,
+        at: str,
+        after: "tuple[int, int] | None" = None,
+        keep_ragged: bool = False,
     ):
-        """If these continue a longer list, they begin at row `start` and `first` is row 0."""
+        """If these continue a longer list, `after` has its number of rows so far and `shape`."""
         self.at, self.rows, self.samples = at, len(samples), samples
         self._columns: dict[int, Column] = {}
-        first = first if start else samples[0]
-        shape: Any = (list, tuple, np.ndarray)
-        if not isinstance(first, shape):
-            shape = Mapping
-            if not isinstance(first, dict | Mapping):
-                raise misshapen(at, FLAT)
-        if not {type(first)}.issuperset(map(type, samples)) or isinstance(first, np.ndarray):
-            for row, sample in enumerate(samples, start):
-                if not isinstance(sample, shape) or getattr(sample, "ndim", 1) != 1:
-                    raise misshapen(at, f"it is not of the same shape as row 0. {SHAPE}", row)
-        self.keys: Sequence[Any] = range(len(first))
-        if shape is Mapping:
-            self.keys = list(dict.fromkeys(chain(*samples)) if self.rows > 1 else samples[0])
+        start, shape = after or (0, _shape(samples[0]))
+        kinds = set(map(type, samples))
+        if shape == -1:
+            is_even = kinds == {dict}
+        else:
+            is_even = kinds <= {list, tuple} and set(map(len, samples)) == {shape}
+        if keep_ragged and not is_even and not after:
+            shapes = Counter(each for each in map(_shape, samples) if each is not None)
+            shape = max(shapes, key=shapes.__getitem__, default=None)
+        if shape is None:
+            raise misshapen(at, FLAT)
+        self.shape: int = shape
+        if not is_even:
+            check_size(self.rows, shape, limits)
+            self._even_out(start, keep_ragged)
+        self.keys: Sequence[Any] = range(shape)
+        if shape == -1:
+            records = self.samples
+            self.keys = list(dict.fromkeys(chain(*records)) if self.rows > 1 else records[0])
             is_text = {str}.issuperset(map(type, self.keys))
             self.names = self.keys if is_text else list(map(str, self.keys))
-        elif set(map(len, samples)) != {len(first)}:
-            row, n = next((r, len(s)) for r, s in enumerate(samples, start) if len(s) != len(first))
-            detail = f"it has {n:,} value{'s' * (n != 1)}, but row 0 has {len(first):,}."
-            hint = "Give every row the same number, with null for a missing value."
-            raise misshapen(at, f"{detail} {hint}", row)
         self.width = len(self.keys)
         check_size(self.rows, self.width, limits)
 
+    def _even_out(self, start: int, keep_ragged: bool) -> None:
+        """Refuse the first row of another shape, or else pad or cut each and list it."""
+        samples, ragged, width = list(self.samples), {}, self.shape
+        other, has = ("the others", "have") if keep_ragged else ("row 0", "has")
+        for row, found in enumerate(map(_shape, self.samples)):
+            if found == width:
+                continue
+            if found is None or -1 in (found, width):
+                ragged[row] = f"it is not of the same shape as {other}. {SHAPE}"
+                samples[row] = {} if width == -1 else [None] * width
+            else:
+                ragged[row] = (
+                    f"it has {counted(found, 'value')}, but {other} {has}"
+                    f" {width:,}. Give every row the same number, with null for a missing value."
+                )
+                samples[row] = [*samples[row][:width], *[None] * (width - found)]
+            if not keep_ragged:
+                raise misshapen(self.at, ragged[row], start + row)
+        self.samples, self.ragged = samples, ragged
+
     def column(self, column: int) -> Column:
         if column not in self._columns:
-            key = self.keys[column]
-            pick = itemgetter(key) if self.names is None else methodcaller("get", key)
-            self._columns[column] = to_column(list(map(pick, self.samples)))
+            self._columns[column] = to_column(self._objects(column))
         return self._columns[column]
+
+    def _lists(self, column: int) -> Lists:
+        return Lists.of(self._objects(column))
+
+    def _objects(self, column: int) -> list[Any]:
+        key = self.keys[column]
+        pick = itemgetter(key) if self.names is None else methodcaller("get", key)
+        return list(map(pick, self.samples))
 
     def absent(self, column: int) -> NDArray[np.bool_] | None:
         lacks = [self.keys[column] not in record for record in self.samples] if self.names else []
@@ -122,51 +175,29 @@ class ObjectTable(ColumnTable):
         return super().code_columns(columns, lookups)
 
     def packed(self, columns: Sequence[int]) -> Floats | None:
-        """Several columns in one go, if they hold nothing but numbers."""
+        """Several columns in one go, if they hold nothing but numbers and None."""
         samples, whole = self.samples, columns == range(self.width)
         if self.names is None and whole:
-            return pack(samples, self.width)
+            return pack(samples, self.width, True)
         if whole and self.rows == 1:
-            return pack([list(samples[0].values())], self.width)
+            return pack([list(samples[0].values())], self.width, True)
         # Only plain dicts: a defaultdict would make up a value for an absent key.
         if len(columns) > 1 and (self.names is None or type(samples[0]) is dict):
             pick = itemgetter(*(self.keys if whole else map(self.keys.__getitem__, columns)))
             with suppress(KeyError):
-                return pack(list(map(pick, samples)), len(columns))
+                return pack(list(map(pick, samples)), len(columns), True)
         return None
 
 
 def as_labels(labels: Any, classes: Sequence[Cell] | None = None) -> Coded:
     """A list, array or series of labels, as `Table.labels` gives them."""
-    if isinstance(labels, list | tuple):
-        values = to_column(labels)
-    elif hasattr(labels, "__array__") and np.ndim(labels) == 1:
-        values = _from_series(labels)
-    else:
+    is_list = isinstance(labels, list | tuple)
+    if not is_list and not (hasattr(labels, "__array__") and np.ndim(labels) == 1):
         raise misshapen("/labels", "send a flat list with one label for each sample.")
-    table = ColumnTable(len(labels), 1, None, lambda _: values)
+    table = SeriesTable([list(labels) if is_list else labels], len(labels), None)
+    table.is_file = False
     table.locate = lambda row, _: pointer("labels", row)
     return table.labels(0, classes)
-
-
-def _series_table(series: Sequence[Any], rows: int, names: list[str] | None, at: str) -> Table:
-    """Named or unnamed columns, each an array or a pandas or polars series."""
-    if not series:
-        return ArrayTable(np.empty((rows, 0)), at=at)
-    table = ColumnTable(rows, len(series), names, lambda column: _from_series(series[column]))
-    table.at, table.is_file = at, True
-    return table
-
-
-def _from_series(series: Any) -> Column:
-    values = np.asarray(series)
-    if values.dtype.kind in "biuf":
-        return values
-    if values.dtype.kind in "mM":
-        return to_column([None if np.isnat(value) else str(value) for value in values])
-    if hasattr(series, "isna"):
-        values = np.where(series.isna(), np.array(None), values)
-    return to_column(values.tolist())
 
 
 def _from_array(array: NDArray[Any], limits: Limits, at: str) -> Table:
@@ -174,8 +205,7 @@ def _from_array(array: NDArray[Any], limits: Limits, at: str) -> Table:
         if array.ndim == 1 and array.dtype.names:
             check_size(len(array), len(array.dtype.names), limits)
             names = list(array.dtype.names)
-            if all(array[name].ndim == 1 for name in names):
-                return _series_table([array[name] for name in names], len(array), names, at)
+            return SeriesTable([array[name] for name in names], len(array), names, at)
         if array.shape == (0,):
             return ArrayTable(np.empty((0, 0)), at=at)
         hint = "For one sample use reshape(1, -1)" if array.ndim < 2 else "Flatten each sample"
@@ -186,7 +216,7 @@ def _from_array(array: NDArray[Any], limits: Limits, at: str) -> Table:
         array = np.ma.filled(array.astype(float), np.nan) if masked else np.asarray(array)
     if array.dtype.kind in "biuf":
         return ArrayTable(array, at=at)
-    return _series_table(list(array.T), len(array), None, at)
+    return SeriesTable(list(array.T), len(array), None, at)
 
 
 def _from_frame(frame: Any, limits: Limits, at: str) -> Table:
@@ -195,9 +225,9 @@ def _from_frame(frame: Any, limits: Limits, at: str) -> Table:
     labels = list(getattr(frame, "column_names", None) or frame.columns)
     names = None if labels == list(range(width)) else list(map(str, labels))
     if not hasattr(frame, "iloc"):
-        return _series_table([frame[label] for label in labels], rows, names, at)
+        return SeriesTable([frame[label] for label in labels], rows, names, at)
     if set(frame.dtypes) == {np.dtype(float)}:
         table = ArrayTable(frame.to_numpy(), names, at)
         table.is_file = True
         return table
-    return _series_table([series for _, series in frame.items()], rows, names, at)
+    return SeriesTable([series for _, series in frame.items()], rows, names, at)

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisor.table.array import select
-from decisor.table.cells import EXACT, MISSING, Coded, Floats, code_numbers
-from decisor.table.columnar import NUMBERS, Column, ColumnTable, take, to_column
+from decisor.table.cells import EXACT, MISSING, UNKNOWN, Coded, Floats, code_numbers
+from decisor.table.columnar import NUMBERS, Column, ColumnTable, has_nested, take, to_column
+from decisor.table.lists import Lists
 from decisor.table.objects import ObjectTable
 
 Key: TypeAlias = str | int  # a record's key, or a position in a row
@@ -29,6 +30,8 @@ class StackedTable(ColumnTable):
         self.rows = self.width = 0
         self._keys: Sequence[Any] = []
         self._pieces: list[_Piece] = []
+        self._nested: dict[Key, list[tuple[Rows, Lists]]] = {}  # the pieces that hold lists
+        self.ragged: dict[int, str] = {}
 
     def add(
         self,
@@ -57,6 +60,7 @@ class StackedTable(ColumnTable):
     def add_objects(self, table: ObjectTable) -> None:
         """Append decoded JSON, without keeping its Python objects."""
         keys, samples = table.keys, table.samples
+        self.ragged |= {self.rows + row: detail for row, detail in table.ragged.items()}
         if sum(map(len, samples)) < table.rows * table.width:
             found: dict[Key, dict[int, object]] = {key: {} for key in keys}
             for row, record in enumerate(samples, self.rows):
@@ -64,6 +68,10 @@ class StackedTable(ColumnTable):
                     found[key][row] = value
             columns = {key: to_column(list(cells.values())) for key, cells in found.items()}
             given = {key: np.fromiter(cells, np.int32) for key, cells in found.items()}
+            for key, cells in found.items():
+                if has_nested(columns[key]):
+                    lists = Lists.of(list(cells.values()))
+                    self._nested.setdefault(key, []).append((given[key], lists))
             return self.add(keys, np.empty((table.rows, 0)), {}, columns, given)
         numeric = [at for at, key in enumerate(keys) if type(samples[0][key]) in NUMBERS]
         block = table.packed(numeric)
@@ -72,6 +80,10 @@ class StackedTable(ColumnTable):
             block = np.array(list(map(table.column, numeric))).reshape(-1, table.rows).T
         places = {keys[at]: place for place, at in enumerate(numeric)}
         others = {key: table.column(at) for at, key in enumerate(keys) if key not in places}
+        rows = slice(self.rows, self.rows + table.rows)
+        for at, key in enumerate(keys):
+            if key in others and has_nested(others[key]):
+                self._nested.setdefault(key, []).append((rows, table._lists(at)))
         return self.add(keys, block, places, others)
 
     def column(self, column: int) -> Column:
@@ -96,6 +108,14 @@ class StackedTable(ColumnTable):
         except KeyError:
             return super().unchecked(columns)
         return np.concatenate(blocks, dtype=np.float64)
+
+    def _lists(self, column: int) -> Lists:
+        lengths = np.where(self.raw(column).codes == MISSING, MISSING, UNKNOWN)
+        values = [np.empty(0)]
+        for rows, lists in self._nested.get(self._keys[column], ()):
+            lengths[rows] = lists.lengths
+            values.append(lists.values)
+        return Lists(lengths, np.concatenate(values))
 
     def absent(self, column: int) -> NDArray[np.bool_] | None:
         lacks = np.ones(self.rows, bool)

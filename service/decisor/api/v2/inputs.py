@@ -12,9 +12,9 @@ from decisor.errors import InvalidError, excerpt, pointer
 from decisor.features import input_types
 from decisor.limits import Limits
 from decisor.table import ArrayTable, Table
-from decisor.table.columnar import Column, ColumnTable, to_column
 from decisor.table.matching import listing
 from decisor.table.objects import check_size, pack
+from decisor.table.series import SeriesTable
 
 _DATATYPES = {str: "BYTES", int: "INT64", bool: "BOOL", float: "FP64"}
 
@@ -33,7 +33,10 @@ def describe_inputs(summary: Mapping[str, Any]) -> list[dict[str, Any]]:
 def to_table(
     inputs: Sequence[Tensor], features: Sequence[str], non_numeric: Collection[str], limits: Limits
 ) -> Table:
-    """Either one [rows, features] tensor under any name, or one tensor per feature, by name."""
+    """Either one [rows, features] tensor under any name, or one tensor per feature, by name.
+
+    The tensor of a vector feature is [rows, length].
+    """
     first, width = inputs[0], len(features)
     rows = first.shape[0]
     check_size(rows, width, limits)
@@ -48,22 +51,40 @@ def to_table(
             return ArrayTable(matrix.reshape(rows, width), at="/inputs/0/data")
         sources = [(0, first.datatype, values[column::width]) for column in range(width)]
     else:
-        places = _places(inputs, features)
-        sources = [(place, inputs[place].datatype, inputs[place].values) for place in places]
+        places = _places(inputs, features, non_numeric)
+        sources = [(place, inputs[place].datatype, _by_row(inputs[place])) for place in places]
     columns = [
         _column(datatype, values, numeric=name not in non_numeric)
         for name, (_, datatype, values) in zip(features, sources, strict=True)
     ]
-    table = ColumnTable(rows, width, features, columns.__getitem__)
+    table = SeriesTable(columns, rows, features)
+    table.is_file = False
     table.locate = lambda _, column: pointer("inputs", sources[column or 0][0])
     return table
 
 
-def _places(inputs: Sequence[Tensor], features: Sequence[str]) -> list[int]:
+def _by_row(tensor: Tensor) -> Values:
+    """A tensor's values, with a list for each row if a row has several."""
+    values, (length,) = tensor.values, tensor.shape[1:] or [1]
+    if length == 1:
+        return values
+    if isinstance(values, np.ndarray):
+        return values.reshape(-1, length)
+    return [values[start : start + length] for start in range(0, len(values), length)]
+
+
+def _places(
+    inputs: Sequence[Tensor], features: Sequence[str], non_numeric: Collection[str]
+) -> list[int]:
     """Each feature's place among the inputs."""
     first, known = inputs[0], set(features)
     places = {tensor.name: place for place, tensor in enumerate(inputs)}
-    if len(inputs) == 1 and (first.name not in known or first.shape[1:] not in ([], [1])):
+
+    def is_column(tensor: Tensor) -> bool:
+        is_vector = tensor.name in non_numeric and len(tensor.shape) == 2 and tensor.shape[1] > 1
+        return is_vector or tensor.shape[1:] in ([], [1])
+
+    if len(inputs) == 1 and (first.name not in known or not is_column(first)):
         problem = f"Input {excerpt(first.name)} has shape {first.shape}"
     elif absent := [name for name in features if name not in places]:
         problem = f"No input is named {listing(absent)}"
@@ -72,10 +93,11 @@ def _places(inputs: Sequence[Tensor], features: Sequence[str]) -> list[int]:
     else:
         rows = first.shape[0]
         for tensor in inputs:
-            if tensor.shape not in ([rows], [rows, 1]):
+            if tensor.shape[0] != rows or not is_column(tensor):
                 raise InvalidError(
                     f"Input {excerpt(tensor.name)} has shape {tensor.shape}. "
-                    f"Every feature's tensor must be [{rows}] or [{rows}, 1].",
+                    f"Every feature's tensor must be [{rows}] or [{rows}, 1], "
+                    f"and a vector's [{rows}, length].",
                     code="invalid_samples",
                 )
         return [places[name] for name in features]
@@ -86,14 +108,14 @@ def _places(inputs: Sequence[Tensor], features: Sequence[str]) -> list[int]:
     )
 
 
-def _column(datatype: str, values: Values, numeric: bool) -> Column:
+def _column(datatype: str, values: Values, numeric: bool) -> Values:
     if isinstance(values, np.ndarray):
         return values
     if numeric and datatype == "BYTES":  # the only datatype that mixes numbers with categories
         values = list(map(_number, values))
     elif numeric and datatype == "BOOL":  # as in binary, where it is a byte
         values = [int(value) if isinstance(value, bool) else value for value in values]
-    return to_column(values)
+    return values
 
 
 def _number(value: object) -> object:

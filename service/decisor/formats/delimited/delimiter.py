@@ -4,8 +4,8 @@ from collections import Counter
 from itertools import islice
 
 from decisor.errors import InvalidError, excerpt
-from decisor.formats.delimited import numerals
 from decisor.formats.delimited.rows import SPACES, Row, bad_line, extent, filled, is_blank, walk
+from decisor.table import numerals
 
 _USUAL = "\t;|,"  # in order of preference: a comma is the likeliest to be part of a cell
 _NAMED = {"tab": "\t", "\\t": "\t", "space": SPACES, "comma": ",", "semicolon": ";", "pipe": "|"}

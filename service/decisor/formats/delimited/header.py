@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from decisor.errors import InvalidError
-from decisor.formats.delimited import numerals
 from decisor.formats.delimited.delimiter import lower
 from decisor.formats.delimited.rows import Row, bad_line, filled
+from decisor.table import numerals
 
 _NAMES = frozenset({"label", "class", "target", "id"})
 _NEAR_NUMBER = re.compile(r"\s*[-+]?[.,]?\d")

@@ -1,6 +1,7 @@
 """A large text file, whose cells are held in Arrow columns."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from decisor.formats.arrow import blank_as_null
 from decisor.formats.delimited.layout import Layout
 from decisor.formats.delimited.rows import SPACES
 from decisor.formats.delimited.text_table import TextTable
-from decisor.table import Coded, Floats
+from decisor.table import Cell, Coded, Floats
 from decisor.table.cells import MISSING, MISSING_WORDS
 
 _TRIAL = 200  # rows that are cast first, since Arrow is slow to fail on a whole column
@@ -25,7 +27,33 @@ class ArrowTextTable(TextTable):
         codes = pc.index_in(texts, levels).fill_null(MISSING).to_numpy().astype(np.intp)
         return Coded(levels.to_pylist(), codes)
 
+    def strings(self, column: int) -> Any:
+        return blank_as_null(self._columns[column])
+
+    def head(self, column: int, rows: int) -> list[Cell | None]:
+        return [cell or None for cell in self._columns[column].slice(0, rows).to_pylist()]
+
+    def is_plain(self, column: int) -> bool:
+        values = self._plain(column, self.rows, ".")
+        if values is None:
+            return False
+        self._already_cast[column] = values
+        texts = self._columns[column]
+        # In this order lie the cells that start with 0 and another digit. A pattern is slower.
+        unsigned = pc.ascii_ltrim(texts, " +-")
+        return not pc.any(
+            pc.and_(pc.greater_equal(unsigned, "00"), pc.less(unsigned, "0:"))
+        ).as_py()
+
+    @cached_property
+    def _already_cast(self) -> dict[int, Floats]:
+        """The columns that `is_plain` has read with a decimal point, until they are asked for."""
+        return {}
+
     def _plain(self, column: int, rows: int, mark: str | None) -> Floats | None:
+        if mark == "." and column in self._already_cast:
+            take = self._already_cast.pop if rows >= self.rows else self._already_cast.__getitem__
+            return take(column)[:rows]
         texts = self._columns[column].slice(0, rows)
         if mark != ".":
             if pc.any(pc.match_substring(texts, ".")).as_py():

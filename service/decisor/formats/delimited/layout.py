@@ -8,9 +8,9 @@ from typing import NamedTuple
 from decisor.errors import InvalidError, MalformedError, excerpt
 from decisor.formats.delimited import delimiter as delimiters
 from decisor.formats.delimited import header as headers
-from decisor.formats.delimited import numerals
 from decisor.formats.delimited.rows import Row, extent, offset_of
 from decisor.limits import Limits
+from decisor.table import numerals
 from decisor.table.cells import tidy
 from decisor.table.objects import check_size
 
@@ -29,6 +29,7 @@ class Hints(NamedTuple):
     delimiter: str | None = None
     decimal: str | None = None
     first_line: int = 1  # the number of the first line, where a file is sent in parts
+    keep_ragged: bool = False  # list rows of the wrong length, instead of refusing them
 
 
 @dataclass

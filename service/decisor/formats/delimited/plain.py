@@ -12,13 +12,12 @@ from typing import TypeAlias, cast
 import numpy as np
 
 from decisor.formats import json_numbers
-from decisor.formats.delimited import numerals
 from decisor.formats.delimited.layout import Layout
 from decisor.formats.delimited.rows import SPACES
 from decisor.formats.delimited.text_table import TextTable
 from decisor.limits import Limits
-from decisor.table import Cell, Coded, Floats
-from decisor.table.array import select
+from decisor.table import Cell, Coded, Floats, Table, numerals
+from decisor.table.array import first_numbers, select
 from decisor.table.cells import MISSING, code_text
 
 ReadAgain: TypeAlias = Callable[[], TextTable]
@@ -120,12 +119,17 @@ class PlainTable(TextTable):
         self._source, self._matrix, self._inner = source, matrix, source.inner
         self._read_general = general
         self._reread: TextTable | None = None
+        self._outer: dict[int, Coded] = {}
 
     def _general(self) -> TextTable:
         self._reread = self._reread or self._read_general()
         return self._reread
 
     def numbers(self, columns: Sequence[int]) -> Floats:
+        is_inner = columns == self._inner  # then every cell is known to be finite or missing
+        return self.unchecked(columns) if is_inner else super().numbers(columns)
+
+    def unchecked(self, columns: Sequence[int]) -> Floats:
         inner = self._inner
         if columns == inner:
             self._noted(self._source.decimal)
@@ -133,7 +137,17 @@ class PlainTable(TextTable):
         is_inner = len(columns) and min(columns) in inner and max(columns) in inner
         if is_inner and self._noted(self.layout.plain_mark(columns)) == self._source.decimal:
             return select(self._matrix, [column - inner.start for column in columns])
-        return super().numbers(columns)
+        return super().unchecked(columns)
+
+    def head(self, column: int, rows: int) -> list[Cell | None]:
+        if column in self._inner:
+            return first_numbers(self._matrix[:rows, column - self._inner.start])
+        if _worth_splitting(self.rows, self.width):
+            return Table.head(self, column, rows)
+        return self._general().head(column, rows)
+
+    def is_plain(self, column: int) -> bool:
+        return self._source.decimal != "," if column in self._inner else super().is_plain(column)
 
     def is_numeric(self, column: int) -> bool:
         return column in self._inner or super().is_numeric(column)
@@ -141,11 +155,13 @@ class PlainTable(TextTable):
     def texts(self, column: int) -> Coded:
         if _OUTER <= column < self.width - _OUTER or not _worth_splitting(self.rows, self.width):
             return self._general().texts(column)
-        coded = self._source.column(column)
-        index: dict[Cell, int] = {"": MISSING}
-        texts = (cast(bytes, level).strip(b'"\n').decode() for level in coded.levels)
-        codes = coded.recode(index.setdefault(text, len(index) - 1) for text in texts)
-        return Coded(list(index)[1:], codes)
+        if column not in self._outer:
+            coded = self._source.column(column)
+            index: dict[Cell, int] = {"": MISSING}
+            texts = (cast(bytes, level).strip(b'"\n').decode() for level in coded.levels)
+            codes = coded.recode(index.setdefault(text, len(index) - 1) for text in texts)
+            self._outer[column] = Coded(list(index)[1:], codes)
+        return self._outer[column]
 
     def _plain(self, column: int, rows: int, mark: str | None) -> Floats | None:
         if column not in self._inner:

@@ -1,17 +1,18 @@
 """A text file as a table, by the quickest reader that is sure to get it right."""
 
 import re
+import sys
 from array import array
 from collections.abc import Iterator
 from threading import Event
 
 import numpy as np
 
-from decisor.errors import AbandonedError
+from decisor.errors import AbandonedError, counted
 from decisor.formats import charset, json_numbers
 from decisor.formats.delimited import plain
 from decisor.formats.delimited.layout import Hints, Layout, find_layout, obvious_layout
-from decisor.formats.delimited.rows import Row, bad_line, extent, filled, is_blank, walk
+from decisor.formats.delimited.rows import bad_line, extent, filled, is_blank, walk
 from decisor.formats.delimited.text_table import TextTable
 from decisor.limits import MIB, Limits
 from decisor.table.objects import check_size
@@ -37,7 +38,7 @@ def read(text: bytes, limits: Limits, hints: Hints, stop: Event | None = None) -
         return plain.read(text, end, below(layout), layout, limits, lambda: read_general(layout))
 
     def read_general(layout: Layout) -> TextTable:
-        return _read_general(text, end, below(layout), layout, limits, stop)
+        return _read_general(text, end, below(layout), layout, limits, stop, hints.keep_ragged)
 
     def below(layout: Layout) -> int:
         count = lines - (layout.line - hints.first_line)
@@ -58,10 +59,17 @@ def read(text: bytes, limits: Limits, hints: Hints, stop: Event | None = None) -
 
 
 def _read_general(
-    text: bytes, end: int, lines: int, layout: Layout, limits: Limits, stop: Event | None
+    text: bytes,
+    end: int,
+    lines: int,
+    layout: Layout,
+    limits: Limits,
+    stop: Event | None,
+    keep_ragged: bool,
 ) -> TextTable:
     blank = array("q")
-    batches = _batches(text, layout, blank, limits, stop)
+    ragged: dict[int, str] = {}
+    batches = _batches(text, layout, blank, ragged if keep_ragged else None, limits, stop)
     if len(text) - layout.start <= SMALL:
         numbers, rows = next(batches)
         table = TextTable(layout, numbers, list(zip(*rows, strict=True)) or [()] * layout.width)
@@ -74,14 +82,23 @@ def _read_general(
     if blank or len(table.skipped):
         skipped = np.asarray(blank or table.skipped)
         table.skipped = skipped[skipped < (table.lines[-1] if table.rows else 0)]
+    table.ragged = ragged
     table.trim_padding()
     return table
 
 
 def _batches(
-    text: bytes, layout: Layout, blank: "array[int]", limits: Limits, stop: Event | None
+    text: bytes,
+    layout: Layout,
+    blank: "array[int]",
+    ragged: dict[int, str] | None,
+    limits: Limits,
+    stop: Event | None,
 ) -> Iterator[tuple[list[int], list[list[str]]]]:
-    """Rows of the table's width with their lines, in at least one batch. Fills `blank`."""
+    """Rows of the table's width with their lines, in at least one batch.
+
+    It fills `blank`. It also fills `ragged` if that is given, and otherwise refuses such a row.
+    """
     lines: list[int] = []
     rows: list[list[str]] = []
     width, count = layout.width, 0
@@ -94,8 +111,14 @@ def _batches(
         if is_blank(row.cells) and not (quotes_empty_cells and len(row.cells) == 1):
             blank.append(row.line)
             continue
+        cells = row.cells if len(row.cells) == width else _fit(row.cells, layout)
+        if cells is None:
+            if ragged is None:
+                raise bad_line(row.line, _misfit(row.cells, layout))
+            ragged[count + len(rows)] = sys.intern(_misfit(row.cells, layout))
+            cells = (row.cells + [""] * width)[:width]
         lines.append(row.line)
-        rows.append(row.cells if len(row.cells) == width else _fit(row, layout))
+        rows.append(cells)
         if len(rows) == size:
             count += size
             check_size(count, width, limits)
@@ -105,17 +128,22 @@ def _batches(
     yield lines, rows
 
 
-def _fit(row: Row, layout: Layout) -> list[str]:
-    cells, width = row.cells, layout.width
+def _fit(cells: list[str], layout: Layout) -> list[str] | None:
+    """A row without its surplus separators, if that gives it the table's width."""
+    width = layout.width
     if extent(cells) <= width < len(cells):
         return cells[:width]
     if layout.delimiter == "\t" and len(filled(cells)) == width:
         return filled(cells)
+    return None
+
+
+def _misfit(cells: list[str], layout: Layout) -> str:
+    width = layout.width
     count = len(cells) if len(cells) < width else extent(cells)
     others = "the other rows have" if layout.names is None else "the header has"
     if count < width:
         hint = "Give it every cell, empty where a value is missing, or remove the line."
     else:
         hint = "Put quotes around a cell that holds the separator, or remove the extra cell."
-    detail = f"it has {count:,} cell{'s' * (count != 1)}, but {others} {width:,}. {hint}"
-    raise bad_line(row.line, detail)
+    return f"it has {counted(count, 'cell')}, but {others} {width:,}. {hint}"

@@ -1,18 +1,20 @@
 """The cells of a text file, as a table."""
 
 import math
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from decisor.errors import Fault, excerpt
-from decisor.formats.delimited import numerals
+from decisor.errors import excerpt
 from decisor.formats.delimited.layout import Layout
-from decisor.table import Coded, Floats, Indices, Table
+from decisor.table import Cell, Coded, Floats, Indices, Table, numerals
 from decisor.table.cells import MISSING, code_text
+from decisor.table.lists import Lists, parse_list
 
+_LEADING_ZERO = re.compile(r" *[-+]?0[0-9]")
 _HEAD = 200  # if this many rows at its top are numbers, a column is meant as numbers
 
 
@@ -20,12 +22,14 @@ class TextTable(Table):
     """Columns of Python strings. Subclasses hold large files, and replace `texts` and `_plain`."""
 
     is_text = is_file = True
+    lines: Sequence[int] | Indices
     unusable: Mapping[str, str] = {}  # cells that are refused in any column that is used, and why
 
     def __init__(self, layout: Layout, lines: Sequence[int] | Indices, columns: Sequence[Any] = ()):
         self.layout, self.lines, self._columns = layout, lines, columns
         self.rows, self.width = len(lines), layout.width
         self.names, self.notes = layout.names, layout.notes
+        self.decimal = layout.decimal
 
     def texts(self, column: int) -> Coded:
         """A column's cells, with the levels in the order that they first appear in."""
@@ -38,12 +42,35 @@ class TextTable(Table):
             return np.array(list(map(float, cells)))
         return None
 
-    def cells(self, column: int) -> Coded:
+    def _coded(self, column: int) -> tuple[Coded, Mapping[int, str]]:
         coded = self.texts(column)
-        for text, reason in self.unusable.items():
-            if text in coded.levels:
-                raise self.refuse(coded.first_row([coded.levels.index(text)]), column, reason)
-        return coded
+        unusable = (each for each in self.unusable.items() if each[0] in coded.levels)
+        return coded, {coded.levels.index(text): reason for text, reason in unusable}
+
+    def head(self, column: int, rows: int) -> list[Cell | None]:
+        return [cell or None for cell in self._columns[column][:rows]]
+
+    def is_plain(self, column: int) -> bool:
+        cells = filter(
+            lambda cell: not numerals.is_missing(cell), map(str, self.raw(column).levels)
+        )
+        return all(numerals.PLAIN.fullmatch(c) and not _LEADING_ZERO.match(c) for c in cells)
+
+    def decimal_mark(self, columns: Sequence[int]) -> str | None:
+        return self.layout.proven_mark(columns)
+
+    def vector_length(self, column: int) -> int | None:
+        tops = (row.cells[column : column + 1] for row in self.layout.sample[:20])
+        if any(cell.startswith("[") for top in tops for cell in top):
+            return self._lists(column).common_length()
+        return None
+
+    def _lists(self, column: int) -> Lists:
+        levels, codes = self.raw(column)
+        cells = [
+            None if numerals.is_missing(text) else parse_list(text) for text in map(str, levels)
+        ]
+        return Lists.of(list(map([*cells, None].__getitem__, codes.tolist())))
 
     def trim_padding(self) -> None:
         """With no header, take the empty columns at the end for trailing separators."""
@@ -55,14 +82,17 @@ class TextTable(Table):
                 break
             self.width, self.padding = last, self.padding + 1
 
-    def numbers(self, columns: Sequence[int]) -> Floats:
+    def unchecked(self, columns: Sequence[int]) -> Floats:
         matrix = np.empty((self.rows, len(columns)), order="F")
         mark = self._noted(self.layout.plain_mark(columns))
         shared = cache(lambda: self.layout.proven_mark(columns))
         for position, column in enumerate(columns if self.rows else ()):
             values = self._plain(column, self.rows, mark)
-            matrix[:, position] = self._parse(column, shared()) if values is None else values
+            matrix[:, position] = self._parse(column, shared())[0] if values is None else values
         return matrix
+
+    def _not_numbers(self, column: int, rows: list[int], columns: Sequence[int]) -> list[str]:
+        return list(map(self._parse(column, self.layout.proven_mark(columns))[1], rows))
 
     def is_numeric(self, column: int) -> bool:
         head = self._plain(column, _HEAD, self.layout.plain_mark([column]))
@@ -75,24 +105,18 @@ class TextTable(Table):
         )
         return bool(np.count_nonzero(kinds == 1) >= np.count_nonzero(kinds == 0))
 
-    def fault(self, row: int, column: int | None, detail: str) -> Fault:
-        fault = Fault(detail=detail, line=int(self.lines[row]) if self.rows else self.layout.line)
-        if column is not None:
-            fault["column"] = self.name(column)[:60]
-        return fault
-
     def _noted(self, mark: str | None) -> str | None:
         if mark == "," and not self.layout.decimal:
             self.note("Numbers were read with a decimal comma.")
         return mark
 
-    def _parse(self, column: int, shared: str | None) -> Floats:
-        """A column however its numbers are written. Refuses the first cell that is not a number.
+    def _parse(self, column: int, shared: str | None) -> tuple[Floats, Callable[[int], str]]:
+        """A column however its numbers are written. The function explains a row's infinity.
 
         The column's own cells settle its decimal mark. If they prove none, `shared` does, which
         is the mark of the other columns in use.
         """
-        coded = self.cells(column)
+        coded, unusable = self._coded(column)
         cells = list(map(str, coded.levels))
         given, semicolons = self.layout.decimal, self.layout.delimiter == ";"
         own = given or next(iter(numerals.decimal_marks(cells)), None)
@@ -111,23 +135,27 @@ class TextTable(Table):
         values = np.full(len(cells) + 1, np.nan)
         for level, cell in enumerate(cells):
             value = numerals.parse(cell, mark)
-            if value is None and numerals.is_missing(cell):
-                continue
-            if value is None or math.isinf(value):
-                problem = _not_a_number(cell, value, mark)
-            elif numerals.reads_both_ways(cell) and any(sign in cell for sign in doubtful):
-                problem = (
-                    f"{excerpt(cell)} may be a fraction or more than a thousand. "
-                    "Say which mark is the decimal one with decimal=point or decimal=comma."
-                )
+            if value is None:
+                values[level] = math.nan if numerals.is_missing(cell) else math.inf
+            elif any(sign in cell for sign in doubtful) and numerals.reads_both_ways(cell):
+                values[level] = math.inf
             else:
                 values[level] = value
-                continue
-            raise self.refuse(coded.first_row([level]), column, problem)
-        return values[coded.codes]
+
+        def problem(row: int) -> str:
+            level = coded.codes[row]
+            return unusable.get(level) or _not_a_number(cells[level], mark)
+
+        return values[coded.codes], problem
 
 
-def _not_a_number(cell: str, value: float | None, mark: str) -> str:
+def _not_a_number(cell: str, mark: str) -> str:
+    value = numerals.parse(cell, mark)
+    if value is not None and math.isfinite(value):
+        return (
+            f"{excerpt(cell)} may be a fraction or more than a thousand. "
+            "Say which mark is the decimal one with decimal=point or decimal=comma."
+        )
     if value is not None or cell.strip().lstrip("+-").lower() in ("inf", "infinity"):
         return f"{excerpt(cell)} is infinite or too large. Give a finite number, or leave it empty."
     if numerals.is_number(cell):
