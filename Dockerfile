@@ -10,6 +10,7 @@ COPY examples examples
 RUN python3 -m venv /opt/decisor \
     && /opt/decisor/bin/pip install --no-cache-dir --constraint constraints.txt . \
     && /opt/decisor/bin/python -I -c "import decisor.models.trees.scorer" \
+    && /opt/decisor/bin/python -I -c "import decisor.models.neighbors.quantized_loops" \
     && /opt/decisor/bin/pip uninstall --yes pip setuptools
 
 FROM ${BASE}

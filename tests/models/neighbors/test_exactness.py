@@ -19,16 +19,14 @@ SIZES = {
     "tree": (1100, 3),
     "scan": (700, 9),
     "tiles": (700, 9),
-    "clusters": (700, 6),
-    "projection": (300, 12),
+    "quantized": (700, 7),
 }
 # What only large models reach is brought within the means of exact arithmetic.
 SHRUNK = {
-    "projection": {
-        "projection._MIN_WIDTH": 0,
-        "projection._COLUMNS_PER_AXIS": 2,
-        "projection._DISTANCE_COST": 0,
-        "projection._TILE": 2**11,
+    "quantized": {
+        "search._MIN_COMPILED": 0,
+        "quantized_scan._MAX_QUERIES": 13,
+        "quantized_scan.QuantizedScan.is_selective": True,
     },
     "tiles": {
         "coarse_scan._TILE": 2**11,
@@ -37,12 +35,6 @@ SHRUNK = {
         "coarse_scan._LONG_LANES": 48,
         "class_distances._TILE": 500,
         "class_distances._TILE_POINTS": 100,
-    },
-    "clusters": {
-        "cluster_index._CLUSTER_SIZE": 24,
-        "cluster_index._MIN_CLUSTERS": 2,
-        "cluster_index._MAX_SHARE": 2,
-        "cluster_index._VISIT_COST": 0,
     },
 }
 
@@ -183,7 +175,7 @@ def compare(data, size, metric, classes=3):
 CASES = [
     (data, size, metric)
     for data, size, metric in product(DATA, SIZES, METRICS)
-    if size not in ("clusters", "projection") or metric in ("euclidean", "cosine")
+    if size != "quantized" or metric in ("euclidean", "cosine")
 ]
 
 

@@ -11,10 +11,9 @@ from decisor.engine import parallel
 from decisor.errors import AbandonedError
 from decisor.limits import RequestContext
 from decisor.models.neighbors import coarse_scan, duplicates, search
-from decisor.models.neighbors.cluster_index import ClusterIndex
 from decisor.models.neighbors.coarse_scan import DifferenceScan, EuclideanScan
 from decisor.models.neighbors.kd_tree import KdTree
-from decisor.models.neighbors.projection import ProjectionIndex
+from decisor.models.neighbors.quantized_scan import QuantizedScan
 from decisor.table import as_table
 
 NORMS = {
@@ -56,15 +55,16 @@ def knn(points, **settings):
         (spread, (20_000, 3), "euclidean", 7, KdTree),
         (spread, (20_000, 3), "chebyshev", 7, KdTree),
         (repeated, (20_000, 2), "manhattan", 20, KdTree),
-        (spread, (40_000, 60), "euclidean", 5, EuclideanScan),
+        (spread, (40_000, 60), "euclidean", 5, QuantizedScan),
         (spread, (9_000, 12), "euclidean", 700, EuclideanScan),
         (spread, (9_000, 12), "manhattan", 5, DifferenceScan),
         (spread, (9_000, 12), "chebyshev", 50, DifferenceScan),
-        (clustered, (12_000, 12), "euclidean", 1, ClusterIndex),
-        (clustered, (12_000, 12), "euclidean", 9, ClusterIndex),
-        (flat, (9_000, 200), "euclidean", 5, ProjectionIndex),
-        (spread, (3_000, 200), "euclidean", 5, EuclideanScan),
-        (islands, (12_000, 12), "euclidean", 5, EuclideanScan),
+        (clustered, (20_000, 13), "euclidean", 1, QuantizedScan),
+        (clustered, (12_000, 12), "euclidean", 9, EuclideanScan),
+        (spread, (9_000, 31), "euclidean", 700, QuantizedScan),
+        (flat, (9_000, 200), "euclidean", 5, QuantizedScan),
+        (spread, (900, 200), "euclidean", 5, EuclideanScan),
+        (islands, (20_000, 12), "euclidean", 5, EuclideanScan),
         (islands, (12_000, 12), "manhattan", 5, DifferenceScan),
         (repeated, (12_000, 12), "euclidean", 5, EuclideanScan),
     ],
@@ -85,16 +85,29 @@ def test_the_neighbours_are_the_nearest(data, shape, metric, k, index):
     assert isinstance(model._scorer.prepared.search._index, index)
 
 
-@pytest.mark.parametrize("unpacked", [0, 10**6])
 @pytest.mark.parametrize("rows", [1, 20, 72, 250])
-def test_they_are_with_the_panels_for_any_blas(unpacked, rows, monkeypatch):
-    monkeypatch.setattr(coarse_scan, "unpacked_work", lambda: unpacked)
+@pytest.mark.parametrize("reach", [1, 1.4, 3])
+def test_they_are_for_any_batch_inside_or_outside_the_data(rows, reach, monkeypatch):
     monkeypatch.setattr(parallel._runtime, "threads", 2)
     points, queries = np.split(spread(np.random.default_rng(5), 11_000 + rows, 200), [11_000])
+    queries = np.rint(queries * reach)
     squares = (points * points).sum(axis=1) - 2.0 * queries @ points.T  # whole, and so exact
     explanations = knn(points, k=3, ties="first").classify(queries, include=["explanation"])
     found = [[n["index"] for n in row["neighbors"]] for row in explanations.explanation]
     assert found == squares.argsort(kind="stable")[:, :3].tolist()
+
+
+def test_opposite_points_at_the_edge_of_16_bits_do_not_overflow():
+    random = np.random.default_rng(7)
+    points = random.integers(-1000, 1001, (20_000, 12))
+    points[:2] = [[4000] * 12, [-4000] * 12]
+    queries = np.outer(np.arange(-6200, 6201, 50), np.ones(12, int))
+    squares = (points * points).sum(axis=1) - 2 * queries @ points.T
+    model = knn(points, k=2, ties="first")
+    explanations = model.classify(queries, include=["explanation"]).explanation
+    found = [[n["index"] for n in row["neighbors"]] for row in explanations]
+    assert found == squares.argsort(kind="stable")[:, :2].tolist()
+    assert isinstance(model._scorer.prepared.search._index, QuantizedScan)
 
 
 def test_answers_do_not_depend_on_threads_or_on_the_batch():

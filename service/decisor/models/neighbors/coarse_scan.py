@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from decisor.engine.parallel import run_blocks, threads, unpacked_work
+from decisor.engine.parallel import run_blocks, threads
 from decisor.models.neighbors.distances import CHUNK, row_norms, tie_margins
 from decisor.models.neighbors.shortlist import (
     Candidates,
@@ -55,18 +55,12 @@ class NeighborBounds(NamedTuple):
     norm: Floats
 
 
-def _aligned(*shape: int) -> Float32s:
+def aligned(*shape: int) -> Float32s:
     """An empty array that starts on a cache line, so that no vector load straddles two."""
     size = math.prod(shape)
     buffer = np.empty(size + 16, np.float32)
     start = -buffer.ctypes.data // 4 % 16
     return buffer[start : start + size].reshape(shape)
-
-
-def without_outliers(examples: Float32s) -> Float32s:
-    """The rows from `examples()` whose squared norm, in the last column, is not extreme."""
-    typical: Float32s = examples[examples[:, -1] <= 64 * np.quantile(examples[:, -1], 0.95)]
-    return typical
 
 
 class CoarseScan(ABC):
@@ -79,7 +73,7 @@ class CoarseScan(ABC):
         self.ids = np.random.default_rng(0).permutation(ids)
         count = -(-len(ids) // lanes)
         self._lanes = lanes = min(lanes, -(-len(ids) // (16 * count)) * 16)
-        self._panels = _aligned(count, self._width + (order == 2), lanes)
+        self._panels = aligned(count, self._width + (order == 2), lanes)
         all_norms = []
         step = max(1, CHUNK // self._panels[0].size)
         for start in range(0, count, step):
@@ -124,10 +118,6 @@ class CoarseScan(ABC):
             operand *= -2
         return ScanQueries(operand, norms + _UNDERFLOW, slack * self.scale)
 
-    def examples(self, places: Indices) -> Float32s:
-        """Some of the examples, in the order of `ids`, as rows."""
-        return self._panels[places // self._lanes, :, places % self._lanes]
-
     def limits(self, bounds: NeighborBounds, converted: ScanQueries) -> Float32s:
         """The limit below which each query's neighbours have their values.
 
@@ -160,14 +150,6 @@ class CoarseScan(ABC):
             candidates = candidates.below(limits, max_candidates(len(self.ids), self.k))
         return Shortlist(candidates.rows, candidates.ids)
 
-    def complete(self, pairs: Shortlist, queries: Floats, slack: Floats) -> Shortlist:
-        """Add the shortlists of the queries that a faster index gave up as crowded."""
-        (again,) = (np.bincount(pairs.rows, minlength=len(queries)) == 0).nonzero()
-        if not len(again):
-            return pairs
-        rows, ids = self.shortlist(queries[again], slack[again])
-        return join([pairs, Shortlist(again[rows], ids)])
-
     def _scan(self, operand: Float32s, allowance: Float32s) -> Candidates:
         count, lanes, total, k = len(operand), self._lanes, len(self._panels), self.k
         layer, most = count * lanes, max_candidates(len(self.ids), k)
@@ -177,7 +159,7 @@ class CoarseScan(ABC):
         balanced = math.sqrt(k * step / lanes / 2 * math.sqrt(step / total))
         depth = min(total, max(-(-4 * k // lanes), round(balanced)))
         step += -step % depth
-        tile = _aligned(step, count, lanes)
+        tile = aligned(step, count, lanes)
         least = np.full((depth, count, lanes), np.inf, np.float32)
         limits = np.full(count, np.inf, np.float32)
         parts, pending, next_update = [], 0, 0
@@ -222,31 +204,14 @@ class EuclideanScan(CoarseScan):
     """Euclidean: the value is ‖z‖² − 2x·z, the squared distance less ‖x‖², in one product."""
 
     def __init__(self, points: Floats, ids: Indices, k: int) -> None:
-        # The most queries that BLAS multiplies by a panel without repacking it, in steps of six.
-        self._band = unpacked_work() // (_LANES * (points.shape[1] + 1)) // 6 * 6
-        short = self._band or points.shape[1] <= _NARROW
-        super().__init__(points, ids, 2, k, _LANES if short else _PACKED_LANES)
+        super().__init__(points, ids, 2, k, _LANES if points.shape[1] <= _NARROW else _PACKED_LANES)
 
     def _fill(self, operand: Float32s, panels: Float32s, out: Float32s) -> None:
-        band, count = self._band, len(operand)
-        if band and count == 1:  # BLAS's routine for one row is slower than that for two
-            out[:] = (operand.repeat(2, axis=0) @ panels)[:, :1]
-            return
-        banded = count - count % band if 0 < band < count else 0
-        if banded:
-            bands = out[:, :banded].reshape(len(out), -1, band, self._lanes)
-            np.matmul(operand[:banded].reshape(-1, band, operand.shape[1]), panels[:, None], bands)
-        if banded < count:
-            np.matmul(operand[banded:], panels, out[:, banded:])
+        np.matmul(operand, panels, out)
 
     def _ceiling(self, norms: Floats) -> Floats:
         ceiling: Floats = self._kth_norm * (2 * norms + self._kth_norm)
         return ceiling
-
-    def along(self, axes: Float32s) -> Float32s:
-        """Every example's coordinates on some axes, in the order of `ids`."""
-        rows = self._panels[:, :-1].transpose(0, 2, 1) @ axes
-        return rows.reshape(-1, axes.shape[1])[: len(self.ids)]
 
     def bounds(self, kth: Floats, converted: ScanQueries) -> NeighborBounds:
         # A value is off by at most eps·(2‖x‖‖z‖ + ‖z‖²), and ‖z‖ ≤ ‖x‖ + distance: so
@@ -271,7 +236,7 @@ class DifferenceScan(CoarseScan):
         np.setbufsize(16)  # stops numpy from buffering short rows; errstate restores it
         combine = np.add if self._order == 1 else np.maximum
         step = max(1, _TILE // panels[0].size)
-        buffer = _aligned(self._width, min(step, len(operand)), self._lanes)
+        buffer = aligned(self._width, min(step, len(operand)), self._lanes)
         for panel, values in zip(panels, out, strict=True):
             for start in range(0, len(operand), step):
                 some = operand[start : start + step].T

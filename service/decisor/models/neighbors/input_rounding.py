@@ -35,6 +35,7 @@ class InputRounding:
             if self._inexact.all():
                 break
             self._inexact |= may_be_rounded(points[start : start + step]).any(axis=0)
+        self._drift = 1.01 * float(encoder.drift.sum())
         self._all_inexact = bool(self._inexact.all())
         self._cached = np.zeros(len(points))  # a cache of each example's `_coarseness`, or 0
 
@@ -43,10 +44,18 @@ class InputRounding:
         errors = self._encoder.errors(x)
         if not self._all_inexact:
             errors *= self._inexact | may_be_rounded(x)
-        moved = 2 * row_norms(errors, ORDERS[self._metric])
+        return self._as_searched(x, row_norms(errors, ORDERS[self._metric]))
+
+    def max_slack(self, x: Floats) -> Floats:
+        """An upper bound on `slack` that is quicker to compute."""
+        sizes = row_norms(x, ORDERS[self._metric])
+        return self._as_searched(x, 1.01 * self._encoder.relative * sizes + self._drift, sizes)
+
+    def _as_searched(self, x: Floats, errors: Floats, sizes: Floats | None = None) -> Floats:
         if self._metric != "cosine":
-            return moved
-        return np.fmin(moved / row_norms(x, 2), 4) + gamma(self._width + 12)
+            return 2 * errors
+        sizes = row_norms(x, 2) if sizes is None else sizes
+        return np.fmin(2 * errors / sizes, 4) + gamma(self._width + 12)
 
     def ties_are_exact(self, x: Floats, found: Neighbors, which: Mask) -> Mask:
         """Among the queries in `which`, those whose nearly equal distances are exactly equal.

@@ -22,7 +22,7 @@ from decisor.models.neighbors.distances import (
 from decisor.models.neighbors.duplicates import Duplicates, deduplicate
 from decisor.models.neighbors.input_rounding import InputRounding
 from decisor.models.neighbors.search import Neighbors, Search, suits_tree
-from decisor.models.neighbors.shortlist import max_candidates
+from decisor.models.neighbors.shortlist import Shortlist, max_candidates
 from decisor.models.neighbors.tally import VoteTally
 from decisor.table.base import Floats, Indices
 
@@ -52,6 +52,7 @@ class NeighborScorer(Scorer):
         self.classes = np.fromiter(map(places.__getitem__, labels), np.intp, len(labels))
         self.order, self.width = ORDERS[metric], int(points.shape[1])
         self._prepared: Prepared | None = None
+        self._safe_norm = 0.0  # below this norm, a query's distances cannot overflow
         self._lock = threading.Lock()
 
         count = len(points)
@@ -83,6 +84,8 @@ class NeighborScorer(Scorer):
 
     def _build(self) -> Prepared:
         points = self.searched(self.points)
+        if np.isfinite(np.vecdot(points, points)).all():
+            self._safe_norm = np.inf
         duplicates = deduplicate(self.points, self.k, None if self.first else self.classes)
         search = Search(points, np.flatnonzero(duplicates.multiplicity), self.order, self.k)
         rounding = InputRounding(self.points, self.metric, self.encoder)
@@ -121,12 +124,34 @@ class NeighborScorer(Scorer):
             if zero.all():
                 return result
             rows, x, queries = rows[~zero], x[~zero], queries[~zero]
-        for some, found in search.find(queries, rounding.slack(x)):
+        pairs = search.shortlist(queries, rounding.max_slack(x))
+
+        if (
+            not (requested.numbers or requested.distance or requested.explanation)
+            and block.max_norm < self._safe_norm
+        ):
+            clear, winners = self._certain_winners(pairs, len(x))
+            _set_winners(result, rows[clear], winners[clear])
+            if clear.all():
+                return result
+            rows, x, queries, pairs = rows[~clear], x[~clear], queries[~clear], pairs.among(~clear)
+
+        for some, found in search.find(queries, rounding.slack(x), pairs):
             check_stop(block.stop)
             if len(found.kth) == len(block.x):
                 return self._score(x, found, requested)
             _copy_rows(result, rows[some], self._score(x[some[: len(found.kth)]], found, requested))
         return result
+
+    def _certain_winners(self, pairs: Shortlist, count: int) -> tuple[Mask, Indices]:
+        """The queries whose winner is the same for any k of their shortlist, and the winners."""
+        tally = self.tally(*pairs, count)
+        listed = tally.sums(self.prepared.duplicates.multiplicity[pairs.ids])
+        top, winners = listed.max(axis=1), listed.argmax(axis=1)
+        others = listed.sum(axis=1) - top
+        listed[np.arange(count), winners] = 0
+        clear = others == 0 if self.weighted else self.k - others > listed.max(axis=1)
+        return clear & (top > 0), tally.classes_of(winners)
 
     def _score(self, x: Floats, found: Neighbors, requested: Requested) -> Scores:
         scores = self.decide(x, found, requested)
@@ -189,6 +214,12 @@ def _mark_out_of_range(scores: Scores, rows: Mask) -> None:
     """Mark rows whose distances overflow, or that are all zeros under the cosine metric."""
     assert scores.eliminated is not None
     scores.values[rows], scores.eliminated[rows] = np.nan, False
+
+
+def _set_winners(scores: Scores, rows: Indices, winners: Indices) -> None:
+    assert scores.eliminated is not None
+    assert scores.guess is not None
+    scores.guess[rows], scores.eliminated[rows, winners] = winners, False
 
 
 def _copy_rows(result: Scores, rows: Indices, part: Scores) -> None:

@@ -5,15 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from decisor.models.neighbors.cluster_index import build_cluster_index
 from decisor.models.neighbors.coarse_scan import DifferenceScan, EuclideanScan
 from decisor.models.neighbors.distances import pair_distances, row_norms, tie_margins
 from decisor.models.neighbors.kd_tree import KdTree
-from decisor.models.neighbors.projection import build_projection_index
 from decisor.models.neighbors.shortlist import Index, Shortlist, max_candidates
 from decisor.table.base import Floats, Indices
 
 _DIRECT = 20_000  # up to this many cells, measuring every pair is faster than using an index
+_MIN_COMPILED = 200_000  # with fewer cells, the gain does not repay the memory that numba takes
 _MIN_LOCAL = 4  # the fewest crowded queries for which a local index is built
 
 
@@ -37,35 +36,40 @@ def suits_tree(examples: int, width: int, order: float, k: int) -> bool:
     return examples >= max(1000, 200 * k, int(break_even))
 
 
+def _build_index(points: Floats, ids: Indices, order: float, k: int) -> Index:
+    if suits_tree(len(ids), points.shape[1], order, k):
+        return KdTree(points, ids, order, k)
+    if order != 2:
+        return DifferenceScan(points, ids, order, k)
+    if len(ids) * points.shape[1] >= _MIN_COMPILED:
+        from decisor.models.neighbors.quantized_scan import QuantizedScan
+
+        if (scan := QuantizedScan(points, ids, k)).is_selective:
+            return scan
+    return EuclideanScan(points, ids, k)
+
+
 class Search:
     """Finds the k nearest of `points[ids]`. `ids` must be in ascending order."""
 
     def __init__(self, points: Floats, ids: Indices, order: float, k: int) -> None:
         self._points, self._ids, self._order, self._k = points, ids, order, k
         self._width = points.shape[1]
-        self._index: Index
-        if suits_tree(len(ids), self._width, order, k):
-            self._index = KdTree(points, ids, order, k)
-        elif order == 2:
-            scan = EuclideanScan(points, ids, k)
-            self._index = (
-                build_cluster_index(scan, points) or build_projection_index(scan, points) or scan
-            )
-        else:
-            self._index = DifferenceScan(points, ids, order, k)
+        self._index = _build_index(points, ids, order, k)
 
-    def find(self, queries: Floats, slack: Floats) -> Iterator[tuple[Indices, Neighbors]]:
-        """Yield groups of queries with their neighbours. Equal queries may share one result.
-
-        `slack` bounds the error in each query's position.
-        """
-        rows = np.arange(len(queries))
+    def shortlist(self, queries: Floats, slack: Floats) -> Shortlist:
+        """`slack` may be any upper bound on the error in each query's position."""
         if len(queries) * len(self._ids) * (self._width + 16) <= _DIRECT:
-            yield rows, self._rank(queries, slack, self._all_pairs(len(rows)))
-            return
-        pairs = self._index.shortlist(queries, slack)
+            return self._all_pairs(len(queries))
+        return self._index.shortlist(queries, slack)
+
+    def find(
+        self, queries: Floats, slack: Floats, pairs: Shortlist
+    ) -> Iterator[tuple[Indices, Neighbors]]:
+        """Yield groups of queries with their neighbours. Equal queries may share one result."""
         keys = np.sort(pairs.rows << 32 | pairs.ids)
         pairs = Shortlist(keys >> 32, keys & 0xFFFFFFFF)
+        rows = np.arange(len(queries))
         listed = np.bincount(pairs.rows, minlength=len(queries)) > 0
         if listed.all():
             yield rows, self._rank(queries, slack, pairs)
@@ -108,7 +112,8 @@ class Search:
             cluster = distances <= (reach + 6 * tie_margins(reach, slack[group], self._width)).max()
             if np.count_nonzero(cluster) < 0.9 * len(cluster):
                 local = Search(self._points, self._ids[cluster], self._order, self._k)
-                for some, found in local.find(queries[group], slack[group]):
+                arguments = queries[group], slack[group]
+                for some, found in local.find(*arguments, local.shortlist(*arguments)):
                     yield group[some], found
                 rows = rows[~near]
 
