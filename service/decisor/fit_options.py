@@ -82,10 +82,18 @@ class Tuning(TypedDict, total=False):
         Option(
             "Penalty",
             "Linear methods: the weight of the L2 penalty, on standardised columns. Default 1 for "
-            "logistic and svm, else 0.",
+            "logistic and svm, chosen by leave-one-out for kernel, else 0.",
             ge=0,
             le=1e12,
         ),
+    ]
+    centers: Annotated[
+        int | None,
+        Option("Centres", "kernel: about the most rows to keep. Default up to 16,000.", ge=2),
+    ]
+    learn_metric: Annotated[
+        bool | None,
+        Option("Learn the metric", "kernel: learn which directions matter. Default true."),
     ]
     metric: Annotated[
         str | None,

@@ -9,7 +9,6 @@ from sklearn import datasets
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
-from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import (
     LogisticRegression,
@@ -199,9 +198,9 @@ class Custom(LogisticRegression):
 @pytest.mark.parametrize(
     ("estimator", "named"),
     [
-        (RandomForestClassifier(2), "RandomForestClassifier"),
+        (make_pipeline(PolynomialFeatures(), SVC()), "PolynomialFeatures"),
         (Custom(), "Custom"),
-        (SVC(), "kernel"),
+        (SVC(kernel="poly"), "kernel"),
         (make_pipeline(PCA(2), GaussianNB()), "PCA"),
         (make_pipeline(Normalizer(), GaussianNB()), "Normalizer"),
         (make_pipeline(MinMaxScaler(clip=True), GaussianNB()), "clip"),

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from decisor.models.calibration import Calibration
 from decisor.models.problem import Problem
 
 
@@ -32,4 +33,6 @@ class Method:
     has_distance: bool = False  # whether `reject.max_distance` applies
     scales: bool = True  # false if it must see the values as they are
     takes_missing: bool = False  # whether it learns from missing values, so that none is filled
+    # Gives the fields of the model with calibrated probabilities. `auto`'s candidates need it.
+    calibrated: Callable[[dict[str, Any], Calibration], dict[str, Any]] | None = None
     one_row_per_class: bool = False  # whether it is reasonable to fit it on so little

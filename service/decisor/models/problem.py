@@ -21,6 +21,7 @@ Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 SMALL_CELLS = 50_000  # below this, threads cost more than they save
+_LEAST_OF_A_CLASS = 20
 
 
 def parallel_map(
@@ -30,6 +31,19 @@ def parallel_map(
     size = len(items) if cells < SMALL_CELLS else math.ceil(len(items) / (at_once or len(items)))
     blocks = run_blocks(lambda part: list(map(work, items[part])), len(items), size)
     return [answer for answers in blocks for answer in answers]
+
+
+def stratified_sample(labels: Indices, rows: int, seed: int) -> Indices:
+    """About `rows` rows with the classes in proportion, but a rare class is not thinned out."""
+    if len(labels) <= rows:
+        return np.arange(len(labels))
+    counts = np.bincount(labels)
+    least = np.clip(rows // len(counts), 1, _LEAST_OF_A_CLASS)
+    quotas = np.maximum(np.ceil(counts * rows / len(labels)), least)
+    shuffled = np.random.default_rng(seed).permutation(len(labels))
+    grouped = shuffled[np.argsort(labels[shuffled], kind="stable")]
+    ranks = np.arange(len(labels)) - np.repeat(np.cumsum(counts) - counts, counts)
+    return np.sort(grouped[ranks < np.repeat(quotas, counts)])
 
 
 class Options(Protocol):
@@ -47,6 +61,9 @@ class Problem:
     options: Options
     limits: Limits
     notes: list[str] = field(default_factory=list)
+    # What the method chose by a search. `auto` fills it from an earlier fold, to search only once.
+    tuned: dict[str, Any] = field(default_factory=dict)
+    deadline: float = math.inf  # by `time.monotonic`; after it, `auto` will not use the result
 
     @property
     def labels(self) -> Indices:

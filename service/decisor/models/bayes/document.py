@@ -1,7 +1,7 @@
 """The Bayes rule of least risk."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import ConfigDict, Field
@@ -9,7 +9,7 @@ from pydantic import ConfigDict, Field
 from decisor.engine.result import Label
 from decisor.engine.scorer import Scorer
 from decisor.features.encoder import Encoder
-from decisor.fields import Labels
+from decisor.fields import Labels, Number
 from decisor.limits import Limits
 from decisor.models.bayes.likelihood_document import AnyLikelihood, NaiveLikelihood
 from decisor.models.bayes.scorer import BayesScorer
@@ -38,6 +38,10 @@ class Bayes(ModelDocument):
         None, description="In class order or by class name, summing to 1. By default all equal."
     )
     likelihood: AnyLikelihood = Field(description="How each class's samples are distributed.")
+    temperature: Annotated[Number, Field(ge=1e-6, le=1e6)] | None = Field(
+        None,
+        description="Divides every log likelihood. Above 1, the model is less confident.",
+    )
 
     @property
     def has_probabilities(self) -> bool:
@@ -64,4 +68,4 @@ class Bayes(ModelDocument):
 
     def compile(self, encoder: Encoder, classes: Sequence[Label]) -> Scorer:
         priors = np.full(len(classes), 1 / len(classes)) if self.priors is None else self.priors
-        return BayesScorer(self.likelihood.compile(encoder), priors)
+        return BayesScorer(self.likelihood.compile(encoder), priors, self.temperature or 1.0)

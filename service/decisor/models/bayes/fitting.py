@@ -8,6 +8,7 @@ import numpy as np
 from decisor.errors import excerpt
 from decisor.features.dataset import unfit
 from decisor.models.bayes.moments import class_moments, pooled_covariance, regularised
+from decisor.models.calibration import Calibration
 from decisor.models.method import Method
 from decisor.models.problem import Problem
 from decisor.models.solvers import canonical_columns, count_distinct, solve_each, solving
@@ -139,8 +140,17 @@ def _symmetric(matrices: Floats) -> Floats:
     return (matrices + matrices.swapaxes(-1, -2)) / 2
 
 
+def _calibrated(fields: dict[str, Any], calibration: Calibration) -> dict[str, Any]:
+    """The priors stay as they are, so the calibration must have no biases of its own."""
+    return fields | {"temperature": 1 / calibration.factor}
+
+
 _method = partial(
-    Method, options=("priors", "shrinkage"), has_probabilities=True, has_distance=True
+    Method,
+    options=("priors", "shrinkage"),
+    calibrated=_calibrated,
+    has_probabilities=True,
+    has_distance=True,
 )
 METHODS = (
     _method(

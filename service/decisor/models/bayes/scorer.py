@@ -73,7 +73,8 @@ class BayesScorer(Scorer):
     name = "risk"
     link = "softmax"
 
-    def __init__(self, likelihood: Likelihood, priors: Floats):
+    def __init__(self, likelihood: Likelihood, priors: Floats, temperature: float):
+        self._temperature = temperature
         self._likelihood, self._priors, self._log_priors = likelihood, priors, _log_priors(priors)
         self.input = "coded" if likelihood.coded else "dense"
         self.block_rows = rows_that_fit(likelihood.estimate_floats, least=256)
@@ -82,13 +83,21 @@ class BayesScorer(Scorer):
 
     def estimate(self, block: Block, requested: Requested) -> Scores | None:
         logs = self._likelihood.estimate(block, requested)
-        return logs and self._add_priors(logs, requested, SAFETY)
+        return logs and self._add_priors(self._tempered(logs), requested, SAFETY)
 
     def score(self, block: Block, requested: Requested) -> Scores:
-        logs = self._likelihood.score(block, requested)
+        logs = self._tempered(self._likelihood.score(block, requested))
         if requested.explanation:
             logs.explanation = self._explain(logs, requested)
         return self._add_priors(logs, requested, 1)
+
+    def _tempered(self, logs: LogLikelihoods) -> LogLikelihoods:
+        if self._temperature != 1:
+            logs.values /= self._temperature
+            logs.base = logs.base / self._temperature
+            # Every bound covers a rounding of its value already. Dividing adds two more.
+            logs.errors = logs.errors * (3 / self._temperature)
+        return logs
 
     def _add_priors(self, logs: LogLikelihoods, requested: Requested, safety: float) -> Scores:
         priors, error = (
@@ -134,5 +143,6 @@ class BayesScorer(Scorer):
     def plane(self, first: int, second: int | None) -> Floats:
         assert second is not None
         weights, (logs, _) = self._likelihood.plane(first, second), self._log_priors
+        weights /= self._temperature
         weights[-1] += logs[first] - logs[second]
         return weights

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from typing import Annotated, Literal
 
+import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
 from decisor.features.encoder import Encoder
@@ -12,6 +13,7 @@ from decisor.fields import (
     Schema,
     Tagged,
     bounded_list,
+    check_each,
     check_shape,
     limits_of,
     native,
@@ -20,6 +22,7 @@ from decisor.fields import (
 from decisor.limits import Limits
 from decisor.models.linear.basis import Basis
 from decisor.models.linear.expression import FUNCTIONS, Expression, parse
+from decisor.models.linear.matern import Matern
 from decisor.models.linear.polynomial import Polynomial, term_count
 from decisor.models.linear.radial import Radial
 from decisor.models.linear.terms import Terms, is_defined
@@ -113,4 +116,39 @@ class RadialBasis(Schema):
         return Radial(encoder, self.centers, self.gamma)
 
 
-AnyBasis = Annotated[PolynomialBasis | TermsBasis | RadialBasis, Tagged("type")]
+class MaternBasis(Schema):
+    """(1 + r) · exp(−r) for each centre c, where r = ‖clip(x) · transform − c‖."""
+
+    type: Literal["matern"]
+    centers: Matrix = Field(
+        description="One row for each centre, already transformed.", examples=[[[0, 0], [1, 1]]]
+    )
+    transform: Matrix | None = Field(
+        None, description="A square matrix, or one row that holds a factor for each column."
+    )
+    clip: Matrix | None = Field(
+        None, description="Two rows: the lowest and the highest value of each encoded column."
+    )
+
+    def columns(self, terms: int) -> int:
+        return int(self.centers.shape[1])
+
+    def count(self, encoder: Encoder, limits: Limits) -> int:
+        count, width = len(self.centers), encoder.width
+        check_shape(self.centers, (count, width), "centres × encoded columns", "basis", "centers")
+        if self.transform is not None:
+            shape = 1 if len(self.transform) == 1 else width, width
+            meaning = "encoded columns × encoded columns, or one row"
+            check_shape(self.transform, shape, meaning, "basis", "transform")
+        if self.clip is not None:
+            check_shape(self.clip, (2, width), "lowest and highest values", "basis", "clip")
+            detail = "A highest value must not be below the lowest."
+            check_each(self.clip[0] <= self.clip[1], detail, "basis", "clip", 1)
+        return count
+
+    def compile(self, encoder: Encoder) -> Basis:
+        transform = np.ones((1, encoder.width)) if self.transform is None else self.transform
+        return Matern(encoder, self.centers, transform, self.clip)
+
+
+AnyBasis = Annotated[PolynomialBasis | TermsBasis | RadialBasis | MaternBasis, Tagged("type")]

@@ -9,6 +9,7 @@ import numpy as np
 
 from decisor.engine.parallel import run_blocks
 from decisor.features.statistics import column_statistics
+from decisor.models.calibration import Calibration
 from decisor.models.linear import hyperplanes
 from decisor.models.linear.design import expand
 from decisor.models.method import Candidates, DataShape, Method
@@ -19,6 +20,8 @@ from decisor.table import Floats, Indices
 _BLOCK_CELLS = 2**16
 _QUADRATIC_COLUMNS = 16
 _PERCEPTRON_ROWS = 5_000  # rows × classes: beyond this it is the slowest, and rarely the best
+_CENTERS = 16_000
+_KERNEL_NUMBERS = 2_500_000  # in the centres and the weights
 _OPTIONS = ("rule", "basis", "degree", "penalty")
 
 Solver = Callable[[Floats, Indices, float, Problem], Floats]
@@ -123,6 +126,24 @@ def _all_claimed(design: Floats, weights: Floats, rule: str, problem: Problem) -
     )
 
 
+def _fit_kernel(problem: Problem) -> dict[str, Any]:
+    from decisor.models.linear.kernel_fitting import fit_kernel  # imports SciPy
+
+    return fit_kernel(problem, _most_centers(problem.encoder.width, len(problem.classes)))
+
+
+def _most_centers(width: int, classes: int) -> int:
+    """Fewer than `_CENTERS` where the document would be too large."""
+    return min(_CENTERS, max(1000, _KERNEL_NUMBERS // (width + classes)))
+
+
+def _calibrated(fields: dict[str, Any], calibration: Calibration) -> dict[str, Any]:
+    factor, biases = calibration
+    weights = factor * fields["weights"]
+    weights[:, -1] += biases[0] - biases[1] if fields["rule"] == "two_class" else biases
+    return fields | {"link": "logistic", "weights": weights}
+
+
 def _logistic_candidates(data: DataShape) -> Candidates:
     yield 20, {}
     if data.width <= _QUADRATIC_COLUMNS:
@@ -150,6 +171,7 @@ METHODS = (
         partial(_fit, hyperplanes.logistic, 1.0),
         _OPTIONS,
         _logistic_candidates,
+        calibrated=_calibrated,
         has_probabilities=True,
     ),
     Method(
@@ -158,5 +180,14 @@ METHODS = (
         partial(_fit, hyperplanes.svm, 1.0),
         _OPTIONS,
         lambda _: [(90, {})],
+        calibrated=_calibrated,
+    ),
+    Method(
+        "kernel",
+        "smooth boundaries, from similarity to the training rows",
+        _fit_kernel,
+        ("centers", "learn_metric", "penalty"),
+        calibrated=_calibrated,
+        has_probabilities=True,
     ),
 )

@@ -1,12 +1,16 @@
 """Converters for scikit-learn's linear classifiers."""
 
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from decisor.models.conversion.expansion import LOGISTIC, linear_fields
+from decisor.models.conversion.points import distances_refusal, encoded_points
 from decisor.models.conversion.steps import kind_of
 from decisor.models.conversion.symbolic import Column, Converter, Fields, Inputs, dense, refusal
+
+_LARGEST_EXPONENT = 1000
 
 
 def _linear(model: Any, columns: list[Column], inputs: Inputs) -> Fields:
@@ -23,10 +27,40 @@ def _linear(model: Any, columns: list[Column], inputs: Inputs) -> Fields:
 
 
 def _pairwise(model: Any, columns: list[Column], inputs: Inputs) -> Fields:
-    if model.kernel != "linear" or model.break_ties:
-        raise refusal(f"{kind_of(model)} with break_ties or a kernel other than 'linear'")
-    return _linear(model, columns, inputs) | {
-        "rule": "pairwise" if len(model.classes_) > 2 else "two_class"
+    """With `resolve`, the rule `pairwise` counts votes as libsvm does, and the first tied wins."""
+    two = len(model.classes_) == 2
+    if model.kernel not in ("linear", "rbf") or (model.break_ties and not two):
+        raise refusal(f"{kind_of(model)} with break_ties, or a kernel other than linear and rbf,")
+    convert = _linear if model.kernel == "linear" else _radial
+    return convert(model, columns, inputs) | {"rule": "two_class" if two else "pairwise"}
+
+
+def _radial(model: Any, columns: list[Column], inputs: Inputs) -> Fields:
+    numbers, steepness = inputs.as_numbers(columns), float(model._gamma)
+    centers = encoded_points(dense(model.support_vectors_), numbers, inputs, only_ranks=True)
+    if centers is None:
+        raise distances_refusal(model)
+    # Each category that the pipeline drops adds 1/4 to every squared distance.
+    kept = {atom for number in numbers for (atom,) in number}
+    dropped = sum(
+        "categories" in inputs.used[source] for source, _ in inputs.layout().keys() - kept
+    )
+    if steepness * dropped > _LARGEST_EXPONENT:
+        raise distances_refusal(model)
+    # libsvm keeps each vector's coefficients against the other classes, in their order.
+    coefficients, count = dense(model.dual_coef_), len(model.classes_)
+    owners = np.repeat(np.arange(count), model.n_support_)
+    weights = np.array(
+        [
+            coefficients[second - 1] * (owners == first) + coefficients[first] * (owners == second)
+            for first, second in combinations(range(count), 2)
+        ]
+    )
+    weights = np.column_stack([weights * np.exp(steepness * dropped / 4), model.intercept_])
+    return {
+        "kind": "linear",
+        "basis": {"type": "rbf", "centers": centers, "gamma": steepness},
+        "weights": (-weights if count == 2 else weights) + 0.0,
     }
 
 

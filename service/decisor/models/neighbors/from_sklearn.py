@@ -5,18 +5,17 @@ from typing import Any
 import numpy as np
 
 from decisor.models.conversion.expansion import linear_fields
-from decisor.models.conversion.steps import kind_of, plain
+from decisor.models.conversion.points import distances_refusal, encoded_points
+from decisor.models.conversion.steps import plain
 from decisor.models.conversion.symbolic import (
     Column,
     Converter,
     Fields,
     Inputs,
-    Polynomial,
     dense,
     refusal,
     rescaled,
 )
-from decisor.table import Floats
 
 _MINKOWSKI = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
 _METRICS = {name: name for name in ("euclidean", "manhattan", "chebyshev", "cosine")} | {
@@ -27,40 +26,21 @@ _METRICS = {name: name for name in ("euclidean", "manhattan", "chebyshev", "cosi
 }
 
 
-def _points(
-    points: Floats, columns: list[Polynomial], inputs: Inputs, *, only_ranks: bool
-) -> Floats | None:
-    """Points in encoded columns, or None if distances there are not the estimator's.
-
-    A category that the pipeline drops is set to 0.5, halfway between its two values. That adds
-    the same to every distance, which is right if `only_ranks` of the distances matter.
-    """
-    places, layout = inputs.places(columns), inputs.layout()
-    categorical = np.array(["categories" in inputs.used.get(source, ()) for source, _ in layout])
-    if places is None or (np.delete(categorical, places).any() and not only_ranks):
-        return None
-    inputs.ignore_unused()
-    placed = np.tile(0.5 * categorical, (len(points), 1))
-    placed[:, places] = points
-    return placed
-
-
-def _reshaped(model: Any) -> Exception:
-    return refusal(
-        f"{kind_of(model)} behind PolynomialFeatures, or behind one-hot columns that are scaled, "
-        "merged or dropped,",
-        "Scale the numeric columns only, and keep every category.",
-    )
-
-
 def _centroid(model: Any, columns: list[Column], inputs: Inputs) -> Fields:
     numbers, centroids = inputs.as_numbers(columns), dense(model.centroids_)
     uniform = np.isclose(model.class_prior_, 1 / len(centroids)).all()
-    if uniform and (points := _points(centroids, numbers, inputs, only_ranks=True)) is not None:
+    if (
+        uniform
+        and (points := encoded_points(centroids, numbers, inputs, only_ranks=True)) is not None
+    ):
         labels = list(map(plain, model.classes_))
         return {"kind": "distance", "metric": model.metric, "prototypes": points, "labels": labels}
     if model.metric != "euclidean":
-        raise _reshaped(model) if uniform else refusal("A manhattan NearestCentroid with priors")
+        raise (
+            distances_refusal(model)
+            if uniform
+            else refusal("A manhattan NearestCentroid with priors")
+        )
     deviations = np.where(model.within_class_std_dev_ == 0, 1, model.within_class_std_dev_)
     middle = centroids.mean(axis=0)  # working about it keeps the squares small
     inputs.locate(numbers, middle, deviations)
@@ -84,9 +64,11 @@ def _knn(model: Any, columns: list[Column], inputs: Inputs) -> Fields:
         )
     weighting = model.weights or "uniform"
     only_ranks = weighting == "uniform" and metric in ("euclidean", "manhattan")
-    points = _points(dense(model._fit_X), inputs.as_numbers(columns), inputs, only_ranks=only_ranks)
+    points = encoded_points(
+        dense(model._fit_X), inputs.as_numbers(columns), inputs, only_ranks=only_ranks
+    )
     if points is None:
-        raise _reshaped(model)
+        raise distances_refusal(model)
     return {
         "kind": "knn",
         "k": int(model.n_neighbors),

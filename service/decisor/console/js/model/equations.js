@@ -100,6 +100,7 @@ async function boundaryTable(model) {
 
 export function equationsTab(model) {
   const [formula, text] = RULES[model.rule ?? model.kind];
+  const hasEquations = model.kind !== "trees" && model.basis !== "matern";
   return h(
     "div.stack.narrow",
     {},
@@ -112,12 +113,13 @@ export function equationsTab(model) {
         note("This model has a loss matrix, so the least risk wins instead."),
     ),
     model.has_curves && curvesCard(model),
-    model.kind === "linear" &&
+    hasEquations &&
+      model.kind === "linear" &&
       card(
         "Decision functions",
         loaded(() => functionTable(model)),
       ),
-    model.kind !== "trees" &&
+    hasEquations &&
       card(
         "Boundaries",
         loaded(() => boundaryTable(model)),
