@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from decisor.errors import PreconditionError
-from decisor.operations import Catalog, Preconditions
+from decisor.operations import Catalog, WriteOptions
 
 _FITTED = {
     "iris": "Fisher's irises: three species by the size of their flowers, in cm.",
@@ -26,7 +26,7 @@ def add_demo_models(catalog: Catalog) -> None:
         if not catalog.was_ever_stored(name):
             document = json.loads(files[name].read_bytes()) if name in files else _fitted(name)
             with suppress(PreconditionError):
-                catalog.put(name, document, Preconditions(if_none_match="*"))
+                catalog.put(name, document, WriteOptions(if_none_match="*"))
 
 
 def _fitted(name: str) -> dict[str, Any]:

@@ -26,7 +26,9 @@ def check(value, schema):
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory, new_database):
-    with serving(tmp_path_factory.mktemp("demo"), database=new_database(), demo=True) as client:
+    settings = {"database": new_database(), "demo": True, "admin_keys": "key"}
+    with serving(tmp_path_factory.mktemp("demo"), **settings) as client:
+        client.headers["authorization"] = "Bearer key"
         yield client
 
 
@@ -74,9 +76,16 @@ def test_every_example_works(demo, route):
 
     # The examples of writes act on "mine", which the example of PUT or POST makes.
     demo.delete("/models/mine")
-    if examples["path"].get("name") == "mine" and method != "PUT":
+    demo.delete("/keys/risk")
+    makes_it = route in ("PUT /models/{name}", "PUT /models/{name}/versions/{version}")
+    if examples["path"].get("name") == "mine" and not makes_it:
         demo.put("/models/mine/versions/1", json=openapi_example("PUT /models/{name}"))
         demo.put("/models/mine", json=NEAREST)
+    # What an example reads or deletes is made by the example of the same address's PUT or POST.
+    if method != "PUT" and path.endswith(("/traffic", "{alias}")):
+        ok(demo.put(path.format(**examples["path"]), json=openapi_example(f"PUT {path}")))
+    if route == "DELETE /keys/{name}":
+        ok(demo.post("/keys", json=openapi_example("POST /keys")), 201)
 
     for request in requests_from_examples(operation):
         url = path.format(**examples["path"])

@@ -13,7 +13,7 @@ from decisor.errors import (
     PreconditionError,
 )
 from decisor.limits import Limits
-from decisor.operations import Preconditions
+from decisor.operations import WriteOptions
 from decisor.operations.drafts import merge_patch
 from tests.support.databases import chunk_bytes, database_bytes, sql, unused_chunks
 from tests.support.postgres import shared_postgres
@@ -68,7 +68,7 @@ def test_numbers_and_etags_are_not_reused_after_a_delete(catalog):
     new = catalog.put("m", marked("a"))
     assert (new.created, new.summary["version"]) == (True, 2)
     with pytest.raises(PreconditionError):
-        catalog.put("m", marked("b"), Preconditions(old.etag))
+        catalog.put("m", marked("b"), WriteOptions(old.etag))
     with pytest.raises(NotFoundError, match="no version 1"):
         catalog.load("m", 1)
 
@@ -88,7 +88,7 @@ def test_a_refused_write_changes_nothing(url, open_catalog):
 
 
 def test_a_stale_etag_stops_every_write(catalog):
-    stale = Preconditions(catalog.put("m", marked("a")).etag)
+    stale = WriteOptions(catalog.put("m", marked("a")).etag)
     current = catalog.put("m", marked("b")).etag
     for write in (
         lambda: catalog.put("m", marked("c"), stale),
@@ -96,17 +96,17 @@ def test_a_stale_etag_stops_every_write(catalog):
         lambda: catalog.rollback("m", 1, stale),
         lambda: catalog.prune("m", 1, stale),
         lambda: catalog.restore("m", 9, marked("c"), stale),
-        lambda: catalog.restore("m", 9, marked("c"), Preconditions(if_none_match="*")),
+        lambda: catalog.restore("m", 9, marked("c"), WriteOptions(if_none_match="*")),
         lambda: catalog.delete("m", stale),
-        lambda: catalog.put("m", marked("c"), Preconditions(if_none_match="*")),
-        lambda: catalog.put("m", marked("c"), Preconditions("")),
-        lambda: catalog.put("absent", marked("c"), Preconditions("*")),
+        lambda: catalog.put("m", marked("c"), WriteOptions(if_none_match="*")),
+        lambda: catalog.put("m", marked("c"), WriteOptions("")),
+        lambda: catalog.put("absent", marked("c"), WriteOptions("*")),
     ):
         with pytest.raises(PreconditionError):
             write()
     assert numbers(catalog, "m") == [2, 1]
     for header in ("*", current, f"W/{current}", current.strip('"'), f'"x", {current}'):
-        catalog.check("m", Preconditions(header))
+        catalog.check("m", WriteOptions(header))
 
 
 @pytest.mark.parametrize(
@@ -202,7 +202,7 @@ def test_restore_brings_back_numbers_times_and_etags(catalog):
         catalog.put("m", marked(mark, rows=500))
     catalog.prune("m", 2)
     history = catalog.versions("m", 9)
-    exported = {version: catalog.document("m", version) for version in (3, 1)}
+    exported = {version: catalog.document("m", version, provenance=True) for version in (3, 1)}
     catalog.delete("m")
     for created in (True, False):
         for version, (document, etag) in exported.items():

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from decisor.errors import NotFoundError, PreconditionError
-from decisor.operations import Preconditions, live_versions
+from decisor.operations import WriteOptions, live_versions
 from decisor.operations.cache import ENTRY_BYTES
 from decisor.operations.loader import Loader
 from decisor.store import Store
@@ -63,7 +63,7 @@ def test_an_answered_write_is_served_by_every_other(url, open_catalog, monkeypat
 
     def slow_to_return(self, since):
         found = changes(self, since)
-        time.sleep(check_seconds * (self is reader._store))
+        time.sleep(check_seconds * (self is reader.store))
         return found
 
     writer, reader = open_catalog(url), open_catalog(url)
@@ -115,7 +115,7 @@ def test_an_update_does_not_bring_back_a_model_deleted_meanwhile(url, open_catal
 
 def test_of_writers_with_one_etag_exactly_one_wins(url, open_catalog):
     catalogs = [open_catalog(url) for _ in range(2)]
-    preconditions = Preconditions(catalogs[0].put("m", marked("a")).etag)
+    preconditions = WriteOptions(catalogs[0].put("m", marked("a")).etag)
 
     def attempt(n):
         write = catalogs[n % 2].put if n < 4 else catalogs[n % 2].patch

@@ -64,7 +64,7 @@ def test_a_hang(postgres, catalog, monkeypatch):
 
 def test_a_connection_lost_at_commit_is_not_called_a_failure(postgres, catalog):
     def lose_the_connection():
-        with catalog._store.writing():
+        with catalog.store.writing():
             postgres.stop("immediate")
 
     with pytest.raises(UnavailableError, match="may or may not") as caught:

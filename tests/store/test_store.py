@@ -11,7 +11,7 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from decisor.errors import DecisorError, UnavailableError
-from decisor.store import Record, Store, VersionKey, migrations, pack, schema
+from decisor.store import ModelState, Record, Store, VersionKey, migrations, pack, schema
 from tests.support.databases import engine, sql
 from tests.support.postgres import PASSWORD, database_url, shared_postgres
 from tests.support.server import free_port
@@ -23,6 +23,7 @@ PACKED = pack({"kind": "knn", "samples": np.arange(4000.0).reshape(-1, 4)})
 def add(writer, name="a", version=1):
     key = VersionKey(name, version, PACKED.digest)
     writer.add(Record(key, datetime.now(UTC), {"kind": "knn"}), PACKED)
+    writer.set_state(name, ModelState({"live": key}))
     return key
 
 
@@ -124,7 +125,7 @@ def test_a_write_that_fails_midway_leaves_nothing_behind(url):
     with closing(Store(url)) as store:
         with pytest.raises(ZeroDivisionError):
             write_then_fail(store)
-        assert store.changes(None) == (0, {}, True)
+        assert store.changes(None) == (0, {}, True, {})
     assert sql(url, "SELECT id FROM chunks") == []
 
 
@@ -133,7 +134,7 @@ def test_a_reader_keeps_its_moment_while_the_version_is_removed(url):
         with store.writing() as writer:
             key = add(writer)
         with store.reading() as reader:
-            assert reader.record("a").key == key
+            assert reader.record("a", 1).key == key
             with store.writing() as writer:
                 writer.retire("a")
                 writer.remove_unused_chunks()
@@ -149,9 +150,10 @@ def test_changes_list_only_what_was_written_since(url):
         with store.writing() as writer:
             writer.retire("a")
             c = add(writer, "c")
-        assert store.changes(1) == (2, {"a": None, "c": c}, False)
-        assert store.changes(2) == (2, {}, False)
-        assert store.changes(None) == store.changes(9) == (2, {"b": b, "c": c}, True)
+        b, c = ModelState({"live": b}), ModelState({"live": c})
+        assert store.changes(1) == (2, {"a": None, "c": c}, False, {})
+        assert store.changes(2) == (2, {}, False, None)
+        assert store.changes(None) == store.changes(9) == (2, {"b": b, "c": c}, True, {})
 
 
 def test_a_damaged_chunk_is_never_served(url):

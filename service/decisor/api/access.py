@@ -1,12 +1,12 @@
 """Who may call. A server with keys checks the key. One without refuses other sites' web pages."""
 
-import hmac
 import ipaddress
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from enum import IntEnum
 from functools import lru_cache
 
 from decisor.errors import ForbiddenError, UnauthorizedError, excerpt
+from decisor.operations.keys import ANONYMOUS, Caller, digest_of
 from decisor.settings import Settings, is_loopback
 
 Headers = Mapping[bytes, bytes]
@@ -16,39 +16,45 @@ class Access(IntEnum):
     PUBLIC = 0
     CLASSIFY = 1
     ADMIN = 2
+    KEYS = 3  # an admin key that is not limited to some models
 
 
 class Authenticator:
-    def __init__(self, settings: Settings):
+    def __init__(
+        self, settings: Settings, named_keys: Callable[[], Awaitable[Mapping[bytes, Caller]]]
+    ):
+        self._named_keys = named_keys
         self._settings = settings
-        levels = {Access.CLASSIFY: settings.classify_keys, Access.ADMIN: settings.admin_keys}
-        self._keys = [(key.encode(), level) for level in levels for key in levels[level]]
+        # Keys are looked up by digest, so the time taken says nothing about the known ones.
+        self._configured = {
+            digest_of(key.encode()): Caller(f"env:{level}-{place}", level == "admin")
+            for level, keys in (
+                ("admin", settings.admin_keys),
+                ("classify", settings.classify_keys),
+            )
+            for place, key in enumerate(keys, 1)
+        }
         self._origins = {origin.encode() for origin in settings.cors_origins}
         self._is_own_host = lru_cache(maxsize=64)(self._is_own)
 
-    def admit(self, headers: Headers, needed: Access) -> Access:
-        """The caller's access, which is at least `needed`."""
-        if not self._keys:
-            self._check_host(headers.get(b"host", b"localhost"))
-            if b"origin" in headers or b"sec-fetch-site" in headers:
-                self._check_site(headers)
-            return Access.ADMIN
-        granted = self._level(headers.get(b"authorization", b""))
-        if granted < needed:
-            raise ForbiddenError("This key may only list and classify. Use an admin key.")
-        return granted
-
-    def _level(self, authorization: bytes) -> Access:
-        scheme, _, key = authorization.partition(b" ")
-        if scheme.lower() != b"bearer" or not key:
-            raise UnauthorizedError("This server needs a key. Send `Authorization: Bearer KEY`.")
-        key, granted = key.strip(), Access.PUBLIC
-        for known, level in self._keys:
-            if hmac.compare_digest(known, key):  # its time does not depend on the known key
-                granted = level
-        if granted is Access.PUBLIC:
+    async def identify(self, headers: Headers) -> Caller:
+        """A key in the environment works even if the database has never answered."""
+        scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
+        digest = digest_of(key.strip()) if key and scheme.lower() == b"bearer" else b""
+        if caller := self._configured.get(digest):
+            return caller
+        if digest or not self._configured:
+            named = await self._named_keys()
+            if caller := named.get(digest):
+                return caller
+            if not (named or self._configured):
+                self._check_host(headers.get(b"host", b"localhost"))
+                if b"origin" in headers or b"sec-fetch-site" in headers:
+                    self._check_site(headers)
+                return ANONYMOUS
+        if digest:
             raise UnauthorizedError("The key is not one of this server's. Check it.")
-        return granted
+        raise UnauthorizedError("This server needs a key. Send `Authorization: Bearer KEY`.")
 
     def _check_host(self, host: bytes) -> None:
         """A web page can point its own domain at this machine, and so pass as the same origin."""
@@ -86,6 +92,13 @@ class Authenticator:
                 "Add the site to DECISOR_CORS_ORIGINS.",
                 code="cross_site",
             )
+
+
+def check_access(caller: Caller, needed: Access) -> None:
+    if needed >= Access.ADMIN and not caller.is_admin:
+        raise ForbiddenError("This key may only list and classify. Use an admin key.")
+    if needed is Access.KEYS and not caller.manages_keys:
+        raise ForbiddenError("Only an admin key that is not limited to some models manages keys.")
 
 
 def _is_address(name: str) -> bool:

@@ -6,12 +6,13 @@ import re
 import secrets
 import time
 import traceback
+from collections.abc import Mapping
 
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 import decisor.api.openapi  # noqa: F401 (importing it declares every route)
-from decisor.api.access import Access, Authenticator
+from decisor.api.access import Authenticator, check_access
 from decisor.api.call import Call
 from decisor.api.logs import RequestLog, logger
 from decisor.api.responses import error_response
@@ -36,7 +37,7 @@ def create_app(service: Service) -> ASGIApp:
 class Dispatcher:
     def __init__(self, service: Service):
         self._service = service
-        self._authenticator = Authenticator(service.settings)
+        self._authenticator = Authenticator(service.settings, service.callers)
         self._log = RequestLog()
         self._id_pattern = secrets.token_hex(6).encode() + b"-%x"
         self._numbers = itertools.count(1)
@@ -54,7 +55,11 @@ class Dispatcher:
         code = None
         self._in_flight += 1
         try:
-            route = call.route = self._admit(call, route)
+            if len(call.headers) < len(scope["headers"]):
+                call.join_repeated_headers()
+            if route is None or route.access:
+                call.caller = await self._authenticator.identify(call.headers)
+            route = call.route = self._admit(call, route, path)
             call.query = route.decode_query(scope["query_string"]) if scope["query_string"] else {}
             arguments = path if route.takes_only_path_text else route.arguments(path, call.query)
             await call.reply(await route.handler(call, **arguments))
@@ -75,16 +80,16 @@ class Dispatcher:
             self._service.metrics.count_request(method, template, status, model, seconds)
             self._log.record(call, status, code, seconds)
 
-    def _admit(self, call: Call, route: Route | None) -> Route:
+    def _admit(self, call: Call, route: Route | None, path: Mapping[str, str]) -> Route:
         """Refuse a request that may not be served, before its body is read."""
-        if len(call.headers) < len(call.scope["headers"]):
-            call.join_repeated_headers()
         if route is None:
-            self._authenticator.admit(call.headers, Access.CLASSIFY)
             raise no_route(call.scope["method"], call.scope["path"])
         if route.access:
-            call.access = self._authenticator.admit(call.headers, route.access)
-            call.sees_training_data = call.access is Access.ADMIN
+            caller = call.caller
+            check_access(caller, route.access)
+            if caller.models and "name" in path:
+                caller.check_model(path["name"])
+            call.sees_training_data = caller.is_admin
             if self._in_flight > self._service.settings.max_requests_in_flight:
                 raise overloaded("requests", "DECISOR_MAX_REQUESTS_IN_FLIGHT")
         return route

@@ -2,26 +2,29 @@
 
 from typing import Any
 
-from decisor.api.access import Access
 from decisor.api.query import ReaderOptions, decode_options, merge_options, validate
 from decisor.api.routing import Route
 from decisor.api.transfer import Transfer
 from decisor.errors import InvalidError, excerpt
 from decisor.formats import READER_OPTIONS, Payload, inflate, read_json, read_samples
 from decisor.limits import Limits
-from decisor.operations import Preconditions
+from decisor.operations import WriteOptions
 from decisor.operations.scheduler import LOOP_BYTES, is_large_table
+from decisor.store import Author
 
 
 class Call(Transfer):
     route: Route
     query: dict[str, Any]  # the decoded fields of the route's `query` models
-    access = Access.PUBLIC  # the caller's; a public route does not look at the key
-    body_bytes = 0
 
     @property
-    def preconditions(self) -> Preconditions:
-        return Preconditions(self.header("if-match"), self.header("if-none-match"))
+    def author(self) -> Author:
+        client = self.scope["client"]
+        return Author(self.actor, client and client[0], self.request_id.decode())
+
+    def write_options(self, live: bool = True) -> WriteOptions:
+        conditions = self.header("if-match"), self.header("if-none-match")
+        return WriteOptions(*conditions, live, self.author)
 
     def has_cached(self, etag: str) -> bool:
         """Whether If-None-Match lists this ETag, so that a read can answer 304."""

@@ -60,9 +60,10 @@ class RequestLog:
         self._pending = bytearray()
 
     def record(self, call: Call, status: int, code: str | None, seconds: float) -> None:
+        actor = call.caller.name
         if status >= 500:
             level, name = logging.WARNING, "warning"
-        elif code is None and not call.access:
+        elif code is None and not actor:
             level, name = logging.DEBUG, "debug"
         else:
             level, name = logging.INFO, "info"
@@ -80,6 +81,8 @@ class RequestLog:
             "status": status,
             "ms": int(seconds * 1e6) / 1000,
         }
+        if actor:
+            entry["actor"] = actor
         if served:
             entry["model"], entry["version"], entry["rows"] = served.name, served.version, call.rows
         if code:

@@ -49,9 +49,14 @@ _STORED_FIELDS = {
     "name": _NAME | {"description": "Needed by POST /models. Elsewhere the path gives the name."},
     "version": {"type": "integer", "description": "Set by the server."},
     "created_at": {"type": "string", "format": "date-time", "description": "Set by the server."},
+    "provenance": {"type": "object", "description": "Only in an export, and when restoring one."},
 }
-_PATH_EXAMPLES = {"name": "regions", "version": 1}
-_ACCESS = {Access.CLASSIFY: "Takes a classify or admin key.", Access.ADMIN: "Takes an admin key."}
+_PATH_EXAMPLES = {"name": "regions", "version": 1, "alias": "stable"}
+_ACCESS = {
+    Access.CLASSIFY: "Takes a classify or admin key.",
+    Access.ADMIN: "Takes an admin key.",
+    Access.KEYS: "Takes an admin key that is not limited to some models.",
+}
 
 
 @Route("GET /openapi.json", access=Access.PUBLIC)

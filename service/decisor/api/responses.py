@@ -60,7 +60,9 @@ def written_response(written: Written, **more: Any) -> Response:
     if written.created:
         headers["location"] = f"/models/{written.summary['name']}"
     summary = visible_summary(written.summary, sees_training_data=True)
-    return json_response(summary | more, headers, 201 if written.created else 200)
+    return json_response(
+        summary | {"live": written.live} | more, headers, 201 if written.created else 200
+    )
 
 
 def error_response(error: DecisorError, path: str = "") -> Response:

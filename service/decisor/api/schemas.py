@@ -1,16 +1,32 @@
 """The shapes of requests and answers, for the OpenAPI file. Tests hold real answers to them."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema, WrapValidator
 
+from decisor.api.query import invalid_option
 from decisor.engine.result import REASON_NAMES, Label, ScoreName
 from decisor.models import KINDS
-from decisor.operations.names import MAX_VERSION
+from decisor.operations.names import ALIAS_PATTERN, MAX_VERSION
+from decisor.operations.provenance import Provenance
+
+
+def _one_message(value: object, validate: Callable[[object], object]) -> object:
+    try:
+        return validate(value)
+    except ValidationError:
+        raise ValueError("Give a version's number, from 1, or an alias such as `live`") from None
+
 
 Version = Annotated[int, Field(ge=1, le=MAX_VERSION)]
-VersionOption = Annotated[Version | None, Field(description="Default: the live version.")]
+Alias = Annotated[str, Field(pattern=f"^{ALIAS_PATTERN}$")]
+VersionOrAlias = Annotated[Version | Alias, WrapValidator(_one_message)]
+VersionOption = Annotated[
+    VersionOrAlias | None, Field(description="A number or an alias. Default: the live version.")
+]
+Live = Annotated[bool, Field(description="false stores the version without making it live.")]
 Limit = Annotated[int, Field(ge=1, le=1000, description="The most entries on a page.")]
 Cursor = Annotated[str | None, Field(description="`next`, from the page before.")]
 if TYPE_CHECKING:
@@ -21,6 +37,13 @@ Value = float | str | bool | None
 Samples = list[list[Value]] | list[dict[str, Value]]
 PerClass = list[list[float | None]]
 Reason = Annotated[str, WithJsonSchema({"type": "string", "enum": list(REASON_NAMES[1:])})]
+
+
+def check_subject(subject: object) -> str | int | None:
+    """`subject` is checked apart from the other options, since it differs in every request."""
+    if subject is None or (isinstance(subject, str | int) and not isinstance(subject, bool)):
+        return subject
+    raise invalid_option("subject", "subject: Give a text or a whole number, such as a user's id.")
 
 
 class Shape(BaseModel):
@@ -58,10 +81,10 @@ class Classified(Shape):
     explanation: list[dict[str, Any] | None] | None = None
 
 
-class Summary(Shape):
+class Summary(Provenance):
     """A version without its arrays. Small settings, such as `rule`, `k` and `metric`, follow."""
 
-    model_config = ConfigDict(extra="allow")
+    model_config = ConfigDict(extra="allow", strict=False)
 
     name: str
     version: int
@@ -75,13 +98,18 @@ class Summary(Shape):
     has_probabilities: bool
 
 
+class Stored(Summary):
+    live: bool = Field(description="Whether this is the live version.")
+
+
 class ModelPage(Shape):
-    models: list[Summary]
+    models: list[Stored] = Field(description="Each one's live version, or else its newest.")
     next: str | None = Field(description="The `cursor` of the next page, or null after the last.")
 
 
-class ListedVersion(Summary):
-    rollback_target: bool = Field(False, description="Restoring it undoes the last change.")
+class ListedVersion(Stored):
+    aliases: list[str]
+    rollback_target: bool = Field(False, description="Making it live undoes the last change.")
 
 
 class VersionPage(Shape):
@@ -92,7 +120,8 @@ class VersionPage(Shape):
 class Rollback(Shape):
     model_config = ConfigDict(extra="forbid", strict=True)
 
-    version: Version
+    version: VersionOrAlias
+    live: Live = True
 
 
 class Boundary(Shape):

@@ -167,5 +167,5 @@ class ModelDocument(Schema):
 
 def visible_summary(summary: Mapping[str, Any], sees_training_data: bool) -> dict[str, Any]:
     """What a caller may know of a stored summary. Categories are values from training rows."""
-    hidden: dict[str, Any] = {} if sees_training_data else {"categories": {}}
+    hidden: dict[str, Any] = {} if sees_training_data else {"categories": {}, "author": None}
     return {**summary, "types": types_of(summary), **hidden}

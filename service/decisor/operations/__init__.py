@@ -3,6 +3,6 @@
 from decisor.operations.catalog import Catalog, Written
 from decisor.operations.loader import Served
 from decisor.operations.names import NAME_PATTERN
-from decisor.operations.preconditions import Preconditions
+from decisor.operations.write_options import WriteOptions
 
-__all__ = ["NAME_PATTERN", "Catalog", "Preconditions", "Served", "Written"]
+__all__ = ["NAME_PATTERN", "Catalog", "Served", "WriteOptions", "Written"]

@@ -58,7 +58,7 @@ class Cache:
         with self._lock:
             self._remove(key)
 
-    def __contains__(self, key: VersionKey) -> bool:
+    def __contains__(self, key: VersionKey | None) -> bool:
         return key in self._entries or key in self._building
 
     def _remove(self, key: VersionKey) -> None:

@@ -1,4 +1,4 @@
-"""Reading and changing stored models."""
+"""Reading and changing a model's versions."""
 
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -6,19 +6,23 @@ from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, TypeAlias
 
+import orjson
+
 from decisor.errors import ConflictError, InvalidError, PreconditionError, UnavailableError, excerpt
 from decisor.limits import MIB, NO_LIMITS, Limits
 from decisor.models import Document
+from decisor.operations import names
 from decisor.operations.drafts import Draft, created_at, describe, merge_patch, stamp
 from decisor.operations.loader import Loader, VersionGoneError
-from decisor.operations.names import MAX_VERSION, check_name, find, is_name
-from decisor.operations.preconditions import Preconditions, etag
-from decisor.operations.rollback import rollback_target
-from decisor.store import Packed, Reader, Record, Store, VersionKey, Writer, unpack
+from decisor.operations.names import MAX_VERSION, Which, check_name, find, find_state, is_name
+from decisor.operations.promotion import make_live, rollback_target
+from decisor.operations.provenance import Provenance, differences, parse_exported
+from decisor.operations.write_options import WriteOptions, etag
+from decisor.store import LIVE, Author, Packed, Record, Store, VersionKey, Writer, unpack
 
 Page: TypeAlias = tuple[list[dict[str, Any]], str | None]
 
-ANY = Preconditions()
+PLAIN = WriteOptions()
 _UPDATE_LOCKS = 64
 
 
@@ -26,6 +30,7 @@ class Written(NamedTuple):
     summary: dict[str, Any]
     etag: str
     created: bool
+    live: bool
 
 
 class Catalog(Loader):
@@ -47,220 +52,271 @@ class Catalog(Loader):
                 store.open()
             on_failure.pop_all()
         super().__init__(store, cache_bytes)
-        self._limits = limits
+        self.limits = limits
         self._update_locks = [threading.Lock() for _ in range(_UPDATE_LOCKS)]
 
-    def document(self, name: str, version: int | None = None) -> tuple[dict[str, Any], str]:
-        """The document with its name, version and time; and its ETag."""
-        record, packed = self.content(name, version)
-        return stamp(record) | unpack(packed), etag(record.key)
-
-    def summary(self, name: str, version: int | None = None) -> dict[str, Any]:
-        return self.summary_and_etag(name, version)[0]
-
-    def summary_and_etag(self, name: str, version: int | None = None) -> tuple[dict[str, Any], str]:
-        with self.reading() as reader:
-            record = find(reader, name, version)
-        return describe(record), etag(record.key)
-
-    def models(self, limit: int, cursor: str | None = None, kind: str | None = None) -> Page:
-        """Live versions, in the byte order of their names."""
-        if cursor and not is_name(cursor):
-            raise _bad_cursor(cursor)
-        if kind is not None and not is_name(kind):
-            return [], None
-        with self.reading() as reader:
-            records = reader.live_records(cursor or "", kind, limit + 1)
-        return _page(records, limit, "name")
-
-    def versions(self, name: str, limit: int, cursor: str | None = None) -> Page:
-        """Newest first. `rollback_target` marks the version that undoes the last change."""
-        if cursor and not (cursor.isdecimal() and len(cursor) <= len(str(MAX_VERSION))):
-            raise _bad_cursor(cursor)
-        with self.reading() as reader:
-            find(reader, name)
-            records = reader.history(name, int(cursor) if cursor else None, limit + 1)
-            target = rollback_target(reader.digests(name))
-        summaries, following = _page(records, limit, "version")
-        for summary in summaries:
-            if summary["version"] == target:
-                summary["rollback_target"] = True
-        return summaries, following
-
-    def check(self, name: str, preconditions: Preconditions = ANY) -> None:
-        """Refuse a name or preconditions as `put` would, before a costly document is made."""
-        check_name(name)
-        if preconditions != ANY:
-            with self.reading() as reader:
-                preconditions.check(_live(reader, name))
-
-    def was_ever_stored(self, name: str) -> bool:
-        """Whether a model has this name, or had it and was deleted."""
-        with self.reading() as reader:
-            return reader.next_version(name) > 1
-
-    def put(
-        self, name: str, data: Mapping[str, Any], preconditions: Preconditions = ANY
-    ) -> Written:
-        self.check(name, preconditions)
-        draft = Draft.of(data, self._limits)
-        with self._writing() as writer:
-            return self._add(writer, name, draft, preconditions)
-
-    def create(self, data: Mapping[str, Any]) -> Written:
-        if not isinstance(data, Mapping) or "name" not in data:
-            detail = 'Give the document a "name", or PUT it to /models/NAME.'
-            raise InvalidError(
-                detail, code="invalid_name", errors=[{"pointer": "/name", "detail": detail}]
-            )
-        try:
-            return self.put(data["name"], data, Preconditions(if_none_match="*"))
-        except PreconditionError:
-            raise ConflictError(
-                f"Model {excerpt(data['name'])} already exists. PUT to its address replaces it.",
-                code="model_exists",
-            ) from None
-
-    def patch(self, name: str, patch: Any, preconditions: Preconditions = ANY) -> Written:
-        return self.update(
-            name, lambda document: merge_patch(document.plain(), patch), preconditions
-        )
-
-    def update(
-        self,
-        name: str,
-        change: Callable[[Document], Mapping[str, Any]],
-        preconditions: Preconditions = ANY,
-    ) -> Written:
-        """Store `change(live document)`. It may run twice, and must not alter its argument."""
-
-        def draft_from(live: VersionKey) -> Draft:
-            preconditions.check(live)
-            return Draft.of(change(self.compiled(live).document), self._limits)
-
-        # The work is done before the write lock is taken, so that other models are not held up.
-        # If another process gets in between, it is done again while holding the lock.
-        drafts: dict[VersionKey, Draft] = {}
-        with self._update_locks[hash(name) % _UPDATE_LOCKS]:
-            with self.reading() as reader:
-                live = find(reader, name).key
-            with suppress(VersionGoneError):
-                drafts[live] = draft_from(live)
-            with self._store.writing() as writer:
-                live = find(writer, name).key
-                written = self._add(writer, name, drafts.get(live) or draft_from(live), ANY)
-        self._wait_for_replicas(writer)
-        return written
-
-    def rollback(self, name: str, version: int, preconditions: Preconditions = ANY) -> Written:
-        """Store an earlier version's content again, under a new number."""
-        _, packed = self.content(name, version)
-        # The stored bytes are kept, so that the copy has the same digest in any release.
-        draft = Draft.of(unpack(packed), NO_LIMITS)._replace(packed=packed)
-        with self._writing() as writer:
-            find(writer, name, version)
-            return self._add(writer, name, draft, preconditions)
-
-    def restore(
-        self, name: str, version: int, data: Mapping[str, Any], preconditions: Preconditions = ANY
-    ) -> Written:
-        """Store an exported version under its own number and time. Repeating it changes nothing."""
-        check_name(name)
-        if not 0 < version <= MAX_VERSION // 2:  # leaves room for the versions that follow
-            raise InvalidError(f"A version is a whole number from 1 to {MAX_VERSION // 2}.")
-        draft = Draft.of(data, self._limits)
-        record = Record(
-            VersionKey(name, version, draft.packed.digest), created_at(data), draft.summary
-        )
-        with self._writing() as writer:
-            preconditions.check(_live(writer, name))
-            existing = writer.record(name, version)
-            used_for = existing.key.digest if existing else writer.retired_digest(name, version)
-            if used_for not in (None, record.key.digest):
-                raise ConflictError(
-                    f"Version {version} of {excerpt(name)} has been used for different content, "
-                    "and a number is never reused. Import under another name, or into a new "
-                    "database.",
-                    code="version_exists",
-                )
-            if existing is None:
-                writer.add(record, draft.packed)
-            return _written(existing or record, created=existing is None)
-
-    def delete(self, name: str, preconditions: Preconditions = ANY) -> None:
-        def remove(writer: Writer) -> None:
-            preconditions.check(find(writer, name).key)
-            writer.retire(name)
-
-        self._delete(remove)
-
-    def prune(self, name: str, version: int, preconditions: Preconditions = ANY) -> None:
-        """Delete a version that is not live. The preconditions apply to the live one."""
-
-        def remove(writer: Writer) -> None:
-            pruned, live = find(writer, name, version).key, find(writer, name).key
-            preconditions.check(live)
-            if pruned == live:
-                raise ConflictError(
-                    f"Version {version} is live. Roll back or store another first, "
-                    "or delete the whole model.",
-                    code="version_is_live",
-                )
-            writer.retire(name, version)
-
-        self._delete(remove)
-
-    def content(self, name: str, version: int | None = None) -> tuple[Record, Packed]:
+    def content(self, name: str, version: Which = None) -> tuple[Record, Packed]:
         with self.reading() as reader:
             record = find(reader, name, version)
             packed = reader.content(record.key)
         assert packed is not None  # both reads saw one moment
         return record, packed
 
+    def document(
+        self, name: str, version: Which = None, provenance: bool = False
+    ) -> tuple[dict[str, Any], str]:
+        """The document with its name, version and time; and its ETag."""
+        record, packed = self.content(name, version)
+        document = stamp(record) | unpack(packed)
+        if provenance:
+            report = self.report(name, record.key.version)[1]
+            text = None if report is None else orjson.dumps(report).decode()
+            document["provenance"] = (record.provenance or {}) | {"report": text}
+        return document, etag(record.key)
+
+    def summary(self, name: str, version: Which = None) -> dict[str, Any]:
+        return self.summary_and_etag(name, version)[0]
+
+    def summary_and_etag(self, name: str, version: Which = None) -> tuple[dict[str, Any], str]:
+        with self.reading() as reader:
+            record = find(reader, name, version)
+        return describe(record), etag(record.key)
+
+    def report(
+        self, name: str, version: Which = None
+    ) -> tuple[dict[str, Any], dict[str, Any] | None]:
+        """A version's summary, and the report of the fit that made it, if one did."""
+        with self.reading() as reader:
+            record = find(reader, name, version)
+            return describe(record), reader.report(record.key)
+
+    def models(
+        self,
+        limit: int,
+        cursor: str | None = None,
+        kind: str | None = None,
+        pattern: str | None = None,
+    ) -> Page:
+        """Each model's live version, or else its newest, in the byte order of their names."""
+        if cursor and not is_name(cursor):
+            raise names.bad_cursor(cursor)
+        if kind is not None and not is_name(kind):
+            return [], None
+        with self.reading() as reader:
+            found = reader.listing(cursor or "", kind, pattern, limit + 1)
+        return _page([describe(record) | {"live": live} for record, live in found], limit, "name")
+
+    def versions(self, name: str, limit: int, cursor: str | None = None) -> Page:
+        """Newest first. `rollback_target` marks the version that undoes the last change."""
+        with self.reading() as reader:
+            state, target = find_state(reader, name), rollback_target(reader, name)
+            records = reader.history(name, names.number_cursor(cursor), limit + 1)
+
+        def listed(record: Record) -> dict[str, Any]:
+            aliases = [alias for alias, key in state.aliases.items() if key == record.key]
+            mark = {"rollback_target": True} if record.key.version == target else {}
+            return describe(record) | {"live": LIVE in aliases, "aliases": aliases} | mark
+
+        return _page(list(map(listed, records)), limit, "version")
+
+    def check(self, name: str, options: WriteOptions = PLAIN) -> None:
+        """Refuse a name or conditions as `put` would, before a costly document is made."""
+        check_name(name)
+        if (options.if_match, options.if_none_match) != (None, None):
+            with self.reading() as reader:
+                options.check(reader.state(name))
+
+    def was_ever_stored(self, name: str) -> bool:
+        """Whether a model has this name, or had it and was deleted."""
+        with self.reading() as reader:
+            return reader.next_version(name) > 1
+
+    def put(self, name: str, data: Mapping[str, Any], options: WriteOptions = PLAIN) -> Written:
+        self.check(name, options)
+        draft = Draft.of(data, self.limits)
+        with self.writing() as writer:
+            return self.add(writer, name, draft, options, "put")
+
+    def create(self, data: Mapping[str, Any], options: WriteOptions = PLAIN) -> Written:
+        if not isinstance(data, Mapping) or "name" not in data:
+            detail = 'Give the document a "name", or PUT it to /models/NAME.'
+            raise InvalidError(
+                detail, code="invalid_name", errors=[{"pointer": "/name", "detail": detail}]
+            )
+        try:
+            return self.put(data["name"], data, options._replace(if_match=None, if_none_match="*"))
+        except PreconditionError:
+            raise ConflictError(
+                f"Model {excerpt(data['name'])} already exists. PUT to its address replaces it.",
+                code="model_exists",
+            ) from None
+
+    def patch(
+        self, name: str, patch: Any, options: WriteOptions = PLAIN, version: Which = None
+    ) -> Written:
+        return self.update(name, lambda base: merge_patch(base.plain(), patch), options, version)
+
+    def update(
+        self,
+        name: str,
+        change: Callable[[Document], Mapping[str, Any]],
+        options: WriteOptions = PLAIN,
+        version: Which = None,
+        action: str = "patch",
+    ) -> Written:
+        """Store `change(a version's document)`. It may run twice, and must not alter it."""
+
+        def draft_from(base: VersionKey) -> Draft:
+            return Draft.of(change(self.compiled(base).document), self.limits)
+
+        # The work is done before the write lock is taken, so that other models are not held up.
+        # If another process gets in between, it is done again while holding the lock.
+        drafts: dict[VersionKey, Draft] = {}
+        with self._update_locks[hash(name) % _UPDATE_LOCKS]:
+            with self.reading() as reader:
+                base = find(reader, name, version).key
+                options.check(reader.state(name))
+            with suppress(VersionGoneError):
+                drafts[base] = draft_from(base)
+            with self.store.writing() as writer:
+                base = find(writer, name, version).key
+                options.check(writer.state(name))
+                draft = drafts.get(base) or draft_from(base)
+                written = self.add(writer, name, draft, options, action, base)
+        self._wait_for_replicas(writer)
+        return written
+
+    def rollback(self, name: str, version: Which, options: WriteOptions = PLAIN) -> Written:
+        """Store an earlier version's content and report again, under a new number."""
+        record, packed = self.content(name, version)
+        # The stored bytes are kept, so that the copy has the same digest in any release.
+        draft = Draft.of(unpack(packed), NO_LIMITS)._replace(packed=packed)
+        with self.writing() as writer:
+            base = find(writer, name, record.key.version).key
+            draft = draft._replace(report=writer.report(base))
+            return self.add(writer, name, draft, options, "rollback", base)
+
+    def restore(
+        self, name: str, version: int, data: Mapping[str, Any], options: WriteOptions = PLAIN
+    ) -> Written:
+        """Store an exported version under its own number and time. Repeating it changes nothing.
+
+        It goes live only if it is the newest.
+        """
+        check_name(name)
+        if not 0 < version <= MAX_VERSION // 2:  # leaves room for the versions that follow
+            raise InvalidError(f"A version is a whole number from 1 to {MAX_VERSION // 2}.")
+        data = dict(data)
+        provenance = parse_exported(data.pop("provenance", {})).model_dump()
+        report, draft = provenance.pop("report"), Draft.of(data, self.limits)
+        key = VersionKey(name, version, draft.packed.digest)
+        record = Record(key, created_at(data), draft.summary, provenance)
+        with self.writing() as writer:
+            options.check(state := writer.state(name))
+            existing = writer.record(name, version)
+            used_for = existing.key.digest if existing else writer.retired_digest(name, version)
+            if used_for not in (None, key.digest):
+                raise ConflictError(
+                    f"Version {version} of {excerpt(name)} has been used for different content, "
+                    "and a number is never reused. Import under another name, or into a new "
+                    "database.",
+                    code="version_exists",
+                )
+            if existing:
+                is_live = state is not None and state.live == key
+                return Written(describe(existing), etag(key), False, is_live)
+            writer.add(record, draft.packed, report)
+            live = options.live and writer.history(name, None, 1)[0].key == key
+            writer.log(name, options.author, "import", version, live=live)
+            if live:
+                make_live(writer, record, options.author)
+        return Written(describe(record), etag(key), True, live)
+
+    def delete(self, name: str, options: WriteOptions = PLAIN) -> None:
+        def remove(writer: Writer) -> None:
+            options.check(find_state(writer, name))
+            writer.retire(name)
+            writer.log(name, options.author, "delete")
+
+        self.erase(remove)
+
+    def prune(self, name: str, version: Which, options: WriteOptions = PLAIN) -> None:
+        """Delete one version."""
+
+        def remove(writer: Writer) -> None:
+            key = find(writer, name, version).key
+            options.check(writer.state(name))
+            retire_unused(writer, key, options.author)
+
+        self.erase(remove)
+
+    def add(
+        self,
+        writer: Writer,
+        name: str,
+        draft: Draft,
+        options: WriteOptions,
+        action: str,
+        base: VersionKey | None = None,
+    ) -> Written:
+        """Store the next version. `base` is what it was made from, by default the live version."""
+        options.check(state := writer.state(name))
+        key = VersionKey(name, writer.next_version(name), draft.packed.digest)
+        changes = differences(writer, base or (state.live if state else None), draft.packed)
+        provenance = Provenance(
+            author=options.author.actor,
+            origin=action,
+            from_version=changes["from_version"],
+            changed=changes["changed"],
+            accuracy=((draft.report or {}).get("report") or {}).get("accuracy"),
+        )
+        record = Record(key, datetime.now(UTC), draft.summary, provenance.model_dump())
+        writer.add(record, draft.packed, draft.report)
+        writer.log(name, options.author, action, key.version, live=options.live, **changes)
+        if options.live:
+            make_live(writer, record, options.author)
+            # Cached before the commit, or a request could see the version and load it again.
+            self.cache.put(key, draft.classifier)
+        return Written(describe(record), etag(key), state is None, options.live)
+
     @contextmanager
-    def _writing(self) -> Iterator[Writer]:
+    def writing(self) -> Iterator[Writer]:
         self._require_database()
-        with self._store.writing() as writer:
+        with self.store.writing() as writer:
             yield writer
         self._wait_for_replicas(writer)
+
+    def erase(self, remove: Callable[[Writer], None]) -> None:
+        """Run a write that deletes, and remove what it deleted from the database's files."""
+        self._require_database()
+        self.store.delete(remove)
+        self.live_versions.wait_for_replicas()
 
     def _wait_for_replicas(self, writer: Writer) -> None:
         self.live_versions.wait_for_replicas(writer.is_first_use)
         for key in writer.added:
             self._drop_if_superseded(key)
 
-    def _delete(self, remove: Callable[[Writer], None]) -> None:
-        self._require_database()
-        self._store.delete(remove)
-        self.live_versions.wait_for_replicas()
 
-    def _add(self, writer: Writer, name: str, draft: Draft, conditions: Preconditions) -> Written:
-        """Store the next version."""
-        conditions.check(live := _live(writer, name))
-        key = VersionKey(name, writer.next_version(name), draft.packed.digest)
-        record = Record(key, datetime.now(UTC), draft.summary)
-        writer.add(record, draft.packed)
-        # Cached before the commit, or a request could see the version and load it again.
-        self.cache.put(key, draft.classifier)
-        return _written(record, created=live is None)
-
-
-def _live(reader: Reader, name: str) -> VersionKey | None:
-    record = reader.record(name)
-    return None if record is None else record.key
-
-
-def _written(record: Record, *, created: bool) -> Written:
-    return Written(describe(record), etag(record.key), created)
+def retire_unused(writer: Writer, key: VersionKey, author: Author) -> None:
+    """Delete a version, unless something still names it."""
+    name, version, _ = key
+    state = find_state(writer, name)
+    if state.live == key:
+        raise ConflictError(
+            f"Version {version} is live. Roll back or store another first, "
+            "or delete the whole model.",
+            code="version_is_live",
+        )
+    if key in state.named():
+        aliases = (f"the alias {alias!r}" for alias, named in state.aliases.items() if named == key)
+        raise ConflictError(
+            f"Version {version} is in use by {next(aliases, 'a trial')}. Remove that first.",
+            code="version_in_use",
+        )
+    writer.retire(name, version)
+    writer.log(name, author, "delete_version", version)
 
 
-def _page(records: list[Record], limit: int, key: str) -> Page:
-    summaries = [describe(record) for record in records[:limit]]
-    return summaries, str(summaries[-1][key]) if len(records) > limit else None
-
-
-def _bad_cursor(cursor: str) -> InvalidError:
-    return InvalidError(
-        f'{excerpt(cursor)} is not a cursor. Send the "next" of the page before, or none.',
-        code="invalid_cursor",
-    )
+def _page(summaries: list[dict[str, Any]], limit: int, key: str) -> Page:
+    return summaries[:limit], str(summaries[limit - 1][key]) if len(summaries) > limit else None

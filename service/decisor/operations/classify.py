@@ -11,6 +11,8 @@ from decisor.table import Table
 async def classify(job: Job, served: Served, table: Table, options: Options) -> Result:
     """Anything that has to see every decision, as the metrics do, is called from here."""
     service, classifier, rows = job.service, served.classifier, table.rows
+    if not job.caller.overrides:
+        job.caller.check_options(options)
     batcher, context = service.scheduler.batcher, service.contexts[job.sees_training_data]
     key = (classifier, options.key, job.sees_training_data)
     if not job.is_alone and can_share(classifier, rows, options, key in batcher.queues):
@@ -25,4 +27,6 @@ async def classify(job: Job, served: Served, table: Table, options: Options) -> 
             result = classifier.run(table, options, context)
     job.rows = rows
     service.metrics.count_rows(served.name, result)
+    if served.trial:
+        service.comparer.observe(served, table, options, result, job.body_bytes)
     return result

@@ -8,7 +8,9 @@ from decisor.classifier import Classifier
 from decisor.engine.parallel import run_blocks
 from decisor.errors import InvalidError, excerpt
 from decisor.limits import Limits
+from decisor.operations.provenance import Provenance
 from decisor.store import Packed, Record, pack
+from decisor.store.state import timestamp
 
 
 class Draft(NamedTuple):
@@ -17,6 +19,7 @@ class Draft(NamedTuple):
     classifier: Classifier
     summary: dict[str, Any]
     packed: Packed
+    report: Mapping[str, Any] | None = None  # of the fit that made it
 
     @classmethod
     def of(cls, data: Mapping[str, Any], limits: Limits) -> "Draft":
@@ -29,12 +32,12 @@ class Draft(NamedTuple):
 
 
 def stamp(record: Record) -> dict[str, Any]:
-    when = record.created_at.isoformat(timespec="microseconds").replace("+00:00", "Z")
-    return {"name": record.key.name, "version": record.key.version, "created_at": when}
+    name, version, _ = record.key
+    return {"name": name, "version": version, "created_at": timestamp(record.created_at)}
 
 
 def describe(record: Record) -> dict[str, Any]:
-    return stamp(record) | record.summary
+    return stamp(record) | record.summary | (record.provenance or Provenance().model_dump())
 
 
 def created_at(data: Mapping[str, Any]) -> datetime:

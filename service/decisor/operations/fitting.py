@@ -5,7 +5,7 @@ import threading
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from decisor.errors import ConflictError, InvalidError, NotFoundError, PreconditionError
+from decisor.errors import ConflictError, InvalidError, NotFoundError
 from decisor.fit_options import INHERITED
 from decisor.learning import plain_json
 from decisor.learning.columns import build_dataset
@@ -17,9 +17,10 @@ from decisor.learning.training import Fitted, resolve_options, train
 from decisor.limits import Limits
 from decisor.models import Document
 from decisor.operations.catalog import Catalog, Written
-from decisor.operations.drafts import stamp
-from decisor.operations.preconditions import Preconditions, etag
-from decisor.store import unpack
+from decisor.operations.drafts import Draft, stamp
+from decisor.operations.names import Which
+from decisor.operations.write_options import WriteOptions
+from decisor.store import VersionKey, unpack
 from decisor.table import Table
 
 _workers = Workers()
@@ -61,42 +62,54 @@ def fit_in_subprocess(
     return fitted._replace(notes=[*notes, *fitted.notes])
 
 
+def stored_report(fitted: Fitted) -> dict[str, Any]:
+    """What is kept of a fit with its version, besides the document."""
+    return {
+        "method": fitted.document["metadata"]["fit"]["method"],
+        "rows": fitted.rows,
+        "notes": fitted.notes,
+        "report": fitted.report,
+        "leaderboard": fitted.leaderboard,
+    }
+
+
 def store_fit(
-    catalog: Catalog, plan: FitPlan, fitted: Fitted, preconditions: Preconditions
+    catalog: Catalog, plan: FitPlan, fitted: Fitted, options: WriteOptions
 ) -> tuple[Written, list[str]]:
     """Store a fit, unless a setting that it inherits has changed meanwhile. Gives the notes too."""
     before = plan.inheritance
+    draft = Draft.of(fitted.document, catalog.limits)._replace(report=stored_report(fitted))
     while True:
-        now, unchanged = _read_live(catalog, plan.name, plan.replaced)
-        catalog.check(plan.name, preconditions)
+        now, live = _read_live(catalog, plan.name, plan.replaced)
+        catalog.check(plan.name, options)
         if (now.settings if now else {}) != (before.settings if before else {}):
             raise ConflictError(
                 "The model's loss, reject, priors, resolve or description changed while this fit "
                 "ran, so nothing was stored. Fit again, to inherit the new settings.",
                 code="model_changed",
             )
-        try:
-            written = catalog.put(plan.name, fitted.document, unchanged)
-        except PreconditionError:
-            continue  # another write came between the reading and this one
-        if now is None or (before and now.version == before.version):
-            return written, fitted.notes
-        note = f"This replaces version {now.version}, which was stored while the fit ran."
-        return written, [note, *fitted.notes]
+        with catalog.writing() as writer:
+            state = writer.state(plan.name)
+            if (state and state.live) == live:  # otherwise another write came in between
+                written = catalog.add(writer, plan.name, draft, options, "fit")
+                break
+    if now is None or not options.live or (before and now.version == before.version):
+        return written, fitted.notes
+    note = f"This replaces version {now.version}, which was stored while the fit ran."
+    return written, [note, *fitted.notes]
 
 
 def _read_live(
     catalog: Catalog, name: str, replaced: frozenset[str]
-) -> tuple[Inheritance | None, Preconditions]:
-    """What the live version passes on, and the condition that it is still live."""
+) -> tuple[Inheritance | None, VersionKey | None]:
+    """What the live version passes on, and which version that is."""
     try:
         record, packed = catalog.content(name)
     except NotFoundError:
-        return None, Preconditions(if_none_match="*")
+        return None, None
     document = stamp(record) | unpack(packed)
     document |= {key: plain_json(document[key]) for key in INHERITED if key in document}
-    inheritance = Inheritance.of(document, record.summary["classes"], replaced)
-    return inheritance, Preconditions(if_match=etag(record.key))
+    return Inheritance.of(document, record.summary["classes"], replaced), record.key
 
 
 def store_examples(
@@ -105,14 +118,14 @@ def store_examples(
     table: Table,
     labels: Any,
     label: str | None,
-    limits: Limits,
-    preconditions: Preconditions,
+    version: Which,
+    options: WriteOptions,
 ) -> tuple[Written, Addition]:
-    """The rows are encoded for whichever version is live when they are written."""
+    """The rows are encoded for the version that `version` names at the time of the write."""
     attempts = []
 
-    def change(live: Document) -> dict[str, Any]:
-        attempts.append(add_examples(live, table, labels, label, limits))
+    def change(base: Document) -> dict[str, Any]:
+        attempts.append(add_examples(base, table, labels, label, catalog.limits))
         return attempts[-1].document
 
-    return catalog.update(name, change, preconditions), attempts[-1]
+    return catalog.update(name, change, options, version, "examples"), attempts[-1]

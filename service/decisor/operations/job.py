@@ -4,13 +4,19 @@ import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import Executor
-from typing import ParamSpec, TypeVar
+from contextlib import suppress
+from typing import Concatenate, ParamSpec, TypeVar
 
-from decisor.errors import AbandonedError
+from decisor.errors import AbandonedError, NotFoundError, UnauthorizedError, UnavailableError
 from decisor.limits import RequestContext
+from decisor.operations.keys import NOBODY
 from decisor.operations.loader import Served
+from decisor.operations.names import Which
 from decisor.operations.scheduler import overloaded
 from decisor.operations.service import Service
+from decisor.operations.trials import goes_to_candidate, reads_alike
+from decisor.store import Author, Reader, Writer
+from decisor.table import Table
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -22,7 +28,9 @@ UNCOUNTED_BYTES = 64 * 1024
 class Job:
     """Carries the caller's rights, its share of the memory budget and its cancellation."""
 
+    caller = NOBODY
     sees_training_data = False
+    body_bytes = 0
     served: Served | None = None  # the model used, for the log and the metrics
     rows: int | None = None  # the rows handled, for the log
     _reserved = 0
@@ -30,6 +38,16 @@ class Job:
 
     def __init__(self, service: Service):
         self.service = service
+
+    @property
+    def actor(self) -> str:
+        """The name of the caller's key."""
+        return self.caller.name
+
+    @property
+    def author(self) -> Author:
+        """What an event says of this request."""
+        return Author(self.actor)
 
     @property
     def is_alone(self) -> bool:
@@ -46,11 +64,26 @@ class Job:
         """What the engine needs to know of the request, for work that runs in a thread."""
         return RequestContext(self.service.limits, self.stop, self.sees_training_data)
 
-    async def model(self, name: str, version: int | None = None) -> Served:
+    async def model(self, name: str, version: Which = None) -> Served:
         """The model that answers this request: the live version, unless `version` is given."""
         service = self.service
+        if self.caller.models:
+            self.caller.check_model(name)
         self.served = service.catalog.peek(name, version) or await service.load(name, version)
         return self.served
+
+    async def enter_trial(self, live: Served, table: Table, subject: str | int | None) -> Served:
+        """The version that answers a request which names none, while the model has a trial."""
+        trial = live.state.trial
+        assert trial is not None
+        if trial.share and goes_to_candidate(trial, subject):
+            with suppress(UnavailableError, NotFoundError):  # the live version answers instead
+                candidate = await self.model(live.name, trial.candidate.version)
+                if reads_alike(table, live.classifier, candidate.classifier):
+                    return candidate._replace(state=live.state, trial=trial)
+            self.served = live
+            return live._replace(trial=trial)  # comparing counts it as failed
+        return live._replace(trial=trial) if trial.shadow else live
 
     async def compute(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Run a computation in a thread."""
@@ -69,8 +102,39 @@ class Job:
         self, name: str, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Run a write to the model called `name` in a thread."""
+        self.caller.check_model(name)
         async with self.service.scheduler.write_slot(name):
+            # An upload or a fit may have taken minutes since the key was checked.
+            if self.caller.digest and self.caller.digest not in await self.service.callers():
+                raise UnauthorizedError("The key was revoked while this request ran.")
             return await self._submit(self.service.scheduler.writes, work, *args, **kwargs)
+
+    async def query_database(
+        self, work: Callable[Concatenate[Reader, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Run `work(reader, ...)` in a thread, on one moment of the database."""
+
+        def in_thread() -> T:
+            with self.service.catalog.reading() as reader:
+                return work(reader, *args, **kwargs)
+
+        return await self.read(in_thread)
+
+    async def transact(
+        self,
+        name: str,
+        work: Callable[Concatenate[Writer, P], T],
+        /,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        """Run `work(writer, ...)` as one transaction, which changes the model called `name`."""
+
+        def in_thread() -> T:
+            with self.service.catalog.writing() as writer:
+                return work(writer, *args, **kwargs)
+
+        return await self.write(name, in_thread)
 
     def _submit(
         self, pool: Executor, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs

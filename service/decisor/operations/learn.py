@@ -10,7 +10,8 @@ from decisor.operations.catalog import Written
 from decisor.operations.fitting import fit_in_subprocess, plan_fit, store_examples, store_fit
 from decisor.operations.job import Job
 from decisor.operations.loader import Served
-from decisor.operations.preconditions import Preconditions
+from decisor.operations.names import Which
+from decisor.operations.write_options import WriteOptions
 from decisor.table import Table
 
 
@@ -20,14 +21,14 @@ class LabelledRows(NamedTuple):
 
 
 async def fit(
-    job: Job, name: str, rows: LabelledRows, fields: dict[str, Any], preconditions: Preconditions
+    job: Job, name: str, rows: LabelledRows, fields: dict[str, Any], options: WriteOptions
 ) -> tuple[Written, Fitted]:
     """`fields` are the fit's options as they were sent, where None clears an inherited setting."""
     service = job.service
     plan = await job.read(plan_fit, service.catalog, name, fields)
     with service.scheduler.fit_slot():
         fitted = await job.compute(fit_in_subprocess, *rows, plan, service.limits, job.stop)
-    written, notes = await job.write(name, store_fit, service.catalog, plan, fitted, preconditions)
+    written, notes = await job.write(name, store_fit, service.catalog, plan, fitted, options)
     job.rows = fitted.rows
     return written, fitted._replace(notes=notes)
 
@@ -35,6 +36,7 @@ async def fit(
 async def evaluate(
     job: Job, served: Served, rows: LabelledRows, label: str | None, options: Options
 ) -> dict[str, Any]:
+    job.caller.check_options(options)
     job.reserve(8 * rows.table.rows * rows.table.width)
     figures = await job.compute(
         evaluation.evaluate, served.classifier, *rows, label, options, job.context()
@@ -44,11 +46,15 @@ async def evaluate(
 
 
 async def add_examples(
-    job: Job, name: str, rows: LabelledRows, label: str | None, preconditions: Preconditions
+    job: Job,
+    name: str,
+    rows: LabelledRows,
+    label: str | None,
+    version: Which,
+    options: WriteOptions,
 ) -> tuple[Written, Addition]:
-    catalog, limits = job.service.catalog, job.service.limits
     written, added = await job.write(
-        name, store_examples, catalog, name, *rows, label, limits, preconditions
+        name, store_examples, job.service.catalog, name, *rows, label, version, options
     )
     job.rows = added.rows
     return written, added

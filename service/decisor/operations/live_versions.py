@@ -1,6 +1,6 @@
-"""Which version of each model is live, kept current without a query for each request.
+"""Each model's aliases and trial, and the named keys, kept current with no query for a request.
 
-Each process caches the live versions, and trusts that cache for one lease from the moment its last
+Each process caches them, and trusts that cache for one lease from the moment its last
 check *began*. A writer waits one lease after its commit before it answers. So a request sent after
 that answer finds a cache that has either seen the write or expired. Only durations are compared,
 so the machines' clocks need not agree.
@@ -14,11 +14,11 @@ loaded models keep serving, and nobody can write to a database that is down.
 import logging
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from time import monotonic, sleep
 
 from decisor.errors import DecisorError
-from decisor.store import Changes, Store, VersionKey
+from decisor.operations.keys import Caller
+from decisor.store import Changes, ModelState, Store, VersionKey
 
 logger = logging.getLogger(__name__)
 
@@ -29,18 +29,23 @@ _IDLE_CHECK_SECONDS = 1.0  # between checks when idle, so that an outage finds t
 _HANG_SECONDS = 1.0  # if a check takes longer, the database counts as hanging
 
 
-@dataclass(eq=False, slots=True)
 class KnownVersions:
-    """One model's versions. Every write replaces it, so `older` never lists a deleted one."""
+    """One model's versions. Every write replaces it, so it never lists a deleted one."""
 
-    live: VersionKey
-    older: dict[int, VersionKey] = field(default_factory=dict)  # those that have been asked for
+    def __init__(self, state: ModelState):
+        self.state = state
+        # By alias and by number. Numbers that no alias names are added as they are asked for.
+        self.keys: dict[int | str | None, VersionKey] = {key.version: key for key in state.named()}
+        self.keys.update(state.aliases.items())
+        if state.live:
+            self.keys[None] = state.live
 
 
 class LiveVersions:
-    def __init__(self, store: Store, on_change: Callable[[KnownVersions, VersionKey | None], None]):
-        """`on_change` gets each model that is replaced, and its new live version."""
+    def __init__(self, store: Store, on_change: Callable[[str, KnownVersions], None]):
+        """`on_change` gets the name of each model that was written to, and what it replaces."""
         self.models: dict[str, KnownVersions] = {}
+        self.callers: dict[bytes, Caller] | None = None  # by digest; None until first read
         self.reachable = True
         self.hanging = False  # checks are too slow to wait for
         self._store = store
@@ -62,10 +67,10 @@ class LiveVersions:
             self._wake.set()
         return now < self._check_began + LEASE or self.hanging
 
-    def catch_up(self, name: str) -> None:
-        """Wait until the cache holds every write to this model that has been answered by now."""
+    def catch_up(self, name: str | None = None) -> None:
+        """Wait until the cache holds every answered write to the keys, and to this model."""
         is_current = self.is_current()
-        if name not in self.models:
+        if name is not None and name not in self.models:
             self.check_now()
         elif not is_current:
             self._await_check(monotonic() - LEASE)
@@ -119,14 +124,16 @@ class LiveVersions:
 
     def _apply(self, changes: Changes) -> None:
         gone = dict.fromkeys(self.models) if changes.complete else {}
-        for name, live in (gone | changes.live).items():
+        for name, state in (gone | changes.models).items():
             old = self.models.get(name)
-            if live is None:
+            if state is None:
                 self.models.pop(name, None)
             else:
-                self.models[name] = KnownVersions(live)
+                self.models[name] = KnownVersions(state)
             if old is not None:
-                self._on_change(old, live)
+                self._on_change(name, old)
+        if changes.keys is not None:
+            self.callers = {digest: Caller.of(digest, key) for digest, key in changes.keys.items()}
         self._tick = changes.tick
 
     def _set_reachable(self, reachable: bool) -> None:

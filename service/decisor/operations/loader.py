@@ -2,20 +2,22 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from decisor.classifier import Classifier
 from decisor.errors import DecisorError
 from decisor.operations.cache import Cache
 from decisor.operations.live_versions import KnownVersions, LiveVersions
-from decisor.operations.names import find, no_model
-from decisor.store import Reader, Store, VersionKey, database_unavailable, unpack
+from decisor.operations.names import Which, find, no_model, resolve
+from decisor.store import ModelState, Reader, Store, Trial, VersionKey, database_unavailable, unpack
 
 
 class Served(NamedTuple):
     name: str
     version: int
     classifier: Classifier
+    state: ModelState  # the model's, at the moment when this version was chosen
+    trial: Trial | None = None  # set if the trial's other version is to score this request too
 
 
 class VersionGoneError(Exception):
@@ -24,7 +26,7 @@ class VersionGoneError(Exception):
 
 class Loader:
     def __init__(self, store: Store, cache_bytes: int):
-        self._store = store
+        self.store = store
         self._preloader = ThreadPoolExecutor(1, "decisor-preload")
         self.cache = Cache(cache_bytes)
         self.live_versions = LiveVersions(store, self._replace)
@@ -32,7 +34,7 @@ class Loader:
     def close(self) -> None:
         self.live_versions.close()
         self._preloader.shutdown(cancel_futures=True)
-        self._store.close()
+        self.store.close()
 
     def ready(self) -> bool:
         """Whether the database answers."""
@@ -47,27 +49,28 @@ class Loader:
     def cached_bytes(self) -> int:
         return self.cache.nbytes
 
-    def peek(self, name: str, version: int | None = None) -> Served | None:
+    def peek(self, name: str, version: Which = None) -> Served | None:
         """The model if it is cached and current, or else None. It never blocks."""
         model = self.live_versions.models.get(name) if self.live_versions.is_current() else None
-        if model is None or (key := _known(model, version)) is None:
+        if model is None or (key := model.keys.get(version)) is None:
             return None
         classifier = self.cache.peek(key)
-        return None if classifier is None else Served(name, key.version, classifier)
+        return None if classifier is None else Served(name, key.version, classifier, model.state)
 
-    def load(self, name: str, version: int | None = None) -> Served:
+    def load(self, name: str, version: Which = None) -> Served:
         self.live_versions.catch_up(name)
         while True:
             model = self.live_versions.models.get(name)
             if model is None:
                 raise no_model(name) if self.live_versions.reachable else database_unavailable()
-            key = _known(model, version)
-            if key is None:
+            key = model.keys.get(version)
+            if key is None and isinstance(version, int):
                 with self.reading() as reader:
-                    key = find(reader, name, version).key
-                model.older[key.version] = key
+                    key = model.keys[version] = find(reader, name, version).key
+            elif key is None:
+                key = resolve(model.state, name, cast(str | None, version))
             try:
-                return Served(name, key.version, self.compiled(key))
+                return Served(name, key.version, self.compiled(key), model.state)
             except VersionGoneError:
                 if not self.ready():
                     raise database_unavailable() from None
@@ -90,7 +93,7 @@ class Loader:
 
     def reading(self) -> AbstractContextManager[Reader]:
         self._require_database()
-        return self._store.reading()
+        return self.store.reading()
 
     def _require_database(self) -> None:
         """Refuse at once, rather than hold a thread until the connection times out."""
@@ -100,24 +103,19 @@ class Loader:
     def _drop_if_superseded(self, key: VersionKey) -> None:
         """Drop a version that was superseded while it was being cached; `_replace` misses it."""
         model = self.live_versions.models.get(key.name)
-        if model is None or _known(model, key.version) != key:
+        if model is None or model.keys.get(key.version) != key:
             self.cache.discard(key)
 
-    def _replace(self, old: KnownVersions, live: VersionKey | None) -> None:
-        """Free what a write superseded, and load its successor in case the database fails."""
-        was_loaded = old.live in self.cache
-        for key in (old.live, *list(old.older.values())):
-            if key != live:
-                self.cache.discard(key)
-        if was_loaded and live is not None and live not in self.cache:
-            self._preloader.submit(self._preload, live.name)
+    def _replace(self, name: str, old: KnownVersions) -> None:
+        """Free what a write superseded, and load what is now served, in case the database fails."""
+        was_loaded = old.state.live in self.cache
+        for key in list(old.keys.values()):
+            self._drop_if_superseded(key)
+        if was_loaded and (model := self.live_versions.models.get(name)):
+            self._preloader.submit(self._preload, name, None)
+            if model.state.trial:
+                self._preloader.submit(self._preload, name, model.state.trial.candidate.version)
 
-    def _preload(self, name: str) -> None:
+    def _preload(self, name: str, version: Which) -> None:
         with suppress(DecisorError):  # a request for the model will report it
-            self.load(name)
-
-
-def _known(model: KnownVersions, version: int | None) -> VersionKey | None:
-    if version is None or version == model.live.version:
-        return model.live
-    return model.older.get(version)
+            self.load(name, version)

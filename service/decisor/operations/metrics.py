@@ -4,6 +4,7 @@ import os
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ import prometheus_client as prometheus
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from decisor.engine.result import REASON_NAMES, Result
+from decisor.operations.keys import Caller
+from decisor.operations.names import is_name
 
 OTHER_MODELS = "_other"  # not a legal model name
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
@@ -65,8 +68,16 @@ class Metrics:
                 with warnings.catch_warnings(action="ignore"):
                     metric.remove(model, *labels)
 
-    def exposition(self) -> bytes:
-        return prometheus.generate_latest(self)
+    def exposition(self, caller: Caller) -> bytes:
+        """A key that is limited to some models is shown only their series."""
+        families = list(self.collect())
+        for family in families if caller.models else ():
+            family.samples = [
+                each
+                for each in family.samples
+                if is_name(model := each.labels.get("model", "")) and caller.may_use(model)
+            ]
+        return prometheus.generate_latest(SimpleNamespace(collect=lambda: families))
 
     def collect(self) -> Iterator[prometheus.Metric]:
         source: Any = self._registry

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 
 async def draw(job: Job, served: Served, view: View, options: Options) -> "Plot":
+    job.caller.check_options(options)
     title, limits, stop = _title(served, view), job.service.limits, job.stop
 
     def in_thread() -> "Plot":

@@ -77,6 +77,19 @@ def unpack(packed: Packed) -> dict[str, Any]:
     return document
 
 
+def fingerprints(manifest: bytes, chunk_digests: Sequence[bytes]) -> dict[str, list[Any]]:
+    """For each field of a document, a list that changes when the field does.
+
+    It starts with the field's value, which is whole if nothing follows it.
+    """
+    contents = orjson.loads(manifest)
+    found = {field: [value] for field, value in contents["document"].items()}
+    digests = iter(chunk_digests)
+    for part in contents["parts"]:
+        found[part["path"][0]] += [part, *islice(digests, part["chunks"])]
+    return found
+
+
 def _without_arrays(value: Any, path: Path, found: dict[Path, NDArray[Any]]) -> Any:
     """`value` as plain JSON, with its large arrays moved to `found`."""
     if isinstance(value, np.ndarray):

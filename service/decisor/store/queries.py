@@ -1,5 +1,6 @@
 """What can be read and written, as statements that both databases run."""
 
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -17,38 +18,45 @@ from sqlalchemy import (
 )
 
 from decisor.errors import DecisorError
-from decisor.store.packing import Packed
+from decisor.store import events, keys
+from decisor.store.packing import Packed, fingerprints
 from decisor.store.schema import chunks, clock, models, retired_versions, version_chunks, versions
+from decisor.store.state import (
+    ModelState,
+    VersionKey,
+    decode_state,
+    dump_json,
+    encode_state,
+    load_json,
+)
 
 _BATCH = 500  # values in one IN list
-
-
-class VersionKey(NamedTuple):
-    """Identifies a version. Equal keys mean equal content, even after a backup is restored."""
-
-    name: str
-    version: int
-    digest: bytes
 
 
 class Record(NamedTuple):
     key: VersionKey
     created_at: datetime
     summary: dict[str, Any]
+    provenance: dict[str, Any] | None = None
 
 
 class Changes(NamedTuple):
-    """The live version of each model written to: None if it was deleted."""
-
     tick: int
-    live: dict[str, VersionKey | None]
+    models: dict[str, ModelState | None]  # those written to; None if it was deleted
     complete: bool  # models that are not listed do not exist
+    keys: dict[bytes, dict[str, Any]] | None = None  # all of them by digest, after any write
 
 
 _IS_LIVE = and_(versions.c.name == models.c.name, versions.c.version == models.c.live_version)
+_any = versions.alias()
+_NEWEST = select(func.max(_any.c.version)).where(_any.c.name == models.c.name).scalar_subquery()
+_STATES = select(
+    *models.c["name", "live_version", "aliases", "trial", "recording"],
+    versions.c.digest,
+    _NEWEST.label("newest"),
+).outerjoin_from(models, versions, _IS_LIVE)
 _TICK = select(clock.c.tick)
-_RECORDS = select(*versions.c["name", "version", "digest", "created_at", "summary"])
-_NEWEST_FIRST = _RECORDS.order_by(versions.c.version.desc())
+_RECORDS = select(*versions.c["name", "version", "digest", "created_at", "summary", "provenance"])
 
 
 class Reader:
@@ -62,30 +70,48 @@ class Reader:
         if tick == since:
             return Changes(tick, {}, complete=False)
         complete = since is None or tick < since  # the clock goes back with a restored backup
-        rows = self._execute(
-            select(models.c.name, versions.c.version, versions.c.digest)
-            .outerjoin_from(models, versions, _IS_LIVE)
-            .where(models.c.live_version.is_not(None) if complete else models.c.tick > since)
-        )
-        live = {row.name: None if row.version is None else VersionKey(*row) for row in rows}
-        return Changes(tick, live, complete)
+        written = self._states(_NEWEST.is_not(None) if complete else models.c.tick > since)
+        return Changes(tick, written, complete, keys.by_digest(self.connection))
 
-    def record(self, name: str, version: int | None = None) -> Record | None:
-        """One version; by default the live one."""
-        found = self._records(_NEWEST_FIRST.where(*_which(name, version)).limit(1))
+    def state(self, name: str) -> ModelState | None:
+        """A model's aliases, trial and recording, or None if it has no version."""
+        return self._states(models.c.name == name).get(name)
+
+    def record(self, name: str, version: int) -> Record | None:
+        found = self._records(_RECORDS.where(*_which(name, version)))
         return found[0] if found else None
 
-    def history(self, name: str, before: int | None, limit: int) -> list[Record]:
-        query = _NEWEST_FIRST.where(versions.c.name == name)
+    def report(self, key: VersionKey) -> dict[str, Any] | None:
+        query = select(versions.c.report).where(*_which(key.name, key.version))
+        report: dict[str, Any] | None = load_json(self._execute(query).scalar())
+        return report
+
+    def trial_counts(self, name: str) -> dict[str, int]:
+        query = select(models.c.trial_counts).filter_by(name=name)
+        return load_json(self._execute(query).scalar()) or {}
+
+    def history(self, name: str, before: int | None, limit: int | None) -> list[Record]:
+        query = _RECORDS.where(versions.c.name == name).order_by(versions.c.version.desc())
         if before is not None:
             query = query.where(versions.c.version < before)
         return self._records(query.limit(limit))
 
-    def live_records(self, after: str, kind: str | None, limit: int) -> list[Record]:
-        query = _RECORDS.join(models, _IS_LIVE).where(models.c.name > after)
+    def listing(
+        self, after: str, kind: str | None, pattern: str | None, limit: int
+    ) -> list[tuple[Record, bool]]:
+        """Each model's live version, or else its newest, and whether it is live.
+
+        `pattern` is a regular expression for the names.
+        """
+        shown = versions.c.version == func.coalesce(models.c.live_version, _NEWEST)
+        query = _RECORDS.join_from(models, versions, and_(versions.c.name == models.c.name, shown))
+        query = query.add_columns(models.c.live_version).where(models.c.name > after)
+        if pattern is not None:
+            query = query.where(models.c.name.regexp_match(pattern))
         if kind is not None:
             query = query.where(versions.c.kind == kind)
-        return self._records(query.order_by(models.c.name).limit(limit))
+        rows = self._execute(query.order_by(models.c.name).limit(limit))
+        return [(_record(row), row.live_version is not None) for row in rows]
 
     def next_version(self, name: str) -> int:
         used = (
@@ -109,13 +135,7 @@ class Reader:
         row = self._execute(query.where(versions.c.digest == key.digest)).first()
         if row is None:
             return None
-        pieces = self._execute(
-            select(chunks.c.data)
-            .join_from(version_chunks, chunks)
-            .where(version_chunks.c.version_id == row.id)
-            .order_by(version_chunks.c.position)
-        )
-        packed = Packed(row.manifest, pieces.scalars().all())
+        packed = Packed(row.manifest, self._of_chunks(row.id, chunks.c.data))
         if packed.digest != key.digest:
             raise DecisorError(
                 f"Version {key.version} of {key.name!r} is damaged in the database. "
@@ -124,13 +144,23 @@ class Reader:
             )
         return packed
 
+    def fingerprints(self, key: VersionKey) -> dict[str, list[Any]]:
+        """What `packing.fingerprints` gives for a stored version. No chunk is read."""
+        query = select(*versions.c["id", "manifest"]).where(*_which(key.name, key.version))
+        row = self._execute(query).one()
+        return fingerprints(row.manifest, self._of_chunks(row.id, chunks.c.digest))
+
+    def _of_chunks(self, version_id: int, column: ColumnElement[bytes]) -> Sequence[bytes]:
+        query = select(column).join_from(version_chunks, chunks)
+        query = query.where(version_chunks.c.version_id == version_id)
+        return self._execute(query.order_by(version_chunks.c.position)).scalars().all()
+
+    def _states(self, chosen: ColumnElement[bool]) -> dict[str, ModelState | None]:
+        rows = self._execute(_STATES.where(chosen))
+        return {row.name: None if row.newest is None else decode_state(row) for row in rows}
+
     def _records(self, query: Any) -> list[Record]:
-        return [
-            Record(
-                VersionKey(name, version, digest), when.replace(tzinfo=UTC), orjson.loads(summary)
-            )
-            for name, version, digest, when, summary in self._execute(query)
-        ]
+        return list(map(_record, self._execute(query)))
 
 
 class Writer(Reader):
@@ -146,7 +176,8 @@ class Writer(Reader):
         query = select(retired_versions.c.digest).filter_by(name=name, version=version)
         return self._execute(query).scalar()
 
-    def add(self, record: Record, packed: Packed) -> None:
+    def add(self, record: Record, packed: Packed, report: Mapping[str, Any] | None = None) -> None:
+        """Store a version. It is not live until `set_state` says so."""
         name, version, digest = record.key
         self._execute(delete(retired_versions).filter_by(name=name, version=version))
         self._execute(
@@ -158,6 +189,8 @@ class Writer(Reader):
                 created_at=record.created_at.astimezone(UTC).replace(tzinfo=None),
                 summary=orjson.dumps(record.summary),
                 manifest=packed.manifest,
+                provenance=dump_json(record.provenance),
+                report=dump_json(report),
             )
         )
         self.added.append(record.key)
@@ -177,6 +210,35 @@ class Writer(Reader):
         self._execute(insert(retired_versions).from_select(["name", "version", "digest"], remains))
         self._execute(delete(versions).where(*chosen))
         self._publish(name)
+        if self.state(name) is None:
+            self.set_state(name, ModelState({}))
+
+    def set_state(self, name: str, state: ModelState) -> None:
+        """A trial's counts start from zero when the trial changes."""
+        if not state.trial or state.trial != (self.state(name) or ModelState({})).trial:
+            self.set_trial_counts(name, {})
+        self._publish(name, **encode_state(state))
+
+    def set_recording(self, name: str, recording: dict[str, Any] | None) -> None:
+        self._publish(name, recording=dump_json(recording))
+
+    def set_trial_counts(self, name: str, counts: Mapping[str, int]) -> None:
+        self._execute(update(models).filter_by(name=name).values(trial_counts=dump_json(counts)))
+
+    def log(
+        self,
+        name: str,
+        author: events.Author,
+        action: str,
+        version: int | None = None,
+        /,
+        *,
+        live: bool = False,
+        **details: Any,
+    ) -> None:
+        """Add an event. It is kept for ever, so `details` must hold nothing from users' data."""
+        event = {"action": action, "version": version, "live": live, **author._asdict(), **details}
+        events.add(self.connection, name, event)
 
     def remove_unused_chunks(self, limit: int | None = None) -> bool:
         """Whether there were any."""
@@ -203,13 +265,17 @@ class Writer(Reader):
             for row in self._execute(query.where(chunks.c.digest.in_(batch)))
         }
 
-    def _publish(self, name: str) -> None:
-        """Make the newest version live, and let every watcher see that the model changed."""
-        newest = select(func.max(versions.c.version)).where(versions.c.name == name)
-        state = {"live_version": newest.scalar_subquery(), "tick": _TICK.scalar_subquery()}
+    def _publish(self, name: str, **columns: Any) -> None:
+        """Update a model's row, so that every watcher sees that the model changed."""
+        state = {**columns, "tick": _TICK.scalar_subquery()}
         if not self._execute(update(models).filter_by(name=name).values(state)).rowcount:
             self._execute(insert(models).values(name=name, **state))
             self.is_first_use = True
+
+
+def _record(row: Any) -> Record:
+    key, when = VersionKey(row.name, row.version, row.digest), row.created_at.replace(tzinfo=UTC)
+    return Record(key, when, orjson.loads(row.summary), load_json(row.provenance))
 
 
 def _which(name: str, version: int | None) -> list[ColumnElement[bool]]:

@@ -11,7 +11,7 @@ from decisor.api.call import Call
 from decisor.api.query import invalid_option, refuse_unknown, validate
 from decisor.api.responses import Response
 from decisor.api.routing import Route
-from decisor.api.schemas import Classified, Samples, VersionOption
+from decisor.api.schemas import Classified, Samples, VersionOption, check_subject
 from decisor.classifier import Options, parse_options
 from decisor.errors import excerpt
 from decisor.formats import write_answer
@@ -30,7 +30,13 @@ class Target(BaseModel):
     )
 
 
-class ClassifyRequest(Options, Target, defer_build=True):
+class Subject(BaseModel, defer_build=True):
+    subject: str | None = Field(
+        None, description="Whom the request is about. A canary sends each subject one way."
+    )
+
+
+class ClassifyRequest(Options, Target, Subject, defer_build=True):
     samples: Annotated[Samples, Field(description="Rows, or records keyed by feature name.")]
 
 
@@ -40,7 +46,7 @@ route = partial(
     Route,
     tag="Classify",
     access=Access.CLASSIFY,
-    query=(Target, Options),
+    query=(Target, Subject, Options),
     tables=True,
     body=ClassifyRequest,
     csv_example="x1,x2\n6,5\n3,4\n",
@@ -65,11 +71,14 @@ async def classify_by_option(call: Call) -> Response:
 async def classify_with_model(call: Call, name: str) -> Response:
     """A row that the rule leaves open is listed in `undecided`, and never fails the batch."""
     table, fields = await call.payload()
+    subject = check_subject(fields.pop("subject")) if "subject" in fields else None
     if fields and call.body_bytes > LOOP_BYTES:  # the options may be the large part
         name, target, options = await call.compute(_parse, name, fields)
     else:
         name, target, options = _parse_with_cache(name, fields)
     served = await call.model(name, target.version)
+    if served.state.trial and target.version is None:
+        served = await call.enter_trial(served, table, subject)
     result = await classify(call, served, table, options)
     accept = call.header("accept")
     answer = result, served.name, served.version, accept, table, target.keep, call.service.limits

@@ -80,7 +80,7 @@ async def console_file(call: Call, path: str) -> Response:
 @Route("GET /console/access", access=Access.CLASSIFY)
 async def access(call: Call) -> Response:
     """The console's first request. A plot will follow, so its slow import is started now."""
-    is_admin = call.access is Access.ADMIN
+    is_admin = call.caller.is_admin
     if is_admin:
         call.service.scheduler.computations.submit(import_module, "decisor.plotting.plot")
     return json_response({"admin": is_admin})

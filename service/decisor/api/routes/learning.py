@@ -3,19 +3,20 @@
 from functools import partial
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from decisor.api.access import Access
 from decisor.api.call import Call
 from decisor.api.query import refuse_unknown, validate
 from decisor.api.responses import Response, json_response, written_response
 from decisor.api.routing import Route
-from decisor.api.schemas import Samples, Shape, Summary, Version
+from decisor.api.schemas import Live, Samples, Shape, Stored, VersionOption
 from decisor.classifier import Options, parse_options
 from decisor.engine.result import Label
 from decisor.fields import Schema
 from decisor.learning.options import FitOptions, Labelling, MethodName
 from decisor.operations import learn
+from decisor.operations.fitting import stored_report
 
 route = partial(Route, tag="Learn", tables=True)
 
@@ -27,18 +28,34 @@ class Labels(Schema):
 
 
 class Scope(Labelling):
-    version: Version | None = Field(None, strict=True, description="Default: the live version.")
+    model_config = ConfigDict(strict=True)
+
+    version: VersionOption = None
 
 
-class ExamplesRequest(Labels, Labelling):
+class Staging(Schema):
+    model_config = ConfigDict(strict=True)
+
+    live: Live = True
+
+
+class Rows(Labels, Labelling):
     samples: Samples = Field(description="Rows, or records keyed by feature name.")
 
 
-class FitRequest(FitOptions, ExamplesRequest):
+class ExamplesOptions(Scope, Staging):
     pass
 
 
-class EvaluateRequest(Options, Scope, ExamplesRequest):
+class ExamplesRequest(ExamplesOptions, Rows):
+    pass
+
+
+class FitRequest(FitOptions, Rows):
+    live: Live = True
+
+
+class EvaluateRequest(Options, Scope, Rows):
     pass
 
 
@@ -94,7 +111,7 @@ class Candidate(Shape):
     undecided: int
 
 
-class Added(Summary):
+class Added(Stored):
     rows: int = Field(description="How many labelled rows were used.")
     notes: list[str] = Field(
         description="Every column left out, missing value filled and guess made."
@@ -113,7 +130,7 @@ _EXAMPLE = {"samples": [[0, 0], [1, 0], [0, 1], [5, 5], [6, 5], [5, 6]], "labels
 @route(
     "POST /models/{name}/fit",
     "Fit a model to labelled rows, and store it",
-    query=(FitOptions, Labels),
+    query=(FitOptions, Labels, Staging),
     body=FitRequest,
     example={"method": "lda", **_EXAMPLE},
     csv_example="width,height,label\n0,0,a\n1,0,a\n0,1,a\n5,5,b\n6,5,b\n5,6,b\n",
@@ -128,17 +145,11 @@ async def fit_model(call: Call, name: str) -> Response:
     A refit inherits the live version's `loss`, `reject`, `priors`, `resolve` and `description`.
     It answers 409 if it cannot (`cannot_inherit`), or if they change meanwhile (`model_changed`).
     """
-    await call.read(call.service.catalog.check, name, call.preconditions)  # before the upload
+    await call.read(call.service.catalog.check, name, call.write_options())  # before the upload
     rows, fields = await _labelled(call)
-    written, fitted = await learn.fit(call, name, rows, fields, call.preconditions)
-    return written_response(
-        written,
-        method=fitted.document["metadata"]["fit"]["method"],
-        rows=fitted.rows,
-        notes=fitted.notes,
-        report=fitted.report,
-        leaderboard=fitted.leaderboard,
-    )
+    live = validate(Staging, {"live": fields.pop("live", True)}).live
+    written, fitted = await learn.fit(call, name, rows, fields, call.write_options(live))
+    return written_response(written, **stored_report(fitted))
 
 
 @route(
@@ -164,7 +175,7 @@ async def evaluate_model(call: Call, name: str) -> Response:
 @route(
     "POST /models/{name}/examples",
     "Add labelled rows to a knn or distance model",
-    query=(Labelling, Labels),
+    query=(ExamplesOptions, Labels),
     body=ExamplesRequest,
     example={"samples": [[9, 0]], "labels": ["c"]},
     csv_example="x1,x2,label\n9,0,c\n",
@@ -175,8 +186,9 @@ async def evaluate_model(call: Call, name: str) -> Response:
 async def add_examples(call: Call, name: str) -> Response:
     """In your own units. New classes and categories are welcome, and no concurrent row is lost."""
     rows, fields = await _labelled(call)
-    label = validate(Labelling, fields).label
-    written, added = await learn.add_examples(call, name, rows, label, call.preconditions)
+    asked = validate(ExamplesOptions, fields)
+    options = call.write_options(asked.live)
+    written, added = await learn.add_examples(call, name, rows, asked.label, asked.version, options)
     return written_response(written, rows=added.rows, notes=added.notes)
 
 

@@ -11,7 +11,7 @@ from decisor.api.call import Call
 from decisor.api.query import invalid_option, validate
 from decisor.api.responses import JSON, Response, json_response, written_response
 from decisor.api.routing import Route
-from decisor.api.schemas import Cursor, Kind, Limit, Version, VersionOption
+from decisor.api.schemas import Cursor, Kind, Limit, Live, Version, VersionOption, VersionOrAlias
 from decisor.fields import Labels
 from decisor.formats import binary_document
 from decisor.model_files import model_file_type
@@ -25,11 +25,12 @@ _EXAMPLE = {
     "samples": [[0, 0], [1, 0], [5, 5], [6, 5]],
     "labels": ["low", "low", "high", "high"],
 }
+WithProvenance = Annotated[
+    bool, Field(description="Add the version's author, origin and report, as an export does.")
+]
 route = partial(Route, tag="Models")
 listing = partial(route, access=Access.CLASSIFY)
-write = partial(
-    route, answer=schemas.Summary, conditional=True, parameter_examples={"name": "mine"}
-)
+write = partial(route, answer=schemas.Stored, conditional=True, parameter_examples={"name": "mine"})
 store = partial(
     write,
     body=Document,
@@ -55,7 +56,8 @@ class ModelFileNames(schemas.Shape):
 async def list_models(
     call: Call, limit: Limit = 100, cursor: Cursor = None, kind: Kind | None = None
 ) -> Response:
-    page, following = await call.read(call.service.catalog.models, limit, cursor, kind)
+    allowed = call.caller.name_pattern
+    page, following = await call.read(call.service.catalog.models, limit, cursor, kind, allowed)
     models = [visible_summary(summary, call.sees_training_data) for summary in page]
     return json_response({"models": models, "next": following})
 
@@ -68,10 +70,11 @@ async def list_models(
     statuses=(201,),
     conditional=False,
 )
-async def create_model(call: Call) -> Response:
+async def create_model(call: Call, live: Live = True) -> Response:
     """Answers 409 if the name is taken."""
     document = await call.json_object()
-    written = await call.write(str(document.get("name")), call.service.catalog.create, document)
+    create, options = call.service.catalog.create, call.write_options(live)
+    written = await call.write(str(document.get("name")), create, document, options)
     return written_response(written)
 
 
@@ -81,18 +84,22 @@ async def create_model(call: Call) -> Response:
     query=(ModelFileNames,),
     body_media=(JSON, binary_document.MEDIA_TYPE, "application/octet-stream"),
 )
-async def put_model(call: Call, name: str) -> Response:
+async def put_model(call: Call, name: str, live: Live = True) -> Response:
     """Once this is answered, the version is on disk and every replica serves it.
 
     The body may also be LightGBM's text or XGBoost's JSON model file, which is stored as `trees`.
     """
     document = await _document(call)
-    written = await call.write(name, call.service.catalog.put, name, document, call.preconditions)
+    written = await call.write(
+        name, call.service.catalog.put, name, document, call.write_options(live)
+    )
     return written_response(written)
 
 
 @route("GET /models/{name}", "Read a model's document", answer=Document)
-async def get_model(call: Call, name: str, version: VersionOption = None) -> Response:
+async def get_model(
+    call: Call, name: str, version: VersionOption = None, provenance: WithProvenance = False
+) -> Response:
     """With `name`, `version` and `created_at`. It can be PUT back as it is, under any name."""
     catalog = call.service.catalog
     if call.header("if-none-match"):
@@ -100,7 +107,7 @@ async def get_model(call: Call, name: str, version: VersionOption = None) -> Res
         if call.has_cached(etag):
             return Response(headers={"etag": etag}, status=304)
     async with call.service.scheduler.exporting:
-        document, etag = await call.read(catalog.document, name, version)
+        document, etag = await call.read(catalog.document, name, version, provenance)
         response = await call.compute(json_response, document, {"etag": etag})
         call.reserve(len(response.body))
     return response
@@ -126,10 +133,14 @@ async def get_summary(call: Call, name: str, version: VersionOption = None) -> R
     body_media=("application/merge-patch+json", JSON),
     example={"k": 1},
 )
-async def patch_model(call: Call, name: str) -> Response:
-    """The patched document is validated as a whole."""
+async def patch_model(
+    call: Call, name: str, version: VersionOption = None, live: Live = True
+) -> Response:
+    """It starts from the live version, or from `version`. The result is validated as a whole."""
     patch = await call.json_object()
-    written = await call.write(name, call.service.catalog.patch, name, patch, call.preconditions)
+    written = await call.write(
+        name, call.service.catalog.patch, name, patch, call.write_options(live), version
+    )
     return written_response(written)
 
 
@@ -144,14 +155,15 @@ async def list_versions(
 
 @write(
     "POST /models/{name}/rollback",
-    "Make an earlier version the newest again",
+    "Store a copy of an earlier version",
     body=schemas.Rollback,
     example={"version": 1},
 )
-async def rollback_model(call: Call, name: str) -> Response:
-    version = validate(schemas.Rollback, await call.json_object()).version
-    rollback = call.service.catalog.rollback
-    return written_response(await call.write(name, rollback, name, version, call.preconditions))
+async def rollback_model(call: Call, name: str, live: Live = True) -> Response:
+    """Setting the alias `live` has the same effect, and makes no copy."""
+    asked = validate(schemas.Rollback, await call.json_object())
+    rollback, options = call.service.catalog.rollback, call.write_options(live and asked.live)
+    return written_response(await call.write(name, rollback, name, asked.version, options))
 
 
 @store(
@@ -159,23 +171,26 @@ async def rollback_model(call: Call, name: str) -> Response:
     "Restore an exported version",
     parameter_examples={"name": "mine", "version": 20},
 )
-async def restore_version(call: Call, name: str, version: Version) -> Response:
-    """Keeps its number and `created_at`. A used number is never given other content (409)."""
+async def restore_version(call: Call, name: str, version: Version, live: Live = True) -> Response:
+    """Keeps its number and `created_at`. A used number is never given other content (409).
+
+    It goes live only if it is the newest version.
+    """
     document, restore = await _document(call), call.service.catalog.restore
-    written = await call.write(name, restore, name, version, document, call.preconditions)
+    written = await call.write(name, restore, name, version, document, call.write_options(live))
     return written_response(written)
 
 
 @delete("DELETE /models/{name}/versions/{version}", "Delete an old version")
-async def prune_version(call: Call, name: str, version: Version) -> Response:
-    """The live version cannot be deleted (409)."""
-    await call.write(name, call.service.catalog.prune, name, version, call.preconditions)
+async def prune_version(call: Call, name: str, version: VersionOrAlias) -> Response:
+    """A version that an alias, a trial or a recorded decision names cannot be deleted (409)."""
+    await call.write(name, call.service.catalog.prune, name, version, call.write_options())
     return Response(status=204)
 
 
 @delete("DELETE /models/{name}", "Delete a model and all its versions")
 async def delete_model(call: Call, name: str) -> Response:
-    await call.write(name, call.service.catalog.delete, name, call.preconditions)
+    await call.write(name, call.service.catalog.delete, name, call.write_options())
     return Response(status=204)
 
 

@@ -34,4 +34,5 @@ async def ready(call: Call) -> Response:
     answer_media=("text/plain",),
 )
 async def metrics(call: Call) -> Response:
-    return Response(await call.service.metrics_text(), "text/plain; version=0.0.4; charset=utf-8")
+    text = await call.service.metrics_text(call.caller)
+    return Response(text, "text/plain; version=0.0.4; charset=utf-8")

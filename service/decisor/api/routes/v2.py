@@ -10,6 +10,7 @@ from decisor.api.call import Call
 from decisor.api.query import decode_options, option_forms
 from decisor.api.responses import Response, json_response
 from decisor.api.routing import Route
+from decisor.api.schemas import check_subject
 from decisor.api.v2 import shapes
 from decisor.api.v2.inputs import describe_inputs, to_table
 from decisor.api.v2.outputs import MATRICES, choose_outputs, describe_outputs, write_response
@@ -21,13 +22,14 @@ from decisor.limits import Limits
 from decisor.models.document import visible_summary
 from decisor.operations import Served
 from decisor.operations.classify import classify
+from decisor.operations.names import Which, is_alias
 from decisor.operations.scheduler import LOOP_BYTES, is_large_answer
 from decisor.table import Table
 
 route = partial(Route, tag="Open Inference Protocol", access=Access.CLASSIFY)
 probe = partial(route, access=Access.PUBLIC, answer=shapes.ServerHealth)
 
-Handler: TypeAlias = Callable[[Call, str, int | None], Awaitable[Response]]
+Handler: TypeAlias = Callable[[Call, str, Which], Awaitable[Response]]
 _POLICY = frozenset(Options.model_fields) - {"include"}
 _PAGE = 1000
 
@@ -35,15 +37,17 @@ _PAGE = 1000
 def _model_route(
     method: str, path: str, summary: str, **declared: Any
 ) -> Callable[[Handler], None]:
-    """Serve a handler for the live version and for a numbered one."""
+    """Serve a handler for the live version and for one named by its number or an alias."""
 
     def register(handler: Handler) -> None:
         async def live(call: Call, name: str) -> Response:
             return await handler(call, name, None)
 
         async def numbered(call: Call, name: str, version: str) -> Response:
+            if is_alias(version):
+                return await handler(call, name, version)
             if not (version.isascii() and version.isdecimal() and len(version) < 17):
-                detail = f"There is no version {excerpt(version)}. Versions are 1, 2, 3 and so on."
+                detail = f"There is no version {excerpt(version)}. Give a number or an alias."
                 raise NotFoundError(detail, code="version_not_found")
             return await handler(call, name, int(version))
 
@@ -67,7 +71,7 @@ def _model_route(
     answer=shapes.InferenceResponse,
     answer_media=("application/octet-stream",),
 )
-async def infer(call: Call, name: str, version: int | None) -> Response:
+async def infer(call: Call, name: str, version: Which) -> Response:
     """Binary tensors follow the JSON, whose length is in Inference-Header-Content-Length."""
     body = await call.body()
     served = await call.model(name, version)
@@ -77,6 +81,9 @@ async def infer(call: Call, name: str, version: int | None) -> Response:
         request, table = _decode(*arguments)
     else:
         request, table = await call.decode(_decode, *arguments)
+    if served.state.trial and version is None:
+        subject = check_subject(request.parameters.get("subject"))
+        served = await call.enter_trial(served, table, subject)
     model = served.classifier
     may_see_scores = call.sees_training_data or not model.scores_reveal_rows
     wanted = choose_outputs(request, model.has_probabilities, may_see_scores)
@@ -111,7 +118,7 @@ def _including(include: tuple[str, ...]) -> Options:
 
 
 @_model_route("GET", "", "A model's inputs and outputs", answer=shapes.ModelMetadata)
-async def model_metadata(call: Call, name: str, version: int | None) -> Response:
+async def model_metadata(call: Call, name: str, version: Which) -> Response:
     summary = await call.read(call.service.catalog.summary, name, version)
     history, _ = await call.read(call.service.catalog.versions, name, _PAGE)
     visible = visible_summary(summary, call.sees_training_data)
@@ -124,7 +131,7 @@ async def model_metadata(call: Call, name: str, version: int | None) -> Response
 
 
 @_model_route("GET", "/config", "The same in Triton's form", answer=shapes.ModelConfig)
-async def model_config(call: Call, name: str, version: int | None) -> Response:
+async def model_config(call: Call, name: str, version: Which) -> Response:
     config = _signature(await call.read(call.service.catalog.summary, name, version))
     for side in ("input", "output"):
         config[side] = [
@@ -148,7 +155,7 @@ def _signature(summary: Mapping[str, Any]) -> dict[str, Any]:
 
 
 @_model_route("GET", "/ready", "Whether a model can classify", answer=shapes.ModelReady)
-async def model_ready(call: Call, name: str, version: int | None) -> Response:
+async def model_ready(call: Call, name: str, version: Which) -> Response:
     """Loads the model if it is not in memory."""
     return json_response({"name": (await call.model(name, version)).name, "ready": True})
 
@@ -194,7 +201,9 @@ async def _live_versions(call: Call) -> dict[str, int]:
     versions: dict[str, int] = {}
     cursor = None
     while True:
-        page, cursor = await call.read(call.service.catalog.models, _PAGE, cursor)
-        versions |= {summary["name"]: summary["version"] for summary in page}
+        page, cursor = await call.read(
+            call.service.catalog.models, _PAGE, cursor, None, call.caller.name_pattern
+        )
+        versions |= {each["name"]: each["version"] for each in page if each["live"]}
         if cursor is None:
             return versions
