@@ -9,7 +9,7 @@ from matplotlib.path import Path
 from decisor.classifier import Classifier
 from decisor.engine.result import Label
 from decisor.errors import InvalidError, counted, excerpt
-from decisor.models.trees.curves import Curve, curves_of
+from decisor.models.trees.curves import Curve, count_pair_trees, curves_of
 from decisor.plotting import style
 from decisor.plotting.axes import Axis, CategoryAxis, NumberAxis, as_text
 from decisor.plotting.canvas import FAINT_INK, Box, Canvas, canvas
@@ -50,6 +50,8 @@ def plot_curves(classifier: Classifier, view: CurveView, title: str = "") -> Plo
     if not view.features:
         panels.sort(key=lambda panel: panel.span[0] - panel.span[1])
     notes = _notes(classifier.classes, curves, most_categories)
+    if pairs := count_pair_trees(classifier.document):
+        notes.append(f"The curves leave out {counted(pairs, 'tree')} on two features.")
     panels = panels[:_MOST_PANELS]
 
     spans = np.array([panel.span for panel in panels] or [(0, 0)])

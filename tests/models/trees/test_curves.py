@@ -39,6 +39,7 @@ def test_a_curve_is_the_sum_of_the_trees_on_its_feature_alone(api):
             "missing": None,
         },
     ]
+    assert "The curves leave out 1 tree on two features." in answer["notes"]
     assert all(text in answer["svg"] for text in (">age<", "&lt;plan&gt;", "$paid$", ">missing<"))
 
 

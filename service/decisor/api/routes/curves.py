@@ -35,6 +35,7 @@ class CurvesAnswer(Shape):
     tag="Models",
     query=(CurveView,),
     answer=CurvesAnswer,
+    parameter_examples={"name": "loans"},
     answer_media=tuple(IMAGE_MEDIA.values()),
 )
 async def get_curves(call: Call, name: str, version: VersionOption = None) -> Response:

@@ -44,6 +44,12 @@ def curves_of(document: ModelDocument, encoder: Encoder) -> list[Curve]:
     return [_curve(document, by_input[at], inputs[at]) for at in sorted(by_input)]
 
 
+def count_pair_trees(document: ModelDocument) -> int:
+    """How many trees test two features, and so belong to no curve."""
+    trees = document.trees if isinstance(document, Trees) else []
+    return sum(len(set(tree.feature.tolist())) > 1 for tree in trees)
+
+
 def _curve(document: Trees, trees: list[Tree], tested: Input) -> Curve:
     """Score one value in each step, and a missing one, with a model of this input alone."""
     from decisor.models.trees.scorer import TreeScorer  # imports numba

@@ -124,7 +124,7 @@ class Trees(ModelDocument):
         return inputs_of(encoder, {each.feature: each.count for each in self.integer_codes or ()})
 
     def split_ranges(self, encoder: Encoder) -> Floats:
-        """(3 × features) the lowest, highest and median threshold of each number; else NaN."""
+        """(3 × features) the range and the median of each number's thresholds; else NaN."""
         ranges = np.full((3, len(encoder.features)), np.nan)
         tested = np.concatenate([tree.feature for tree in self.trees])
         thresholds = np.concatenate([tree.threshold for tree in self.trees])
@@ -136,7 +136,9 @@ class Trees(ModelDocument):
             if each.categories:
                 ranges[:, each.feature] = 0, len(each.categories) - 1, 0
             elif len(own := own[abs(own) < _LARGEST_SCORE]):
-                ranges[:, each.feature] = own.min(), own.max(), np.median(own)
+                low, high, middle = own.min(), own.max(), float(f"{np.median(own):.7g}")
+                margin = max(abs(low) / 2, 1) if low == high else 0
+                ranges[:, each.feature] = low - margin, high + margin, middle
         return ranges
 
     def check_parameters(self, encoder: Encoder, classes: Sequence[Label], limits: Limits) -> None:

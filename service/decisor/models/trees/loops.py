@@ -172,7 +172,9 @@ def clear_winner(
         if not np.isfinite(value):
             return -1
     scores = walk_rows(x, codes, columns, numeric, splits, sets, trees, entries, base)[0]
-    best = int(scores.argmax())
+    best = 0  # with `argmax`, numba would import SciPy's BLAS to load this loop
+    for other in range(len(scores)):
+        best = other if scores[other] > scores[best] else best
     for other in range(len(scores)):
         if other != best and not scores[other] < scores[best] - margin:
             return -1
