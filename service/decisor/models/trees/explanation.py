@@ -29,6 +29,10 @@ class Explainer:
         self._is_coded = np.array([bool(each.categories) for each in inputs])
         conditions = min(len(ensemble.used), int(ensemble.depths.max()))
         self.row_bytes = 60 + min(_RULES, len(trees)) * (60 + 100 * conditions)
+        # As `Scorer.work` counts it. A rule's way is found in Python, from its tree's arrays.
+        rule = 400_000 + 400 * ensemble.split_counts.max() + 60_000 * ensemble.depths.max()
+        entries = int(ensemble.trees["entries"].sum())
+        self.row_work = min(_RULES, len(trees)) * int(rule) + 1000 * entries
 
     def explain(self, last_branches: Indices, scores: Floats) -> list[dict[str, Any]]:
         """`last_branches` is (N × trees), as the compiled loop of that name gives it."""

@@ -119,7 +119,9 @@ class TreeScorer(Scorer):
         return walk_rows(x, codes, *self._model, *leaves)
 
     def work(self, rows: int, requested: Requested) -> float:
-        if rows < self._few_rows or requested.explanation:
+        if requested.explanation:
+            return rows * (3 * self._walk_work + self._explainer.row_work)
+        if rows < self._few_rows:
             return rows * self._walk_work
         return rows * self._sweep_work + -(-rows // LANES) * self._lanes_work
 

@@ -13,7 +13,8 @@ const SCORES = {
 };
 
 function why(model, score) {
-  const isBySign = score === "decision" && model.rule !== "argmax";
+  if (score === "votes" && model.kind === "trees") return "It has the most votes among the trees.";
+  const isBySign = score === "decision" && model.rule && model.rule !== "argmax";
   return isBySign ? "It is the only class with a positive score." : SCORES[score].why;
 }
 
