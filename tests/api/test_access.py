@@ -14,7 +14,7 @@ SECRET = 31337.625  # a training value
 PUBLIC = r"GET (/|/health|/ready|/docs|/openapi\.json|/console/static/.*|/v2/health/.*)"
 FOR_CLASSIFY_KEYS = (
     r"GET /(metrics|models|models/m/(summary|versions|aliases))"
-    r"|POST /(classify|models/m/(classify|evaluate))"
+    r"|POST /(classify|models/m/(classify|compare|evaluate))"
     r"|\w+ /v2.*"
     r"|GET /console/access|POST /console/preview"
 )

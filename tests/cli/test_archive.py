@@ -144,10 +144,10 @@ def test_an_export_that_fails_leaves_nothing_that_looks_whole(decisor, fresh, mo
     assert "--force" in decisor("models", "export", "old.zip").err
     get_json = Client.get_json
 
-    def failing(client, name, version):
+    def failing(client, name, **options):
         if name == "walk":
             raise UnavailableError("Gone.")
-        return get_json(client, name, version=version)
+        return get_json(client, name, **options)
 
     monkeypatch.setattr(Client, "get_json", failing)
     assert decisor("models", "export", "old.zip", "--force").code == 3

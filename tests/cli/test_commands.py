@@ -93,14 +93,14 @@ def test_put_get_roll_back_and_delete(decisor, http):
     edited = decisor("models", "get", "m").raw.replace(b"one_vs_rest", b"argmax")
     assert b"\n    [1.0, 1.0, -5.0],\n" in edited
     assert json.loads(decisor("models", "put", "m", "--json", stdin=edited).out)["version"] == 2
-    assert decisor("models", "rollback", "m").out == "Stored m version 3, a copy of version 1.\n"
+    assert decisor("models", "rollback", "m").out == "Version 1 of m is live again.\n"
     assert http.get("/models/m").json()["rule"] == "one_vs_rest"
     listed = [line.split()[:5] for line in decisor("models", "list").out.splitlines()]
-    assert ["m", "3", "linear", "2", "3"] in listed
+    assert ["m", "1", "linear", "2", "3"] in listed
 
     assert decisor("models", "delete", "m", "--version=2", "--yes").code == 0
     history = json.loads(decisor("models", "versions", "m", "--json").out)["versions"]
-    assert [each["version"] for each in history] == [3, 1]
+    assert [each["version"] for each in history] == [1]
     assert decisor("models", "delete", "m", stdin=b"y\n").code == 2
     assert http.get("/models/m").status_code == 200
     assert decisor("models", "delete", "m", "-y").out == "Deleted m.\n"

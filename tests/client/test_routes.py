@@ -126,7 +126,7 @@ def test_async_calls_overlap_and_blocking_ones_work_inside_a_loop(url, client):
 
 
 def test_methods_keep_their_help(client):
-    assert list(inspect.signature(client.rollback).parameters) == ["name", "version", "if_match"]
+    assert list(inspect.signature(client.promote).parameters) == ["name", "version", "if_match"]
     assert "earlier version" in Client.rollback.__doc__
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 from decisor import __version__
-from decisor.cli import models
+from decisor.cli import keys, models, releases
 from decisor.cli.classify import classify
 from decisor.cli.learning import evaluate, fit
 from decisor.cli.plot import plot
@@ -23,9 +23,10 @@ app = Typer(
     add_completion=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (serve, fit, classify, evaluate, plot):
+for command in (serve, fit, classify, evaluate, releases.compare, plot):
     app.command()(command)
 app.add_typer(models.app, name="models")
+app.add_typer(keys.app, name="keys")
 
 
 def _show_version(asked: bool) -> None:

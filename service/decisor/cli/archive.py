@@ -1,5 +1,6 @@
-"""Export and import. An archive is a zip file with one document, NAME/VERSION.json, per version,
-and a marker that names its format. Only one document is in memory at a time.
+"""Export and import. An archive is a zip file with one document, NAME/VERSION.json, per version;
+each model's aliases and events in NAME/release.json; and a marker that names its format. Only one
+document is in memory at a time.
 """
 
 import json
@@ -9,7 +10,7 @@ import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import IO, NamedTuple, TypeAlias
+from typing import IO, Any, NamedTuple, TypeAlias
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from decisor import __version__
@@ -25,9 +26,9 @@ from decisor.errors import (
 )
 
 Versions: TypeAlias = dict[str, list[int]]
-FORMAT = 2  # format 1, written by release 0.1.0, has no marker
+FORMAT = 2  # format 1, written by release 0.1.0, has no marker and no release.json
 _MARKER = "decisor-export.json"
-_ENTRY = re.compile(r"([^/]+)/([1-9][0-9]{0,15})\.json")
+_ENTRY = re.compile(r"([^/]+)/(?:([1-9][0-9]{0,15})|release)\.json")
 
 
 class Outcome(NamedTuple):
@@ -38,15 +39,22 @@ class Outcome(NamedTuple):
 
 def write_archive(client: Client, names: Sequence[str] | None, out: IO[bytes]) -> Versions:
     names = names or [model["name"] for model in client.models()]
-    saved = {name: _numbers(client, name) for name in names}
+    histories = {name: client.versions(name) for name in names}
+    saved = {name: [each["version"] for each in histories[name]] for name in names}
     archive = ZipFile(out, "w", ZIP_DEFLATED, compresslevel=1)
     try:
         archive.writestr(_MARKER, json.dumps({"format": FORMAT, "decisor": __version__}))
         with progress("Exporting", sum(map(len, saved.values()))) as meter:
             for name, numbers in saved.items():
                 for number in numbers:
-                    archive.writestr(f"{name}/{number}.json", client.get_json(name, version=number))
+                    document = client.get_json(name, version=number, provenance=True)
+                    archive.writestr(f"{name}/{number}.json", document)
                     meter.advance()
+                aliases = {
+                    alias: each["version"] for each in histories[name] for alias in each["aliases"]
+                }
+                release = {"aliases": aliases, "events": client.events(name)}
+                archive.writestr(f"{name}/release.json", json.dumps(release))
         archive.close()
     finally:
         archive.fp = None  # an unfinished archive gets no index, so it cannot be imported
@@ -71,8 +79,9 @@ def read_archive(client: Client, file: IO[bytes]) -> Outcome:
 def _restore(
     client: Client, archive: ZipFile, name: str, numbers: list[int], outcome: Outcome
 ) -> None:
+    release = _release(archive, name)
     try:
-        on_server = _numbers(client, name)
+        on_server = [summary["version"] for summary in client.versions(name)]
     except NotFoundError:
         on_server = []
     shared = set(on_server).intersection(numbers)
@@ -83,15 +92,29 @@ def _restore(
             "Import into a new database."
         )
     # Shared versions go first, since the server refuses one that differs before anything has
-    # changed. Then the newest, so that no old version is ever live.
-    for number in sorted(numbers, key=lambda number: (number not in shared, -number)):
-        client.restore(name, number, archive.read(f"{name}/{number}.json"))
+    # changed. None goes live yet, so an import that is cut short can simply be repeated.
+    newest = max(numbers)
+    for number in sorted(numbers, key=lambda number: (number not in shared, number)):
+        client.restore(name, number, archive.read(f"{name}/{number}.json"), live=False)
         done = outcome.present if number in shared else outcome.imported
-        done.setdefault(name, []).append(number)
+        done.setdefault(name, []).insert(0, number)
+    client.restore_events(name, release.get("events", [])[::-1])
+    # The server's own aliases stay, unless the archive carries on from where the server is.
+    kept = {} if on_server and newest > on_server[0] else client.aliases(name)
+    for alias, number in release.get("aliases", {"live": newest}).items():
+        if alias not in kept:
+            client.set_alias(name, alias, number)
 
 
-def _numbers(client: Client, name: str) -> list[int]:
-    return [summary["version"] for summary in client.versions(name)]
+def _release(archive: ZipFile, name: str) -> dict[str, Any]:
+    path = f"{name}/release.json"
+    try:
+        release = json.loads(archive.read(path))
+        return {"aliases": {**release["aliases"]}, "events": [*release["events"]]}
+    except (ValueError, TypeError, KeyError, RecursionError):
+        if path in archive.NameToInfo:
+            raise MalformedError(f"{excerpt(path)} does not hold aliases and events.") from None
+        return {}
 
 
 @contextmanager
@@ -133,7 +156,8 @@ def _contents(archive: ZipFile) -> Versions:
     contents: Versions = {}
     for path in dict.fromkeys(archive.namelist()):
         if entry := _ENTRY.fullmatch(path):
-            contents.setdefault(entry[1], []).append(int(entry[2]))
+            if entry[2]:
+                contents.setdefault(entry[1], []).append(int(entry[2]))
         elif path != _MARKER and not path.endswith("/"):
             raise MalformedError(
                 f"The zip file holds {excerpt(path)}, which is not NAME/VERSION.json. "

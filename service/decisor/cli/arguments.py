@@ -56,6 +56,10 @@ def parse_json(text: str) -> Any:
         raise BadParameter("it is not JSON. Put it in single quotes, as --help shows.") from None
 
 
+def parse_version(text: str) -> int | str:
+    return int(text) if text.isdecimal() and len(text) < 20 else text
+
+
 def json_option(example: str, meaning: str) -> Any:
     return Option(metavar="JSON", parser=parse_json, help=f"{meaning}: '{example}'.")
 
@@ -75,7 +79,13 @@ Table = Annotated[
 ]
 Url = Annotated[str | None, Option("--url", metavar="URL", help="Default: DECISOR_URL.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
-Version = Annotated[int | None, Option(metavar="N", help="Default: the live version.")]
+Version = Annotated[
+    Any, Option(metavar="N", parser=parse_version, help="Or an alias. Default: the live version.")
+]
+VersionArgument = Annotated[Any, Argument(parser=parse_version, help="A number or an alias.")]
+Live = Annotated[
+    bool, Option("--live/--no-live", help="--no-live stages the version, for later promotion.")
+]
 Label = Annotated[str | None, Option(metavar="COLUMN", help="The column of true classes.")]
 
 _DECIDING = Group(

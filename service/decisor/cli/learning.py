@@ -7,6 +7,7 @@ from typer import BadParameter, Option
 
 from decisor.cli import arguments as o
 from decisor.cli.files import STANDARD, source
+from decisor.cli.releases import remark_if_staged
 from decisor.cli.reports import say_evaluation, say_fit
 from decisor.cli.terminal import progress, say, say_json
 from decisor.fit_options import INHERITED, Declaration, declarations
@@ -41,6 +42,7 @@ def fit(
     clear: Annotated[
         list[str] | None, Option(metavar="NAMES", help=f"Do not inherit: {', '.join(INHERITED)}.")
     ] = None,
+    live: o.Live = True,
     reading: o.Reading,
     as_json: o.AsJson = False,
     url: o.Url = None,
@@ -64,8 +66,9 @@ def fit(
             raise BadParameter(detail, param_hint="--clear")
         given[key] = None
     with source(file) as rows, o.connect(url) as client, progress(f"Fitting {name}"):
-        fitted = client.fit(name, rows, **given)
+        fitted = client.fit(name, rows, live=live, **given)
     (say_json if as_json else say_fit)(fitted)
+    remark_if_staged(fitted)
 
 
 @o.with_groups

@@ -6,6 +6,9 @@ from decisor.fit_options import INHERITED
 
 _PHRASES = {
     "GET /models lists": "`decisor models list` lists",
+    "GET /keys lists": "`decisor keys list` lists",
+    "live=false": "--no-live",
+    "purge=true": "--purge",
     "Send `Authorization: Bearer KEY`": "Set DECISOR_API_KEY",
     **{f"{name}=null": f"--clear {name}" for name in INHERITED},
     "send it as null": "use --clear",

@@ -8,16 +8,21 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, BadParameter, Exit, Option, Typer, confirm
 
 from decisor.cli import arguments as o
+from decisor.cli import releases
 from decisor.cli.files import STANDARD, source, target
+from decisor.cli.reports import _percent
 from decisor.cli.terminal import complain, counted, remark, say_json, say_result, say_table
 from decisor.errors import ConflictError, InvalidError, excerpt
 
 if TYPE_CHECKING:
     from decisor.client import Summary
 
-app = Typer(no_args_is_help=True, help="List, read, store, roll back, export and import models.")
+app = Typer(no_args_is_help=True, help="List, read, store, release, export and import models.")
 
 _MODEL_FILE = "JSON, or what LightGBM's or XGBoost's save_model wrote; - for standard input."
+
+for command in (releases.promote, releases.alias, releases.traffic, releases.events):
+    app.command()(command)
 
 Archive = Annotated[str, Argument(metavar="FILE", help="A zip file; - for the standard stream.")]
 
@@ -43,7 +48,7 @@ def list_models(
 
 @app.command()
 def versions(name: o.Name, as_json: o.AsJson = False, url: o.Url = None) -> None:
-    """List a model's versions, the live one first."""
+    """List a model's versions, the newest first."""
     with o.connect(url) as client:
         history = client.versions(name)
     if as_json:
@@ -53,7 +58,18 @@ def versions(name: o.Name, as_json: o.AsJson = False, url: o.Url = None) -> None
 
 
 def _say_summaries(summaries: Sequence["Summary"]) -> None:
-    header = ("name", "version", "kind", "features", "classes", "created (UTC)")
+    header = (
+        "name",
+        "version",
+        "kind",
+        "features",
+        "classes",
+        "created (UTC)",
+        "author",
+        "origin",
+        "accuracy",
+        "aliases",
+    )
     rows = [
         (
             each["name"],
@@ -62,10 +78,14 @@ def _say_summaries(summaries: Sequence["Summary"]) -> None:
             len(each["features"]),
             len(each["classes"]),
             each["created_at"][:16].replace("T", " "),
+            each["author"] or "-",
+            each["origin"] or "-",
+            _percent(each["accuracy"]),
+            ", ".join(each.get("aliases", ["live"] * each.get("live", 0))),
         )
         for each in summaries
     ]
-    say_table(header, rows, "<><>><")
+    say_table(header, rows, "<><>><<<><")
 
 
 @app.command()
@@ -90,25 +110,25 @@ def put(
     features: Annotated[
         str | None, Option(metavar="A,B", help="For a model file: its features' names, in order.")
     ] = None,
+    live: o.Live = True,
     as_json: o.AsJson = False,
     url: o.Url = None,
 ) -> None:
     """Store a JSON document, or a LightGBM or XGBoost file, as a model's newest version."""
     with source(file) as document, o.connect(url) as client:
-        stored = client.put(name, document.read(), classes=classes, features=features)
+        stored = client.put(name, document.read(), classes=classes, features=features, live=live)
     say_result(as_json, stored, f"Stored {name} version {stored['version']}.")
+    releases.remark_if_staged(stored)
 
 
 @app.command()
 def rollback(
     name: o.Name,
-    version: Annotated[
-        int | None, Argument(metavar="VERSION", help="Default: one step further back.")
-    ] = None,
+    version: o.VersionArgument = None,
     as_json: o.AsJson = False,
     url: o.Url = None,
 ) -> None:
-    """Make an earlier version live again, under a new number."""
+    """Make an earlier version live again. With no VERSION, each use goes further back."""
     with o.connect(url) as client:
         if version is None:
             targets = [each for each in client.versions(name) if each.get("rollback_target")]
@@ -118,10 +138,8 @@ def rollback(
                     "rolled back. To restore one of those, give its number."
                 )
             version = targets[0]["version"]
-        stored = client.rollback(name, version)
-    say_result(
-        as_json, stored, f"Stored {name} version {stored['version']}, a copy of version {version}."
-    )
+        stored = client.promote(name, version)
+    say_result(as_json, stored, f"Version {stored['version']} of {name} is live again.")
 
 
 @app.command()
@@ -156,7 +174,7 @@ def export(
     as_json: o.AsJson = False,
     url: o.Url = None,
 ) -> None:
-    """Save every version of every model in a zip file.
+    """Save every model's versions, aliases, reports and events in a zip file.
 
     \b
     decisor models export models.zip
@@ -177,7 +195,7 @@ def export(
 
 @app.command("import")
 def import_models(file: Archive = STANDARD, as_json: o.AsJson = False, url: o.Url = None) -> None:
-    """Restore an export, with its version numbers.
+    """Restore an export, with its version numbers, aliases and events.
 
     Nothing is replaced. A model whose name has a different history on this server is left out,
     and the exit code is 1. Importing twice is harmless.

@@ -1,7 +1,7 @@
 """The Python client. It imports neither the server nor, until arrays are used, numpy."""
 
 from decisor.client.answers import Classification, Evaluation, Fitted, Summary, Undecided
-from decisor.client.routes import Routes
+from decisor.client.releases import ReleaseRoutes
 from decisor.client.session import AsyncSession, BlockingSession
 
 __all__ = [
@@ -15,7 +15,7 @@ __all__ = [
 ]
 
 
-class Client(Routes, BlockingSession):
+class Client(ReleaseRoutes, BlockingSession):
     """A Decisor server, from Python. Threads may share one client.
 
     `url` and `api_key` default to DECISOR_URL and DECISOR_API_KEY. `timeout` is the seconds to
@@ -24,5 +24,5 @@ class Client(Routes, BlockingSession):
     """
 
 
-class AsyncClient(Routes, AsyncSession):
+class AsyncClient(ReleaseRoutes, AsyncSession):
     """`Client` for asyncio: the same arguments, and the same methods as coroutines."""

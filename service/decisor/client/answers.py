@@ -68,6 +68,13 @@ class Summary(TypedDict):
     has_probabilities: bool
     categories: NotRequired[dict[str, list[Label]]]
     description: NotRequired[str | None]
+    author: str | None  # these five are None for a version that release 0.1.0 made
+    origin: str | None
+    from_version: int | None
+    changed: list[str] | None
+    accuracy: float | None
+    live: NotRequired[bool]  # in lists, and in the answer to a write
+    aliases: NotRequired[list[str]]  # in `versions`
     rollback_target: NotRequired[bool]  # in `versions`, on the one that undoes the last change
 
 

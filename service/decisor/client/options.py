@@ -9,6 +9,7 @@ from decisor.fit_options import Tuning
 Matrix: TypeAlias = Sequence[Sequence[float]] | Array
 Vector: TypeAlias = Sequence[float] | Array
 Labels: TypeAlias = Sequence[str | int | bool] | Array
+Version: TypeAlias = int | str  # a number or an alias
 Include: TypeAlias = Literal["scores", "probabilities", "explanation"]
 
 
@@ -30,31 +31,37 @@ class Deciding(TypedDict, total=False):
 
 
 class ClassifyOptions(Deciding, Reading, total=False):
-    version: int | None
+    version: Version | None
+    subject: str | int | None  # a canary sends each subject to one version
     include: Sequence[Include]
 
 
-class ExampleOptions(Reading, total=False):
+class Labelling(Reading, total=False):
     label: str | None
 
 
-class EvaluateOptions(Deciding, ExampleOptions, total=False):
-    version: int | None
+class ExampleOptions(Labelling, total=False):
+    version: Version | None
+    live: bool
 
 
-class FitOptions(Tuning, Deciding, ExampleOptions, total=False):
-    pass
+class EvaluateOptions(Deciding, Labelling, total=False):
+    version: Version | None
+
+
+class FitOptions(Tuning, Deciding, Labelling, total=False):
+    live: bool
 
 
 class CurveOptions(TypedDict, total=False):
-    version: int | None
+    version: Version | None
     features: Sequence[str] | None
     width: int | None
     format: Literal["svg", "png"]
 
 
 class PlotOptions(Deciding, total=False):
-    version: int | None
+    version: Version | None
     x: str | None
     y: str | None
     x_range: tuple[float, float] | None

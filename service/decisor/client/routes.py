@@ -29,6 +29,7 @@ from decisor.client.options import (
     FitOptions,
     Labels,
     PlotOptions,
+    Version,
 )
 from decisor.client.samples import Samples, whole
 from decisor.client.session import Route, Session
@@ -126,14 +127,14 @@ class Routes(Session):
         return (await self._request("GET", _path(name, "curves"), query=options)).content
 
     @Route
-    async def boundaries(self, name: str, *, version: int | None = None) -> list[Boundary]:
+    async def boundaries(self, name: str, *, version: Version | None = None) -> list[Boundary]:
         """The equations of the decision boundaries."""
         answer = await self._read(_path(name, "boundaries"), version=version)
         return cast(list[Boundary], answer["boundaries"])
 
     @Route
     async def models(self, *, kind: str | None = None) -> list[Summary]:
-        """The live version of every model, by name."""
+        """Every model's live version, or else its newest, by name."""
         return await self._pages("/models", "models", kind=kind)
 
     @Route
@@ -142,12 +143,12 @@ class Routes(Session):
         return await self._pages(_path(name, "versions"), "versions")
 
     @Route
-    async def summary(self, name: str, *, version: int | None = None) -> Summary:
+    async def summary(self, name: str, *, version: Version | None = None) -> Summary:
         """A model's classes, features and settings. A classify key may read it."""
         return cast(Summary, await self._read(_path(name, "summary"), version=version))
 
     @Route
-    async def get(self, name: str, *, version: int | None = None) -> Document:
+    async def get(self, name: str, *, version: Version | None = None) -> Document:
         """A model's document. It can be `put` back as it is, under any name."""
         answer = await self._request("GET", _path(name), query={"version": version})
         document = Document(decoded(answer))
@@ -155,14 +156,22 @@ class Routes(Session):
         return document
 
     @Route
-    async def get_json(self, name: str, *, version: int | None = None) -> bytes:
-        """The same, not decoded. Every method that takes a document takes these bytes too."""
-        return (await self._request("GET", _path(name), query={"version": version})).content
+    async def get_json(
+        self, name: str, *, version: Version | None = None, provenance: bool = False
+    ) -> bytes:
+        """The same, not decoded. Every method that takes a document takes these bytes too.
+
+        `provenance` adds the version's author, origin and report, for `restore`.
+        """
+        query = {"version": version, "provenance": provenance or None}
+        return (await self._request("GET", _path(name), query=query)).content
 
     @Route
-    async def create(self, name: str, document: Mapping[str, Any]) -> Written:
+    async def create(self, name: str, document: Mapping[str, Any], *, live: bool = True) -> Written:
         """Store a new model; ConflictError if the name is taken."""
-        return await self._write("POST", "/models", json_body({**document, "name": name}))
+        return await self._write(
+            "POST", "/models", json_body({**document, "name": name}), live=live
+        )
 
     @Route
     async def put(
@@ -172,6 +181,7 @@ class Routes(Session):
         *,
         classes: Sequence[str | int | bool] | None = None,
         features: Sequence[str] | None = None,
+        live: bool = True,
         if_match: str | None = None,
     ) -> Written:
         """Create a model, or replace it with a new version.
@@ -182,28 +192,46 @@ class Routes(Session):
         content = document.read_bytes() if isinstance(document, Path) else document
         body = document_body(content, binary_above=self.batch_bytes)
         body = replace(body, query=_given({"classes": classes, "features": features}))
-        return await self._write("PUT", _path(name), body, if_match)
+        return await self._write("PUT", _path(name), body, if_match, live=live)
 
     @Route
-    async def patch(self, name: str, changes: Json, *, if_match: str | None = None) -> Written:
-        """Change some fields, as a new version. None removes a field."""
+    async def patch(
+        self,
+        name: str,
+        changes: Json,
+        *,
+        version: Version | None = None,
+        live: bool = True,
+        if_match: str | None = None,
+    ) -> Written:
+        """Change some fields of a version, as a new one. None removes a field."""
         body = json_body(changes, "application/merge-patch+json")
-        return await self._write("PATCH", _path(name), body, if_match)
+        return await self._write("PATCH", _path(name), body, if_match, live=live, version=version)
 
     @Route
-    async def rollback(self, name: str, version: int, *, if_match: str | None = None) -> Written:
-        """Store an earlier version again, as the newest."""
+    async def rollback(
+        self, name: str, version: Version, *, live: bool = True, if_match: str | None = None
+    ) -> Written:
+        """Store a copy of an earlier version. `promote` makes one live with no copy."""
         body = json_body({"version": version})
-        return await self._write("POST", _path(name, "rollback"), body, if_match)
+        return await self._write("POST", _path(name, "rollback"), body, if_match, live=live)
 
     @Route
     async def restore(
-        self, name: str, version: int, document: Json, *, if_match: str | None = None
+        self,
+        name: str,
+        version: int,
+        document: Json,
+        *,
+        live: bool = True,
+        if_match: str | None = None,
     ) -> Written:
         """Store an exported version under its own number. Doing so twice changes nothing."""
         path = _path(name, f"versions/{version:d}")
         body = document_body(document, binary_above=_SMALL_DOCUMENT_BYTES)
-        return await self._write("PUT", path, body, if_match, repeatable=if_match is None)
+        return await self._write(
+            "PUT", path, body, if_match, repeatable=if_match is None, live=live
+        )
 
     @Route
     async def delete(self, name: str, *, if_match: str | None = None) -> None:
@@ -212,7 +240,7 @@ class Routes(Session):
 
     @Route
     async def delete_version(self, name: str, version: int, *, if_match: str | None = None) -> None:
-        """Delete one version that is not live."""
+        """Delete one version that nothing names."""
         path = _path(name, f"versions/{version:d}")
         await self._request("DELETE", path, headers={"If-Match": if_match})
 
@@ -255,7 +283,7 @@ class Routes(Session):
     async def _read(self, path: str, **query: object) -> Any:
         return decoded(await self._request("GET", path, query=query))
 
-    async def _pages(self, path: str, key: str, **query: object) -> list[Summary]:
+    async def _pages(self, path: str, key: str, **query: object) -> list[Any]:
         entries, cursor = [], None
         while True:
             page = await self._read(path, limit=_PAGE, cursor=cursor, **query)
@@ -270,9 +298,15 @@ class Routes(Session):
         body: Body,
         if_match: str | None = None,
         repeatable: bool = False,
+        *,
+        live: bool = True,
+        version: Version | None = None,
     ) -> Written:
         headers = {"If-Match": if_match}
-        answer = await self._request(method, path, body, headers=headers, repeatable=repeatable)
+        query = {"live": None if live else False, "version": version}
+        answer = await self._request(
+            method, path, body, query=query, headers=headers, repeatable=repeatable
+        )
         return cast(Written, decoded(answer) | {"etag": answer.headers["etag"]})
 
 

@@ -2,6 +2,7 @@
 
 from decisor.api.routes import (
     classify,
+    comparison,
     console,
     curves,
     keys,
@@ -15,6 +16,7 @@ from decisor.api.routes import (
 
 __all__ = [
     "classify",
+    "comparison",
     "console",
     "curves",
     "keys",
