@@ -46,6 +46,11 @@ class Options(Schema):
         None, description="Replaces the model's whole `reject`, so `{}` turns it off."
     )
     resolve: Flag | None = Field(None, description=RESOLVE)
+    on_error: Literal["refuse", "undecided"] | None = Field(
+        None,
+        description="What a bad cell or row does: `refuse` (the default) the whole request, or "
+        "leave its row `undecided`, with the reason `invalid_value`.",
+    )
 
     @property
     def key(self) -> Hashable | None:
@@ -114,7 +119,8 @@ class Classifier:
         """Classify rows, records, an array or a data frame. The keywords are those of `Options`.
 
         `include` takes any of "scores", "probabilities" and "explanation". `loss`, `priors`,
-        `reject` and `resolve` replace the model's own for this call.
+        `reject` and `resolve` replace the model's own for this call. With
+        `on_error="undecided"`, a bad row gets the reason `invalid_value` and raises no error.
         """
         is_one_row = type(samples) is np.ndarray and samples.shape == self._shortcut_shape
         is_plain = is_one_row and not options and samples.dtype.char in "fd"
@@ -122,7 +128,8 @@ class Classifier:
             return result
         if options and (unknown := options.keys() - _OPTION_NAMES):
             raise TypeError(f"classify() got an unexpected keyword argument {min(unknown)!r}")
-        return self.run(as_table(samples), parse_options(options))
+        parsed = parse_options(options)
+        return self.run(as_table(samples, keep_ragged=parsed.on_error == "undecided"), parsed)
 
     def run(
         self,
@@ -134,8 +141,13 @@ class Classifier:
         """Classify a table. `label` is the position of a column that is not a feature."""
         policy = self._policy(options, context)
         work = self._pipeline.check(table.rows, policy, context.limits)
-        samples = self.encoder.read(table, self.classes, label, False)
-        return self._pipeline.run(samples, policy, work, context)
+        return self._pipeline.run(self.read(table, options, label, False), policy, work, context)
+
+    def read(
+        self, table: Table, options: Options, label: int | None = None, check: bool = True
+    ) -> Samples:
+        """The table's cells, for `run_samples`. Without `check`, that refuses the bad ones."""
+        return self.encoder.read(table, self.classes, label, check, options.on_error == "undecided")
 
     def run_samples(
         self,
@@ -143,7 +155,7 @@ class Classifier:
         options: Options = NO_OPTIONS,
         context: RequestContext = UNRESTRICTED,
     ) -> Result:
-        """As `run`, for what `encoder.read` gave: several callers' rows may be joined first."""
+        """As `run`, for what `read` gave: several callers' rows may be joined first."""
         policy = self._policy(options, context)
         work = self._pipeline.check(samples.rows, policy, context.limits)
         return self._pipeline.run(samples, policy, work, context)

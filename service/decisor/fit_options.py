@@ -46,6 +46,23 @@ class Tuning(TypedDict, total=False):
     categorical: Annotated[
         Sequence[str] | None, Option("Categorical", "Columns whose numbers are only codes.")
     ]
+    types: Annotated[
+        Mapping[str, str] | None,
+        Option(
+            "Types",
+            'Settles any guess about a column, as in {"zip": "category", "note": "ignore"}. Each '
+            "is number, category, date, vector, text, id or ignore; or date_day_first, "
+            "date_month_first, number_decimal_point or number_decimal_comma.",
+        ),
+    ]
+    missing: Annotated[
+        str | None,
+        Option(
+            "Missing values",
+            "fill replaces them. learn also lets the model use the fact that they were missing.",
+            ("fill", "learn"),
+        ),
+    ]
     scale: Annotated[bool | None, Option("Scale", "Standardise numeric features. Default true.")]
     folds: Annotated[
         int | None,

@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from decisor.engine.decision import Decisions, Policy, decide
 from decisor.engine.parallel import check_stop, run_blocks, single_blas, threads
-from decisor.engine.result import Fills, Label, Result
+from decisor.engine.result import Fills, Label, Reason, Result
 from decisor.engine.scorer import Block, Scorer
 from decisor.features.encoder import Encoder
 from decisor.features.samples import Samples
 from decisor.limits import Limits, RequestContext
+from decisor.table import Indices
 
 _ALL = slice(None)
 _SMALL_WORK = 200_000  # below this, BLAS uses one thread by itself
@@ -30,6 +31,7 @@ class Pipeline:
         self.encoder, self.scorer, self.classes = encoder, scorer, classes
         self._form = encoder.input_form(scorer.input, scorer.takes_missing, scorer.takes_unknown)
         self._label_bytes = 3 + sum(len(str(label)) for label in classes) // len(classes)
+        self._vectors = sum(f.width for f in encoder.features if f.type == "vector")
         self._no_candidates = np.zeros((0, len(classes)), np.bool_)
 
     def takes_shortcut(self, policy: Policy) -> bool:
@@ -49,7 +51,10 @@ class Pipeline:
     def work(self, rows: int, policy: Policy) -> float:
         """The time that a batch takes, in multiply-adds of a matrix product."""
         classes = len(self.classes)
-        per_row = 20 * len(self.encoder.names) + (400 if policy.requested.numbers else 50) * classes
+        per_row = (
+            20 * (len(self.encoder.names) + self._vectors)
+            + (400 if policy.requested.numbers else 50) * classes
+        )
         if policy.loss:
             per_row += classes**2
         if policy.requested.explanation:
@@ -65,7 +70,8 @@ class Pipeline:
     def check(self, rows: int, policy: Policy, limits: Limits) -> float:
         """Refuse a batch that would take too long or give too much. Returns its work."""
         work, size = self.work(rows, policy), self.answer_bytes(rows, policy)
-        if work > limits.work or size > limits.answer_bytes:
+        if work > limits.work or size > limits.answer_bytes or rows * self._vectors > limits.cells:
+            limits.check("cells", rows * self._vectors, "numbers in vectors", "Send fewer rows")
             limits.check("work", work, "multiply-adds", "Send fewer rows at a time")
             limits.check("answer_bytes", size, "answer bytes", _LESS)
         return work
@@ -76,17 +82,17 @@ class Pipeline:
         is_parallel = work > _PARALLEL_WORK and rows > self.scorer.unshared_rows
         if rows <= self.scorer.block_rows and not is_parallel:
             if work < _SMALL_WORK:
-                return self._result(self._decide_rows(samples, _ALL, policy, stop), policy)
+                return self._run_block(samples, policy, stop)
             check_stop(stop)
             with single_blas:
-                return self._result(self._decide_rows(samples, _ALL, policy, stop), policy)
+                return self._run_block(samples, policy, stop)
 
         shape = rows, len(self.classes)
         whole = self._result(Decisions(np.empty(rows, np.intp), np.empty(rows, np.uint8)), policy)
         whole.scores = np.empty(shape) if policy.scores else None
         whole.probabilities = np.empty(shape) if policy.probabilities else None
         sizes = [self.answer_bytes(rows, policy)]
-        lock = threading.Lock()
+        lock, blamed = threading.Lock(), {}
 
         def task(span: slice) -> Result:
             decisions = self._decide_rows(samples, span, policy, stop)
@@ -97,6 +103,8 @@ class Pipeline:
                 whole.probabilities[span], decisions.probabilities = decisions.probabilities, None
             if decisions.replaced is not None:
                 decisions.replaced[0] += span.start
+            if decisions.blamed is not None:
+                blamed[span.start] = decisions.blamed + np.array([[span.start], [0]])
             part = self._result(decisions, policy)
             if len(part.candidates):
                 listed = int(np.count_nonzero(part.candidates)) * self._label_bytes
@@ -115,19 +123,35 @@ class Pipeline:
             whole.explanation = list(chain.from_iterable(p.explanation or () for p in parts))
         if fills := [part.fills for part in parts if part.fills]:
             whole.fills = fills[0]._replace(cells=np.hstack([each.cells for each in fills]))
+        if blamed:
+            self._name_causes(whole, np.hstack([blamed[at] for at in sorted(blamed)]), samples)
+            size = sizes[0] + (whole.causes.nbytes if whole.causes else 0)
+            context.limits.check("answer_bytes", size, "answer bytes", _LESS)
         return whole
+
+    def _run_block(self, samples: Samples, policy: Policy, stop: threading.Event | None) -> Result:
+        decisions = self._decide_rows(samples, _ALL, policy, stop)
+        result = self._result(decisions, policy)
+        if decisions.blamed is not None:
+            self._name_causes(result, decisions.blamed, samples)
+        return result
+
+    def _name_causes(self, result: Result, blamed: Indices, samples: Samples) -> None:
+        if blamed.size and samples.sources:
+            is_missing = result.reasons[blamed[0]] == Reason.MISSING_VALUE
+            result.causes = samples.causes(blamed, is_missing, self.encoder.names)
 
     def _decide_rows(
         self, samples: Samples, span: slice, policy: Policy, stop: threading.Event | None
     ) -> Decisions:
-        block, reasons, replaced = self.encoder.block(samples, span, self._form)
+        block, (reasons, replaced, blamed) = self.encoder.block(samples, span, self._form)
         block.stop = stop
         decisions = self._decide_block(block, policy)
         if reasons is not None:
             scored, decisions = decisions, self._undecided(len(reasons), policy)
             decisions.reasons = reasons
             decisions.put(np.flatnonzero(reasons == 0), scored)
-        decisions.replaced = replaced
+        decisions.replaced, decisions.blamed = replaced, blamed
         return decisions
 
     def _decide_block(self, block: Block, policy: Policy) -> Decisions:

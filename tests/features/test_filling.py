@@ -48,7 +48,9 @@ def test_a_misspelt_key_is_never_filled(key):
     misspelt = {name + "e" * (name == key): value for name, value in GOOD.items()}
     result = MODEL.classify([GOOD, misspelt])
     assert result.labels == ["refuse", None]
-    assert result.undecided == [{"row": 1, "reason": "missing_value", "candidates": []}]
+    assert result.undecided == [
+        {"row": 1, "reason": "missing_value", "candidates": [], "feature": key, "value": None}
+    ]
     assert result.filled == []
     with pytest.raises(InvalidError, match=key):
         MODEL.classify([misspelt])

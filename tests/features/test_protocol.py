@@ -111,7 +111,7 @@ def test_columns_of_every_form_keep_the_order_of_the_features(tags):
     x, _ = encoder.encode(samples)
     assert x.tolist() == [[7, 3, 0, 1, 0, 1, 2, 0, 1, 8, 1, 0, 0, 1, 0, 0]]
 
-    block, _, _ = encoder.block(samples, slice(None), encoder.input_form("sparse"))
+    block, _ = encoder.block(samples, slice(None), encoder.input_form("sparse"))
     assert block.x.tolist() == x[:, encoder.numeric_columns].tolist() == [[7, 3, 8, 1]]
     assert block.codes.tolist() == [[1], [1], [2]]
     assert block.sparse.toarray().tolist() == x[:, encoder.sparse_columns].tolist()
@@ -139,7 +139,7 @@ def test_a_scorer_may_take_missing_values_and_unknown_categories():
         {"x": 3, "y": 4, "plan": "trial"},
         {"y": 5, "plan": "free"},
     ]
-    block, reasons, _ = encoder.block(encoder.read(as_table(records), ()), slice(None), form)
+    block, (reasons, _, _) = encoder.block(encoder.read(as_table(records), ()), slice(None), form)
     assert reasons.tolist() == [0, Reason.MISSING_VALUE, 0, Reason.MISSING_VALUE]
     np.testing.assert_array_equal(block.x, [[np.nan, 1], [3, 4]])
     assert block.codes.tolist() == [[-1, -2]]
@@ -158,7 +158,7 @@ def test_type_is_optional_and_is_never_added():
 @pytest.mark.parametrize(
     ("feature", "field", "words"),
     [
-        ({"type": "colour"}, "type", "one of number, category"),
+        ({"type": "colour"}, "type", "one of .*number, .*category"),
         ({"type": "category"}, "categories", "required"),
         ({"type": "number", "categories": [1]}, "categories", "does not apply"),
         ({"centre": 1}, "centre", "Unknown field"),

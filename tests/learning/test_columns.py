@@ -52,6 +52,10 @@ def test_files_as_saved(send, name, label, rows, features, least):
         ("", [3 * row for row in range(ROWS)]),
         ("Unnamed: 0", [3 * row for row in range(ROWS)]),
         ("specimen", range(1, 41)),
+        ("paid", range(50_001, 50_041)),
+        ("form", [100 + 7 * row % 41 for row in range(ROWS)]),
+        ("patient_id", [f"P{row // 4}" for row in range(ROWS)]),
+        ("booking", [f"{'QX ' * (row % 9 == 8)}{104729 + 7919 * row}" for row in range(ROWS)]),
         ("name", [f"person {row}" for row in range(ROWS)]),
         ("ticket", [f"T-{row % 30}" for row in range(ROWS)]),
         ("remarks", [None] * ROWS),
@@ -73,8 +77,8 @@ def test_ids_row_numbers_and_empty_columns_are_left_out(fit, send, name, cells):
         ("year", range(1981, 2021)),
         ("age", range(18, 58)),
         ("income", [row**2 for row in range(ROWS)]),
-        ("paid", range(100, 140)),
-        ("ACID", range(100, 140)),
+        ("paid", range(100, 220, 3)),
+        ("ACID", range(100, 220, 3)),
         ("store_id", [row % 3 for row in range(ROWS)]),
         ("index", [row / 7 for row in range(ROWS)]),
         ("same", [1] * ROWS),
@@ -108,12 +112,6 @@ def test_a_file_with_no_header_classifies_untouched(fit, send):
     assert fit(saved, label=2)["features"] == ["x3"]
     assert send("table/classify", saved)["labels"] == LABELS
     assert send("table/evaluate", saved)["correct"] == ROWS
-
-
-def test_too_many_categories_are_left_out():
-    frame = pd.DataFrame({"town": [f"t{row % 300}" for row in range(1200)], "size": SIZES * 30})
-    document = decisor.fit(frame, LABELS * 30, "lda")
-    assert [feature["name"] for feature in document["features"]] == ["size"]
 
 
 def test_a_column_of_ticks_keeps_its_meaning(fit, send):
@@ -153,7 +151,7 @@ def test_tables_that_cannot_be_fitted(fit, saved, words):
     assert words in fit(saved, 422)["detail"]
 
 
-@pytest.mark.parametrize("cell", [[1.0, 2.0], {"a": 1}])
+@pytest.mark.parametrize("cell", [["a", "b"], {"a": 1}])
 def test_nested_columns_and_a_saved_index_are_left_out_with_a_note(http, cell):
     index = pd.Index([row % 3 for row in range(ROWS)], name="batch")
     frame = pd.DataFrame({"extra": [cell] * ROWS, "size": SIZES, "label": LABELS}, index)

@@ -62,6 +62,7 @@ class Decisions:
     probabilities: Floats | None = None
     explanation: list[Any] | None = None
     replaced: Indices | None = None  # as `Fills.cells`
+    blamed: Indices | None = None  # (2 × cells): undecided rows, and the features that are why
 
     def put(self, rows: Indices, part: "Decisions") -> None:
         """Overwrite these rows with the decisions in `part`."""

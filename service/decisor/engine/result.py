@@ -28,6 +28,7 @@ class Reason(IntEnum):
     MISSING_VALUE = 6
     UNKNOWN_CATEGORY = 7
     OUT_OF_RANGE = 8
+    INVALID_VALUE = 9
 
 
 REASON_NAMES = tuple(reason.name.lower() if reason else "" for reason in Reason)
@@ -42,10 +43,17 @@ def pick(items: Sequence[T], indices: NDArray[np.integer]) -> list[T]:
 
 
 class Fills(NamedTuple):
-    """The cells that were replaced before scoring, in row order."""
+    """Some cells, in row order: those that were replaced, or that left their rows undecided."""
 
     cells: Indices  # (2 × cells): each one's row, and its index into `entries`
     entries: Sequence[dict[str, Any]]  # `{feature, value}`
+
+    @property
+    def nbytes(self) -> int:
+        """Roughly, their size as JSON."""
+        counts = np.bincount(self.cells[1])
+        used = counts.nonzero()[0].tolist()
+        return int(counts[used] @ [len(str(self.entries[at])) + 12 for at in used])
 
     def of_rows(self, rows: slice) -> "Fills | None":
         first, end = self.cells[0].searchsorted([rows.start, rows.stop])
@@ -66,6 +74,7 @@ class Result:
     probabilities: Floats | None = None  # (N × M)
     explanation: list[dict[str, Any] | None] | None = None
     fills: Fills | None = None
+    causes: Fills | None = None  # for each row that one of its cells left undecided
     # Not functools.cached_property: on Python 3.11 one lock would serve every request.
     _labels: list[Label | None] | None = field(default=None, init=False, repr=False)
     _undecided: list[dict[str, Any]] | None = field(default=None, init=False, repr=False)
@@ -79,7 +88,10 @@ class Result:
 
     @property
     def undecided(self) -> list[dict[str, Any]]:
-        """`{row, reason, candidates}` for each row that is undecided."""
+        """`{row, reason, candidates}` for each row that is undecided.
+
+        If one of its cells is the cause, the row also has that cell's `feature` and `value`.
+        """
         if not len(self.candidates):
             return []
         if self._undecided is None:
@@ -95,6 +107,12 @@ class Result:
                     rows.tolist(), self.reasons[rows].tolist(), masks, strict=True
                 )
             ]
+            if self.causes is not None:
+                (blamed, indices), entries = self.causes
+                for at, index in zip(
+                    rows.searchsorted(blamed).tolist(), indices.tolist(), strict=True
+                ):
+                    self._undecided[at] |= entries[index]
         return self._undecided
 
     @property
@@ -111,11 +129,7 @@ class Result:
     @property
     def filled_bytes(self) -> int:
         """Roughly, the size of `filled` as JSON, found without building it."""
-        if self.fills is None:
-            return 0
-        counts, entries = np.bincount(self.fills.cells[1]), self.fills.entries
-        used = counts.nonzero()[0].tolist()
-        return int(counts[used] @ [len(str(entries[at])) + 12 for at in used])
+        return 0 if self.fills is None else self.fills.nbytes
 
     def split(self, sizes: Iterable[int]) -> list["Result"]:
         """Split the result of joined batches into one for each, given their numbers of rows."""
@@ -135,6 +149,7 @@ class Result:
                     None if self.probabilities is None else self.probabilities[rows],
                     None if self.explanation is None else self.explanation[rows],
                     self.fills and self.fills.of_rows(rows),
+                    self.causes and self.causes.of_rows(rows),
                 )
             )
             start, listed = start + size, listed + undecided

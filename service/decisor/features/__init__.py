@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from decisor.features import category, number
+from decisor.features import category, date, number, vector
 from decisor.features.dataset import TrainingColumns
 
 # A fit gives a column the first type that recognises it. Category takes whatever is left.
-_TYPES = (number.NumberColumns, category.CategoryColumns)
+_TYPES = (vector.VectorColumns, date.DateColumns, number.NumberColumns, category.CategoryColumns)
 FEATURE_TYPES: dict[str, type[TrainingColumns]] = {each.type_name(): each for each in _TYPES}
 
 

@@ -1,7 +1,7 @@
 """Labelled rows for a fit, and what a feature type implements to be recognised and learned."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -38,6 +38,7 @@ class Candidate(NamedTuple):
     is_typed: bool  # the user chose its type
     is_listed: bool  # the user listed it in `features`, so it is never left out
     is_alone: bool  # it is the only candidate
+    remembered: Mapping[str, Any] = {}  # in a refit, its fields in the live version
 
 
 class Preprocessing(NamedTuple):
@@ -47,6 +48,8 @@ class Preprocessing(NamedTuple):
     center_distant: bool  # without `standardise`, still center columns that lie far from zero
     squares_values: bool  # so very large and very small values must be refused
     fill: bool  # false if the method takes missing values itself
+    mark_missing: bool  # whether the model may learn from the fact that a filled value was missing
+    labels: Indices  # of the training rows
 
 
 class Learned(NamedTuple):
@@ -54,6 +57,9 @@ class Learned(NamedTuple):
 
     fields: dict[str, Any]  # of its document; any type but number and category includes `type`
     statistics: dict[str, Any]  # for `metadata`, where plots find `typical`, `min` and `max`
+    # Encoded values for the training rows, if they must differ from those of later rows. They are
+    # appended to the group's `values`.
+    training: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -110,6 +116,9 @@ class Dataset:
     classes: list[Cell]
     label_name: str | None = None
     notes: list[str] = field(default_factory=list)
+    # `name`, `type`, `examples` and `left_out` for each column of the table.
+    columns: list[dict[str, Any]] = field(default_factory=list)
+    types: dict[str, str] = field(default_factory=dict)  # the user's, for a refit to inherit
     clusters: Indices | None = None  # rows with the same number stay in one fold
     times: Floats | None = None  # if given, folds test on later rows than they train on
 

@@ -4,28 +4,23 @@ import math
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from operator import attrgetter
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from decisor.engine.notation import number, shifted
-from decisor.engine.result import Label, Reason
+from decisor.engine.result import Label
 from decisor.engine.rounding import TINY, UNIT
-from decisor.engine.scorer import Block, Input, Mask
-from decisor.features.protocol import Feature, GroupEncoder, State, States, frobenius
+from decisor.engine.scorer import Block, Input
+from decisor.features.assessment import Assessment, InputForm, Reasons, assess
+from decisor.features.protocol import Feature, GroupEncoder, State, States, each_column, frobenius
 from decisor.features.samples import Samples
 from decisor.table import Floats, Indices, Table
 
-Reasons: TypeAlias = NDArray[np.uint8]
-
 _ALL = slice(None)
 _DENSE, _CODED, _SPARSE = range(3)
-_USABLE = bytes([State.OK, State.FILLED, State.POOLED])
-_REASONS = np.zeros(State.INVALID + 1, np.uint8)
-_REASONS[State.OUT_OF_RANGE :] = Reason.OUT_OF_RANGE
-_REASONS[State.UNKNOWN] = Reason.UNKNOWN_CATEGORY
-_REASONS[[State.MISSING, State.ABSENT]] = Reason.MISSING_VALUE
+_NOTHING_TO_SAY = Assessment()
 
 
 class Group(NamedTuple):
@@ -34,14 +29,6 @@ class Group(NamedTuple):
     type: str
     encoder: GroupEncoder
     positions: list[int]  # among the model's features
-
-
-class InputForm(NamedTuple):
-    """How a scorer takes its rows. The masks have an entry for each feature."""
-
-    input: Input = "dense"
-    takes_missing: Mask | None = None
-    takes_unknown: Mask | None = None
 
 
 class Encoder:
@@ -118,6 +105,15 @@ class Encoder:
         categories: dict[str, list[Label]] = self.summary()["categories"]
         return categories
 
+    @cached_property
+    def variables(self) -> list[tuple[slice, bool]]:
+        """The encoded columns of each single number and of each code, and whether it is a code."""
+        counts = dict(zip(self.category_starts.tolist(), self.category_counts, strict=True))
+        starts = sorted(
+            {*range(self.width)}.difference(self.category_columns.tolist()).union(counts)
+        )
+        return [(slice(start, start + counts.get(start, 1)), start in counts) for start in starts]
+
     def errors(self, x: Floats) -> Floats:
         """Bounds on the rounding in encoded rows (N × width)."""
         return self.relative * abs(x) + self.drift
@@ -154,22 +150,34 @@ class Encoder:
         return decoded
 
     def read(
-        self, table: Table, classes: Sequence[Label], label: int | None = None, check: bool = True
+        self,
+        table: Table,
+        classes: Sequence[Label],
+        label: int | None = None,
+        check: bool = True,
+        keep_invalid: bool = False,
     ) -> Samples:
         """Find the model's features in a table. `label` is a column known not to be one.
 
-        Without `check`, infinities are left for `block` to refuse, which saves a pass.
+        Without `check`, bad cells are left for `block` to refuse, which saves a pass. With
+        `keep_invalid` none is refused, and its row gets the reason `invalid_value`.
         """
         columns = table.match(self.names, classes, label)
-        return Samples(table.rows, self._values(table, columns, check), ((table, columns),))
+        values = self._values(table, columns, check and not keep_invalid)
+        samples = Samples(table.rows, values, ((table, columns),), keep_invalid)
+        if table.ragged:
+            if not keep_invalid:
+                raise table.refuse(row := min(table.ragged), None, table.ragged[row])
+            samples.ragged = np.isin(np.arange(table.rows), list(table.ragged))
+        return samples
 
     def _values(self, table: Table, columns: Sequence[int], check: bool) -> list[NDArray[Any]]:
         if len(self.groups) == 1:
             return [self.groups[0].encoder.read(table, columns, check)]
-        return [
-            encoder.read(table, [columns[at] for at in positions], check)
-            for _, encoder, positions in self.groups
-        ]
+        return each_column(
+            lambda group: group.encoder.read(table, [columns[at] for at in group.positions], check),
+            self.groups,
+        )
 
     def input_form(
         self, form: Input, takes_missing: Collection[int] = (), takes_unknown: Collection[int] = ()
@@ -181,7 +189,7 @@ class Encoder:
     @np.errstate(all="ignore")
     def encode(self, samples: Samples) -> tuple[Floats, Reasons]:
         """Every row as dense columns, which are NaN if it has a reason. Do not change them."""
-        block, reasons, _ = self.block(samples, _ALL, InputForm())
+        block, (reasons, _, _) = self.block(samples, _ALL, InputForm())
         if reasons is None:
             return block.x, np.zeros(samples.rows, np.uint8)
         x = np.full((samples.rows, self.width), np.nan)
@@ -193,26 +201,25 @@ class Encoder:
         """Every row as its types give it, including missing values and unknown categories."""
         return self._joined(samples, _ALL)[0]
 
-    def block(
-        self, samples: Samples, rows: slice, form: InputForm
-    ) -> tuple[Block, Reasons | None, Indices | None]:
-        """Encode `rows` for a scorer. Call it with numpy's warnings off.
-
-        Returns the rows that can be scored; every row's reason, unless all can be; and the cells
-        that were replaced, if any, as the two rows of `Fills.cells`.
-        """
+    def block(self, samples: Samples, rows: slice, form: InputForm) -> tuple[Block, Assessment]:
+        """Those of `rows` that a scorer can take, encoded. Call it with numpy's warnings off."""
         block, states = self._joined(samples, rows)
-        reasons = replaced = None
+        assessment = _NOTHING_TO_SAY
+        if states is None and samples.ragged is not None:
+            states = np.zeros((len(block.x), len(self.features)), np.uint8)
         if states is not None:
-            reasons, replaced = self._assess(states, samples, rows, form)
-            if reasons is not None:
-                block = block.take(np.flatnonzero(reasons == 0))
+            if not samples.keeps_invalid and State.INVALID in states.tobytes():
+                for table, columns in samples.sources:
+                    self._values(table, columns, True)  # raises an error that names the cells
+            assessment = assess(states, samples, rows, form)
+            if assessment.reasons is not None:
+                block = block.take(np.flatnonzero(assessment.reasons == 0))
                 block.max_norm = frobenius(block.x)
             if math.isnan(block.max_norm):
                 block.max_norm = math.inf
         if block.codes is not None or block.sparse is not None:
             block = self._in_form(block, form.input)
-        return block, reasons, replaced
+        return block, assessment
 
     def replacements(self, with_values: bool) -> list[dict[str, Any]]:
         """`Fills.entries`: what is said of each feature's filled cells, then its pooled ones."""
@@ -238,37 +245,6 @@ class Encoder:
                 states[:, self._positions[index]] = own
         dense, coded, sparse = self._joins
         return Block(dense(blocks), norm, coded(blocks), None, sparse(blocks)), states
-
-    def _assess(
-        self, states: States, samples: Samples, rows: slice, form: InputForm
-    ) -> tuple[Reasons | None, Indices | None]:
-        """From the cells' states to the rows' reasons and the list of replaced cells."""
-        found = states.tobytes()  # searching bytes is much quicker than comparing arrays
-        if State.INVALID in found:
-            for table, columns in samples.sources:
-                self._values(table, columns, True)  # raises an error that names the cell
-        # A key that a record lacks may be misspelt, so it is neither filled nor given to a scorer.
-        if samples.may_lack_keys:
-            is_empty = (states == State.FILLED) | (states == State.MISSING)
-            for feature in np.flatnonzero(is_empty.any(axis=0)).tolist():
-                if (absent := samples.absent(feature)) is not None:
-                    states[absent[rows], feature] = State.ABSENT
-        for state, taken in (
-            (State.MISSING, form.takes_missing),
-            (State.UNKNOWN, form.takes_unknown),
-        ):
-            if taken is not None and state in found:
-                states *= (states != state) | ~taken
-        found, reasons = states.tobytes(), None
-        if found.translate(None, _USABLE):
-            reasons = _REASONS[states.max(axis=1)]
-            states *= (reasons == 0)[:, None]
-        if State.FILLED not in found and State.POOLED not in found:
-            return reasons, None
-        cells = np.array(states.nonzero())
-        if State.POOLED in found:
-            cells[1] += len(self.features) * (states[cells[0], cells[1]] == State.POOLED)
-        return reasons, cells if cells.size else None
 
     def _in_form(self, block: Block, form: Input) -> Block:
         """Expand codes and sparse columns into dense ones, for a scorer that cannot take them."""

@@ -1,10 +1,9 @@
 """Features of type `number`: one dense column, optionally filled and standardised."""
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +11,8 @@ from pydantic import Field
 
 from decisor.engine.scorer import Block
 from decisor.errors import excerpt
+from decisor.features import amounts
 from decisor.features.dataset import (
-    FEW,
     Candidate,
     Learned,
     Preprocessing,
@@ -22,42 +21,59 @@ from decisor.features.dataset import (
     take_rows,
     unfit,
 )
-from decisor.features.protocol import Feature, GroupEncoder, Layout, State, States, frobenius
+from decisor.features.ids import Identifier, holds_codes, numeric_id
+from decisor.features.protocol import (
+    Feature,
+    GroupEncoder,
+    Layout,
+    State,
+    States,
+    each_column,
+    frobenius,
+)
+from decisor.features.spellings import sample
 from decisor.features.statistics import column_statistics
-from decisor.fields import Number, Path, refuse
+from decisor.fields import Flag, Number, Path, refuse
 from decisor.table import Floats, Indices, Table
 from decisor.table.array import select
-from decisor.table.matching import fold, listing
+from decisor.table.matching import listing
 
-_ONE_COLUMN = Layout(dense=1)
+_ONE_COLUMN, _WITH_INDICATOR = Layout(dense=1), Layout(dense=1, coded=(2,))
 _TYPICAL_ROWS = 1000
 _SQUARABLE = 1e150
 _FAR = 100  # standard deviations from zero, beyond which a column's powers are almost collinear
-_ID = re.compile(
-    r"(?i:(.*[\W_])?(id|uuid|guid)|id[\W_].*)|.*[a-z](Id|ID)"  # Id, user_id, id number, PassengerId
-)
-_ROW_NUMBER = re.compile(
-    r"|#|№|no\.?|nr\.?|s\.? ?no\.?|idx|index|obs|row[\W_]?(|names?|no|num|number|id)"
-    r"|unnamed: \d+|__index_level_\d+__"
-)
 
 
 class NumberFeature(Feature):
     """A number, which becomes one encoded column."""
 
-    has_axis: ClassVar[bool] = True
-
     type: Literal["number"] = "number"
     center: Number | None = Field(None, description="A number becomes (x − center) / scale.")
     scale: Annotated[Number, Field(gt=0)] | None = Field(None, description="See `center`.")
+    indicator: Flag | None = Field(
+        None, description="Adds two 0/1 columns: the value was known, and it was missing."
+    )
+    decimal: amounts.Mark | None = Field(
+        None, description="The decimal mark, for text such as 1,300 that does not tell."
+    )
+    thousands: Flag | None = Field(None, description="Whether text has thousands marks.")
+    unit: Annotated[str, Field(strict=True, min_length=1, max_length=8)] | None = Field(
+        None, description="The sign that text may have, such as `$`. With `%`, 5% is 0.05."
+    )
+
+    @property
+    def has_axis(self) -> bool:
+        return True
 
     @property
     def layout(self) -> Layout:
-        return _ONE_COLUMN
+        return _WITH_INDICATOR if self.indicator else _ONE_COLUMN
 
     def check(self, *path: Path) -> None:
         if isinstance(self.fill, str | bool):
             refuse("Fill a numeric feature with a number, or list `categories`.", *path, "fill")
+        if self.indicator and self.fill is None:
+            refuse("An indicator needs a `fill` for the missing value.", *path, "indicator")
         center, scale = self.center or 0.0, self.scale or 1.0
         if scale < 1e-300 or not math.isfinite(center / scale):
             refuse("This scale is too small to divide by.", *path, "scale")
@@ -67,25 +83,23 @@ class NumberFeature(Feature):
         return NumberEncoder(features)
 
     def column_names(self) -> list[str]:
-        return [self.name]
+        marks = ("known", "missing") if self.indicator else ()
+        return [self.name, *(f"[{self.name} {mark}]" for mark in marks)]
 
     def to_axis(self, cell: object) -> float:
         is_number = isinstance(cell, int | float) and not isinstance(cell, bool)
         return float(cell) if is_number and abs(cell) <= 1.79e308 else math.nan  # type: ignore[arg-type]
 
 
-class NumberEncoder(GroupEncoder):
+class DenseEncoder(GroupEncoder):
+    """Standardises and fills columns of numbers. A fill of NaN is none."""
+
     @np.errstate(all="ignore")
-    def __init__(self, features: Sequence[NumberFeature]):
-        self.center = center = np.array([feature.center or 0.0 for feature in features])
-        self.scale = scale = np.array([feature.scale or 1.0 for feature in features])
+    def __init__(self, center: Floats, scale: Floats, fills: Floats):
+        self.center, self.scale = center, scale
         self._standardises = bool(center.any() or (scale != 1).any())
-        fills = np.array([math.nan if f.fill is None else float(f.fill) for f in features])
         self._fills = None if np.isnan(fills).all() else (fills - center) / scale
         self._if_missing = np.where(np.isnan(fills), State.MISSING, State.FILLED).astype(np.uint8)
-
-    def read(self, table: Table, columns: Sequence[int], checked: bool) -> NDArray[Any]:
-        return table.numbers(columns) if checked else table.unchecked(columns)
 
     def encode(self, values: NDArray[Any]) -> tuple[Block, States | None]:
         x = raw = np.asarray(values, np.float64)
@@ -105,8 +119,49 @@ class NumberEncoder(GroupEncoder):
             states[np.isinf(raw)] = State.INVALID
         return Block(x, norm), states
 
+
+class NumberEncoder(DenseEncoder):
+    def __init__(self, features: Sequence[NumberFeature]):
+        super().__init__(
+            np.array([feature.center or 0.0 for feature in features]),
+            np.array([feature.scale or 1.0 for feature in features]),
+            np.array([math.nan if f.fill is None else float(f.fill) for f in features]),
+        )
+        self._features = features
+        self._indicated = [at for at, feature in enumerate(features) if feature.indicator]
+        self._is_plain = not any(f.decimal or f.unit or f.thousands for f in features)
+
+    def read(self, table: Table, columns: Sequence[int], checked: bool) -> NDArray[Any]:
+        if self._is_plain or table.is_array:
+            return table.numbers(columns) if checked else table.unchecked(columns)
+        features, matrix = self._features, np.full((table.rows, len(columns)), np.inf, order="F")
+        # A table settles the decimal mark by its own cells, so it could misread 1.300.
+        simple = [at for at, f in enumerate(features) if not (f.unit or f.thousands)]
+        if simple:
+            matrix[:, simple] = table.unchecked([columns[at] for at in simple])
+
+        def read_again(at: int) -> None:
+            feature = features[at]
+            if feature.decimal or at not in simple:
+                mark = feature.decimal or "point"
+                matrix[:, at] = amounts.read_amounts(
+                    table, columns[at], mark, feature.unit, checked
+                )
+            elif checked:
+                table.numbers([columns[at]])
+
+        each_column(read_again, np.flatnonzero(np.isinf(matrix).any(axis=0)).tolist())
+        return matrix
+
+    def encode(self, values: NDArray[Any]) -> tuple[Block, States | None]:
+        block, states = DenseEncoder.encode(self, values)
+        if self._indicated:
+            block.codes = np.isnan(values.T[self._indicated]).astype(np.intp)
+        return block, states
+
     def decode(self, points: Floats) -> Floats:
-        return points * self.scale + self.center
+        starts = np.cumsum([0, *(feature.width for feature in self._features[:-1])])
+        return points[:, starts] * self.scale + self.center
 
 
 @dataclass(frozen=True)
@@ -116,16 +171,21 @@ class NumberColumns(TrainingColumns):
     feature = NumberFeature
 
     incomplete: list[bool]  # whether a column lacks a value in any row, also outside this fold
+    written: list[dict[str, Any]]  # the fields that say how each column's text is read
 
     @classmethod
     def recognises(cls, table: Table, column: int) -> bool:
-        return not table.is_nested(column) and table.is_numeric(column)
+        if table.is_plain(column):
+            return True
+        if table.is_nested(column) or holds_codes(table, column, cells := sample(table, column)):
+            return False
+        return _are_amounts(cells) or table.is_numeric(column)
 
     @classmethod
     def read(
         cls, table: Table, candidates: Sequence[Candidate], rows: Indices | None
     ) -> tuple[Self, dict[int, str]]:
-        values = table.numbers([candidate.column for candidate in candidates])
+        values, written = _read_numbers(table, candidates)
         left_out = {
             candidate.column: reason
             for candidate, cells in zip(candidates, values.T, strict=True)
@@ -137,7 +197,8 @@ class NumberColumns(TrainingColumns):
         incomplete = [False] * len(kept)
         if np.isnan(values.min(initial=0)):
             incomplete = np.isnan(values.min(axis=0)).tolist()
-        return cls([candidates[at] for at in kept], values, incomplete), left_out
+        candidates, written = [candidates[at] for at in kept], [written[at] for at in kept]
+        return cls(candidates, values, incomplete, written), left_out
 
     def learn(self, wanted: Preprocessing, notes: list[str]) -> list[Learned]:
         statistics = np.transpose(column_statistics(self.values)).tolist()
@@ -145,7 +206,7 @@ class NumberColumns(TrainingColumns):
         typicals = _median(self.values[:: max(1, len(self.values) // _TYPICAL_ROWS)]).tolist()
         learned, constant, centered = [], [], []
         for at, candidate in enumerate(self.candidates):
-            name, fields = candidate.given["name"], {}
+            name, fields = candidate.given["name"], dict(self.written[at])
             if self.incomplete[at]:
                 cells = self.values[:, at]
                 known = cells[~np.isnan(cells)]
@@ -159,9 +220,11 @@ class NumberColumns(TrainingColumns):
                 statistics[at] = np.ravel(column_statistics(filled[:, None])).tolist()
                 if wanted.fill or "fill" in candidate.given:
                     fields["fill"] = fill
+                    if wanted.mark_missing and len(known) < len(cells):
+                        fields["indicator"] = True
                     notes.append(fill_note(candidate, len(cells) - len(known), fill, "the median"))
             low, high, mean, deviation = statistics[at]
-            _check_size(name, max(-low, high), deviation, wanted.squares_values)
+            check_magnitude(name, max(-low, high), deviation, wanted.squares_values)
             if wanted.standardise:
                 fields |= {"center": mean, "scale": deviation}
             elif wanted.center_distant and abs(mean) > _FAR * deviation:
@@ -177,24 +240,62 @@ class NumberColumns(TrainingColumns):
         return learned
 
 
+def _are_amounts(cells: Sequence[Any]) -> bool:
+    """Whether most cells are numbers, and some have a unit, brackets or thousands marks."""
+    spellings = [amounts.spelling_of(cell) for cell in cells if isinstance(cell, str)]
+    numbers = [each for each in spellings if each]
+    return 2 * len(numbers) > len(spellings) and any(each.is_amount for each in numbers)
+
+
+def _read_numbers(
+    table: Table, candidates: Sequence[Candidate]
+) -> tuple[Floats, list[dict[str, Any]]]:
+    """The matrix of all the candidates, and how each is written."""
+    columns = [candidate.column for candidate in candidates]
+    written: list[dict[str, Any]] = [{} for _ in candidates]
+    odd = [at for at, column in enumerate(columns) if not table.is_plain(column)]
+    if not odd:
+        return table.numbers(columns), written
+    matrix = np.full((table.rows, len(columns)), np.inf, order="F")
+    own = {
+        at
+        for at in odd
+        if candidates[at].given.keys() & {"decimal", "unit"}
+        or _are_amounts(sample(table, columns[at]))
+    }
+    simple = [at for at in range(len(columns)) if at not in own]
+    if simple:
+        matrix[:, simple] = table.unchecked([columns[at] for at in simple])
+    shared = table.decimal_mark(columns)
+
+    def finish(at: int) -> None:
+        candidate, values = candidates[at], matrix[:, at]
+        if np.isinf(values).any():
+            if at in own or (at in odd and _may_be_amounts(table, candidate)):
+                matrix[:, at], written[at] = amounts.settle(table, candidate, shared)
+                return
+            matrix[:, at] = table.numbers([candidate.column])[:, 0]  # which names the bad cells
+        elif at in odd and table.is_text:
+            written[at] = amounts.as_read(table, candidate.column, values, shared)
+
+    each_column(finish, range(len(columns)))
+    return matrix, written
+
+
+def _may_be_amounts(table: Table, candidate: Candidate) -> bool:
+    """For a column that the table could not read, although its first cells are simple."""
+    remembered = candidate.remembered.get("decimal")
+    return bool(remembered) or _are_amounts(table.raw(candidate.column).levels)
+
+
 def _why_useless(table: Table, candidate: Candidate, values: Floats) -> str | None:
-    """Sorted or distinct values are kept, unless they have an id's name or count the rows."""
     if table.names is None and not table.is_text:
         return None  # whoever sends an array will send the same columns to classify
     if np.isnan(values[0]) and np.isnan(values).all():
         return "it is empty"
-    name, keep = table.name(candidate.column).strip(), "List the columns in `features` to use it"
-    numbering, naming = _ROW_NUMBER.fullmatch(fold(name)), _ID.fullmatch(name)
-    if not name:
-        return "it has no name, like the row numbers that data frames write"
-    if (numbering or naming) and np.array_equal(values, np.round(values), equal_nan=True):
-        distinct = len(np.unique(values))
-        if distinct == len(values) or (naming and distinct > max(FEW, len(values) / 2)):
-            return f"it is {'an id' if naming else 'a row number'}. {keep}"
-    first, count = values[0], len(values)
-    if candidate.is_alone or count < FEW or first not in (0, 1) or values[-1] != first + count - 1:
-        return None
-    return f"it counts the rows. {keep}" if (np.diff(values) == 1).all() else None
+    if not table.name(candidate.column).strip():
+        return Identifier("it has no name, like the row numbers that data frames write")
+    return None if candidate.is_typed else numeric_id(table, candidate, values)
 
 
 def _median(values: Floats) -> Any:
@@ -203,7 +304,7 @@ def _median(values: Floats) -> Any:
     return ordered[middle] / 2 + ordered[-1 - middle] / 2
 
 
-def _check_size(name: str, size: float, deviation: float, will_be_squared: bool) -> None:
+def check_magnitude(name: str, size: float, deviation: float, will_be_squared: bool) -> None:
     if not size < 1e300 or deviation < 1e-300:
         hint = "Change its unit"
     elif will_be_squared and (size > _SQUARABLE or deviation < 1 / _SQUARABLE):

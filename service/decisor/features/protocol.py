@@ -5,8 +5,8 @@ Its part in fitting is `dataset.TrainingColumns`.
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, ClassVar, NamedTuple, Self, TypeAlias
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Annotated, Any, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +14,12 @@ from pydantic import Field, PlainValidator
 
 from decisor.engine.result import Label
 from decisor.engine.scorer import Block
+from decisor.errors import InvalidError
 from decisor.fields import Path, Schema, native
-from decisor.table import Cell, Floats, Table
+from decisor.table import Cell, Floats, Table, join_refusals
 
+Item = TypeVar("Item")
+Read = TypeVar("Read")
 States: TypeAlias = NDArray[np.uint8]  # (N × features), a `State` for each cell
 
 
@@ -66,7 +69,7 @@ class GroupEncoder(ABC):
     def read(self, table: Table, columns: Sequence[int], checked: bool) -> NDArray[Any]:
         """The cells of these columns, as an array of any type with one row for each sample.
 
-        Unless `checked`, a bad cell may be left for `encode` to mark as `INVALID`.
+        Unless `checked`, no cell is refused: `encode` marks a bad one as `INVALID`.
         """
 
     @abstractmethod
@@ -83,8 +86,6 @@ class GroupEncoder(ABC):
 
 class Feature(Schema):
     """One entry of a document's `features`. A subclass gives `type` its name as the default."""
-
-    has_axis: ClassVar[bool] = False  # whether one number can stand for a value in a plot
 
     type: str
     name: Name = Field(examples=["age"])
@@ -111,6 +112,11 @@ class Feature(Schema):
         dense, coded, sparse = self.layout
         return dense + sum(coded) + sparse
 
+    @property
+    def has_axis(self) -> bool:
+        """Whether one number can stand for a value in a plot."""
+        return False
+
     def replacement(self, state: int) -> Cell | None:
         """The value that was used for a `FILLED` or `POOLED` cell."""
         return self.fill
@@ -130,6 +136,23 @@ class Feature(Schema):
 
     def from_axis(self, position: float) -> Cell:
         return position
+
+    def stand_in(self, typical: object) -> Any:
+        """The value that a plot holds a feature without an axis at. `typical` may be anything."""
+        return typical if isinstance(typical, str) else self.fill or ""
+
+
+def each_column(read: Callable[[Item], Read], items: Iterable[Item]) -> list[Read]:
+    """`read` for every item. If any are refused, one error lists the faults of them all."""
+    found, errors = [], []
+    for item in items:
+        try:
+            found.append(read(item))
+        except InvalidError as error:
+            errors.append(error)
+    if errors:
+        raise join_refusals(errors)
+    return found
 
 
 def frobenius(x: Floats) -> float:

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from decisor.engine.result import Fills
 from decisor.engine.scorer import Mask
-from decisor.table import Table
+from decisor.table import Coded, Indices, Table
+from decisor.table.cells import MISSING, brief
 
 
 @dataclass(slots=True)
@@ -16,19 +18,29 @@ class Samples:
     rows: int
     values: list[NDArray[Any]]  # for each of the encoder's groups, one row for each sample
     sources: Sequence[tuple[Table, Sequence[int]]] = ()  # each table, and its features' columns
+    keeps_invalid: bool = False  # a bad cell makes its row undecided, and is not refused
+    ragged: Mask | None = None  # the rows of the wrong shape, if they were kept
     first_row: int = 0  # in the sources
     _absent: dict[int, Mask | None] = field(default_factory=dict)
+    _raw: dict[tuple[int, int], Coded] = field(default_factory=dict)
 
     @classmethod
     def join(cls, parts: Sequence["Samples"]) -> "Samples":
         """Whole tables that one encoder has read, as one batch."""
         values = [np.concatenate(group) for group in zip(*(p.values for p in parts), strict=True)]
         sources = [source for part in parts for source in part.sources]
-        return cls(sum(part.rows for part in parts), values, sources)
+        whole = cls(sum(part.rows for part in parts), values, sources, parts[0].keeps_invalid)
+        if any(part.ragged is not None for part in parts):
+            whole.ragged = _joined([(part.ragged, part.rows) for part in parts])
+        return whole
 
     def take(self, rows: slice) -> "Samples":
         span, values = range(self.rows)[rows], [group[rows] for group in self.values]
-        return replace(self, rows=len(span), values=values, first_row=self.first_row + span.start)
+        ragged, first_row = (
+            None if self.ragged is None else self.ragged[rows],
+            self.first_row + span.start,
+        )
+        return replace(self, rows=len(span), values=values, ragged=ragged, first_row=first_row)
 
     @property
     def may_lack_keys(self) -> bool:
@@ -38,8 +50,36 @@ class Samples:
     def absent(self, feature: int) -> Mask | None:
         """The rows whose record lacks this feature's key, or None if there are none."""
         if feature not in self._absent:
-            masks = [(table.absent(at[feature]), table.rows) for table, at in self.sources]
-            whole = np.concatenate([np.zeros(n, np.bool_) if m is None else m for m, n in masks])
+            whole = _joined([(table.absent(at[feature]), table.rows) for table, at in self.sources])
             self._absent[feature] = whole if whole.any() else None
         mask = self._absent[feature]
         return None if mask is None else mask[self.first_row : self.first_row + self.rows]
+
+    def causes(self, blamed: Indices, is_missing: Mask, names: Sequence[str]) -> Fills:
+        """The `feature` and the `value` of each of `Assessment.blamed`."""
+        rows, features = blamed[0] + self.first_row, blamed[1]
+        ends = np.cumsum([table.rows for table, _ in self.sources])
+        sources = np.where(is_missing, -1, ends.searchsorted(rows, "right"))
+        keys = (sources + 1) * len(names) + features
+        order = keys.argsort(kind="stable")
+        entries: list[dict[str, Any]] = []
+        indices = np.empty(len(rows), np.intp)
+        for cells in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+            source, feature = int(sources[cells[0]]), int(features[cells[0]])
+            levels, codes = Coded([], np.full(len(cells), MISSING))
+            if source >= 0:
+                table, columns = self.sources[source]
+                if (source, feature) not in self._raw:
+                    self._raw[source, feature] = table.raw(columns[feature])
+                levels, codes = self._raw[source, feature]
+                codes = codes[rows[cells] - ends[source] + table.rows]
+            used, inverse = np.unique(codes, return_inverse=True)
+            indices[cells] = len(entries) + inverse
+            values = (None if code == MISSING else brief(levels[code]) for code in used.tolist())
+            entries += [{"feature": names[feature], "value": value} for value in values]
+        return Fills(np.array([blamed[0], indices]), entries)
+
+
+def _joined(masks: Sequence[tuple[Mask | None, int]]) -> Mask:
+    """Each mask comes with its length, since None stands for one that is all false."""
+    return np.concatenate([np.zeros(rows, np.bool_) if m is None else m for m, rows in masks])

@@ -2,63 +2,198 @@
 
 import re
 from collections import Counter
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from decisor.errors import InvalidError, counted, excerpt
+from decisor.errors import InvalidError, LimitError, counted, excerpt
 from decisor.features import FEATURE_TYPES
-from decisor.features.dataset import FEW, Candidate, Dataset, unfit
-from decisor.features.protocol import Feature
+from decisor.features.dataset import FEW, Candidate, Dataset, TrainingColumns, unfit
+from decisor.features.ids import Identifier
+from decisor.features.protocol import Feature, each_column
 from decisor.fields import refuse_option
 from decisor.learning.labels import Labelled, find_labels
 from decisor.learning.options import FitOptions
 from decisor.limits import Limits
-from decisor.table import Table
+from decisor.table import Cell, Indices, Table
+from decisor.table.cells import brief, plain
 
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*([eE][-+]?\d+)?")
+# The values of `types`, besides the feature types: those that set a field too, and those that
+# leave a column out.
+_VARIANTS = {
+    "date_day_first": {"type": "date", "order": "day_first"},
+    "date_month_first": {"type": "date", "order": "month_first"},
+    "number_decimal_point": {"type": "number", "decimal": "point"},
+    "number_decimal_comma": {"type": "number", "decimal": "comma"},
+}
+_UNUSED = {"id": Identifier("it was named as an id"), "ignore": "it was named to be ignored"}
 
 
-def build_dataset(table: Table, labels: Any, options: FitOptions, limits: Limits) -> Dataset:
+class Remembered(NamedTuple):
+    """What a refit knows of the live version's columns, by name."""
+
+    types: Mapping[str, str] = {}  # the option of its fit
+    features: Mapping[str, Mapping[str, Any]] = {}  # the `order` or `decimal` of each
+
+
+class _Plan(NamedTuple):
+    """What becomes of each column, before its cells are read in full."""
+
+    features: dict[int, dict[str, Any]]  # by column: the name, and the fields that the user set
+    by_type: dict[str, list[Candidate]]
+    left_out: dict[int, str]  # by the fit, with the reason
+    unwanted: dict[int, str]  # left out by the user
+    types: dict[str, str]  # the user's, including the inherited ones
+
+
+def known_types() -> list[str]:
+    """The values that `types` takes."""
+    return [*FEATURE_TYPES, *_VARIANTS, *_UNUSED]
+
+
+def build_dataset(
+    table: Table, labels: Any, options: FitOptions, limits: Limits, live: Remembered | None = None
+) -> Dataset:
     found = find_labels(table, labels, options.label)
     _check_classes(found, options, limits)
     labelled = np.flatnonzero(found.codes >= 0)
     rows = labelled if len(labelled) < table.rows else None
+    plan = _plan(table, found.column, options, live or Remembered())
+    _check_vectors(table, plan, limits)
+    read = each_column(lambda name: _read(table, plan, name, rows), plan.by_type)
+    groups = {group.type_name(): group for group in read if group.candidates}
+    columns, notes = _listed(table, found.column, plan), []
+    for column, reason in sorted(plan.left_out.items()):
+        name = plan.features.pop(column)["name"]
+        notes.append(f"Left out column {excerpt(name) if name else column + 1}: {reason}.")
+    _check_names(table, plan.features, notes)
+    if options.types is None and plan.types:
+        notes.append("Inherited `types` from the live version. To drop them, send types={}.")
+    label_name = None if found.column is None else table.name(found.column)
+    notes = found.notes() + notes
+    return Dataset(
+        groups, found.codes[labelled], found.levels, label_name, notes, columns, plan.types
+    )
 
-    features = _candidates(table, found.column, options)
-    categorical = _find(table, features, options.categorical, "categorical")
+
+def describe_columns(
+    table: Table, labels: Any, options: FitOptions, limits: Limits, live: Remembered | None = None
+) -> dict[str, Any]:
+    """The columns as a fit would take them. What would stop the fit is a column's `problem`."""
+    label, classes, notes, problems = None, None, [], {}
+    try:
+        found = find_labels(table, labels, options.label)
+        label = found.column
+        _check_classes(found, options, limits)
+        classes = found.levels
+    except (InvalidError, LimitError) as error:
+        if not table.rows:
+            raise
+        notes.append(error.detail)
+    plan = _plan(table, label, options, live or Remembered())
+    _check_vectors(table, plan, limits)
+    for name, candidates in plan.by_type.items():
+        try:
+            _read(table, plan, name, None)
+        except InvalidError:
+            for candidate in candidates:
+                try:
+                    plan.left_out.update(FEATURE_TYPES[name].read(table, [candidate], None)[1])
+                except InvalidError as error:
+                    problems[candidate.column] = error.detail
+    columns = _listed(table, label, plan)
+    return {
+        "rows": table.rows,
+        "label": None if label is None else table.name(label),
+        "classes": classes,
+        "columns": [entry | {"problem": problems.get(at)} for at, entry in enumerate(columns)],
+        "notes": [*table.notes, *notes],
+    }
+
+
+def _plan(table: Table, label: int | None, options: FitOptions, live: Remembered) -> _Plan:
+    features = _candidates(table, label, options)
+    ignored = _find(table, features, options.ignore, "ignore")
+    chosen = dict.fromkeys(_find(table, features, options.categorical, "categorical"), "category")
+    types = {}
+    if options.types is None and not options.features:
+        free = ((c, f["name"]) for c, f in features.items() if c not in chosen)
+        types = {column: live.types[name] for column, name in free if name in live.types}
+    for name, value in (options.types or {}).items():
+        if value not in (known := known_types()):
+            refuse_option(
+                "types", f"Set {excerpt(name)} to one of {', '.join(known)}, not {excerpt(value)}."
+            )
+        types |= dict.fromkeys(_find(table, features, [name], "types") & features.keys(), value)
+    chosen |= types | dict.fromkeys(ignored, "ignore")
+    by_name = {features[column]["name"]: value for column, value in types.items()}
+    unwanted = {c: _UNUSED[value] for c, value in chosen.items() if value in _UNUSED}
+    features = {column: given for column, given in features.items() if column not in unwanted}
+
     by_type: dict[str, list[Candidate]] = {name: [] for name in FEATURE_TYPES}
     left_out: dict[int, str] = {}
     for order, (column, given) in enumerate(features.items()):
-        is_category = column in categorical or "categories" in given
-        chosen = given.get("type", "category" if is_category else None)
+        given |= _VARIANTS.get(chosen.get(column, ""), {})
+        name = given.get("type") or ("category" if "categories" in given else chosen.get(column))
+        is_typed, is_listed = bool(name), bool(options.features)
+        remembered = live.features.get(given["name"], {})
         candidate = Candidate(
-            order, column, given, bool(chosen), bool(options.features), len(features) == 1
+            order, column, given, is_typed, is_listed, len(features) == 1, remembered
         )
-        name = chosen or _recognised(table, column)
-        if column in table.index_columns and not (chosen or options.features):
-            left_out[column] = (
-                "it is a data frame's index. List the columns in `features` to use it"
+        if column in table.index_columns and not (is_typed or is_listed):
+            left_out[column] = Identifier(
+                "it is a data frame's index. To use it, give it a type in `types`"
             )
-        elif name or options.features:  # reading refuses a listed column that fits no type
-            by_type[name or "category"].append(candidate)
+        elif (name := name or _recognised(table, column)) or is_listed:
+            by_type[name or "category"].append(candidate)  # which refuses a column of no type
         else:
-            left_out[column] = "it holds lists or objects. Give each value a column of its own"
+            left_out[column] = (
+                "it holds lists or objects that are not vectors of one length. "
+                "Give each value a column of its own"
+            )
+    by_type = {name: candidates for name, candidates in by_type.items() if candidates}
+    return _Plan(features, by_type, left_out, unwanted, by_name)
 
-    groups = {}
-    for name, candidates in by_type.items():
-        if candidates:
-            group, reasons = FEATURE_TYPES[name].read(table, candidates, rows)
-            left_out |= reasons
-            if group.candidates:
-                groups[name] = group
-    notes = []
-    for column, reason in sorted(left_out.items()):
-        name = features.pop(column)["name"]
-        notes.append(f"Left out column {excerpt(name) if name else column + 1}: {reason}.")
-    _check_names(table, features, notes)
-    label_name = None if found.column is None else table.name(found.column)
-    return Dataset(groups, found.codes[labelled], found.levels, label_name, found.notes() + notes)
+
+def _check_vectors(table: Table, plan: _Plan, limits: Limits) -> None:
+    """A missing vector takes no room in a request, but its whole length in the matrix."""
+    vectors = plan.by_type.get("vector", ())
+    width = sum(c.given.get("length") or table.vector_length(c.column) or 0 for c in vectors)
+    limits.check("features", width, "numbers in the vectors of a row", "Use shorter vectors")
+    limits.check("cells", width * table.rows, "numbers in vectors", "Send fewer rows")
+
+
+def _read(table: Table, plan: _Plan, type_name: str, rows: Indices | None) -> TrainingColumns:
+    group, reasons = FEATURE_TYPES[type_name].read(table, plan.by_type[type_name], rows)
+    plan.left_out.update(reasons)
+    return group
+
+
+def _listed(table: Table, label: int | None, plan: _Plan) -> list[dict[str, Any]]:
+    """`Dataset.columns`."""
+    types = {each.column: name for name, candidates in plan.by_type.items() for each in candidates}
+    reasons, entries = plan.left_out | plan.unwanted, []
+    for column in range(table.width):
+        reason = reasons.get(column, None if column in types else "it is not in `features`")
+        kind = ("id" if isinstance(reason, Identifier) else "ignore") if reason else types[column]
+        entries.append(
+            {
+                "name": plan.features.get(column, {}).get("name", table.name(column)),
+                "type": "label" if column == label else kind,
+                "examples": _examples(table, column),
+                "left_out": f"{reason[0].upper()}{reason[1:]}."
+                if reason and column != label
+                else None,
+            }
+        )
+    return entries
+
+
+def _examples(table: Table, column: int) -> list[Cell]:
+    cells = dict.fromkeys(cell for cell in table.head(column, FEW) if cell not in (None, ""))
+    return [brief(plain(cell)) for cell in list(cells)[:3] if cell is not None]
 
 
 def _recognised(table: Table, column: int) -> str | None:
@@ -103,9 +238,7 @@ def _candidates(table: Table, label: int | None, options: FitOptions) -> dict[in
             f"There are {counted(len(named), 'name')} for {counted(len(columns), 'column')}. "
             "Give one for each column but the label.",
         )
-    features = dict(zip(columns, named, strict=True))
-    ignored = _find(table, features, options.ignore, "ignore")
-    return {column: feature for column, feature in features.items() if column not in ignored}
+    return dict(zip(columns, named, strict=True))
 
 
 def _find(

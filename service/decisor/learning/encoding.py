@@ -19,9 +19,10 @@ class LearnedFeatures(NamedTuple):
 
 def learn_features(data: Dataset, options: FitOptions) -> LearnedFeatures:
     notes: list[str] = []
-    wanted, found = _preprocessing(options, notes), {}
+    wanted, found = _preprocessing(data, options, notes), {}
     for group in data.groups.values():
-        for candidate, learned in zip(group.candidates, group.learn(wanted, notes), strict=True):
+        results = group.learn(wanted, notes)
+        for candidate, learned in zip(group.candidates, results, strict=True):
             name = {"name": candidate.given["name"]}
             found[candidate.order] = name | learned.fields | candidate.given, learned.statistics
     ordered = [found[order] for order in sorted(found)]
@@ -46,7 +47,7 @@ def _encoder(features: list[dict[str, Any]]) -> Encoder:
     raise invalid(faults, "invalid_option")
 
 
-def _preprocessing(options: FitOptions, notes: list[str]) -> Preprocessing:
+def _preprocessing(data: Dataset, options: FitOptions, notes: list[str]) -> Preprocessing:
     method, basis = options.chosen, options.basis or {}
     assert method is not None  # `auto` has chosen by now
     standardise = method.scales and options.scale is not False
@@ -61,4 +62,6 @@ def _preprocessing(options: FitOptions, notes: list[str]) -> Preprocessing:
         center_distant=(options.degree or 1) > 1 or basis.get("type") == "polynomial",
         squares_values=not (standardise or method.takes_missing or method.name == "knn"),
         fill=not method.takes_missing,
+        mark_missing=options.missing == "learn",
+        labels=data.labels,
     )

@@ -9,6 +9,7 @@ import numpy as np
 from decisor.errors import ConflictError, Fault, pointer
 from decisor.features.dataset import Dataset
 from decisor.fit_options import INHERITED
+from decisor.learning.columns import Remembered, known_types
 from decisor.learning.options import FitOptions, one_of
 from decisor.models.document import Reject
 from decisor.table import Floats
@@ -23,6 +24,7 @@ class Inheritance:
     settings: dict[str, Any]  # as plain JSON, without those that the request replaces or clears
     distance_units: object
     doubtful_rows: int | None  # if the priors may be either a user's or an estimate: the fit's rows
+    columns: Remembered
 
     @classmethod
     def of(
@@ -37,7 +39,8 @@ class Inheritance:
                 del settings["priors"]
             elif estimated is None:
                 doubtful_rows = _fit_facts(live)["rows"]
-        return cls(live["version"], list(classes), settings, _distance_units(live), doubtful_rows)
+        units, columns = _distance_units(live), _remembered(live)
+        return cls(live["version"], list(classes), settings, units, doubtful_rows, columns)
 
     def apply(self, options: FitOptions, data: Dataset) -> tuple[FitOptions, list[str]]:
         """The options with the inherited settings, and a note that lists those settings."""
@@ -91,6 +94,15 @@ class Inheritance:
 def _fit_facts(document: Mapping[str, Any]) -> Mapping[str, Any]:
     facts = (document.get("metadata") or {}).get("fit")
     return facts if isinstance(facts, dict) else {}
+
+
+def _remembered(document: Mapping[str, Any]) -> Remembered:
+    types = _fit_facts(document).get("types")
+    features = (each for each in document.get("features") or () if not isinstance(each, str))
+    return Remembered(
+        {n: t for n, t in types.items() if t in known_types()} if isinstance(types, dict) else {},
+        {f["name"]: {key: f[key] for key in ("order", "decimal") if key in f} for f in features},
+    )
 
 
 def _were_estimated(priors: list[float], facts: Mapping[str, Any]) -> bool | None:

@@ -119,8 +119,9 @@ class ModelDocument(Schema):
         check_distinct(classes, "class", "classes")
         if self.features is None:
             limits.check("features", self.columns(), "features", "Use fewer")
+        width = sum(1 if isinstance(each, str) else each.width for each in self.features or ())
+        limits.check("features", width, "encoded columns", "Use fewer")
         encoder = self.encoder()
-        limits.check("features", encoder.width, "encoded columns", "Use fewer")
         self.check_parameters(encoder, classes, limits)
         self.check_policy(self.loss is not None, self.reject)
         if self.loss is not None:

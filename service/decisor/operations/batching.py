@@ -41,7 +41,7 @@ class Batcher:
         context: RequestContext,
     ) -> asyncio.Future[Result]:
         """The result that this table would get alone. Requests with one `key` share a call."""
-        samples = classifier.encoder.read(table, classifier.classes)
+        samples = classifier.read(table, options)
         loop = asyncio.get_running_loop()
         if key not in self.queues:
             self.queues[key] = []

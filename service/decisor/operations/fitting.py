@@ -47,8 +47,9 @@ def fit_in_subprocess(
     table: Table, labels: Any, plan: FitPlan, limits: Limits, stop: threading.Event | None
 ) -> Fitted:
     """Bad input is refused here, before a process is needed."""
-    data = build_dataset(table, labels, plan.options, limits)
-    options, live = resolve_options(data, plan.options), plan.inheritance
+    live = plan.inheritance
+    data = build_dataset(table, labels, plan.options, limits, live.columns if live else None)
+    options = resolve_options(data, plan.options)
     if live is None:
         return _workers.run(train, data, options, limits, limits=limits, stop=stop)
     options, notes = live.apply(options, data)

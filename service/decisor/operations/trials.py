@@ -164,7 +164,7 @@ class Comparer:
             sleep(0)  # lets the event loop have the interpreter between two requests
             try:
                 if reads_alike(each.table, served.classifier, other):
-                    parts.append(other.encoder.read(each.table, other.classes))
+                    parts.append(other.read(each.table, options))
                     answers.append(each.indices)
             except DecisorError:
                 continue

@@ -31,6 +31,7 @@ class Extents:
     is_measured: bool  # the ranges come from a fit or a likelihood, and are not guesses
     landmarks: Landmarks | None  # few enough to draw
     landmark_count: int
+    stand_ins: dict[int, Any]  # by column, a typical value of each feature that has no axis
 
 
 def extents_of(classifier: Classifier) -> Extents:
@@ -58,7 +59,15 @@ def extents_of(classifier: Classifier) -> Extents:
     low, high, typical = np.clip(known, -FARTHEST / 4, FARTHEST / 4)
     typical = np.where(np.isnan(typical), _defaults(classifier.encoder), typical)
     unit = classifier.encoder.scale[classifier.encoder.starts]
-    return Extents(low, high, typical, np.minimum(unit, 1e280), is_measured, marks, count)
+    stand_ins = {
+        column: feature.stand_in(_as_dict(fitted.get(feature.name)).get("typical"))
+        for column, feature in enumerate(features)
+        if not feature.has_axis
+    }
+    typical[list(stand_ins)] = 0
+    return Extents(
+        low, high, typical, np.minimum(unit, 1e280), is_measured, marks, count, stand_ins
+    )
 
 
 def as_value(feature: Feature, given: object) -> float:

@@ -137,7 +137,8 @@ def _around_boundaries(slicer: Slicer, axes: list[Axis], unknown: list[int]) -> 
     classifier = slicer.classifier
     if len(unknown) < len(axes) or len(classifier.classes) > _MOST_BOUNDARY_CLASSES:
         return None
-    if classifier.categories or getattr(classifier.document, "basis", None):
+    is_plain = classifier.encoder.all_numbers and not classifier.encoder.categorical
+    if not is_plain or getattr(classifier.document, "basis", None):
         return None
     try:
         planes = np.array(

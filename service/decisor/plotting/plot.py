@@ -10,6 +10,7 @@ import numpy as np
 
 from decisor.classifier import NO_OPTIONS, Classifier, Options
 from decisor.errors import InvalidError, excerpt, pointer
+from decisor.features.encoder import Encoder
 from decisor.features.protocol import Feature
 from decisor.limits import NO_LIMITS, Limits
 from decisor.plotting.axes import Axis, CategoryAxis, as_text
@@ -21,7 +22,7 @@ from decisor.plotting.slicing import Slicer
 from decisor.plotting.style import colour
 from decisor.plotting.tracing import trace
 from decisor.plotting.view import View
-from decisor.table import Floats
+from decisor.table import as_table
 from decisor.table.matching import listing
 
 _MOST_HELD_NAMED = 12
@@ -44,21 +45,23 @@ def plot(
 ) -> Plot:
     """Draw what `classifier` answers under `options`. Thread-safe."""
     features = classifier.encoder.features
-    for feature in features:
-        if not feature.has_axis:
-            raise InvalidError(f"A model with a {feature.type} feature cannot be plotted.")
+    if not any(feature.has_axis for feature in features):
+        raise InvalidError(
+            "A plot needs a number or a category to lay along an axis, and this model has none."
+        )
     extents = extents_of(classifier)
-    chosen = _held_values(classifier, view)
+    stand_ins = dict(extents.stand_ins)
+    chosen = _held_values(classifier, view, stand_ins)
     held = extents.typical.copy()
     held[list(chosen)] = list(chosen.values())
-    slicer = Slicer(classifier, options, held, limits, stop)
+    slicer = Slicer(classifier, options, held, limits, stop, stand_ins)
     columns = _columns(slicer, extents, view, list(chosen))
     axes = frame_axes(slicer, extents, columns, [view.x_range, view.y_range])
     x, y = axes[0], axes[1] if len(axes) > 1 else None
     marks = _marks(extents, axes)
     others = [i for i in dict.fromkeys([*chosen, *range(len(features))]) if i not in columns]
     notes = [
-        *_held_note([features[i] for i in others], held[others]),
+        *_held_note([(features[i].name, _value(features, stand_ins, i, held[i])) for i in others]),
         *_marks_note(extents, marks, bool(others)),
         *_categories_notes(classifier, axes),
     ]
@@ -70,12 +73,16 @@ def plot(
         "x": x.plain(),
         "y": y and y.plain(),
         "typical": [
-            f.from_axis(at) for f, at in zip(features, extents.typical.tolist(), strict=True)
+            _value(features, extents.stand_ins, *each) for each in enumerate(extents.typical)
         ],
         "colours": list(map(colour, range(len(classifier.classes)))),
         "notes": notes,
     }
     return Plot(image, facts)
+
+
+def _value(features: Sequence[Feature], stand_ins: dict[int, Any], column: int, at: float) -> Any:
+    return stand_ins[column] if column in stand_ins else features[column].from_axis(float(at))
 
 
 def _refusal(detail: str, *path: str) -> InvalidError:
@@ -90,11 +97,19 @@ def _column(classifier: Classifier, name: str, *path: str) -> int:
     return classifier.features.index(name)
 
 
-def _held_values(classifier: Classifier, view: View) -> dict[int, float]:
+def _held_values(classifier: Classifier, view: View, stand_ins: dict[int, Any]) -> dict[int, float]:
+    """The positions that the caller holds features at. It updates `stand_ins` too."""
     values = {}
     for name, given in (view.hold or {}).items():
         column = _column(classifier, name, "hold", name)
         feature = classifier.encoder.features[column]
+        if column in stand_ins:
+            try:
+                Encoder([feature]).read(as_table([[given]]), ())
+            except InvalidError as error:
+                raise _refusal(error.errors[0]["detail"], "hold", name) from None
+            stand_ins[column], values[column] = given, 0.0
+            continue
         values[column] = as_value(feature, given)
         if np.isnan(values[column]):
             wanted = "a number within ±1e300"
@@ -110,14 +125,21 @@ def _columns(slicer: Slicer, extents: Extents, view: View, held: list[int]) -> l
     classifier = slicer.classifier
     sides = {"x": view.x, "y": view.y}
     named = {s: _column(classifier, name, s) for s, name in sides.items() if name is not None}
-    if len(classifier.features) == 1:
+    usable = [
+        column for column in range(len(classifier.features)) if column not in slicer.stand_ins
+    ]
+    for side, column in named.items():
+        if column not in usable:
+            name = excerpt(classifier.features[column])
+            raise _refusal(f"{name} has no axis. Choose a number or a category, and hold it.", side)
+    if len(usable) == 1:
         if "y" in named or view.y_range:
             option = "y" if "y" in named else "y_range"
             raise _refusal("The model has one feature, which goes across. Leave this out.", option)
-        named["x"] = 0
+        named["x"] = usable[0]
     elif len(named) < 2:
         fixed = list(named.values())
-        free = [column for column in range(len(classifier.features)) if column not in fixed]
+        free = [column for column in usable if column not in fixed]
         if len(unheld := sorted(set(free) - set(held))) + len(fixed) >= 2:
             free = unheld
         best = best_features(slicer, extents, free, fixed)
@@ -147,13 +169,13 @@ def _marks(extents: Extents, axes: Sequence[Axis]) -> Marks | None:
     return Marks(places[in_view], classes[in_view])
 
 
-def _held_note(features: Sequence[Feature], values: Floats) -> list[str]:
+def _held_note(held: Sequence[tuple[str, Any]]) -> list[str]:
     named = [
-        f"{feature.name} = {as_text(feature.from_axis(value))}"
-        for feature, value in zip(features[:_MOST_HELD_NAMED], values.tolist(), strict=False)
+        f"{name} = {'a list' if isinstance(value, list) else as_text(value)[:60]}"
+        for name, value in held[:_MOST_HELD_NAMED]
     ]
-    if len(features) > len(named):
-        named.append(f"and {len(features) - len(named):,} more features")
+    if len(held) > len(named):
+        named.append(f"and {len(held) - len(named):,} more features")
     return [f"Held at {', '.join(named)}."] if named else []
 
 

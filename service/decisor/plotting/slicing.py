@@ -1,9 +1,10 @@
 """A plane through a model's feature space, classified by the same path as any request."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,13 @@ _WORK_PER_CELL = 100  # to lay a sample out and encode it
 _FEWEST_POINTS, _MOST_POINTS = 1_500, 150_000
 
 
+class _Points(ArrayTable):
+    """Positions on the features' axes. A vector has no axis, and is the same in every row."""
+
+    def vectors(self, column: int, length: int, checked: bool = True) -> Floats:
+        return np.broadcast_to(np.array(self._known_levels[column], float), (self.rows, length))
+
+
 @dataclass(frozen=True)
 class Slicer:
     classifier: Classifier
@@ -27,12 +35,14 @@ class Slicer:
     held: Floats  # one value for each feature
     limits: Limits
     stop: threading.Event | None
+    stand_ins: Mapping[int, Any]  # by column, the values of features that have no axis
 
     @cached_property
     def categories(self) -> dict[int, Sequence[Cell]]:
-        """The categories of each categorical feature, by column."""
+        """The categories of each categorical feature, by column. A stand-in is its only one."""
         known, names = self.classifier.categories, self.classifier.features
-        return {i: known[name] for i, name in enumerate(names) if name in known}
+        categories = {i: known[name] for i, name in enumerate(names) if name in known}
+        return {**categories, **{column: [value] for column, value in self.stand_ins.items()}}
 
     @cached_property
     def budget(self) -> int:
@@ -55,8 +65,10 @@ class Slicer:
         return found
 
     def classify(self, matrix: Floats, options: Options) -> Result:
-        table = ArrayTable(matrix, finite=True, levels=self.categories)
+        table = _Points(matrix, finite=True, levels=self.categories)
         return self.classifier.run(table, options, RequestContext(self.limits, self.stop))
 
     def _row_cells(self) -> int:
-        return len(self.held) + len(self.classifier.classes)
+        return max(len(self.held), len(self.classifier.encoder.numeric_at)) + len(
+            self.classifier.classes
+        )

@@ -17,9 +17,12 @@ from decisor.table.cells import (
     Floats,
     Indices,
     Lookup,
+    category_key,
     integers_if_plain,
+    merge_spellings,
     spelling,
     tidy,
+    without_missing_words,
 )
 from decisor.table.lists import Lists
 from decisor.table.matching import by_name, fold, listing, positions
@@ -28,9 +31,13 @@ from decisor.table.refusals import BadCellsError
 __all__ = ["Cell", "Coded", "Floats", "Indices", "Table"]
 
 _FLOAT = np.dtype(np.float64)
-_COMPARED = 10_000  # levels searched for two that look alike
 _NOT_FEATURES = frozenset({"", "id", "index", "label", "class", "target"})
 NOT_FINITE = "this number is infinite or too large. Send a finite one, or null for a missing value."
+
+
+def _integer_or_text(text: str) -> Cell:
+    (whole,) = integers_if_plain([category_key(text)])
+    return whole if isinstance(whole, int) else text
 
 
 class Table(ABC):
@@ -222,7 +229,9 @@ class Table(ABC):
             return self._match_by_position(names, classes, label)
         return self._match_by_name(self.names, names, label)
 
-    def codes(self, column: int, categories: Sequence[Cell] | Lookup) -> Indices:
+    def codes(
+        self, column: int, categories: Sequence[Cell] | Lookup, checked: bool = True
+    ) -> Indices:
         """Each row's index into `categories`: -1 if missing, -2 for anything else."""
         known = categories if isinstance(categories, Lookup) else Lookup(categories)
 
@@ -232,7 +241,7 @@ class Table(ABC):
             index = known.find(cell, self.is_text)
             return MISSING if index == UNKNOWN and self._is_missing(cell) else index
 
-        coded = self.cells(column)
+        coded = self.cells(column) if checked else self.raw(column)
         return coded.recode(map(code, coded.levels))
 
     def code_columns(self, columns: Sequence[int], lookups: Sequence[Lookup]) -> Indices:
@@ -255,6 +264,7 @@ class Table(ABC):
         """
         coded = self.cells(column)
         cells = [None if cell == "" else cell for cell in map(self._tidy, coded.levels)]
+        cells = without_missing_words(cells, classes or ())
         if not classes:
             self._check_labels(column, coded, cells, None)
             return self._settle(column, coded, cells)
@@ -263,9 +273,9 @@ class Table(ABC):
         new: Sequence[Cell | None]
         new = [cell if at == UNKNOWN else None for cell, at in zip(cells, found, strict=True)]
         if self.is_text and type(classes[0]) is int:
-            new = [integers_if_plain([cell])[0] for cell in new]
+            new = [None if cell is None else _integer_or_text(str(cell)) for cell in new]
         self._check_labels(column, coded, new, classes[0])
-        added = coded.merge(new)
+        added, _ = merge_spellings(coded, new, False)
         codes = coded.recode(found)
         unknown = codes == UNKNOWN
         codes[unknown] = len(classes) + added.codes[unknown]
@@ -342,16 +352,12 @@ class Table(ABC):
         return self._tidy(cell) in MISSING_WORDS if self.is_text else cell == ""
 
     def _settle(self, column: int, coded: Coded, cells: Sequence[Cell | None]) -> Coded:
-        settled = coded.merge(integers_if_plain(cells) if self.is_text else cells)
-        seen: dict[str, Cell] = {}
-        for level in settled.levels[:_COMPARED]:
-            key = fold(str(level)).rstrip(".")
-            if len(key) > 1 and seen.setdefault(key, level) != level:
-                self.note(
-                    f"Column {excerpt(self.name(column))} has both {excerpt(seen[key])} and "
-                    f"{excerpt(level)}. They were kept apart: spell them alike if they are one."
-                )
-                break
+        settled, merged = merge_spellings(coded, cells, self.is_text)
+        if merged:
+            self.note(
+                f"In column {excerpt(self.name(column))}, spellings such as {excerpt(merged[1])} "
+                f"and {excerpt(merged[0])} were taken as one."
+            )
         return settled
 
     def _check_labels(

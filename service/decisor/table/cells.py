@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from operator import getitem
 from typing import Any, NamedTuple, TypeAlias
@@ -23,6 +23,9 @@ FEW_ROWS = 64  # up to here, looking up each cell is quicker than finding the di
 _BLOCK = 2**16
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,18})[.,]0{1,2}")
+_NUMERIC_LABEL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?|true|false")
+_ALPHABET = 10  # with more letters than this in both cases, the case is what tells them apart
+_BRIEF = 200  # characters
 
 
 class Coded(NamedTuple):
@@ -67,6 +70,60 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text).strip().strip("\0\ufeff\u200b")
 
 
+def brief(cell: Cell) -> Cell:
+    """A cell as an answer quotes it: short, and within what JSON's numbers hold."""
+    if isinstance(cell, str) or not abs(cell) < 2**63:
+        text = str(cell)[: _BRIEF + 1].encode(errors="replace").decode()
+        return text if len(text) <= _BRIEF else f"{text[:_BRIEF]}…"
+    return cell
+
+
+def category_key(text: str) -> str:
+    """What spellings of one category share: not case, spaces, Unicode forms, a period or `.0`."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", tidy(text)).casefold()
+    key = " ".join(text.lower().split())
+    key = key.removesuffix(".").rstrip() or key
+    whole = key.endswith("0") and _WHOLE.fullmatch(key)
+    return whole[1] if whole else key
+
+
+def merge_spellings(
+    coded: Coded, cells: Sequence[Cell | None], is_text: bool
+) -> tuple[Coded, tuple[Cell, Cell] | None]:
+    """As `coded.merge(cells)`, but texts with one key become the most common of them.
+
+    In a text file, a column of whole numbers becomes integers. Also gives two texts that were
+    merged, if any were.
+    """
+    exact = coded.merge(cells)
+    levels = exact.levels
+    keys = [category_key(cell) if isinstance(cell, str) else cell for cell in levels]
+    if is_text and (integers := integers_if_plain(keys)) is not keys:
+        return exact.merge(integers), None
+    letters = [key for key in keys if isinstance(key, str) and len(key) == 1]
+    if len(set(keys)) == len(keys) or len(letters) - len(set(letters)) > _ALPHABET:
+        return exact, None
+    counts = np.bincount(exact.codes + 1, minlength=len(levels) + 1)[1:]
+    usual = {keys[at]: levels[at] for at in np.argsort(-counts, kind="stable")[::-1].tolist()}
+    pairs = ((usual[key], level) for key, level in zip(keys, levels, strict=True))
+    return exact.merge([usual[key] for key in keys]), next(p for p in pairs if p[0] != p[1])
+
+
+def without_missing_words(
+    cells: Sequence[Cell | None], classes: Sequence[Cell]
+) -> list[Cell | None]:
+    """Among labels that are numbers or truth values, NA is missing. Among words it is a class."""
+    is_word = [isinstance(c, str) and tidy(c) in MISSING_WORDS and c not in classes for c in cells]
+    others = [
+        cell for cell, word in zip(cells, is_word, strict=True) if not word and cell is not None
+    ]
+    keys = {category_key(spelling(cell)) for cell in [*others, *classes]}
+    if len(keys) < 2 or not all(map(_NUMERIC_LABEL.fullmatch, keys)):
+        return list(cells)
+    return [None if word else cell for cell, word in zip(cells, is_word, strict=True)]
+
+
 def integers_if_plain(cells: Sequence[Cell | None]) -> Sequence[Cell | None]:
     if all(cell is None or _PLAIN_INTEGER.fullmatch(str(cell)) for cell in cells):
         return [None if cell is None else int(cell) for cell in cells]
@@ -74,7 +131,10 @@ def integers_if_plain(cells: Sequence[Cell | None]) -> Sequence[Cell | None]:
 
 
 class Lookup:
-    """Finds cells among known categories or classes: by value, or else by spelling."""
+    """Finds cells among known categories or classes: by value, by spelling, or by `category_key`.
+
+    Known ones that differ only in a way that a later step ignores must be matched by an earlier.
+    """
 
     def __init__(self, known: Sequence[Cell]):
         self._known = known
@@ -86,11 +146,17 @@ class Lookup:
 
     @cached_property
     def _spelled(self) -> dict[str, int]:
-        spelled: dict[str, int] = {}
-        for index, cell in enumerate(self._known):
-            text = _any_case_truth(tidy(spelling(cell)))
-            spelled[text] = UNKNOWN if text in spelled else index
-        return spelled
+        return self._index(lambda text: _any_case_truth(tidy(text)))
+
+    @cached_property
+    def _keyed(self) -> dict[str, int]:
+        return self._index(category_key)
+
+    def _index(self, key_of: Callable[[str], str]) -> dict[str, int]:
+        found: dict[str, int] = {}
+        for index, key in enumerate(map(key_of, map(spelling, self._known))):
+            found[key] = UNKNOWN if key in found else index
+        return found
 
     def find(self, cell: Cell, from_file: bool) -> int:
         text = spelling(cell)
@@ -98,8 +164,8 @@ class Lookup:
         index = self._exact.get(typed(cell), self._exact.get(typed(text)))
         if index is None:
             index = self._spelled.get(_any_case_truth(text))
-        if index is None and from_file and (whole := _WHOLE.fullmatch(text)):
-            index = self._exact.get(typed(int(whole[1])))  # 1.0, as pandas writes 1 beside NaN
+        if index is None and not (from_file and text in MISSING_WORDS):
+            index = self._keyed.get(category_key(text))
         return UNKNOWN if index is None else index
 
 

@@ -7,7 +7,6 @@ from pydantic import Field
 
 from decisor.errors import excerpt
 from decisor.features.encoder import Encoder
-from decisor.features.protocol import Layout
 from decisor.fields import (
     Matrices,
     Matrix,
@@ -171,31 +170,32 @@ class NaiveLikelihood(Schema):
 
     type: Literal["naive"]
     features: Annotated[list[NaiveFeature], Field(min_length=1), bounded_list("features")] = Field(
-        description="One for each feature. A categorical feature stays one feature."
+        description="One for each feature, or for each number and each part of a feature that has "
+        "several. A categorical feature stays one feature."
     )
 
     def columns(self, classes: int) -> int:
         return len(self.features)
 
     def check(self, encoder: Encoder, classes: int, limits: Limits) -> None:
-        if len(self.features) != len(encoder.names):
-            detail = f"Expected one for each of {len(encoder.names)} features"
+        if len(self.features) != len(encoder.variables):
+            detail = f"Expected one for each of {len(encoder.variables)} features"
             refuse(f"{detail}, not {len(self.features)}.", AT, "features")
-        for index, (part, feature) in enumerate(zip(self.features, encoder.features, strict=True)):
+        pairs = zip(self.features, encoder.variables, strict=True)
+        for index, (part, (span, is_coded)) in enumerate(pairs):
             path = AT, "features", index
-            if isinstance(part, GaussianFeature) and feature.layout == Layout(dense=1):
+            if isinstance(part, GaussianFeature) and not is_coded:
                 check_shape(part.means, (classes,), "one for each class", *path, "means")
                 check_shape(part.variances, (classes,), "one for each class", *path, "variances")
                 check_each(part.variances > 0, "A variance must be above 0.", *path, "variances")
-            elif isinstance(part, CategoricalFeature) and feature.layout == Layout(
-                coded=(feature.width,)
-            ):
-                shape, place = (classes, feature.width), (*path, "probabilities")
+            elif isinstance(part, CategoricalFeature) and is_coded:
+                shape, place = (classes, span.stop - span.start), (*path, "probabilities")
                 check_shape(part.probabilities, shape, "classes × categories", *place)
                 check_distribution(part.probabilities, *place)
             else:
+                name = encoder.names[encoder.feature_of_column[span.start]]
                 refuse(
-                    f"Use `categorical` if, and only if, the feature {excerpt(feature.name)} lists "
+                    f"Use `categorical` if, and only if, the feature {excerpt(name)} lists "
                     "`categories` in the model's `features`.",
                     *path,
                     "type",

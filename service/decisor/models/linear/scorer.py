@@ -56,7 +56,11 @@ class LinearScorer(Scorer):
         terms = basis.count if basis else len(encoder.names)
         outputs = len(functions) * (4 if self._pairs else 1)
         looked_up = 0 if basis else len(encoder.categorical) * len(functions)
-        numbers = terms + outputs + looked_up + (encoder.width if basis else 0)
+        numbers = (
+            outputs
+            + looked_up
+            + (terms + encoder.width if basis else max(terms, len(encoder.numeric_at)))
+        )
         least = basis.min_rows if basis else 1
         self.block_rows = rows_that_fit(numbers, max(least, 256))
         self.score_rows = rows_that_fit(numbers + (basis.score_floats if basis else 0), least)
@@ -125,14 +129,16 @@ class LinearScorer(Scorer):
         self, terms: Floats, block: Block, values: Floats, requested: Requested
     ) -> list[dict[str, Any]]:
         affine, names, encoder = self._affine, self._term_names, self._encoder
-        parts = np.empty((len(terms), len(affine.bias), len(names)))
+        parts = np.zeros((len(terms), len(affine.bias), len(names)))
         parts[..., -1] = affine.bias
-        if block.codes is None:
+        if self.basis or encoder.width == len(encoder.numeric_at) == len(encoder.names):
             np.multiply(terms[:, None], affine.weights, out=parts[..., :-1])
-        else:
-            parts[..., encoder.numeric_at] = terms[:, None] * affine.weights
+        else:  # a feature that has several columns is one term
+            for function, weights in enumerate(affine.weights):
+                np.add.at(parts[:, function].T, encoder.numeric_at, (terms * weights).T)
+        if block.codes is not None and not self.basis:
             looked_up = affine.table[block.codes + affine.starts]
-            parts[..., encoder.categorical_at] = looked_up.transpose(1, 2, 0)
+            np.add.at(parts.transpose(2, 0, 1), encoder.categorical_at, looked_up)
         if self.basis and not requested.sees_training_data:
             names, order, starts = self._public_terms
             parts = np.add.reduceat(parts[..., order], starts, axis=-1)

@@ -1,0 +1,216 @@
+"""Numbers written with a currency, a unit, a percent sign, thousands marks or brackets."""
+
+import math
+import re
+from functools import lru_cache, partial
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from decisor.errors import excerpt
+from decisor.features.dataset import Candidate, unfit
+from decisor.features.spellings import (
+    Digits,
+    Readings,
+    digits_in,
+    read_column,
+    refuse_rows,
+    shape_of,
+)
+from decisor.table import Cell, Floats, Table
+
+Mark: TypeAlias = Literal["point", "comma"]
+
+MARKS: dict[str, Mark] = {".": "point", ",": "comma"}
+_SIGNS = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "jpy": "¥", "inr": "₹", "rub": "₽"}
+_CURRENCY = (
+    r"[a-z]{0,2}[$¢£¤¥฿\u20a0-\u20c0]|usd|eur|gbp|jpy|inr|rub|chf|cad|aud|nzd|cny|hkd|sgd|sek|nok"
+    r"|dkk|pln|czk|huf|brl|mxn|zar|krw|aed|kr\.?|rs\.?|zł|kč|руб\.?|円|元"  # noqa: RUF001
+)
+# The patterns match shapes, in which every digit is 0.
+_AMOUNT = re.compile(
+    rf"(?P<start>[-+(]? ?(?P<before>{_CURRENCY})? ?[-+(]?) ?"
+    r"(?P<body>[.,]?0(?:[0.,' ]*0)?[.,]??|-)(?:e(?P<exponent>[-+]?00?))?"
+    rf"(?P<end>\)? ?(?P<after>%|{_CURRENCY}|°[cf]?|(?<= )[^\W\d]{{1,3}})? ?[-)]?)"
+)
+_NUMERALS = [
+    re.compile(
+        rf"(?:0{{1,3}}(?P<group>[{group}' ])000(?:(?P=group)000)*|(?P<lakh>00?(?:,00)+,000)|0*)"
+        rf"(?:[{mark}](?P<fraction>0*))?"
+    )
+    for mark, group in (".,", ",.")
+]
+_PLAIN_SIGNS = str.maketrans("−–’", "--'")
+
+
+class AmountSpelling(NamedTuple):
+    unit: str
+    sign: int
+    is_bracketed: bool  # or has its minus sign at the end, as accounts do
+    digits: slice
+    exponent: tuple[slice, int] | None  # its digits and its sign
+    decimals: tuple[
+        int | None, int | None
+    ]  # with a decimal point and a comma; None if neither fits
+    grouped: tuple[bool, bool]  # whether it then has thousands marks
+
+    @property
+    def is_amount(self) -> bool:
+        """Whether it is more than a number with one mark, which any table can read."""
+        has_sure_thousands = any(self.grouped) and None in self.decimals
+        return bool(self.unit) or self.is_bracketed or has_sure_thousands
+
+    def read(self, digits: Digits) -> tuple[Any, Any, Any]:
+        """The value with a decimal point, and with a decimal comma. Each is rounded only once."""
+        whole, shift = digits(self.digits), 2 * (self.unit == "%")
+        if self.exponent:
+            power = digits(self.exponent[0])
+            power = power.astype(object) if isinstance(power, np.ndarray) else power
+            whole, shift = (
+                (whole * 10**power, shift) if self.exponent[1] > 0 else (whole, shift + power)
+            )
+        values = []
+        for decimals, grouped in zip(self.decimals, self.grouped, strict=True):
+            value = math.inf if decimals is None else self.sign * whole / 10 ** (decimals + shift)
+            if grouped:  # 0,125 has no thousands mark
+                value = np.where(digits(slice(0, 1)) == 0, math.inf, value)
+            values.append(value)
+        return values[0], values[1], 0
+
+
+@lru_cache(1024)
+def parse_shape(shape: str) -> AmountSpelling | None:
+    match = _AMOUNT.fullmatch(shape.translate(_PLAIN_SIGNS))
+    if not match or (match["before"] and match["after"]):
+        return None
+    unit, body = match["before"] or match["after"] or "", match["body"]
+    signs = re.sub(r"[^-+()]", "", match["start"]) + "0" + re.sub(r"[^-()]", "", match["end"])
+    # Accounts write zero as a currency and a dash.
+    if signs not in ("0", "+0", "-0", "0-", "(0)") or (body == "-" and not unit):
+        return None
+    point, comma = (numeral.fullmatch(body.strip("-")) for numeral in _NUMERALS)
+    if not point and not comma:
+        return None
+    exponent = digits_in(match, "exponent")
+    return AmountSpelling(
+        _SIGNS.get(unit, unit.rstrip(".")),
+        1 if signs in ("0", "+0") else -1,
+        signs in ("0-", "(0)"),
+        slice(0, body.count("0")),
+        (exponent, -1 if "-" in match["exponent"] else 1) if exponent else None,
+        (point and len(point["fraction"] or ""), comma and len(comma["fraction"] or "")),
+        (bool(point and (point["group"] or point["lakh"])), bool(comma and comma["group"])),
+    )
+
+
+def spelling_of(cell: Cell) -> AmountSpelling | None:
+    return parse_shape(shape_of(cell)) if isinstance(cell, str) and len(cell) <= 100 else None
+
+
+def _in_unit(unit: str, shape: str) -> AmountSpelling | None:
+    found = parse_shape(shape)
+    return found if found and found.unit in ("", unit) else None
+
+
+def read_amounts(table: Table, column: int, mark: Mark, unit: str | None, checked: bool) -> Floats:
+    """A fitted column's numbers. A bad cell is refused if `checked`, or else inf.
+
+    A cell such as 1,300 is read by `mark` or refused, so other rows never change its value.
+    """
+    unit = shape_of(unit or "")
+    found = read_column(table, column, partial(_in_unit, _SIGNS.get(unit, unit)), True)
+    if table.decimal:
+        values: Floats = found.values[int(table.decimal == ",")]
+    else:
+        kept = int(mark == "comma")
+        values = np.where(np.isinf(found.values[kept]), found.values[1 - kept], found.values[kept])
+        if found.proven() == 1 - kept:
+            values[found.ambiguous] = math.inf
+    if checked:
+        _check(table, column, found, values, unit)
+    return values
+
+
+def settle(table: Table, candidate: Candidate, shared: str | None) -> tuple[Floats, dict[str, Any]]:
+    """A column's numbers, and the fields that say how it is written.
+
+    `shared` is the decimal mark that the table's other columns prove.
+    """
+    column, given = candidate.column, candidate.given
+    found = read_column(table, column, parse_shape, True)
+    units = list(dict.fromkeys(each.unit for each in found.spellings if each.unit))
+    unit = shape_of(given.get("unit") or "") or (units[0] if units else "")
+    unit = _SIGNS.get(unit, unit)
+    if set(units) - {unit}:
+        found = read_column(table, column, partial(_in_unit, unit), True)
+    proven = found.proven()
+    mark = (
+        given.get("decimal")
+        or MARKS.get(table.decimal or "")
+        or (MARKS.get(shared or "") if proven is None else MARKS[".,"[proven]])
+        or candidate.remembered.get("decimal")
+        or _usual_mark(table, candidate, found, unit)
+    )
+    index = int(mark == "comma")
+    values = found.values[index]
+    _check(table, column, found, values, unit)
+    if unit == "%" and not all(each.unit for each in found.spellings):
+        bare = read_column(table, column, partial(_in_unit, "")).values[index]
+        if (doubtful := np.isfinite(bare) & (abs(bare) > 1)).any():
+            detail = "{} has no % sign, unlike the other cells. Add it, or write 5% as 0.05."
+            raise refuse_rows(table, column, doubtful, lambda _, cell: detail.format(excerpt(cell)))
+    fields = {
+        "decimal": mark,
+        "unit": unit,
+        "thousands": any(s.grouped[index] for s in found.spellings),
+    }
+    return values, {name: value for name, value in fields.items() if value}
+
+
+def as_read(table: Table, column: int, values: Floats, shared: str | None) -> dict[str, Any]:
+    """The same fields, for a column of simple numbers that the table has read as `values`."""
+    mark = table.decimal_mark([column]) or shared or "."
+    if (abs(values) >= 1000).any():
+        found = read_column(table, column, parse_shape)
+        if any(each.grouped[mark == ","] for each in found.spellings):
+            return {"decimal": MARKS[mark], "thousands": True}
+    return {"decimal": "comma"} if mark == "," else {}
+
+
+def _usual_mark(
+    table: Table, candidate: Candidate, found: Readings[AmountSpelling], unit: str
+) -> Mark:
+    """The mark when no cell proves one. $1,300 is more than a thousand, and 1.300% a fraction."""
+    ambiguous = found.ambiguous
+    has_commas = any(each.grouped[0] and None not in each.decimals for each in found.spellings)
+    is_currency = bool(re.fullmatch(_CURRENCY, unit))
+    is_usual = is_currency if has_commas else unit in ("$", "£", "%")
+    if is_usual or not ambiguous.any():
+        return "point"
+    levels, codes = table.raw(candidate.column)
+    raise unfit(
+        f"In column {excerpt(candidate.given['name'])}, "
+        f"{excerpt(levels[codes[ambiguous.argmax()]])} may be a fraction or more than a thousand. "
+        "Send decimal=point or decimal=comma, or in `types` set the column to "
+        "number_decimal_point or number_decimal_comma."
+    )
+
+
+def _check(
+    table: Table, column: int, found: Readings[AmountSpelling], values: Floats, unit: str
+) -> None:
+    def problem(row: int, cell: Cell) -> str:
+        written = spelling_of(cell)
+        if written and written.unit not in ("", unit):
+            expected = f"is in {excerpt(unit)}" if unit else "has plain numbers"
+            found_in = f"{excerpt(cell)} is in {excerpt(written.unit)}"
+            return f"{found_in}, but the column {expected}. Convert it."
+        if np.isfinite(found.values[:2, row]).any():
+            return (
+                f"{excerpt(cell)} does not settle the decimal mark, or uses the other one. Write "
+                "all the numbers as the fit had them, or send decimal=point or decimal=comma."
+            )
+        return f"{excerpt(cell)} is not a number. Correct it, or leave the cell empty."
+
+    if (bad := np.isinf(values)).any():
+        raise refuse_rows(table, column, bad, problem)

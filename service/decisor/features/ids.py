@@ -1,0 +1,93 @@
+"""Tells ids, row numbers and codes from the columns that a model should learn from."""
+
+import re
+
+import numpy as np
+
+from decisor.features.amounts import spelling_of
+from decisor.features.dataset import FEW, Candidate
+from decisor.table import Cell, Floats, Indices, Table
+from decisor.table.matching import fold
+
+_ID = re.compile(
+    r"(?i:(.*[\W_])?(id|uuid|guid)|id[\W_].*)|.*[a-z](Id|ID)"  # Id, user_id, id number, PassengerId
+)
+_ROW_NUMBER = re.compile(
+    r"|#|№|no\.?|nr\.?|s\.? ?no\.?|idx|index|obs|row[\W_]?(|names?|no|num|number|id)"
+    r"|unnamed: \d+|__index_level_\d+__"
+)
+_REFERENCE = re.compile(r"[A-Z][A-Za-z0-9./]*?[- ]?[0-9]{3,}|[0-9]{4,}[-/ ]?[A-NP-Z][A-Z0-9]*")
+FEW_SUBJECTS = 10  # a column named as an id, with fewer values than this, is a kind of category
+_COMMON = 5  # rows
+
+
+class Identifier(str):
+    """The reason for leaving out a column that identifies rows or their subjects."""
+
+    __slots__ = ()
+
+
+def has_id_name(name: str) -> bool:
+    return bool(_ID.fullmatch(name.strip()))
+
+
+def numeric_id(table: Table, candidate: Candidate, values: Floats) -> Identifier | None:
+    """Whole numbers are left out if they have an id's name, or if they number the rows."""
+    name = table.name(candidate.column)
+    is_id, is_row_number = has_id_name(name), _ROW_NUMBER.fullmatch(fold(name))
+    if not (is_id or is_row_number):
+        head = values[:FEW].tolist()  # this settles nearly every column
+        is_exempt = candidate.is_alone or fold(name) in ("year", "age")
+        if is_exempt or len(set(head)) < FEW or not all(map(float.is_integer, head)):
+            return None
+    known = values[~np.isnan(values)]
+    if not np.array_equal(known, np.round(known)):
+        return None
+    # Measurements this dense would repeat. Numbering may be shuffled, or have a few gaps.
+    if not (is_id or is_row_number) and np.ptp(known) >= 1.5 * len(known):
+        return None
+    distinct = len(np.unique(known))
+    if is_id and (distinct == len(known) or distinct >= FEW_SUBJECTS):
+        return _reason("it is an id", "number")
+    return _reason("it numbers the rows", "number") if distinct == len(known) else None
+
+
+def text_id(candidate: Candidate, counts: Indices) -> Identifier | None:
+    """`counts` has the rows of each distinct text. A long tail of rare categories is no id."""
+    distinct, filled = len(counts), int(counts.sum())
+    if has_id_name(candidate.given["name"]) and distinct >= FEW_SUBJECTS and not candidate.is_alone:
+        return _reason("it is an id", "category")
+    if counts[counts >= _COMMON].sum() >= filled / 4:
+        return None
+    if distinct > max(FEW, filled / 2) or (
+        distinct > max(3, 0.9 * filled) and not candidate.is_alone
+    ):
+        why = f"with {distinct:,} different texts in {filled:,} cells, it is an id or a name"
+        return _reason(why, "category")
+    return None
+
+
+def holds_codes(table: Table, column: int, sample: list[Cell]) -> bool:
+    """Whether digits are codes, as among 00501 or QX 962568. A typo such as 3o is not a code."""
+    texts = [str(cell).strip() for cell in sample]
+    if not any(map(str.isdigit, texts)) or any(
+        spelling_of(t) and re.search("[.,]", t) for t in texts
+    ):
+        return False
+    levels, codes = table.raw(column)
+    texts = [str(level).strip() for level in levels]
+    lengths = [len(text) for text in texts if text.isdigit()]
+    if any(text.isdigit() and text[0] == "0" and len(text) > 1 for text in texts):
+        return True
+    mixed = [
+        at
+        for at, text in enumerate(texts)
+        if not text.isdigit() and re.search("[0-9]", text) and not spelling_of(text)
+    ]
+    if np.median(lengths or [0]) >= 4 and any(_REFERENCE.fullmatch(texts[at]) for at in mixed):
+        return True
+    return len(mixed) >= 3 and table.rows >= FEW and bool(np.isin(codes, mixed).mean() >= 0.15)
+
+
+def _reason(why: str, kind: str) -> Identifier:
+    return Identifier(f"{why}. To use it, set it to {kind} in `types`")

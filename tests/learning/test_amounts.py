@@ -1,0 +1,102 @@
+"""Amounts, percentages and codes."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import decisor
+from decisor.errors import InvalidError
+from decisor.table import as_table
+
+QUICK = {"method": "lda", "folds": 0}
+
+
+def european(number):
+    return f"{number:,.2f}".translate(str.maketrans(",.", ".,"))
+
+
+SPELLINGS = {
+    "dollars": lambda n: f"{'-' * (n < 0)}${abs(n):,.2f}",
+    "accounts": lambda n: f"(£{-n:,.2f})" if n < 0 else f" £ {n:,.2f} ",
+    "brackets": lambda n: f"({-n:.2f})" if n < 0 else f"{n:.2f}",
+    "minus last": lambda n: f"{european(abs(n))}{'-' * (n < 0)}",
+    "euros": lambda n: f"{european(n)}\xa0€",
+    "spaces": lambda n: f"{european(n).replace('.', chr(0x202F))} zł".replace("-", "−"),
+    "francs": lambda n: f"CHF {n:,.2f}".replace(",", "’"),
+    "thousands": lambda n: f"{n:,.2f}",
+    "full width": lambda n: f"￥{n:.2f}".translate({48 + d: 0xFF10 + d for d in range(10)}),
+    "kilograms": lambda n: f"{n:.2f} kg",
+}
+
+
+@pytest.mark.parametrize("count", [50, 2500])
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_amounts_are_the_numbers_that_they_spell(spelling, count):
+    random = np.random.default_rng(count)
+    numbers = (random.normal(size=count) * 10 ** random.uniform(0, 7, count)).round(2).tolist()
+    frame = pd.DataFrame({"price": list(map(SPELLINGS[spelling], numbers))})
+    labels = [number > 0 for number in numbers]
+    document = decisor.fit(frame, labels, "knn", scale=False)
+    assert [row[0] for row in document["samples"]] == numbers
+    model = decisor.Classifier(document)
+    for cells in (frame, [[number] for number in numbers]):
+        x, _ = model.encoder.encode(model.encoder.read(as_table(cells), ()))
+        assert x[:, 0].tolist() == numbers
+
+
+def test_a_percentage_is_a_fraction_and_a_unit_is_kept():
+    frame = pd.DataFrame(
+        {"off": ["7%", "12.3 %", "1.1%", None], "fee": ["$1,300", "$5", "$ -", "9"]}
+    )
+    document = decisor.fit(frame, [0, 1, 0, 1], "knn", scale=False, k=1)
+    assert document["samples"] == [[0.07, 1300], [0.123, 5], [0.011, 0], [0.07, 9]]
+    with pytest.raises(InvalidError, match=r"is in '€', but the column is in '\$'"):
+        decisor.Classifier(document).classify([["7%", "€5"]])
+    with pytest.raises(InvalidError, match="no % sign"):
+        decisor.fit([["7%"], ["8%"], ["9"]], [0, 1, 1], "knn")
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "cell", "label"),
+    [
+        ("2,5", "2.000,5", "1.300", "high"),
+        ("0,5", "2,25", "1,300", "low"),
+        ("2.5", "2,000.5", "1,300", "high"),
+    ],
+)
+def test_the_decimal_mark_is_kept(send, low, high, cell, label):
+    send("m/fit", f"x\tlabel\n{low}\tlow\n{high}\thigh\n", method="centroid", folds=0)
+    assert send("m/classify", f"x\tid\n{cell}\ta\n")["labels"] == [label]
+    assert send("m/classify", f"x\tid\n{cell}\ta\n{high}\tb\n")["labels"] == [label, "high"]
+
+
+def test_a_file_that_proves_the_other_mark_is_never_misread(send):
+    send("m/fit", "x\tlabel\n2,5\tlow\n2.000,5\thigh\n", method="centroid", folds=0)
+    assert send("m/classify", "x\tid\n1.5\ta\n1900.25\tb\n")["labels"] == ["low", "high"]
+    other = "x\tid\n1.300\ta\n0.25\tb\n"
+    assert "decimal=point" in send("m/classify", other, 422)["detail"]
+    assert send("m/classify", other, decimal="point")["labels"] == ["low", "low"]
+
+
+def test_a_mark_that_nothing_settles_is_asked_for():
+    rows, labels = [["1.300 €"], ["950 €"]], [0, 1]
+    with pytest.raises(InvalidError, match="number_decimal_comma"):
+        decisor.fit(rows, labels, "knn")
+    document = decisor.fit(rows, labels, "knn", scale=False, types={"x1": "number_decimal_comma"})
+    assert document["samples"] == [[1300], [950]]
+
+
+@pytest.mark.parametrize("rows", [30, 9000])
+def test_codes_with_leading_zeros_are_categories(send, rows):
+    saved = "zip,label\n" + "90210,a\n10001,b\n" * rows + "00501,c\n" * 5
+    assert send("m/fit", saved, **QUICK)["categories"] == {"zip": ["00501", "10001", "90210"]}
+
+
+def test_one_error_lists_the_bad_cells_of_every_column(send):
+    head, good = "size,fee,when,label\n", "1,$2,2025-01-01,a\n2,$3,2025-01-02,b\n" * 5
+    bad = "1x,$2,2025-01-01,a\n1,$?,2025-01-01,a\n1,$2,2025-02-30,a\n"
+    send("m/fit", head + good, **QUICK)
+    for route in ("fit", "classify", "evaluate"):
+        faults = send(f"m/{route}", head + good + bad, 422)["errors"]
+        places = sorted((fault["line"], fault["column"]) for fault in faults)
+        assert places == [(12, "size"), (13, "fee"), (14, "when")]
