@@ -1,6 +1,9 @@
 """Learns how each feature is encoded: its type does the work, in the way that the method needs."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from decisor.errors import Fault, InvalidError, pointer
 from decisor.features.dataset import Dataset, Preprocessing
@@ -15,20 +18,26 @@ class LearnedFeatures(NamedTuple):
     encoder: Encoder
     statistics: dict[str, dict[str, Any]]  # by name, for `metadata`, where plots find their axes
     notes: list[str]
+    data: Dataset  # as the method is to see it
 
 
 def learn_features(data: Dataset, options: FitOptions) -> LearnedFeatures:
     notes: list[str] = []
-    wanted, found = _preprocessing(data, options, notes), {}
-    for group in data.groups.values():
+    wanted, found, groups = _preprocessing(data, options, notes), {}, dict(data.groups)
+    for type_name, group in data.groups.items():
         results = group.learn(wanted, notes)
         for candidate, learned in zip(group.candidates, results, strict=True):
             name = {"name": candidate.given["name"]}
             found[candidate.order] = name | learned.fields | candidate.given, learned.statistics
+        if own := [each.training for each in results if each.training is not None]:
+            values = np.hstack([group.values[:, : len(results)], *own])
+            groups[type_name] = replace(group, values=values)
     ordered = [found[order] for order in sorted(found)]
     features = [fields for fields, _ in ordered]
     statistics = {fields["name"]: figures for fields, figures in ordered}
-    return LearnedFeatures(features, _encoder(features), statistics, notes)
+    return LearnedFeatures(
+        features, _encoder(features), statistics, notes, replace(data, groups=groups)
+    )
 
 
 def _encoder(features: list[dict[str, Any]]) -> Encoder:

@@ -46,7 +46,7 @@ def evaluate(
     hides_distances = classifier.scores_reveal_rows and not context.sees_training_data
     if threshold == "max_distance" and hides_distances:
         threshold = None  # the curve's thresholds would be distances to training rows
-    samples = classifier.encoder.read(table, classes, found.column)
+    samples = classifier.read(table, options, found.column)
     labelled = found.codes >= 0
     truth = found.codes[labelled]
     tally = ProbabilityTally(truth, len(classes)) if classifier.has_probabilities else None

@@ -34,7 +34,7 @@ class Model(NamedTuple):
 
 def fit_model(data: Dataset, options: FitOptions, limits: Limits) -> Model:
     """Everything is learned from these rows alone, so nothing leaks from a held-out fold."""
-    features, encoder, ranges, notes = learn_features(data, options)
+    features, encoder, ranges, notes, data = learn_features(data, options)
     hint = "Leave out columns with many categories"
     limits.check("features", encoder.width, "encoded columns", hint)
     limits.check("cells", encoder.width * data.rows, "encoded cells", hint)
@@ -42,6 +42,8 @@ def fit_model(data: Dataset, options: FitOptions, limits: Limits) -> Model:
     with np.errstate(all="ignore"):  # a result that is not finite is refused as a document
         fields = METHODS[options.method].fit(problem)
     facts: dict[str, Any] = {"method": options.method, "rows": data.rows, "label": data.label_name}
+    if data.types:
+        facts["types"] = data.types
     if "priors" in fields:  # a refit estimates them again, unless they have been changed since
         facts["estimated_priors"] = fields["priors"] if options.priors is None else []
     document = {

@@ -57,9 +57,9 @@ def _fit_naive_bayes(problem: Problem) -> dict[str, Any]:
     if not problem.indicators.any():
         return _bayes(problem, type="gaussian", means=moments.means, variances=variances)
     features: list[dict[str, Any]] = []
-    for name, span in zip(problem.encoder.names, problem.spans, strict=True):
+    for span, is_coded in problem.encoder.variables:
         means = moments.means[:, span]
-        if name in problem.encoder.categories:
+        if is_coded:
             tallies = np.round(means * counts)
             features.append({"type": "categorical", "probabilities": _smoothed(tallies, amount)})
         else:
