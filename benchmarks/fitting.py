@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression, Perceptron, RidgeClassifier
@@ -19,6 +20,10 @@ from sklearn.svm import LinearSVC
 from benchmarks import models, servers
 from benchmarks.harness import DECISOR, Row, blobs, race
 from benchmarks.load import Call
+from decisor.formats import read_samples
+from decisor.learning.columns import build_dataset
+from decisor.learning.options import parse_fit_options
+from decisor.limits import NO_LIMITS
 
 PEER = "pandas + scikit-learn"
 _TURNS = 3  # of `race`
@@ -60,7 +65,47 @@ def fit_call(server: servers.Server, method: str, csv: bytes, name: str = "") ->
     return Call(server, f"/models/{name or method}/fit?method={method}&folds=0", csv, "text/csv")
 
 
+def column_rows(size: int = 1_000_000) -> Iterator[Row]:
+    """From the bytes of a CSV file to one column's numbers, in this process.
+
+    Decisor also has to recognise the column and read the labels. pandas is told the format.
+    """
+    random = np.random.default_rng(0)
+    seconds = pd.to_datetime(random.integers(1.6e9, 1.8e9, size), unit="s")
+    cents = random.integers(0, 10**7, size)
+
+    def dates(pattern: str) -> tuple[Any, Callable[[Any], Any]]:
+        return seconds.strftime(pattern), lambda cells: pd.to_datetime(cells, format=pattern)
+
+    cases = {
+        "ISO dates and times": dates("%Y-%m-%d %H:%M:%S"),
+        "dates as 31/03/2025": dates("%d/%m/%Y"),
+        "amounts as $1,234.50": (
+            [f"${each / 100:,.2f}" for each in cents.tolist()],
+            lambda cells: cells.str.replace("$", "").str.replace(",", "").astype("double[pyarrow]"),
+        ),
+    }
+    options = parse_fit_options({})
+
+    def ours(csv: bytes) -> Any:
+        table, _ = read_samples(csv, "text/csv", NO_LIMITS)
+        (group,) = build_dataset(table, None, options, NO_LIMITS).groups.values()
+        return group.values[:, 0]
+
+    def theirs(csv: bytes, parse: Callable[[Any], Any]) -> Any:
+        return parse(pd.read_csv(io.BytesIO(csv), engine="pyarrow")["x"])
+
+    for case, (cells, parse) in cases.items():
+        csv = pd.DataFrame({"x": cells, "label": cents % 2}).to_csv(index=False).encode()
+        expected = theirs(csv, parse).to_numpy()
+        expected = expected.astype("M8[s]") if expected.dtype.kind == "M" else expected
+        np.testing.assert_array_equal(ours(csv), expected.astype(float))
+        figures = race({DECISOR: partial(ours, csv), "pandas": partial(theirs, csv, parse)}, 0)
+        yield Row(f"Reading {size:,} {case}", "ms", figures, 1)
+
+
 def rows() -> Iterator[Row]:
+    yield from column_rows()
     csv = labelled_csv(100_000)
     held_out, truth = blobs(5_000, seed=1)
     with (

@@ -77,7 +77,8 @@ def test_finding_one_column():
     [
         (["10", " 9", "-1"], [10, 9, -1]),
         (["01", "1", "2"], ["01", "1", "2"]),
-        (["1.0", "2.0", "1.0"], ["1.0", "2.0", "1.0"]),
+        (["1.0", "2.0", "1"], [1, 2, 1]),
+        (["1.0", "1.1", "1.10"], ["1.0", "1.1", "1.10"]),
         (["NA", "EU", ""], ["NA", "EU", None]),
         (["e\u0301", "é ", "e"], ["é", "é", "e"]),
     ],
@@ -94,7 +95,7 @@ def test_cells_of_a_file_against_known_categories():
     assert table.codes(1, [False, True]).tolist() == [-2, -2, -2, -1, -1, 1]
 
 
-def test_labels_that_look_alike_are_kept_apart_and_noted():
-    table = read("x,label\n1,Cat\n2,cat\n")
-    assert table.labels(1).levels == ["Cat", "cat"]
-    assert "both 'Cat' and 'cat'" in table.notes[-1]
+def test_labels_that_look_alike_are_one_and_are_noted():
+    table = read("x,label\n1,Cat\n2,cat\n3,cat\n")
+    assert table.labels(1).levels == ["cat"]
+    assert "'Cat' and 'cat' were taken as one" in table.notes[-1]

@@ -9,6 +9,15 @@ from decisor.features.dataset import TrainingColumns
 # A fit gives a column the first type that recognises it. Category takes whatever is left.
 _TYPES = (vector.VectorColumns, date.DateColumns, number.NumberColumns, category.CategoryColumns)
 FEATURE_TYPES: dict[str, type[TrainingColumns]] = {each.type_name(): each for each in _TYPES}
+# The values of the option `types`, besides the feature types: those that set a field too, and
+# those that leave a column out.
+TYPE_VARIANTS = {
+    "date_day_first": {"type": "date", "order": "day_first"},
+    "date_month_first": {"type": "date", "order": "month_first"},
+    "number_decimal_point": {"type": "number", "decimal": "point"},
+    "number_decimal_comma": {"type": "number", "decimal": "comma"},
+}
+TYPE_CHOICES = (*sorted([*FEATURE_TYPES, *TYPE_VARIANTS]), "id", "ignore")
 
 
 def types_of(summary: Mapping[str, Any]) -> dict[str, str]:

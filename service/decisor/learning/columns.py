@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from decisor.errors import InvalidError, LimitError, counted, excerpt
-from decisor.features import FEATURE_TYPES
+from decisor.features import FEATURE_TYPES, TYPE_CHOICES, TYPE_VARIANTS
 from decisor.features.dataset import FEW, Candidate, Dataset, TrainingColumns, unfit
 from decisor.features.ids import Identifier
 from decisor.features.protocol import Feature, each_column
@@ -20,14 +20,6 @@ from decisor.table import Cell, Indices, Table
 from decisor.table.cells import brief, plain
 
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*([eE][-+]?\d+)?")
-# The values of `types`, besides the feature types: those that set a field too, and those that
-# leave a column out.
-_VARIANTS = {
-    "date_day_first": {"type": "date", "order": "day_first"},
-    "date_month_first": {"type": "date", "order": "month_first"},
-    "number_decimal_point": {"type": "number", "decimal": "point"},
-    "number_decimal_comma": {"type": "number", "decimal": "comma"},
-}
 _UNUSED = {"id": Identifier("it was named as an id"), "ignore": "it was named to be ignored"}
 
 
@@ -46,11 +38,6 @@ class _Plan(NamedTuple):
     left_out: dict[int, str]  # by the fit, with the reason
     unwanted: dict[int, str]  # left out by the user
     types: dict[str, str]  # the user's, including the inherited ones
-
-
-def known_types() -> list[str]:
-    """The values that `types` takes."""
-    return [*FEATURE_TYPES, *_VARIANTS, *_UNUSED]
 
 
 def build_dataset(
@@ -122,7 +109,8 @@ def _plan(table: Table, label: int | None, options: FitOptions, live: Remembered
         free = ((c, f["name"]) for c, f in features.items() if c not in chosen)
         types = {column: live.types[name] for column, name in free if name in live.types}
     for name, value in (options.types or {}).items():
-        if value not in (known := known_types()):
+        if value not in TYPE_CHOICES:
+            known = TYPE_CHOICES
             refuse_option(
                 "types", f"Set {excerpt(name)} to one of {', '.join(known)}, not {excerpt(value)}."
             )
@@ -135,7 +123,7 @@ def _plan(table: Table, label: int | None, options: FitOptions, live: Remembered
     by_type: dict[str, list[Candidate]] = {name: [] for name in FEATURE_TYPES}
     left_out: dict[int, str] = {}
     for order, (column, given) in enumerate(features.items()):
-        given |= _VARIANTS.get(chosen.get(column, ""), {})
+        given |= TYPE_VARIANTS.get(chosen.get(column, ""), {})
         name = given.get("type") or ("category" if "categories" in given else chosen.get(column))
         is_typed, is_listed = bool(name), bool(options.features)
         remembered = live.features.get(given["name"], {})

@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, ValidationError, create_model
+from pydantic import BeforeValidator, Field, ValidationError, WithJsonSchema, create_model
 
+from decisor.features import TYPE_CHOICES
 from decisor.features.document import FeatureList
 from decisor.fields import Flag, Number, Schema, fault_list, invalid, native, refuse_option
 from decisor.fit_options import Declaration, declarations
@@ -54,6 +55,9 @@ def _field(declared: Declaration) -> tuple[Any, Any]:
         )
     if declared.name == "features":
         return Annotated[FeatureList | None, BeforeValidator(_split)], Field(None, **about)
+    if declared.name == "types":
+        choices = {"type": "object", "additionalProperties": {"enum": list(TYPE_CHOICES)}}
+        return Annotated[dict[Column, Any], WithJsonSchema(choices)] | None, Field(None, **about)
     constraints: dict[str, Any] = dict(option.constraints)
     default = constraints.pop("default", [] if declared.type is Sequence else None)
     base = Literal[*option.choices] if option.choices else _STRICT_TYPES[declared.type]

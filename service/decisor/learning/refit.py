@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from decisor.errors import ConflictError, Fault, pointer
+from decisor.features import TYPE_CHOICES
 from decisor.features.dataset import Dataset
 from decisor.fit_options import INHERITED
-from decisor.learning.columns import Remembered, known_types
+from decisor.learning.columns import Remembered
 from decisor.learning.options import FitOptions, one_of
 from decisor.models.document import Reject
 from decisor.table import Floats
@@ -100,7 +101,7 @@ def _remembered(document: Mapping[str, Any]) -> Remembered:
     types = _fit_facts(document).get("types")
     features = (each for each in document.get("features") or () if not isinstance(each, str))
     return Remembered(
-        {n: t for n, t in types.items() if t in known_types()} if isinstance(types, dict) else {},
+        {n: t for n, t in types.items() if t in TYPE_CHOICES} if isinstance(types, dict) else {},
         {f["name"]: {key: f[key] for key in ("order", "decimal") if key in f} for f in features},
     )
 

@@ -4,6 +4,7 @@ import { modelDraft } from "../core/drafts.js";
 import { loading, problem, show } from "../parts/states.js";
 import { download } from "../parts/upload.js";
 import { placeOf, stride, valueAt, zoomed } from "./axis.js";
+import { featuresOf } from "./features.js";
 
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowDown: [0, -1], ArrowUp: [0, 1] };
 const clamp = (value, low = 0, high = 1) => Math.min(high, Math.max(low, value));
@@ -13,7 +14,8 @@ const share = (fraction) => `${fraction * 100}%`;
 export function plotCard(model, { onDraw, onPick }) {
   const path = modelPath(model.name, "/plot");
   const chosenAxes = modelDraft(model.name, "axes");
-  const isFeature = (name) => model.features.includes(name);
+  const withAxes = featuresOf(model).flatMap(({ name, hasAxis }) => (hasAxis ? [name] : []));
+  const isFeature = (name) => withAxes.includes(name);
   const hasAxes = Object.values(chosenAxes.value ?? {}).every(isFeature);
   let view = (hasAxes && chosenAxes.value) || {};
   let options = {};
@@ -39,10 +41,8 @@ export function plotCard(model, { onDraw, onPick }) {
   );
   const figure = h("figure.plot", { hidden: true }, image, frame);
   const status = h("div", {}, loading("Drawing…"));
-  const sides = model.features.length > 1 ? ["x", "y"] : [];
-  const selects = sides.map((side) =>
-    choice(model.features, -1, { onchange: () => chooseAxis(side) }),
-  );
+  const sides = withAxes.length > 1 ? ["x", "y"] : [];
+  const selects = sides.map((side) => choice(withAxes, -1, { onchange: () => chooseAxis(side) }));
 
   const typical = (name) => drawn.typical[model.features.indexOf(name)];
   const axes = () => [drawn.x, drawn.y].filter(Boolean);
@@ -88,7 +88,7 @@ export function plotCard(model, { onDraw, onPick }) {
     if (!view.x || !wanted) {
       view = { x: plot.x.name, y: plot.y?.name, x_range: plot.x.range, y_range: plot.y?.range };
       selects.forEach(
-        (select, side) => (select.selectedIndex = model.features.indexOf(axes()[side].name)),
+        (select, side) => (select.selectedIndex = withAxes.indexOf(axes()[side].name)),
       );
     }
     image.alt = `Decision regions over ${axes()
@@ -120,7 +120,7 @@ export function plotCard(model, { onDraw, onPick }) {
   }
 
   function chooseAxis(side) {
-    const [x, y] = selects.map((select) => model.features[select.selectedIndex]);
+    const [x, y] = selects.map((select) => withAxes[select.selectedIndex]);
     view = x !== y ? { x, y } : side === "x" ? { x, y: view.x } : { x: view.y, y };
     chosenAxes.value = view;
     draw();

@@ -8,6 +8,7 @@ const REASONS = {
   outlier: "Rejected: it is too far from every class",
   missing_value: "A value is missing, and the model has nothing to fill it with",
   unknown_category: "The model does not know one of its categories",
+  invalid_value: "One of its values cannot be read",
   out_of_range: "The model's arithmetic overflows or is undefined here",
 };
 
@@ -29,11 +30,12 @@ function rejection({ score, scores: [scores], probabilities }, reject = {}) {
 
 /** Why one sample is undecided. `reject` is the rule in force, and `empty` lists empty fields. */
 export function whyUndecided(classified, { reject, empty }) {
-  const [{ reason, candidates }] = classified.undecided;
+  const [{ reason, candidates, feature }] = classified.undecided;
   if (reason === "low_confidence") return [rejection(classified, reject), "."];
   return [
     REASONS[reason],
     ["ambiguous", "tie"].includes(reason) && [": ", listed(candidates, typed)],
+    feature != null && reason !== "missing_value" && [": see ", typed(feature)],
     reason === "missing_value" && [". Empty fields: ", listed(empty, typed)],
     ".",
   ];

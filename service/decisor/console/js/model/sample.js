@@ -11,10 +11,30 @@ import { featuresOf } from "./features.js";
 const FIELDS_BESIDE_PLOT = 12;
 const FIELDS_AT_ONCE = 120;
 
+/** The numbers in text such as `0.1, 0.2` or `[0.1 0.2]`. */
+const numbersIn = (text) => (text.match(/[^\s,;[\]]+/g) ?? []).map(Number);
+
+function vectorControl({ length, fill }) {
+  const placeholder = `${count(length)} numbers${fill ? "; missing: uses the mean" : ""}`;
+  const input = h("input", { placeholder, autocapitalize: "off" });
+  return {
+    input,
+    read() {
+      const numbers = numbersIn(input.value);
+      const fits = numbers.length === length && numbers.every(Number.isFinite);
+      input.setCustomValidity(fits || !numbers.length ? "" : `Enter ${count(length)} numbers.`);
+      return fits ? numbers : null;
+    },
+    set: (value) => (input.value = value?.join(", ") ?? ""),
+  };
+}
+
 /** The control for one feature, with functions that read and set its value. Null is missing. */
-function control({ type, categories, fill }) {
+function control({ type, categories, length, fill }) {
+  if (type === "vector") return vectorControl({ length, fill });
   const shownFill = type === "number" ? figure(fill) : fill;
-  const placeholder = fill == null ? "missing" : `missing: uses ${shownFill}`;
+  const empty = type === "date" ? "as in 2025-03-31 14:30" : "missing";
+  const placeholder = fill == null ? empty : `missing: uses ${shownFill}`;
   if (categories) {
     const input = choice([`(${placeholder})`, ...categories], 0);
     return {
@@ -35,9 +55,12 @@ function control({ type, categories, fill }) {
 }
 
 /** Whether a value that was entered for another version of the model still suits its feature. */
-const suits = ({ type, categories }, value) =>
-  value === null ||
-  (categories ? categories.includes(value) : (type === "number") === (typeof value === "number"));
+function suits({ type, categories, length }, value) {
+  if (value === null) return true;
+  if (categories) return categories.includes(value);
+  if (type === "vector") return Array.isArray(value) && value.length === length;
+  return typeof value === (type === "number" ? "number" : "string");
+}
 
 /**
  * A form for one sample, and its answer. `onChange` gets a Map from feature names to the values
