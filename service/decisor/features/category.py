@@ -165,6 +165,10 @@ class CategoryEncoder(GroupEncoder):
             x = np.hstack([np.where(c[:, None] < 0, np.nan, t[c.clip(0)]) for c, t in pairs])
         return Block(x, frobenius(x), codes[self._one_hot] if self._one_hot else None), states
 
+    def measure(self, values: NDArray[Any]) -> Floats:
+        codes = values[:, : len(self.features)]
+        return np.where(codes >= 0, codes, np.where(codes == MISSING, np.nan, np.inf))
+
     def decode(self, points: Floats) -> Floats:
         ends = np.cumsum([feature.width for feature in self.features])[:-1]
         return np.column_stack([part.argmax(axis=1) for part in np.split(points, ends, axis=1)])

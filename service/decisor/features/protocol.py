@@ -7,6 +7,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any, NamedTuple, Self, TypeAlias, TypeVar
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
@@ -83,6 +84,23 @@ class GroupEncoder(ABC):
         """From the group's encoded columns to each feature's position on a plot's axis."""
         return math.nan
 
+    def measure(self, values: NDArray[Any]) -> Floats:
+        """From what `read` gave to one number for each cell, in whose distribution drift is sought.
+
+        A missing value is NaN, and one that the model cannot know is infinite. By default a number
+        stands for itself, and a text for the lowest checksum among its words. That picks the same
+        word from many texts, so its distribution changes when the words in use do.
+        """
+        if values.dtype != object:
+            return np.asarray(values, np.float64)
+        return np.fromiter(map(_lowest_checksum, values.flat), np.float64).reshape(values.shape)
+
+
+def _lowest_checksum(text: str | None) -> float:
+    if text is None:
+        return math.inf
+    return min(map(crc32, text.lower().encode(errors="replace").split()), default=math.nan)
+
 
 class Feature(Schema):
     """One entry of a document's `features`. A subclass gives `type` its name as the default."""
@@ -116,6 +134,11 @@ class Feature(Schema):
     def has_axis(self) -> bool:
         """Whether one number can stand for a value in a plot."""
         return False
+
+    @property
+    def has_range(self) -> bool:
+        """Whether it means something for a value's `measure` to be outside the fitted range."""
+        return True
 
     def replacement(self, state: int) -> Cell | None:
         """The value that was used for a `FILLED` or `POOLED` cell."""

@@ -86,6 +86,14 @@ class VectorEncoder(DenseEncoder):
             states = np.maximum.reduceat(states, np.cumsum([0, *self._lengths[:-1]]), axis=1)
         return block, states
 
+    @np.errstate(all="ignore")
+    def measure(self, values: NDArray[Any]) -> Floats:
+        """Each vector's length along a fixed direction that favours no coordinate."""
+        direction = np.sin(np.arange(1, values.shape[1] + 1) ** 2.0) / self.scale
+        # Summed row by row, so that a row's rounding does not depend on its batch.
+        parts = _split(np.multiply(values, direction, order="C"), self._lengths)
+        return np.column_stack([part.sum(axis=1) for part in parts])
+
 
 @dataclass(frozen=True)
 class VectorColumns(TrainingColumns):

@@ -8,6 +8,7 @@ import numpy as np
 from decisor.classifier import NO_OPTIONS, Classifier, Options
 from decisor.engine.parallel import check_stop
 from decisor.errors import excerpt
+from decisor.features.drift import Profile
 from decisor.features.samples import Samples
 from decisor.learning.figures import Outcome, report
 from decisor.learning.labels import find_labels
@@ -57,7 +58,9 @@ def evaluate(
     figures = report(
         truth, outcome, classes, loss, options.reject or model.reject, threshold, tally
     )
-    return figures | {"notes": found.notes()}
+    # A few chosen rows would reveal the profile's range and edges, which are training values.
+    profile = Profile(classifier.encoder, model.metadata if context.sees_training_data else None)
+    return figures | {"drift": profile.compare(profile.count(samples)), "notes": found.notes()}
 
 
 def check_report_size(classes: int, limits: Limits) -> None:

@@ -8,6 +8,7 @@ from decisor.classifier import Classifier
 from decisor.engine.parallel import single_blas
 from decisor.errors import InvalidError, counted
 from decisor.features.dataset import Dataset
+from decisor.features.drift import learn_profile
 from decisor.fields import invalid, refuse_option
 from decisor.learning.auto import choose
 from decisor.learning.evaluation import check_report_size, coverage_by
@@ -45,7 +46,9 @@ def train(data: Dataset, options: FitOptions, limits: Limits, reporting: bool = 
         classifier = model.compile(limits)
         if reporting:
             evaluation = _report(data, options, classifier, limits, notes)
-    return Fitted(classifier.document.plain(), data.rows, notes, evaluation, leaderboard)
+    document, encoder = classifier.document.plain(), classifier.encoder
+    document["metadata"]["fit"]["profile"] = learn_profile(encoder, data.samples(encoder))
+    return Fitted(document, data.rows, notes, evaluation, leaderboard)
 
 
 def resolve_options(data: Dataset, options: FitOptions) -> FitOptions:

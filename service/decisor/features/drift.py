@@ -1,0 +1,168 @@
+"""Drift: how far each feature's values have moved from those that a model was fitted to.
+
+Each feature type gives one number for a cell (`GroupEncoder.measure`). A fit stores a profile of
+those numbers: their range, the edges of up to ten bins, and the count in each. Later rows are
+counted into the same bins. Counts add up, so the monitor never has to read old rows again.
+"""
+
+import hashlib
+import math
+from collections.abc import Mapping
+from statistics import NormalDist
+from typing import Annotated, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError
+
+from decisor.features.encoder import Encoder
+from decisor.features.samples import Samples
+from decisor.table import Floats
+
+Counts: TypeAlias = NDArray[np.int64]  # (features × BINS)
+
+_INNER = 10  # bins within the fitted range
+_OUTSIDE, _MISSING = _INNER, _INNER + 1
+BINS = _INNER + 2
+_PROFILED_ROWS = 5_000  # a random sample of a larger fit's rows
+_PROFILED_FEATURES = 2_000  # more would make the metadata too large to store again
+_BLOCK_CELLS = 2**17
+_NOTABLE_PSI = 0.1
+_FALSE_ALARMS = 0.001  # the chance that any feature of an unchanged population passes the test
+
+
+class FeatureProfile(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    range: tuple[FiniteFloat, FiniteFloat]
+    edges: list[FiniteFloat] = Field(max_length=_INNER - 1)
+    counts: list[Annotated[int, Field(ge=0, lt=2**53)]] = Field(min_length=BINS, max_length=BINS)
+
+
+def learn_profile(encoder: Encoder, samples: Samples) -> dict[str, Any]:
+    """The profile of each feature, by name, for `metadata.fit.profile`."""
+    values = _measure(encoder, samples)[:, :_PROFILED_FEATURES]
+    lows, highs = np.fmin.reduce(values), np.fmax.reduce(values)
+    if len(values) > _PROFILED_ROWS:
+        rows = np.random.default_rng(0).choice(len(values), _PROFILED_ROWS, replace=False)
+        values = values[np.sort(rows)]
+    profiles: dict[str, Any] = {}
+    for name, column, low, high in zip(encoder.names, values.T, lows, highs, strict=False):
+        if len(known := column[np.isfinite(column)]):
+            edges = _edges(known)
+            # An unknown category is infinite. It stays outside the range, whose end is finite.
+            ends = np.array([low, high if high < math.inf else known.max()])
+            counts = _count(column[:, None], ends[:, None], edges[:, None])[0]
+            profiles[name] = {"range": ends, "edges": edges, "counts": counts}
+    return {name: {k: v.tolist() for k, v in each.items()} for name, each in profiles.items()}
+
+
+def _edges(values: Floats) -> Floats:
+    """Cuts near the deciles. A value that many rows share gets a bin of its own."""
+    distinct, counts = np.unique(values, return_counts=True)
+    bins: Any = np.arange(len(distinct))
+    if len(distinct) > _INNER:
+        bins = (counts.cumsum() - counts / 2) * _INNER // len(values)
+    cuts = np.flatnonzero(np.diff(bins))
+    edges: Floats = distinct[cuts] / 2 + distinct[cuts + 1] / 2
+    return edges
+
+
+class Profile:
+    """A model's stored profiles, as arrays. A feature without one counts only missing values."""
+
+    def __init__(self, encoder: Encoder, metadata: Mapping[str, Any] | None):
+        self._encoder, width = encoder, len(encoder.names)
+        self._ranges = np.tile([[-math.inf], [math.inf]], width)
+        self._edges = np.full((_INNER - 1, width), math.inf)
+        self._fitted: Counts = np.zeros((width, BINS), np.int64)
+        for at, name in enumerate(encoder.names):
+            try:  # users can write the metadata, so it may hold anything
+                stored = FeatureProfile.model_validate((metadata or {})["fit"]["profile"][name])
+            except (LookupError, TypeError, ValidationError):
+                continue
+            self._ranges[:, at], self._fitted[at] = stored.range, stored.counts
+            self._edges[: len(stored.edges), at] = stored.edges
+
+    @property
+    def key(self) -> str:
+        """Equal for models whose counts may be added together."""
+        names = repr(self._encoder.names).encode()
+        return hashlib.sha256(names + self._ranges.tobytes() + self._edges.tobytes()).hexdigest()
+
+    def count(self, samples: Samples) -> Counts:
+        counts, step = np.zeros_like(self._fitted), _BLOCK_CELLS // len(self._fitted) + 1
+        for start in range(0, samples.rows, step):
+            values = _measure(self._encoder, samples.take(slice(start, start + step)))
+            counts += _count(values, self._ranges, self._edges)
+        return counts
+
+    def compare(self, counts: Counts) -> list[dict[str, Any]]:
+        """`feature`, `psi`, `missing`, `outside` and `drifted` for each feature."""
+        rows, profiled = int(counts[0].sum()), self._fitted.sum(axis=1) > 0
+        if not rows:
+            return []
+        psi, surprise = _psi(self._fitted, counts), _surprise(self._fitted, counts)
+        limit = NormalDist().inv_cdf(1 - _FALSE_ALARMS / max(1, int(profiled.sum())))
+        drifted = (psi >= _NOTABLE_PSI) & (surprise > limit)
+        return [
+            {
+                "feature": feature.name,
+                "psi": float(psi[at]) if known else None,
+                "missing": int(counts[at, _MISSING]) / rows,
+                "outside": int(counts[at, _OUTSIDE]) / rows
+                if known and feature.has_range
+                else None,
+                "drifted": bool(drifted[at]) if known else None,
+            }
+            for at, (feature, known) in enumerate(
+                zip(self._encoder.features, profiled, strict=True)
+            )
+        ]
+
+
+def _measure(encoder: Encoder, samples: Samples) -> Floats:
+    """(rows × features), with NaN for missing values."""
+    parts = [g.encoder.measure(v) for g, v in zip(encoder.groups, samples.values, strict=True)]
+    if len(parts) == 1:
+        return parts[0]
+    values = np.empty((samples.rows, len(encoder.names)))
+    for group, part in zip(encoder.groups, parts, strict=True):
+        values[:, group.positions] = part
+    return values
+
+
+def _count(values: Floats, ranges: Floats, edges: Floats) -> Counts:
+    width = values.shape[1]
+    bins = np.zeros_like(values, np.uint8)
+    for edge in edges:
+        bins += (values > edge).view(np.uint8)
+    bins[(values < ranges[0]) | (values > ranges[1])] = _OUTSIDE
+    bins[np.isnan(values)] = _MISSING
+    cells = (bins + BINS * np.arange(width)).ravel("K")
+    return np.bincount(cells, minlength=BINS * width).reshape(width, BINS)
+
+
+@np.errstate(all="ignore")
+def _psi(fitted: Counts, counts: Counts) -> Floats:
+    """The population stability index. A bin that is empty on one side counts as half a row."""
+    pair = np.array([fitted, counts])
+    shares = pair / pair.sum(axis=2, keepdims=True)
+    # Half a row of a few may be a larger share than the other side's, which would be no evidence.
+    floors = np.minimum(0.5 / pair.sum(axis=2, keepdims=True), shares[::-1])
+    before, after = np.where(pair > 0, shares, floors)
+    psi: Floats = np.nansum((after - before) * np.log(after / before), axis=1)
+    return psi
+
+
+@np.errstate(all="ignore")
+def _surprise(fitted: Counts, counts: Counts) -> Floats:
+    """The G-test that both sets of rows come from one population, as a standard normal score."""
+    pair = np.array([fitted, counts], np.float64)
+    both = pair.sum(axis=0)
+    expected = pair.sum(axis=2, keepdims=True) * both / both.sum(axis=1, keepdims=True)
+    statistic = 2 * np.nansum(pair * np.log(pair / expected), axis=(0, 2))
+    freedom = np.maximum(1, np.count_nonzero(both, axis=1) - 1)
+    variance = 2 / (9 * freedom)  # Wilson and Hilferty's approximation of chi-squared
+    score: Floats = (np.cbrt(statistic / freedom) - 1 + variance) / np.sqrt(variance)
+    return score
