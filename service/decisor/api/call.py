@@ -52,9 +52,9 @@ class Call(Transfer):
             raise InvalidError(f"The body must be a JSON object, not {found}.")
         return value
 
-    async def payload(self) -> Payload:
+    async def payload(self, taken: bytes | None = None) -> Payload:
         """The samples in a body of any type, and every option from the body, form and query."""
-        body, query, reader = await self.body(), self.query, {}
+        body, query, reader = await self.body() if taken is None else taken, self.query, {}
         if query and (reader := {name: query.pop(name) for name in query.keys() & READER_OPTIONS}):
             validate(ReaderOptions, reader)
         media, limits = self.header("content-type"), self.service.limits

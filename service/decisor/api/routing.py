@@ -56,9 +56,9 @@ class Route:
 
     def __call__(self, handler: Handler) -> Handler:
         self.handler: Callable[..., Awaitable[Response]] = handler
-        self.method, self.path = self.address.split()
+        self.method, path = self.address.split()
         self.methods = {self.method, "HEAD"} if self.method == "GET" else {self.method}
-        self.pattern, _, self.path_names = compile_path(self.path)
+        self.pattern, self.path, self.path_names = compile_path(path)  # `{id:path}` takes slashes
         self.query += (ReaderOptions,) if self.tables else ()
         self._signature = list(inspect.signature(handler).parameters.values())[1:]
         self.takes_only_path_text = all(

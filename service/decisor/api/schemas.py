@@ -62,6 +62,16 @@ class Filled(Shape):
     value: Value = Field(None, description="The fill that was used. A classify key is not told.")
 
 
+class Drift(Shape):
+    """A null figure needs the profile that a fit stores, and a key that may see training data."""
+
+    feature: str
+    psi: float | None = Field(description="The population stability index, against the fit's rows.")
+    missing: float = Field(description="The share of the rows that lack a value.")
+    outside: float | None = Field(description="The share outside the fitted range or categories.")
+    drifted: bool | None = Field(description="`psi` is 0.1 or more, and too large to be chance.")
+
+
 class Skipped(Shape):
     line: int = Field(description="In the file, from 1.")
     reason: Literal["blank"]
@@ -73,6 +83,9 @@ class Classified(Shape):
     classes: list[Label] = Field(description="The order of every per-class array.")
     labels: list[Label | None] = Field(description="Each row's class, or null.")
     undecided: list[Undecided]
+    ids: list[str | int | None] | None = Field(
+        None, description="If the model's decisions are recorded. null: `sample` left the row out."
+    )
     filled: list[Filled] = Field([], description="Missing values that were filled in, if any.")
     skipped: list[Skipped] = Field([], description="Lines between a file's rows, if any.")
     score: ScoreName | None = Field(None, description="What `scores` hold.")

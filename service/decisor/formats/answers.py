@@ -38,8 +38,12 @@ def write_answer(
     table: Table | None = None,
     keep: Sequence[str] = (),
     limits: Limits = NO_LIMITS,
+    ids: Sequence[str | int | None] | None = None,
 ) -> tuple[bytes, str]:
-    """The body and its media type. `keep` names the columns of `table` to copy through."""
+    """The body and its media type. `keep` names the columns of `table` to copy through.
+
+    `ids` are those under which the rows were recorded.
+    """
     media = negotiate(accept)
     if result.fills is not None:
         limits.check("answer_bytes", result.filled_bytes, "bytes of filled values")
@@ -49,9 +53,16 @@ def write_answer(
                 "keep copies columns into a table. Send Accept: text/csv, or leave it out.",
                 code="invalid_option",
             )
-        return _json(result, model, version, _skipped(table, limits)), JSON
+        return _json(result, model, version, _skipped(table, limits), ids), JSON
     columns, matrices = _columns(result, table, keep, limits)
-    last = {} if result.fills is None else {"filled": _filled_column(result)}
+    last = {}
+    if ids is not None:  # turning recording on must not rename or move a caller's columns
+        name = "id"
+        while name in columns:
+            name = f"decision_{name}"
+        last[name] = code_text(ids, None)
+    if result.fills is not None:
+        last["filled"] = _filled_column(result)
     if media == CSV:
         return _csv(columns, matrices, last), f"{CSV}; charset=utf-8"
     from decisor.formats import arrow
@@ -64,7 +75,7 @@ def write_answer(
 
 
 @lru_cache(64)
-def negotiate(accept: str | None) -> str:
+def negotiate(accept: str | None, offered: tuple[str, ...] = (JSON, CSV, ARROW, ARROW_FILE)) -> str:
     """The type that an Accept header prefers. If it allows none of ours, JSON."""
     ranges: dict[str, tuple[float, int]] = {}
     for at, entry in enumerate((accept or "").lower().split(",")):
@@ -77,7 +88,7 @@ def negotiate(accept: str | None) -> str:
         quality, order = ranges.get(media, general)
         return quality, media in ranges, order
 
-    best = max((JSON, CSV, ARROW, ARROW_FILE), key=rank)
+    best = max(offered, key=rank)
     return best if rank(best)[0] else JSON
 
 
@@ -90,7 +101,9 @@ def _skipped(table: Table | None, limits: Limits) -> orjson.Fragment | None:
     return joined([{"line": line, "reason": "blank"} for line in block] for block in blocks)
 
 
-def _json(result: Result, model: str, version: int, skipped: orjson.Fragment | None) -> bytes:
+def _json(
+    result: Result, model: str, version: int, skipped: orjson.Fragment | None, ids: object
+) -> bytes:
     rows = len(result.indices)
     step = max(1, BLOCK // (len(result.classes) + 8) // (1 if result.explanation is None else 16))
     starts = range(0, rows, step)
@@ -101,6 +114,8 @@ def _json(result: Result, model: str, version: int, skipped: orjson.Fragment | N
         labels = np.array([*result.classes, None], dtype=object)
         answer["labels"] = joined(labels[result.indices[at : at + step]].tolist() for at in starts)
         answer["undecided"] = joined(_entries(result, "undecided", starts))
+    if ids is not None:
+        answer["ids"] = ids
     if result.scores is not None:
         answer["score"] = result.score
     for name in ("scores", "probabilities", "explanation"):
@@ -187,11 +202,13 @@ def _csv(
     return b"\n".join([*lines, b""])
 
 
+def escaped(text: str) -> str:
+    """Text that a spreadsheet shows and never runs."""
+    return "'" + text if _FORMULA.match(text) else text
+
+
 def _cell(cell: Cell) -> bytes:
-    """A cell that a spreadsheet shows and never runs."""
-    text = spelling(cell)
-    if _FORMULA.match(text):
-        text = "'" + text
+    text = escaped(spelling(cell))
     if _NEEDS_QUOTES.search(text):
         text = '"' + text.replace('"', '""') + '"'
     return text.encode()

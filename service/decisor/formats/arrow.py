@@ -191,7 +191,7 @@ def _structs(flat: bytes, at: int, layout: str) -> Iterator[tuple[int, ...]]:
 
 def write(columns: Mapping[str, Coded | Floats], about: dict[str, str], as_file: bool) -> bytes:
     arrays = {
-        name: _decoded(v) if isinstance(v, Coded) else pa.array(v, mask=~np.isfinite(v))
+        name: decoded(v) if isinstance(v, Coded) else pa.array(v, mask=~np.isfinite(v))
         for name, v in columns.items()
     }
     table = pa.table(arrays, metadata=about)
@@ -201,7 +201,7 @@ def write(columns: Mapping[str, Coded | Floats], about: dict[str, str], as_file:
     return bytes(sink.getvalue())
 
 
-def _decoded(coded: Coded) -> Any:
+def decoded(coded: Coded) -> Any:
     kinds = set(map(type, coded.levels))
     try:
         if len(kinds) != 1 and kinds != {int, float}:

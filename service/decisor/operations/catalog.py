@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, TypeAlias
 
@@ -19,6 +19,7 @@ from decisor.operations.promotion import make_live, rollback_target
 from decisor.operations.provenance import Provenance, differences, parse_exported
 from decisor.operations.write_options import WriteOptions, etag
 from decisor.store import LIVE, Author, Packed, Record, Store, VersionKey, Writer, unpack
+from decisor.store.decisions import Decisions
 
 Page: TypeAlias = tuple[list[dict[str, Any]], str | None]
 
@@ -232,9 +233,20 @@ class Catalog(Loader):
                 make_live(writer, record, options.author)
         return Written(describe(record), etag(key), True, live)
 
-    def delete(self, name: str, options: WriteOptions = PLAIN) -> None:
+    def delete(self, name: str, options: WriteOptions = PLAIN, purge: bool = False) -> None:
+        """`purge` allows deleting a model that has recorded decisions."""
+
         def remove(writer: Writer) -> None:
             options.check(find_state(writer, name))
+            writer.decisions.hold_back_appends(name, None)
+            if blocks := writer.decisions.blocks(name, limit=None if purge else 1):
+                if not purge:
+                    raise ConflictError(
+                        f"Model {excerpt(name)} has recorded decisions. To erase them with it, "
+                        "add purge=true.",
+                        code="has_decisions",
+                    )
+                writer.decisions.remove(name, [block.id for block in blocks])
             writer.retire(name)
             writer.log(name, options.author, "delete")
 
@@ -286,6 +298,10 @@ class Catalog(Loader):
             yield writer
         self._wait_for_replicas(writer)
 
+    def changing_decisions(self) -> AbstractContextManager[Decisions]:
+        self._require_database()
+        return self.store.changing_decisions()
+
     def erase(self, remove: Callable[[Writer], None]) -> None:
         """Run a write that deletes, and remove what it deleted from the database's files."""
         self._require_database()
@@ -312,6 +328,12 @@ def retire_unused(writer: Writer, key: VersionKey, author: Author) -> None:
         aliases = (f"the alias {alias!r}" for alias, named in state.aliases.items() if named == key)
         raise ConflictError(
             f"Version {version} is in use by {next(aliases, 'a trial')}. Remove that first.",
+            code="version_in_use",
+        )
+    writer.decisions.hold_back_appends(name, version)
+    if version in writer.decisions.versions(name):
+        raise ConflictError(
+            f"Version {version} has recorded decisions. It stays until they are erased or expire.",
             code="version_in_use",
         )
     writer.retire(name, version)

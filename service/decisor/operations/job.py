@@ -2,10 +2,10 @@
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
 from decisor.errors import AbandonedError, NotFoundError, UnauthorizedError, UnavailableError
 from decisor.limits import RequestContext
@@ -17,6 +17,9 @@ from decisor.operations.service import Service
 from decisor.operations.trials import goes_to_candidate, reads_alike
 from decisor.store import Author, Reader, Writer
 from decisor.table import Table
+
+if TYPE_CHECKING:
+    from decisor.operations.records.worker import Records
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -33,6 +36,7 @@ class Job:
     body_bytes = 0
     served: Served | None = None  # the model used, for the log and the metrics
     rows: int | None = None  # the rows handled, for the log
+    ids: Sequence[str | int | None] | None = None  # of the rows, if they were recorded
     _reserved = 0
     _stop: threading.Event | None = None
 
@@ -84,6 +88,11 @@ class Job:
             self.served = live
             return live._replace(trial=trial)  # comparing counts it as failed
         return live._replace(trial=trial) if trial.shadow else live
+
+    async def records(self) -> "Records":
+        """The record of decisions."""
+        recording = self.service.recording
+        return recording.records or await self.read(recording.open)
 
     async def compute(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Run a computation in a thread."""

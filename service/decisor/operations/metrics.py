@@ -1,9 +1,11 @@
 """Prometheus metrics. With several workers they add up through files in a shared folder."""
 
+import asyncio
 import os
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -11,20 +13,29 @@ import numpy as np
 import prometheus_client as prometheus
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from decisor.engine.result import REASON_NAMES, Result
+from decisor.engine.result import REASON_NAMES, Label, Result
 from decisor.operations.keys import Caller
+from decisor.operations.live_versions import KnownVersions
+from decisor.operations.loader import Served
 from decisor.operations.names import is_name
+from decisor.table.cells import spelling
 
 OTHER_MODELS = "_other"  # not a legal model name
+_OTHER_LABELS = "_other"
+_MAX_LABELS, _MAX_LABEL_LENGTH = 50, 100  # for one model
+_MAX_VERSIONS = 10  # for one model, besides those that an alias or a trial names
+_WAIT_SECONDS = 0.05  # counting many small requests' labels together is much cheaper
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 
 
 class Metrics:
-    """Labels hold route templates and the names of stored models, never a caller's text."""
+    """Labels hold route templates and what stored models name, never a caller's text."""
 
-    def __init__(self, max_models: int, is_stored: Callable[[str], bool]):
+    def __init__(self, max_models: int, stored: Mapping[str, KnownVersions]):
         self._max_models = max_models
-        self._is_stored = is_stored
+        self._stored = stored
+        # Each row's class, by model and version, with the version's classes.
+        self._waiting: dict[tuple[str, int], tuple[Sequence[Label], list[Any]]] = {}
         self._next_sweep = 0.0
         # Each model's time series, by metric and other labels. "" holds those of no model.
         self._series: dict[str, dict[tuple[Any, ...], Any]] = {"": {}, OTHER_MODELS: {}}
@@ -38,6 +49,8 @@ class Metrics:
 
         self._requests = counter("requests", "Requests answered.", "method", "route", "status")
         self._rows = counter("rows", "Rows classified.")
+        self._by_version = counter("version_rows", "Rows that a version classified.", "version")
+        self._by_label = counter("label_rows", "Rows that got a label.", "label")
         self._undecided = counter("undecided_rows", "Rows listed as undecided.", "reason")
         self._seconds = prometheus.Histogram(
             "decisor_request_duration_seconds",
@@ -53,20 +66,49 @@ class Metrics:
         self._of(model, (self._requests, method, route, status)).inc()
         self._of(model, (self._seconds, method, route)).observe(seconds)
 
-    def count_rows(self, model: str, result: Result) -> None:
+    def count_rows(self, served: Served, result: Result) -> None:
+        model = served.name
+        if not (waiting := self._waiting.get((model, served.version))):
+            if not self._waiting:
+                asyncio.get_running_loop().call_later(_WAIT_SECONDS, self.count_waiting_rows)
+            waiting = self._waiting[model, served.version] = result.classes, []
+        waiting[1].append(result.indices)
         self._of(model, (self._rows,)).inc(len(result.indices))
         if len(result.candidates):
             for reason, count in zip(REASON_NAMES, np.bincount(result.reasons), strict=False):
                 if reason and count:
                     self._of(model, (self._undecided, reason)).inc(int(count))
 
-    def drop_deleted_models(self) -> None:
+    def count_waiting_rows(self) -> None:
+        waiting, self._waiting = self._waiting, {}
+        for (name, version), (classes, parts) in waiting.items():
+            counts = np.bincount(np.concatenate(parts) + 1)
+            if (model := self._admit(name)) == OTHER_MODELS:
+                continue
+            self._of(model, (self._by_version, version)).inc(int(counts.sum()))
+            named = {key[1] for key in self._series[model] if key[0] is self._by_label}
+            for index in np.flatnonzero(counts[1:]).tolist():
+                label = spelling(classes[index])[:_MAX_LABEL_LENGTH]
+                if label not in named and len(named) >= _MAX_LABELS:
+                    label = _OTHER_LABELS
+                named.add(label)
+                self._of(model, (self._by_label, label)).inc(int(counts[index + 1]))
+
+    def drop_stale_series(self) -> None:
+        """Those of deleted models and of old versions."""
         self._next_sweep = time.monotonic() + 1
-        for model in list(filter(self._is_deleted, self._series)):
-            for metric, *labels in self._series.pop(model):
+        for model, series in list(self._series.items()):
+            old = self._old_versions(
+                model, (key[1] for key in series if key[0] is self._by_version)
+            )
+            stale = [(self._by_version, version) for version in old]
+            if self._is_deleted(model):
+                stale = list(self._series.pop(model))
+            for key in stale:
+                del series[key]
                 # The workers' shared files cannot drop a series, so `collect` leaves it out.
                 with warnings.catch_warnings(action="ignore"):
-                    metric.remove(model, *labels)
+                    key[0].remove(model, *key[1:])
 
     def exposition(self, caller: Caller) -> bytes:
         """A key that is limited to some models is shown only their series."""
@@ -84,15 +126,26 @@ class Metrics:
         if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
             source = MultiProcessCollector(None)  # type: ignore[no-untyped-call]
         for family in source.collect():
+            versions = defaultdict(list)
+            for each in family.samples:
+                if "version" in each.labels:
+                    versions[each.labels["model"]].append(int(each.labels["version"]))
+            old = {(m, str(v)) for m in versions for v in self._old_versions(m, versions[m])}
             family.samples = [
                 each
                 for each in family.samples
-                if not self._is_deleted(each.labels.get("model", ""))
+                if not self._is_deleted(model := each.labels.get("model", ""))
+                and (model, each.labels.get("version")) not in old
             ]
             yield family
 
+    def _old_versions(self, model: str, versions: Iterable[int]) -> set[int]:
+        known = self._stored.get(model)
+        named = {key.version for key in known.state.named()} if known else set()
+        return set(sorted(set(versions) - named)[:-_MAX_VERSIONS])
+
     def _is_deleted(self, model: str) -> bool:
-        return model not in ("", OTHER_MODELS) and not self._is_stored(model)
+        return model not in ("", OTHER_MODELS) and model not in self._stored
 
     def _of(self, model: str, key: tuple[Any, ...]) -> Any:
         """One time series. `key` is the metric, followed by its labels other than the model."""
@@ -100,12 +153,15 @@ class Metrics:
             return self._series[model][key]
         except KeyError:
             pass
-        if model not in self._series:
-            if time.monotonic() > self._next_sweep:
-                self.drop_deleted_models()
-            if len(self._series) - 2 >= self._max_models:
-                model = OTHER_MODELS
+        model = self._admit(model)
         series = self._series.setdefault(model, {})
         if key not in series:
             series[key] = key[0].labels(model, *key[1:])
         return series[key]
+
+    def _admit(self, model: str) -> str:
+        """The name that a model's series have."""
+        if model not in self._series and time.monotonic() > self._next_sweep:
+            self.drop_stale_series()
+        has_room = model in self._series or len(self._series) - 2 < self._max_models
+        return model if has_room else OTHER_MODELS

@@ -11,6 +11,7 @@ from decisor.operations.keys import Caller
 from decisor.operations.loader import Served
 from decisor.operations.metrics import Metrics
 from decisor.operations.names import Which
+from decisor.operations.recording import Recording
 from decisor.operations.scheduler import Scheduler
 from decisor.operations.trials import Comparer
 from decisor.settings import Settings
@@ -25,11 +26,12 @@ class Service:
         self.catalog = Catalog(
             settings.database, self.limits, settings.cache_bytes, must_connect=False
         )
-        self.metrics = Metrics(settings.max_metric_models, self.catalog.has)
+        self.metrics = Metrics(settings.max_metric_models, self.catalog.live_versions.models)
         self.scheduler = Scheduler(settings)
         # For work that is too short to stop, indexed by whether the caller sees training data.
         self.contexts = [RequestContext(self.limits, None, sees) for sees in (False, True)]
         self.comparer = Comparer(self.catalog)
+        self.recording = Recording(self.catalog)
         self.bytes_in_flight = 0
         self._loading: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
 
@@ -64,10 +66,12 @@ class Service:
     async def metrics_text(self, caller: Caller) -> bytes:
         lookups = self.scheduler.lookups
         await asyncio.wrap_future(lookups.submit(self.catalog.ready))  # learns of other replicas
-        self.metrics.drop_deleted_models()
+        self.metrics.count_waiting_rows()
+        self.metrics.drop_stale_series()
         return await asyncio.wrap_future(lookups.submit(self.metrics.exposition, caller))
 
     def close(self) -> None:
         self.scheduler.close()
         self.comparer.close()
+        self.recording.close()
         self.catalog.close()

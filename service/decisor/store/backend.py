@@ -16,6 +16,9 @@ class Backend(ABC):
     """One database. The hooks that do nothing by default are upkeep that only SQLite needs."""
 
     location: str  # for messages; it holds no password
+    has_one_writer = False  # whether any write excludes all others
+    # Stored in front of data that has to be erasable without compacting the whole database.
+    padding = b""
 
     @abstractmethod
     def open_engine(self, connections: int) -> Engine:

@@ -19,6 +19,7 @@ from sqlalchemy import (
 
 from decisor.errors import DecisorError
 from decisor.store import events, keys
+from decisor.store.decisions import Decisions
 from decisor.store.packing import Packed, fingerprints
 from decisor.store.schema import chunks, clock, models, retired_versions, version_chunks, versions
 from decisor.store.state import (
@@ -63,6 +64,7 @@ class Reader:
     def __init__(self, connection: Connection):
         self.connection = connection
         self._execute = connection.execute
+        self.decisions = Decisions(connection)
 
     def changes(self, since: int | None) -> Changes:
         """The writes after tick `since`. One that commits meanwhile may be reported again."""

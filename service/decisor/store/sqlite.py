@@ -29,6 +29,8 @@ _PRAGMAS = (
 class Sqlite(Backend):
     """Deleting writes to the log too, so a reserve file holds disk space for it."""
 
+    has_one_writer = True
+
     def __init__(self, database_url: str):
         try:
             url = make_url(database_url)
@@ -87,6 +89,9 @@ class Sqlite(Backend):
         return _code(error) == sqlite3.SQLITE_FULL
 
     def configure(self, connection: Connection) -> None:
+        # The start of a row lies in a page that it shares, and SQLite leaves stale copies when it
+        # moves rows between those. The rest lies in overflow pages, which deleting overwrites.
+        self.padding = bytes(_pragma(connection, "page_size"))
         # This pragma ignores the busy timeout, so workers that start together must retry it.
         deadline = time.monotonic() + LOCK_SECONDS
         while True:

@@ -3,13 +3,15 @@
 import logging
 import re
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 
 from sqlalchemy import Connection, Engine, exc, inspect, text
 
 from decisor.errors import UnavailableError
 from decisor.store.backend import LOCK_SECONDS, Backend, StorageFullError, invalid_url
+from decisor.store.decisions import Decisions
 from decisor.store.queries import Changes, Reader, Writer
 from decisor.store.schema import REVISION
 from decisor.store.sqlite import Sqlite
@@ -18,6 +20,7 @@ from decisor.store.upkeep import Upkeep
 logger = logging.getLogger(__name__)
 
 _CONNECTIONS = 3  # kept open; as many again are opened at a peak
+_UPKEEP_SECONDS = 0.2
 _SCHEMA_REVISION = text("SELECT version_num FROM alembic_version")
 _MIGRATING = threading.Lock()  # Alembic keeps its state in module globals
 
@@ -31,6 +34,7 @@ class Store:
         self._watch_engine = self._backend.open_engine(1)  # never queues behind slow work
         self._opened = False
         self._last_cause = ""
+        self._next_upkeep = 0.0
         self._write_lock = threading.Lock()  # fairer and cheaper than queueing in the database
         self._upkeep = Upkeep(self._backend, self._engine, self._write_lock)
 
@@ -61,21 +65,57 @@ class Store:
     @contextmanager
     def writing(self) -> Iterator[Writer]:
         """One write at a time, across all processes. It is on disk when the block ends."""
+        with self._write_turn(), self._transaction() as connection:
+            writer = Writer(connection)
+            _check_revision(connection)
+            yield writer
+        self._upkeep.schedule()
+
+    @contextmanager
+    def changing_decisions(self) -> Iterator[Decisions]:
+        """Like `writing`, but replicas need not hear of it, and on PostgreSQL it takes no turn."""
+        turn = self._write_turn() if self._backend.has_one_writer else nullcontext()
+        with turn, self._transaction() as connection:
+            _check_revision(connection)
+            yield Decisions(connection, self._backend.padding)
+        if time.monotonic() > self._next_upkeep:  # a checkpoint for each commit would be too many
+            self._next_upkeep = time.monotonic() + _UPKEEP_SECONDS
+            self._upkeep.schedule()
+
+    def delete_decisions(self, name: str, blocks: Collection[int]) -> None:
+        """It works on a full disk too. The log keeps a copy until `erase_log`."""
+
+        def remove() -> None:
+            with self.changing_decisions() as decisions:
+                decisions.lock(name)
+                decisions.remove(name, blocks)
+
+        try:
+            remove()
+        except StorageFullError:
+            self._upkeep.reclaim_space()
+            remove()
+
+    def erase_log(self, attempts: int = 1) -> bool:
+        """Finish erasing deleted decisions. If this is False, it is done later."""
+        return any(self._upkeep.erase_log() for _ in range(attempts))
+
+    @contextmanager
+    def _write_turn(self) -> Iterator[None]:
         if not self._write_lock.acquire(timeout=LOCK_SECONDS):
             raise UnavailableError("Too many writes are waiting. Try again shortly.")
         try:
-            with self._connect(self._engine) as connection:
-                self._backend.begin_write(connection)
-                writer = Writer(connection)
-                # A newer release may have migrated the database since this one started.
-                if (revision := connection.execute(_SCHEMA_REVISION).scalar()) != REVISION:
-                    raise _too_new(revision)
-                yield writer
-                self._backend.check_space(connection)
-                self._commit(connection)
+            yield
         finally:
             self._write_lock.release()
-        self._upkeep.schedule()
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Connection]:
+        with self._connect(self._engine) as connection:
+            self._backend.begin_write(connection)
+            yield connection
+            self._backend.check_space(connection)
+            self._commit(connection)
 
     def delete(self, remove: Callable[[Writer], None]) -> None:
         """Run `remove` in a write, then erase what it removed. It works on a full disk too."""
@@ -171,6 +211,12 @@ def _revision(connection: Connection) -> str | None:
     if not inspect(connection).has_table("alembic_version"):
         return None
     return connection.execute(_SCHEMA_REVISION).scalar()
+
+
+def _check_revision(connection: Connection) -> None:
+    """A newer release may have migrated the database since this one started."""
+    if (revision := connection.execute(_SCHEMA_REVISION).scalar()) != REVISION:
+        raise _too_new(revision)
 
 
 def _too_new(revision: str | None) -> UnavailableError:

@@ -37,6 +37,15 @@ class Upkeep:
             self._must_erase_log = not self._backend.erase_log(self._engine)
         self.schedule()
 
+    def erase_log(self) -> bool:
+        """Erase what was deleted from the log alone. False if that has to wait for a reader."""
+        with self._between_writes():
+            self._must_erase_log = True  # in case it fails
+            self._must_erase_log = not self._backend.erase_log(self._engine)
+        is_erased = not self._must_erase_log
+        self.schedule()
+        return is_erased
+
     def reclaim_space(self) -> None:
         with self._between_writes():
             self._backend.reclaim_space(self._engine)

@@ -36,7 +36,15 @@ class Subject(BaseModel, defer_build=True):
     )
 
 
+_IDS = "An id for each row, under which its decision is recorded. Unused while recording is off."
+
+
+class IdsAsText(BaseModel, defer_build=True):
+    ids: list[str] | None = Field(None, description=_IDS)
+
+
 class ClassifyRequest(Options, Target, Subject, defer_build=True):
+    ids: list[str | int | None] | None = Field(None, description=_IDS)
     samples: Annotated[Samples, Field(description="Rows, or records keyed by feature name.")]
 
 
@@ -46,7 +54,7 @@ route = partial(
     Route,
     tag="Classify",
     access=Access.CLASSIFY,
-    query=(Target, Subject, Options),
+    query=(Target, Subject, IdsAsText, Options),
     tables=True,
     body=ClassifyRequest,
     csv_example="x1,x2\n6,5\n3,4\n",
@@ -72,6 +80,7 @@ async def classify_with_model(call: Call, name: str) -> Response:
     """A row that the rule leaves open is listed in `undecided`, and never fails the batch."""
     table, fields = await call.payload()
     subject = check_subject(fields.pop("subject")) if "subject" in fields else None
+    ids = fields.pop("ids", None)
     if fields and call.body_bytes > LOOP_BYTES:  # the options may be the large part
         name, target, options = await call.compute(_parse, name, fields)
     else:
@@ -79,13 +88,13 @@ async def classify_with_model(call: Call, name: str) -> Response:
     served = await call.model(name, target.version)
     if served.state.trial and target.version is None:
         served = await call.enter_trial(served, table, subject)
-    result = await classify(call, served, table, options)
+    result = await classify(call, served, table, options, ids)
     accept = call.header("accept")
     answer = result, served.name, served.version, accept, table, target.keep, call.service.limits
     if target.keep or is_large_answer(result, table) or negotiate(accept) not in (JSON, CSV):
-        body, media = await call.compute(write_answer, *answer)
+        body, media = await call.compute(write_answer, *answer, call.ids)
     else:
-        body, media = write_answer(*answer)
+        body, media = write_answer(*answer, call.ids)
     headers = {"decisor-version": str(served.version)}  # a CSV answer has no other place for these
     if len(table.skipped):
         headers["decisor-skipped"] = str(len(table.skipped))

@@ -1,6 +1,6 @@
 """The /v2 routes."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import lru_cache, partial
 from typing import Any, TypeAlias
 
@@ -14,7 +14,7 @@ from decisor.api.schemas import check_subject
 from decisor.api.v2 import shapes
 from decisor.api.v2.inputs import describe_inputs, to_table
 from decisor.api.v2.outputs import MATRICES, choose_outputs, describe_outputs, write_response
-from decisor.api.v2.request import LENGTH_HEADER, Request, is_raw_numbers, read_request
+from decisor.api.v2.request import LENGTH_HEADER, Request, Tensor, is_raw_numbers, read_request
 from decisor.classifier import Options, parse_options
 from decisor.errors import NotFoundError, excerpt
 from decisor.formats import write_json
@@ -78,27 +78,45 @@ async def infer(call: Call, name: str, version: Which) -> Response:
     json_length = call.header(LENGTH_HEADER)
     arguments = (body, json_length, served, call.service.limits)
     if len(body) <= LOOP_BYTES or is_raw_numbers(body, json_length):
-        request, table = _decode(*arguments)
+        request, table, ids = _decode(*arguments)
     else:
-        request, table = await call.decode(_decode, *arguments)
+        request, table, ids = await call.decode(_decode, *arguments)
     if served.state.trial and version is None:
         subject = check_subject(request.parameters.get("subject"))
         served = await call.enter_trial(served, table, subject)
     model = served.classifier
     may_see_scores = call.sees_training_data or not model.scores_reveal_rows
     wanted = choose_outputs(request, model.has_probabilities, may_see_scores)
-    result = await classify(call, served, table, _options(request.parameters, wanted))
+    result = await classify(call, served, table, _options(request.parameters, wanted), ids)
     answer = result, served, request.id, wanted, call.header("accept-encoding"), call.service.limits
     if is_large_answer(result, table):
-        return await call.compute(write_response, *answer)
-    return write_response(*answer)
+        return await call.compute(write_response, *answer, call.ids)
+    return write_response(*answer, call.ids)
 
 
 def _decode(
     body: bytes, json_length: str | None, served: Served, limits: Limits
-) -> tuple[Request, Table]:
+) -> tuple[Request, Table, Any]:
+    """The request, its samples, and its ids: the parameter `ids`, or the recording's id input."""
     request, model = read_request(body, json_length, limits), served.classifier
-    return request, to_table(request.inputs, model.features, model.encoder.non_numeric, limits)
+    inputs, ids = request.inputs, None
+    if recording := served.state.recording:
+        inputs, ids = _without_ids(inputs, recording["id"], model.features)
+        if isinstance(given := request.parameters.get("ids", ids), str):
+            given = decode_options([("ids", given)], {"ids": "names"})["ids"]
+        ids = given
+    return request, to_table(inputs, model.features, model.encoder.non_numeric, limits), ids
+
+
+def _without_ids(
+    inputs: list[Tensor], name: str | None, features: Sequence[str]
+) -> tuple[list[Tensor], list[Any] | None]:
+    """The inputs other than the one of ids, and its values. An id that is a feature stays in."""
+    for tensor in inputs:
+        if tensor.name == name and len(inputs) > 1 and name not in features:
+            values = tensor.values if isinstance(tensor.values, list) else tensor.values.tolist()
+            return [each for each in inputs if each is not tensor], values
+    return inputs, None
 
 
 def _options(parameters: Mapping[str, Any], wanted: Mapping[str, bool]) -> Options:

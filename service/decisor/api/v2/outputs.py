@@ -1,7 +1,7 @@
 """A model's outputs: how they are described, and how a result becomes the answer."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from decisor.operations import Served
 from decisor.table.cells import spelling
 
 MATRICES = ("probabilities", "scores")
+IDS = "ids"  # an output whenever the rows are recorded, and otherwise never
 _WINDOW_BITS = {"gzip": 31, "deflate": 15}
 _COMPRESSED_SIZES = range(1024, 32 * MIB)  # tritonclient refuses to expand more
 
@@ -41,7 +42,7 @@ def choose_outputs(
     """The outputs to give, and whether each goes in binary."""
     names = output_names(has_probabilities)
     for name in request.outputs:
-        if name not in names:
+        if name not in names and name != IDS:
             raise InvalidError(
                 f"The model has no output {excerpt(name)}. Its outputs are {', '.join(names)}."
             )
@@ -56,11 +57,16 @@ def write_response(
     wanted: Mapping[str, bool],
     accept_encoding: str | None,
     limits: Limits,
+    ids: Sequence[str | int | None] | None = None,
 ) -> Response:
     outputs, blocks = [], []
+    if ids is not None:
+        wanted = {**wanted, IDS: wanted.get(IDS, all(wanted.values()))}
+    elif IDS in wanted:
+        wanted = {name: binary for name, binary in wanted.items() if name != IDS}
     for name, binary in wanted.items():
         output = _described(name, len(result.indices), len(result.classes))
-        data = _data(result, name, binary)
+        data = _ids(ids or (), binary) if name == IDS else _data(result, name, binary)
         if binary:
             output["parameters"] = {"binary_data_size": len(data)}
             blocks.append(data)
@@ -88,6 +94,11 @@ def write_response(
         body = zlib.compress(body, 1, _WINDOW_BITS[accept_encoding])
         headers["content-encoding"] = accept_encoding
     return Response(body, media, headers)
+
+
+def _ids(ids: Sequence[str | int | None], binary: bool) -> Any:
+    texts = ["" if each is None else str(each) for each in ids]
+    return texts_to_wire(texts, np.arange(len(texts)), binary)
 
 
 def _data(result: Result, name: str, binary: bool) -> Any:

@@ -1,0 +1,221 @@
+"""A block of decisions in memory, which is an Arrow table, and the bytes that it is stored as.
+
+| Column          | Holds                                                                  |
+|-----------------|------------------------------------------------------------------------|
+| `time`          | nanoseconds since 1970; each row has its own, so it is also the cursor |
+| `id`            | text                                                                   |
+| `request`       | `{actor, options}` as JSON                                             |
+| `label`         | an index into the version's classes, or -1                             |
+| `reason`        | a `Reason`                                                             |
+| `probabilities` | a list, if the version has them                                        |
+| `outcome`       | the true label as JSON, or null                                        |
+| `numbers`       | a list: see `inputs.py`                                                |
+| `cells`         | the same                                                               |
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+from zlib import crc32
+
+import numpy as np
+import orjson
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from decisor.classifier import Classifier
+from decisor.engine.result import Reason, pick
+from decisor.features.drift import Profile
+from decisor.features.samples import Samples
+from decisor.limits import MIB
+from decisor.operations.records.inputs import Capture, Form, Inputs
+from decisor.store.decisions import Block, Decisions, NewBlock
+from decisor.table import Coded, Table
+from decisor.table.series import SeriesTable
+
+FULL_BYTES, FULL_ROWS = MIB, 4096  # a block that reaches either is not merged with others
+_SAMPLES = ("numbers", "cells")
+_NOT_WITH_OUTCOMES = ("id", "request", *_SAMPLES)
+
+
+class Entry(NamedTuple):
+    """Rows of one request that are to be recorded."""
+
+    time: int  # of the first row; each of the others is a nanosecond later
+    request: bytes
+    ids: Sequence[str]
+    labels: NDArray[np.intp]
+    reasons: NDArray[np.uint8]
+    probabilities: NDArray[np.float64] | None
+    inputs: Inputs
+
+    def nbytes(self) -> int:
+        """Roughly, the size of these rows in a block."""
+        numbers, cells = self.inputs
+        present: Iterable[Any] = filter(None, cells.flat)
+        texts = sum(map(len, present)) + cells.nbytes + sum(map(len, self.ids))
+        probabilities = 0 if self.probabilities is None else self.probabilities.nbytes
+        return texts + numbers.nbytes + probabilities + 25 * len(self.ids)
+
+    def take(self, rows: NDArray[np.intp]) -> "Entry":
+        return Entry(
+            self.time + int(rows[0]),
+            self.request,
+            [self.ids[at] for at in rows.tolist()],
+            self.labels[rows],
+            self.reasons[rows],
+            None if self.probabilities is None else self.probabilities[rows],
+            Inputs(self.inputs.numbers[rows], self.inputs.cells[rows]),
+        )
+
+
+class Stored(NamedTuple):
+    """The parts of a block that were read from the database."""
+
+    block: Block
+    answers: bytes
+    samples: bytes | None
+    outcomes: bytes | None
+
+    def rows(self) -> pa.Table:
+        rows = from_bytes(self.answers)
+        outcomes = pa.nulls(len(rows), pa.binary())
+        if self.outcomes is not None:
+            known = from_bytes(self.outcomes)
+            places = np.full(len(rows), -1)
+            places[known["row"].to_numpy()] = np.arange(len(known))
+            outcomes = known["outcome"].take(pa.array(places, mask=places < 0))
+        rows = rows.append_column("outcome", outcomes)
+        if self.samples is not None:
+            samples = from_bytes(self.samples)
+            for name in samples.column_names:
+                rows = rows.append_column(name, samples[name])
+        return rows
+
+
+def fetch(decisions: Decisions, blocks: Sequence[Block], samples: bool = True) -> list[Stored]:
+    ids = [block.id for block in blocks]
+    answers, outcomes = decisions.read(ids, "answers"), decisions.read(ids, "outcomes")
+    inputs = decisions.read(ids, "samples") if samples else {}
+    return [Stored(b, answers[b.id], inputs.get(b.id), outcomes.get(b.id)) for b in blocks]
+
+
+def joined(parts: Iterable[pa.Table]) -> pa.Table:
+    return pa.concat_tables(parts).unify_dictionaries().combine_chunks()
+
+
+def table_of(entries: Sequence[Entry]) -> pa.Table:
+    """The rows of requests that one version answered."""
+    times, requests, ids, labels, reasons, probabilities, inputs = zip(*entries, strict=True)
+    sizes, distinct = list(map(len, ids)), {r: at for at, r in enumerate(dict.fromkeys(requests))}
+    starts = np.cumsum([0, *sizes])
+    codes = np.array([distinct[request] for request in requests], np.int32).repeat(sizes)
+    columns = {
+        "time": (times - starts[:-1]).repeat(sizes) + np.arange(starts[-1]),
+        "id": pa.array([each for part in ids for each in part], pa.string()),
+        "request": pa.DictionaryArray.from_arrays(codes, pa.array(list(distinct), pa.binary())),
+        "label": np.concatenate(labels, dtype=np.int32),
+        "reason": np.concatenate(reasons),
+    }
+    if probabilities[0] is not None:
+        columns["probabilities"] = _lists(probabilities, pa.float64())
+    columns["outcome"] = pa.nulls(starts[-1], pa.binary())
+    kinds = pa.float64(), pa.large_binary()
+    for name, parts, kind in zip(_SAMPLES, zip(*inputs, strict=True), kinds, strict=True):
+        if parts[0].shape[1]:
+            columns[name] = _lists(parts, kind)
+    return pa.table(columns)
+
+
+def _lists(parts: Sequence[NDArray[Any]], kind: pa.DataType) -> pa.Array:
+    whole = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    return pa.FixedSizeListArray.from_arrays(pa.array(whole.ravel(), kind), whole.shape[1])
+
+
+def packed(name: str, version: int, rows: pa.Table, summary: dict[str, Any] | None) -> NewBlock:
+    times = rows["time"].to_numpy()
+    samples = [column for column in _SAMPLES if column in rows.column_names]
+    return NewBlock(
+        name,
+        version,
+        int(times.min()),
+        int(times.max()),
+        len(rows),
+        None if summary is None else orjson.dumps(summary, option=orjson.OPT_SERIALIZE_NUMPY),
+        checksums(rows["id"].to_pylist()).tobytes(),
+        _to_bytes(rows.drop_columns([*samples, "outcome"])),
+        _to_bytes(rows.select(samples)),
+        packed_outcomes(rows),
+    )
+
+
+def packed_outcomes(rows: pa.Table) -> bytes | None:
+    """The rows that have an outcome, with what the monitor needs of their answers."""
+    if rows["outcome"].null_count == len(rows):
+        return None
+    kept = rows.select([name for name in rows.column_names if name not in _NOT_WITH_OUTCOMES])
+    numbered = kept.append_column("row", pa.array(np.arange(len(rows), dtype=np.int32)))
+    return _to_bytes(numbered.filter(rows["outcome"].is_valid()))
+
+
+def checksums(ids: Sequence[str]) -> NDArray[np.uint32]:
+    return np.fromiter(map(crc32, map(str.encode, ids)), "<u4", len(ids))
+
+
+def within(rows: pa.Table, times: range) -> pa.Table:
+    moments = rows["time"].to_numpy()
+    inside = (moments >= times.start) & (moments < times.stop)
+    return rows if inside.all() else rows.filter(inside)
+
+
+def _to_bytes(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    data: bytes = sink.getvalue().to_pybytes()
+    return data
+
+
+def from_bytes(data: bytes) -> pa.Table:
+    return pa.ipc.open_stream(data, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
+
+
+def as_table(form: Form, rows: pa.Table) -> Table:
+    """A block's rows as samples that their version can read again."""
+    series = [
+        pick([*column.levels, None], column.codes) if isinstance(column, Coded) else column
+        for column in form.columns(rows).values()
+    ]
+    return SeriesTable(series, len(rows), form.names)
+
+
+_codecs: WeakKeyDictionary[Classifier, "Codec"] = WeakKeyDictionary()
+
+
+def codec_of(classifier: Classifier) -> "Codec":
+    return _codecs.get(classifier) or _codecs.setdefault(classifier, Codec(classifier))
+
+
+class Codec:
+    """What recording needs of one version, worked out once."""
+
+    def __init__(self, classifier: Classifier):
+        self.encoder, self._classes = classifier.encoder, classifier.classes
+        self.capture = Capture(self.encoder)
+        self.profile = Profile(self.encoder, classifier.document.metadata)
+        self.profile_key = self.profile.key
+
+    def read(self, table: Table) -> Samples:
+        return self.encoder.read(table, self._classes, check=False, keep_invalid=True)
+
+    def summary(self, rows: pa.Table, samples: Samples | None = None) -> dict[str, Any]:
+        """The counts that the monitor adds up. `samples` saves reading the rows again."""
+        if samples is None:
+            samples = self.read(as_table(self.capture.form, rows))
+        labels, reasons = rows["label"].to_numpy(), rows["reason"].to_numpy()
+        return {
+            "labels": np.bincount(labels[labels >= 0], minlength=len(self._classes)),
+            "reasons": np.bincount(reasons[labels < 0], minlength=len(Reason)),
+            "profile": self.profile_key,
+            "drift": self.profile.count(samples).ravel(),
+        }
