@@ -68,7 +68,7 @@ def fit_call(server: servers.Server, method: str, csv: bytes, name: str = "") ->
 def column_rows(size: int = 1_000_000) -> Iterator[Row]:
     """From the bytes of a CSV file to one column's numbers, in this process.
 
-    Decisor also has to recognise the column and read the labels. pandas is told the format.
+    Both also code the labels. Decisor has to recognise the column, and pandas is told its format.
     """
     random = np.random.default_rng(0)
     seconds = pd.to_datetime(random.integers(1.6e9, 1.8e9, size), unit="s")
@@ -92,16 +92,22 @@ def column_rows(size: int = 1_000_000) -> Iterator[Row]:
         (group,) = build_dataset(table, None, options, NO_LIMITS).groups.values()
         return group.values[:, 0]
 
-    def theirs(csv: bytes, parse: Callable[[Any], Any]) -> Any:
-        return parse(pd.read_csv(io.BytesIO(csv), engine="pyarrow")["x"])
+    def theirs(csv: bytes, parse: Callable[[Any], Any], engine: Any = "pyarrow") -> Any:
+        frame = pd.read_csv(io.BytesIO(csv), engine=engine)
+        frame["label"].factorize()
+        return parse(frame["x"])
 
     for case, (cells, parse) in cases.items():
         csv = pd.DataFrame({"x": cells, "label": cents % 2}).to_csv(index=False).encode()
         expected = theirs(csv, parse).to_numpy()
         expected = expected.astype("M8[s]") if expected.dtype.kind == "M" else expected
         np.testing.assert_array_equal(ours(csv), expected.astype(float))
-        figures = race({DECISOR: partial(ours, csv), "pandas": partial(theirs, csv, parse)}, 0)
-        yield Row(f"Reading {size:,} {case}", "ms", figures, 1)
+        calls = {
+            DECISOR: partial(ours, csv),
+            "pandas": partial(theirs, csv, parse, "c"),
+            "pandas, engine pyarrow": partial(theirs, csv, parse),
+        }
+        yield Row(f"Reading {size:,} {case}", "ms", race(calls, seconds=0), 1)
 
 
 def rows() -> Iterator[Row]:

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from decisor.errors import excerpt
-from decisor.features.spellings import Digits, Readings, digits_in, read_column, refuse_rows
+from decisor.features.spellings import MANY, Digits, Readings, digits_in, read_column, refuse_rows
 from decisor.table import Cell, Floats, Table
 
 Order: TypeAlias = Literal["day_first", "month_first"]
@@ -27,7 +27,7 @@ _MONTH, _NAME = "(?P<month>00?)", r"(?P<name>[a-z]{3,9})\.?"
 _DAY = r"(?P<day>00?)(?:st|nd|rd|th)?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _TIME = (
-    r"(?P<hour>00?)(?::(?P<minute>00)(?::(?P<second>00)(?:[.,]0+)?)?|(?= ?[ap]))"
+    r"(?P<hour>00?)(?::(?P<minute>00)(?::(?P<second>00)(?:[.,]0+)?)?)?"
     r"(?: ?(?P<half>[ap])\.?m\.?(?![a-z]))?"
 )
 # A zone's name gives no offset, since the same letters stand for several zones.
@@ -98,8 +98,9 @@ def parse_shape(shape: str) -> DateSpelling | None:
         )
         spans = {group: span for group in parts if (span := digits_in(match, group))}
         is_version = is_dotted and len(parts["year"]) == 2 and not shape.startswith("00.00.")
-        is_bare_hour = parts.get("hour") and not (parts["minute"] or parts["half"])
-        if (name and not month) or is_version or is_bare_hour:
+        is_bare_hour = parts.get("hour") and not (parts["minute"] or parts.get("half"))
+        is_iso = shape.startswith("0000-00-00")  # which may end with the hour
+        if (name and not month) or is_version or (is_bare_hour and not is_iso):
             continue
         sign = {"+": 1, "-": -1, "−": -1}.get(parts.get("sign") or "")
         sign = sign or (1 if parts.get("utc") else None)
@@ -114,11 +115,26 @@ def _with_date(shape: str) -> DateSpelling | None:
 
 def read_dates(table: Table, column: int, needs_date: bool = True) -> Readings[DateSpelling]:
     typed = table.dates(column)
+    if typed is None and table.is_text and table.rows >= MANY:
+        typed = _iso_dates(table.strings(column))
     if typed is None:
         return read_column(table, column, _with_date if needs_date else parse_shape)
-    seconds = np.where(np.isnat(typed), np.nan, typed.astype("M8[s]").astype(np.int64))
-    seconds[(seconds < _month_starts()[0]) | (seconds >= _month_starts()[-1])] = math.inf
-    return Readings(np.array([seconds, seconds, np.full(len(seconds), np.nan)]), [])
+    whole = np.asarray(typed, "M8[s]").view(np.int64)
+    seconds = whole.astype(float)
+    if (beyond := (whole < _month_starts()[0]) | (whole >= _month_starts()[-1])).any():
+        seconds[beyond] = np.where(np.isnat(typed[beyond]), math.nan, math.inf)
+    return Readings((seconds, seconds, np.broadcast_to(math.nan, len(seconds))), [])
+
+
+def _iso_dates(strings: Any) -> Any:
+    """The commonest spelling, which Arrow reads several times faster. None for any other."""
+    import pyarrow as pa
+
+    try:
+        strings[:200].cast(pa.timestamp("s"))  # Arrow is slow to fail on a whole column
+        return strings.cast(pa.timestamp("s")).to_numpy()
+    except pa.ArrowInvalid:
+        return None
 
 
 def moments(
@@ -129,7 +145,7 @@ def moments(
     if order:
         seconds: Floats = found.values[ORDERS.index(order)]
     else:
-        seconds = np.minimum(day_first, month_first)
+        seconds = day_first if day_first is month_first else np.minimum(day_first, month_first)
         if any("either" in each.spans for each in found.spellings):
             ambiguous = found.ambiguous
             dotted = read_column(table, column, _dotted).values[0] if ambiguous.any() else seconds

@@ -13,8 +13,9 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
+from decisor.engine.parallel import run_blocks
 from decisor.errors import MAX_FAULTS, InvalidError
-from decisor.table import Cell, Floats, Indices, Table
+from decisor.table import Cell, Floats, Table
 from decisor.table.cells import spelling, tidy
 from decisor.table.numerals import is_missing
 
@@ -23,7 +24,8 @@ Digits: TypeAlias = Callable[[slice], Any]
 
 READINGS = 3
 _SAMPLE = 200
-_MANY = 2_000  # cells, from which Arrow is worth importing
+MANY = 2_000  # cells, from which Arrow is worth importing
+_BLOCK = 2**15  # rows whose working arrays fit the cache
 _LONGEST = 100  # characters
 _EXACT_DIGITS = 15
 _ZEROED = bytes.maketrans(b"123456789", b"0" * 9)
@@ -40,7 +42,7 @@ S = TypeVar("S", bound=Spelling)
 
 
 class Readings(NamedTuple, Generic[S]):
-    values: Floats  # (3 × rows), as `Spelling.read` gives them; NaN if missing, inf if bad
+    values: Any  # three arrays, as `Spelling.read` gives them; NaN if missing, inf if bad
     spellings: list[S]  # those that the column uses
 
     @property
@@ -51,7 +53,7 @@ class Readings(NamedTuple, Generic[S]):
 
     def proven(self) -> int | None:
         """The convention, 0 or 1, that more cells can only be read by. None if no cell tells."""
-        first, second = np.isinf(self.values[:2])
+        first, second = map(np.isinf, self.values[:2])
         votes = np.count_nonzero(second & ~first), np.count_nonzero(first & ~second)
         return int(votes[1] > votes[0]) if any(votes) else None
 
@@ -81,10 +83,10 @@ def read_column(
     table: Table, column: int, parse: Callable[[str], S | None], takes_numbers: bool = False
 ) -> Readings[S]:
     """`parse` gives a shape's spelling. With `takes_numbers`, a typed number is its own value."""
-    if table.is_text and table.rows >= _MANY:
+    if table.is_text and table.rows >= MANY:
         return _read_strings(table.strings(column), parse)
     levels, codes = table.raw(column)
-    if len(levels) >= _MANY and {str}.issuperset(map(type, levels)):
+    if len(levels) >= MANY and {str}.issuperset(map(type, levels)):
         import pyarrow as pa
 
         values, spellings = _read_strings(pa.chunked_array([levels], pa.string()), parse)
@@ -130,47 +132,68 @@ def _digits_of_one(digits: str) -> Digits:
     return lambda span: int(digits[span] or 0)
 
 
-def _digits_of_many(data: Any, starts: Indices, places: list[int]) -> Digits:
+def _digits_of_many(digits: Sequence[Any]) -> Digits:
+    """`digits` has an array of bytes for each place."""
+
     def number(span: slice) -> Any:
         # Python's integers keep a long number exact until it is divided.
-        total: Any = np.zeros(len(starts), int if len(places[span]) <= _EXACT_DIGITS else object)
-        for place in places[span]:
-            total *= 10
-            total += data[place:].take(starts) & 15
+        count = len(digits[span])
+        total: Any = np.zeros(
+            1, np.int32 if count < 5 else int if count <= _EXACT_DIGITS else object
+        )
+        for place in digits[span]:
+            total = total * 10 + place
         return total
 
     return number
 
 
-def _read_strings(chunks: Any, parse: Callable[[str], S | None]) -> Readings[S]:
+def _read_strings(strings: Any, parse: Callable[[str], S | None]) -> Readings[S]:
+    """For a chunked array of Arrow strings."""
     import pyarrow as pa
 
-    strings = chunks.cast(pa.large_string()).fill_null("").combine_chunks()
+    values = np.empty((READINGS, len(strings)))
+
+    def read(rows: slice) -> list[S]:
+        block = strings[rows].cast(pa.large_string()).fill_null("").combine_chunks()
+        return _read_block(block, parse, values[:, rows])
+
+    used = {id(each): each for part in run_blocks(read, len(strings), _BLOCK) for each in part}
+    return Readings(values, list(used.values()))
+
+
+def _read_block(strings: Any, parse: Callable[[str], S | None], values: Floats) -> list[S]:
+    """Fills `values`, and gives the spellings that were used."""
+    import pyarrow as pa
+
     _, ends, text = strings.buffers()
-    data = np.frombuffer(text or b"", np.uint8)
-    starts = np.frombuffer(ends, np.int64)[strings.offset :]
-    zeroed = pa.py_buffer(data.tobytes().translate(_ZEROED))
-    shapes = pa.Array.from_buffers(
-        pa.large_binary(), len(strings), [None, ends, zeroed], offset=strings.offset
-    ).dictionary_encode()
-    codes = shapes.indices.to_numpy()
+    offsets = np.frombuffer(ends, np.int64)[strings.offset :][: len(strings) + 1]
+    data, starts = (
+        np.frombuffer(text or b"", np.uint8)[offsets[0] : offsets[-1]],
+        offsets - offsets[0],
+    )
+    digits = data - ord("0")
+    zeroed = data - digits * (digits < 10)
+    buffers = [None, pa.py_buffer(starts), pa.py_buffer(zeroed)]
+    shapes = pa.Array.from_buffers(pa.large_binary(), len(strings), buffers).dictionary_encode()
+    codes, used = shapes.indices.to_numpy(), []
     counts = np.bincount(codes)
     order = codes.astype(np.min_scalar_type(len(counts))).argsort(kind="stable")
-    values, used = np.empty((READINGS, len(strings))), []
-    is_left = counts < 16  # the cells of these shapes are read one by one
     limits = np.append(0, counts.cumsum())
+    is_left = counts < 16  # the cells of these shapes are read one by one
     for code in np.flatnonzero(~is_left).tolist():
-        raw, rows = shapes.dictionary[code].as_py(), order[limits[code] : limits[code + 1]]
+        raw = shapes.dictionary[code].as_py()
+        rows = order[limits[code] : limits[code + 1]] if len(counts) > 1 else slice(None)
         shape = shape_of(raw.decode())
         found = parse(shape) if len(shape) <= _LONGEST else None
         if shape.count("0") != raw.count(b"0"):  # it has other digits, such as full-width ones
             is_left[code] = True
         elif found:
             used.append(found)
-            places = [place for place, byte in enumerate(raw) if byte == ord("0")]
-            readings = found.read(_digits_of_many(data, starts[rows], places))
-            for target, reading in zip(values, readings, strict=True):
-                target[rows if len(counts) > 1 else slice(None)] = reading
+            firsts = starts[:-1][rows]
+            places = [digits[at:].take(firsts) for at, byte in enumerate(raw) if byte == ord("0")]
+            for target, reading in zip(values, found.read(_digits_of_many(places)), strict=True):
+                target[rows] = reading
         else:
             values[:, rows] = math.nan if is_missing(shape) else math.inf
     if is_left.any():
@@ -179,4 +202,4 @@ def _read_strings(chunks: Any, parse: Callable[[str], S | None]) -> Readings[S]:
         rest = read_cells(distinct.dictionary.to_pylist(), parse)
         values[:, rows] = rest.values[:, distinct.indices.to_numpy()]
         used += rest.spellings
-    return Readings(values, used)
+    return used

@@ -21,11 +21,12 @@ _TRIAL = 200  # rows that are cast first, since Arrow is slow to fail on a whole
 
 class ArrowTextTable(TextTable):
     def texts(self, column: int) -> Coded:
-        texts = self._columns[column]
-        levels = texts.unique()
-        levels = levels.filter(pc.not_equal(levels, ""))
-        codes = pc.index_in(texts, levels).fill_null(MISSING).to_numpy().astype(np.intp)
-        return Coded(levels.to_pylist(), codes)
+        coded = self._columns[column].dictionary_encode().combine_chunks()
+        levels, codes = coded.dictionary.to_pylist(), coded.indices.to_numpy().astype(np.intp)
+        if "" in levels:
+            del levels[(empty := levels.index(""))]
+            codes = np.where(codes == empty, MISSING, codes - (codes > empty))
+        return Coded(levels, codes)
 
     def strings(self, column: int) -> Any:
         return blank_as_null(self._columns[column])
@@ -34,10 +35,13 @@ class ArrowTextTable(TextTable):
         return [cell or None for cell in self._columns[column].slice(0, rows).to_pylist()]
 
     def is_plain(self, column: int) -> bool:
-        values = self._plain(column, self.rows, ".")
+        head = self._plain(column, min(_TRIAL, self.rows), ".")
+        values = None if head is None else self._plain(column, self.rows, ".")
         if values is None:
             return False
         self._already_cast[column] = values
+        if (values[:_TRIAL] % 1 > 0).any():  # codes have no fractions
+            return True
         texts = self._columns[column]
         # In this order lie the cells that start with 0 and another digit. A pattern is slower.
         unsigned = pc.ascii_ltrim(texts, " +-")
