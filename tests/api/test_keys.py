@@ -166,7 +166,13 @@ def test_the_log_names_the_key(tmp_path):
         server.http.headers.update(bearer("root"))
         named = make(server.http, "nightly", "classify")
         server.http.get("/models", headers=named)
+        server.http.delete("/models/m/examples/ann%40example.com")
     text = server.log.read_text()
     lines = [json.loads(line) for line in text.splitlines()]
-    assert [line["actor"] for line in lines if "actor" in line] == ["env:admin-1", "nightly"]
+    assert [line["actor"] for line in lines if "actor" in line] == [
+        "env:admin-1",
+        "nightly",
+        "env:admin-1",
+    ]
+    assert "ann" not in text
     assert named["authorization"].split()[1] not in text

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import sys
 import traceback
 from contextlib import suppress
@@ -15,6 +16,8 @@ from decisor.api.call import Call
 logger = logging.getLogger("decisor")
 _STYLE = orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z
 _MAX_LOGGED_PATH = 200
+# A row's id may be personal data, which has to be erasable.
+_ROW_ID = re.compile(rb"^(/models/[^/]*/(?:examples|decisions)/).+", re.DOTALL)
 _ATOMIC_BYTES = 4096  # longer writes to a pipe may interleave with another worker's
 
 
@@ -70,6 +73,9 @@ class RequestLog:
         if not logger.isEnabledFor(level):
             return
         scope, served = call.scope, call.served
+        path = scope["raw_path"]
+        if scope["method"] != "POST":  # which keeps the search off the path of classify
+            path = _ROW_ID.sub(rb"\1{id}", path)
         entry = {
             "time": datetime.now(UTC),
             "level": name,
@@ -77,7 +83,7 @@ class RequestLog:
             "request_id": call.request_id.decode(),
             "client": scope["client"] and scope["client"][0],
             "method": scope["method"],
-            "path": scope["raw_path"][:_MAX_LOGGED_PATH].decode("ascii", "replace"),
+            "path": path[:_MAX_LOGGED_PATH].decode("ascii", "replace"),
             "status": status,
             "ms": int(seconds * 1e6) / 1000,
         }

@@ -154,10 +154,14 @@ def delete(
     what = name if version is None else f"version {version} of {name}"
     with o.connect(url) as client:
         if not yes:
-            client.summary(name, version=version)
+            stored = (
+                client.versions(name)
+                if version is None
+                else [client.summary(name, version=version)]
+            )
             if not sys.stdin.isatty():
                 raise BadParameter("with no terminal to ask on, it is needed.", param_hint="--yes")
-            history = f" ({counted(len(client.versions(name)), 'version')})" * (version is None)
+            history = f" ({counted(len(stored), 'version')})" * (version is None)
             confirm(f"Delete {what}{history} for good?", abort=True, err=True)
         if version is None:
             client.delete(name)

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, Json, ValidationError
 
 from decisor.fields import fault_list, invalid
+from decisor.operations.names import MAX_VERSION
 from decisor.store import Packed, Reader, VersionKey
 from decisor.store.packing import fingerprints
 
@@ -22,7 +23,9 @@ class Provenance(BaseModel):
     origin: str | None = Field(
         None, max_length=32, description="The `action` of that event, such as `fit` or `patch`."
     )
-    from_version: int | None = Field(None, description="What it was made from, or replaced.")
+    from_version: int | None = Field(
+        None, ge=1, le=MAX_VERSION, description="What it was made from, or replaced."
+    )
     changed: list[str] | None = Field(None, description="The fields that differ from that version.")
     accuracy: float | None = Field(None, description="From its fit's report.")
 

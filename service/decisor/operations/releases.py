@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+import orjson
+
 from decisor.engine.result import Label
 from decisor.errors import ConflictError, InvalidError, LimitError, NotFoundError, excerpt
 from decisor.operations.catalog import Page, Written
@@ -147,4 +149,7 @@ def import_events(
     if any(event["time"] > now for event in past):
         raise InvalidError("An event is dated in the future. Check this server's clock.")
     marked = [{**event, "imported_by": author.actor} for event in past]
-    return events.merge(writer.connection, name, marked)
+    try:
+        return events.merge(writer.connection, name, marked)
+    except orjson.JSONEncodeError:
+        raise InvalidError("An event holds a value that is not plain JSON.") from None

@@ -8,7 +8,7 @@ import orjson
 from sqlalchemy import Connection, insert, select, tuple_
 
 from decisor.store.schema import events
-from decisor.store.state import timestamp
+from decisor.store.state import dump_json, timestamp
 
 _COLUMNS = ("time", "action", "version", "live")
 _ORDER = (events.c.time, events.c.id)
@@ -65,7 +65,7 @@ def of_versions(connection: Connection, name: str) -> list[tuple[str, int, bool]
 
 def _row(name: str, event: Mapping[str, Any]) -> dict[str, Any]:
     details = {key: value for key, value in event.items() if key not in _COLUMNS}
-    return {"name": name, "details": orjson.dumps(details)} | {key: event[key] for key in _COLUMNS}
+    return {"name": name, "details": dump_json(details)} | {key: event[key] for key in _COLUMNS}
 
 
 def _details(row: Any) -> dict[str, Any]:
