@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     Kind = str
 else:
     Kind = Literal[*KINDS]
-Value = float | str | bool | None
+Value = float | str | bool | list[float | None] | None
 Samples = list[list[Value]] | list[dict[str, Value]]
 PerClass = list[list[float | None]]
 Reason = Annotated[str, WithJsonSchema({"type": "string", "enum": list(REASON_NAMES[1:])})]
@@ -54,6 +54,8 @@ class Undecided(Shape):
     row: int = Field(description="Its place in the batch, from 0.")
     reason: Reason
     candidates: list[Label] = Field(description="The classes that claim it, or are tied.")
+    feature: str | None = Field(None, description="If one of its cells is the cause, that feature.")
+    value: Value = Field(None, description="That cell, cut to 200 characters; null if missing.")
 
 
 class Filled(Shape):
@@ -72,6 +74,13 @@ class Drift(Shape):
     drifted: bool | None = Field(description="`psi` is 0.1 or more, and too large to be chance.")
 
 
+class ColumnEntry(Shape):
+    name: str
+    type: str = Field(description="A feature type, or `label`, `id` or `ignore`.")
+    examples: list[Label | float] = Field(description="Up to three of its first cells.")
+    left_out: str | None = Field(description="Why it is no feature, unless it is the label.")
+
+
 class Skipped(Shape):
     line: int = Field(description="In the file, from 1.")
     reason: Literal["blank"]
@@ -86,7 +95,7 @@ class Classified(Shape):
     ids: list[str | int | None] | None = Field(
         None, description="If the model's decisions are recorded. null: `sample` left the row out."
     )
-    filled: list[Filled] = Field([], description="Missing values that were filled in, if any.")
+    filled: list[Filled] = Field([], description="Missing or unseen values that were replaced.")
     skipped: list[Skipped] = Field([], description="Lines between a file's rows, if any.")
     score: ScoreName | None = Field(None, description="What `scores` hold.")
     scores: PerClass | None = None
@@ -107,6 +116,7 @@ class Summary(Provenance):
     features: list[str]
     types: dict[str, str] = Field(description="Each feature's type, such as `number`.")
     categories: dict[str, list[Label | float]] = Field({}, description="Empty for a classify key.")
+    lengths: dict[str, int] = Field({}, description="The length of each vector feature, if any.")
     description: str | None = None
     has_probabilities: bool
 

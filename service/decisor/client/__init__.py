@@ -1,6 +1,7 @@
 """The Python client. It imports neither the server nor, until arrays are used, numpy."""
 
 from decisor.client.answers import Classification, Evaluation, Fitted, Summary, Undecided
+from decisor.client.columns import ColumnRoutes
 from decisor.client.releases import ReleaseRoutes
 from decisor.client.session import AsyncSession, BlockingSession
 
@@ -15,7 +16,7 @@ __all__ = [
 ]
 
 
-class Client(ReleaseRoutes, BlockingSession):
+class Client(ColumnRoutes, ReleaseRoutes, BlockingSession):
     """A Decisor server, from Python. Threads may share one client.
 
     `url` and `api_key` default to DECISOR_URL and DECISOR_API_KEY. `timeout` is the seconds to
@@ -24,5 +25,5 @@ class Client(ReleaseRoutes, BlockingSession):
     """
 
 
-class AsyncClient(ReleaseRoutes, AsyncSession):
+class AsyncClient(ColumnRoutes, ReleaseRoutes, AsyncSession):
     """`Client` for asyncio: the same arguments, and the same methods as coroutines."""

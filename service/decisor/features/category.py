@@ -103,7 +103,7 @@ class CategoryFeature(Feature):
         return self.categories[0 if math.isnan(at) else int(at)]
 
     def summary(self) -> dict[str, Any]:
-        return {"categories": self.categories}
+        return {"categories": self.categories} | ({} if self.has_axis else {"target_encoded": True})
 
     @classmethod
     def input_type(cls, name: str, summary: Mapping[str, Any]) -> tuple[Any, tuple[int, ...]]:

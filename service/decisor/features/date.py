@@ -185,7 +185,7 @@ class DateColumns(TrainingColumns):
         elif table.dates(column) is not None:
             return True
         cells = table.raw(column).levels if is_plain else sample(table, column)
-        trial = read_cells([plain(cell) for cell in list(dict.fromkeys(cells))[:40]], parse_shape)
+        trial = read_cells([plain(cell) for cell in cells[:: len(cells) // 40 + 1]], parse_shape)
         seconds = trial.values[:2].min(axis=0)
         is_date = (seconds > _USUAL_YEARS[0]) & (seconds < _USUAL_YEARS[1])
         if is_plain:

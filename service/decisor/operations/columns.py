@@ -1,0 +1,18 @@
+"""What a fit would make of a table's columns."""
+
+from typing import Any
+
+from decisor.learning.columns import describe_columns
+from decisor.operations.fitting import plan_fit
+from decisor.operations.job import Job
+from decisor.table import Table
+
+
+async def preview_columns(
+    job: Job, name: str, table: Table, labels: Any, fields: dict[str, Any]
+) -> dict[str, Any]:
+    """As in a refit, the live version passes on what it knows of its columns."""
+    service = job.service
+    plan = await job.read(plan_fit, service.catalog, name, fields)
+    live = plan.inheritance.columns if plan.inheritance else None
+    return await job.compute(describe_columns, table, labels, plan.options, service.limits, live)
