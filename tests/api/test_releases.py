@@ -163,6 +163,7 @@ def test_a_canary_keeps_each_subject_on_one_version(api, url, name, pair):
 
     ok(api.put(f"{url}/traffic", json={"candidate": 2, "share": 0.2}))
     few = on_candidate()
+    assert ok(api.get(f"{url}/traffic"))["rows"] == len(few)
     assert 20 <= len(few) <= 60  # 40, give or take 3.5 standard deviations
     tensor = {"inputs": [{"name": "x", "shape": [1], "datatype": "FP64", "data": [6]}]}
     for user in range(20):

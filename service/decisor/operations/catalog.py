@@ -302,11 +302,12 @@ class Catalog(Loader):
         self._require_database()
         return self.store.changing_decisions()
 
-    def erase(self, remove: Callable[[Writer], None]) -> None:
-        """Run a write that deletes, and remove what it deleted from the database's files."""
+    def erase(self, remove: Callable[[Writer], None], at_once: bool = False) -> bool:
+        """Run a write that deletes. The result says whether the database's files are clean yet."""
         self._require_database()
-        self.store.delete(remove)
+        is_erased = self.store.delete(remove, at_once)
         self.live_versions.wait_for_replicas()
+        return is_erased
 
     def _wait_for_replicas(self, writer: Writer) -> None:
         self.live_versions.wait_for_replicas(writer.is_first_use)

@@ -9,7 +9,7 @@ A version's number is tied to its digest permanently, so changing how documents 
 migration that packs the stored ones again.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from hashlib import sha256, shake_128
 from itertools import islice, pairwise
 from typing import Any, TypeAlias
@@ -75,6 +75,16 @@ def unpack(packed: Packed) -> dict[str, Any]:
         else:
             holder[last] = orjson.loads(b"".join(pieces))
     return document
+
+
+def unpack_field(manifest: bytes, field: str, read: Callable[[range], Sequence[bytes]]) -> Any:
+    """One field, with None in place of large arrays. `read` gives chunks by their positions."""
+    contents, start = orjson.loads(manifest), 0
+    for part in contents["parts"]:
+        if part["path"] == [field] and "shape" not in part:
+            return orjson.loads(b"".join(read(range(start, start + part["chunks"]))))
+        start += part["chunks"]
+    return contents["document"].get(field)
 
 
 def fingerprints(manifest: bytes, chunk_digests: Sequence[bytes]) -> dict[str, list[Any]]:

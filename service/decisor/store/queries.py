@@ -20,7 +20,7 @@ from sqlalchemy import (
 from decisor.errors import DecisorError
 from decisor.store import events, keys
 from decisor.store.decisions import Decisions
-from decisor.store.packing import Packed, fingerprints
+from decisor.store.packing import Packed, fingerprints, unpack_field
 from decisor.store.schema import chunks, clock, models, retired_versions, version_chunks, versions
 from decisor.store.state import (
     ModelState,
@@ -152,9 +152,22 @@ class Reader:
         row = self._execute(query).one()
         return fingerprints(row.manifest, self._of_chunks(row.id, chunks.c.digest))
 
-    def _of_chunks(self, version_id: int, column: ColumnElement[bytes]) -> Sequence[bytes]:
+    def fields(self, key: VersionKey, *names: str) -> list[Any]:
+        """Some fields of a stored document, with None for arrays. Only their chunks are read."""
+        query = select(*versions.c["id", "manifest"]).where(*_which(key.name, key.version))
+        row = self._execute(query).one()
+
+        def read(positions: range) -> Sequence[bytes]:
+            wanted = version_chunks.c.position.between(positions.start, positions.stop - 1)
+            return self._of_chunks(row.id, chunks.c.data, wanted)
+
+        return [unpack_field(row.manifest, name, read) for name in names]
+
+    def _of_chunks(
+        self, version_id: int, column: ColumnElement[bytes], *chosen: ColumnElement[bool]
+    ) -> Sequence[bytes]:
         query = select(column).join_from(version_chunks, chunks)
-        query = query.where(version_chunks.c.version_id == version_id)
+        query = query.where(version_chunks.c.version_id == version_id, *chosen)
         return self._execute(query.order_by(version_chunks.c.position)).scalars().all()
 
     def _states(self, chosen: ColumnElement[bool]) -> dict[str, ModelState | None]:
@@ -216,8 +229,9 @@ class Writer(Reader):
             self.set_state(name, ModelState({}))
 
     def set_state(self, name: str, state: ModelState) -> None:
-        """A trial's counts start from zero when the trial changes."""
-        if not state.trial or state.trial != (self.state(name) or ModelState({})).trial:
+        """A trial's counts start from zero whenever it starts again."""
+        before = (self.state(name) or ModelState({})).trial
+        if not (state.trial and before and state.trial.started_at == before.started_at):
             self.set_trial_counts(name, {})
         self._publish(name, **encode_state(state))
 

@@ -117,15 +117,15 @@ class Store:
             self._backend.check_space(connection)
             self._commit(connection)
 
-    def delete(self, remove: Callable[[Writer], None]) -> None:
-        """Run `remove` in a write, then erase what it removed. It works on a full disk too."""
+    def delete(self, remove: Callable[[Writer], None], at_once: bool = False) -> bool:
+        """Run `remove` in a write, then `Upkeep.erase_deleted`. It works on a full disk too."""
         try:
             with self.writing() as writer:
                 remove(writer)
                 writer.remove_unused_chunks()
         except StorageFullError:
             self._delete_in_steps(remove)
-        self._upkeep.erase_deleted()
+        return self._upkeep.erase_deleted(at_once)
 
     def _delete_in_steps(self, remove: Callable[[Writer], None]) -> None:
         """Remove the versions, then their chunks two at a time, so each write needs little room."""

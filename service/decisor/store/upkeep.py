@@ -29,13 +29,19 @@ class Upkeep:
         """Call this once the database is open, and after each write. It does not wait."""
         self._due.set()
 
-    def erase_deleted(self) -> None:
-        """Erase now what can be erased quickly, and the rest when the database is idle."""
+    def erase_deleted(self, at_once: bool) -> bool:
+        """Erase now what can be erased quickly, and the rest when the database is idle.
+
+        `at_once` does it all now, although writes wait. False means that something is left.
+        """
+        most = _COMPACT_WHEN_IDLE_BYTES if at_once else _COMPACT_AT_ONCE_BYTES
         with self._between_writes():
             self._must_compact = self._must_erase_log = True  # in case a step fails
-            self._must_compact = not self._backend.compact(self._engine, _COMPACT_AT_ONCE_BYTES)
+            self._must_compact = not self._backend.compact(self._engine, most)
             self._must_erase_log = not self._backend.erase_log(self._engine)
+        is_erased = not (self._must_compact or self._must_erase_log)
         self.schedule()
+        return is_erased
 
     def erase_log(self) -> bool:
         """Erase what was deleted from the log alone. False if that has to wait for a reader."""
