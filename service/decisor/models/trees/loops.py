@@ -101,6 +101,7 @@ def _walk(
     count: Any,
     values: Array,
     steps: tuple[Any, Any],
+    is_plain: bool,
     numeric: int,
     splits: Array,
     sets: Array,
@@ -108,6 +109,7 @@ def _walk(
     """Move the first `count` of `walkers` from their branches in `at` down to leaves.
 
     `steps` are the distances in `values` from one column, and from one walker, to the next.
+    `is_plain` promises numbers only, and none missing. The compiler makes a faster loop for that.
     """
     while count:
         still = uint64(0)
@@ -115,7 +117,10 @@ def _walk(
             walker = walkers[turn]
             split = splits[uint32(at[walker])]
             value = values[split.column * steps[0] + walker * steps[1]]
-            branch = split.branches[_side(split, value, numeric, sets)]
+            if is_plain:
+                branch = split.branches[uint64(value > split.threshold)]
+            else:
+                branch = split.branches[_side(split, value, numeric, sets)]
             at[walker], walkers[still] = branch, walker
             still += uint64(branch >= 0)
         count = still
@@ -138,19 +143,24 @@ def walk_rows(
     values = np.empty(len(columns))
     at, walkers = np.empty(len(trees), np.int32), np.empty(len(trees), uint32)
     for row in range(len(x)):
+        is_plain = numeric == len(columns)
         for column in range(len(columns)):
             values[column] = _read(x, codes, columns[column], row)
+            is_plain &= values[column] == values[column]
         count = uint64(0)
         for tree in range(len(trees)):
             at[tree], walkers[count] = trees[tree].root, tree
             count += uint64(at[tree] >= 0)
-        _walk(at, walkers, count, values, (uint64(1), uint64(0)), numeric, splits, sets)
+        _walk(at, walkers, count, values, (uint64(1), uint64(0)), is_plain, numeric, splits, sets)
         for target in range(len(base)):
             scores[row, target] = base[target]
+        totals = scores[row]
         for tree in range(len(trees)):
             first = uint64(~at[tree])
-            for index in range(first, first + trees[tree].entries):
-                scores[row, entries[index].target] += entries[index].value
+            totals[entries[first].target] += entries[first].value  # most leaves have no more
+            if trees[tree].entries > 1:
+                for index in range(first + uint64(1), first + trees[tree].entries):
+                    totals[entries[index].target] += entries[index].value
     return scores
 
 
@@ -234,10 +244,12 @@ def sweep_rows(
     for start in range(0, len(x), TILE):
         count = uint64(min(TILE, len(x) - start))
         lanes = (count + uint64(LANES - 1)) & ~uint64(LANES - 1)
+        is_plain = numeric == len(columns)
         for index in range(len(columns)):
             column, cells = columns[index], values[index * stride :]
             for row in range(count):
                 cells[row] = _read(x, codes, column, start + np.int64(row))
+                is_plain &= cells[row] == cells[row]
 
         for index in range(len(planes)):
             own, first, missing = planes[index].column, planes[index].start, planes[index].missing
@@ -277,7 +289,7 @@ def sweep_rows(
                 at[row], walkers[walking] = exits[first_exit + position[row]], row
                 walking += uint64(at[row] >= 0)
             steps = uint64(stride), uint64(1)
-            _walk(at, walkers, walking, values, steps, numeric, splits, sets)
+            _walk(at, walkers, walking, values, steps, is_plain, numeric, splits, sets)
             for index in range(uint64(tree.entries)):
                 for row in range(count):
                     entry = entries[uint64(~at[row]) + index]
