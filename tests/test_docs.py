@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.cluster import KEY, Cluster
 from tests.support.needs import ROOT, program
 from tests.support.server import Server
 
@@ -51,31 +52,44 @@ def assert_shows(shown, actual):
         assert actual == shown
 
 
+def run_page(page, folder, url, env):
+    program("curl")
+    shutil.copytree(ROOT / "examples", folder / "examples")
+    text = page.read_text("utf-8").replace("http://127.0.0.1:8000", url)
+    text = text.replace("127.0.0.1:8000", url.removeprefix("http://"))
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    env = env | {"DECISOR_URL": url, "PATH": path}
+
+    def run(*command):
+        done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+        assert done.returncode == 0, f"{command[-1]}\n{done.stdout}\n{done.stderr}"
+        return done.stdout
+
+    blocks = list(FENCE.finditer(text))
+    for block, after in zip_longest(blocks, blocks[1:]):
+        if block[1] != "sh":
+            continue
+        output = run("bash", "-e", "-o", "pipefail", "-c", block[2])
+        if after and after[1] == "json" and not text[block.end() : after.start()].strip():
+            assert_shows(json.loads(after[2]), last_json(output))
+        else:
+            assert not re.search(r'"status": ?[45]\d\d', output), f"{block[2]}\n{output}"
+    run(sys.executable, "-c", "\n".join(block[2] for block in blocks if block[1] == "python"))
+
+
 @pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
 def test_examples_run(page, tmp_path):
-    program("curl")
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
     with Server(tmp_path, "--demo") as server:
-        text = page.read_text("utf-8").replace("http://127.0.0.1:8000", server.url)
-        text = text.replace("127.0.0.1:8000", server.url.removeprefix("http://"))
-        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-        env = server.env | {"DECISOR_URL": server.url, "PATH": path}
+        run_page(page, tmp_path, server.url, server.env)
 
-        def run(*command):
-            done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
-            assert done.returncode == 0, f"{command[-1]}\n{done.stdout}\n{done.stderr}"
-            return done.stdout
 
-        blocks = list(FENCE.finditer(text))
-        for block, after in zip_longest(blocks, blocks[1:]):
-            if block[1] != "sh":
-                continue
-            output = run("bash", "-e", "-o", "pipefail", "-c", block[2])
-            if after and after[1] == "json" and not text[block.end() : after.start()].strip():
-                assert_shows(json.loads(after[2]), last_json(output))
-            else:
-                assert not re.search(r'"status": ?[45]\d\d', output), f"{block[2]}\n{output}"
-        run(sys.executable, "-c", "\n".join(block[2] for block in blocks if block[1] == "python"))
+@pytest.mark.slow
+def test_a_release_runs_through_two_replicas(tmp_path):
+    (tmp_path / ".curlrc").write_text(f'header = "Authorization: Bearer {KEY}"')
+    with Cluster(tmp_path) as cluster:
+        env = cluster.replicas[0].env | {"DECISOR_API_KEY": KEY, "CURL_HOME": str(tmp_path)}
+        run_page(ROOT / "docs" / "releases.md", tmp_path, cluster.url, env)
+    assert all("/models/credit/" in replica.log.read_text() for replica in cluster.replicas)
 
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "CONTRIBUTING.md"], ids=lambda page: page.name)

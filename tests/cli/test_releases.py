@@ -48,7 +48,7 @@ def test_a_trial_a_promotion_and_the_way_back(decisor, staged):
     assert ["next", "2"] in words(decisor("models", "alias", "m", "next", 2))
     assert decisor("models", "traffic", "m", "next").code == 2
     assert "is a shadow" in decisor("models", "traffic", "m", "next", "--shadow").out
-    decisor("classify", "m", "rows.csv")
+    assert decisor("classify", "m", "rows.csv", "--subject=ann").code == 0
     assert ["yes", "no", "2"] in words(decisor("models", "traffic", "m", "--end"))
     assert decisor("models", "traffic", "m").code == 1
     assert decisor("models", "rollback", "m").code == 1  # version 2 has never been live

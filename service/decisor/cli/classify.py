@@ -29,6 +29,9 @@ def classify(
         Option(metavar="WHAT", help="probabilities, scores, and with --json explanation."),
     ] = None,
     version: o.Version = None,
+    subject: Annotated[
+        str | None, Option(metavar="TEXT", help="A canary sends each subject to one version.")
+    ] = None,
     deciding: o.Deciding,
     reading: o.Reading,
     as_json: Annotated[
@@ -48,6 +51,7 @@ def classify(
         raise BadParameter("it applies to CSV answers, not to --json.", param_hint="--keep")
     options: dict[str, Any] = {
         "version": version,
+        "subject": subject,
         "include": o.names(include),
         **deciding,
         **reading,
