@@ -86,11 +86,13 @@ def _answers(http: httpx.Client, path: str) -> bool:
         return False
 
 
-def decisor(folder: Path, cores: Sequence[int] = SERVER_CORES) -> AbstractContextManager[Server]:
+def decisor(
+    folder: Path, cores: Sequence[int] = SERVER_CORES, **env: str
+) -> AbstractContextManager[Server]:
     """As shipped, with a key to check."""
     port = free_port()
     command = pinned(cores, COMMAND, "serve", "--port", port)
-    return _serve(command, port, "/ready", folder, DECISOR_ADMIN_KEYS=KEY)
+    return _serve(command, port, "/ready", folder, DECISOR_ADMIN_KEYS=KEY, **env)
 
 
 def fastapi(folder: Path, module: str = "fastapi_app") -> AbstractContextManager[Server]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import Connection, delete, exists, insert, select, update
+from sqlalchemy import Connection, delete, exists, func, insert, select, update
 
 from decisor.store.schema import (
     decision_blocks,
@@ -98,6 +98,11 @@ class Decisions:
         query = select(key, column).where(column.is_not(None))
         found = (self._execute(query.where(key.in_(batch))) for batch in _batches(ids))
         return {block: data for rows in found for block, data in rows}
+
+    def outcome_bytes(self, name: str, times: range, version: int | None) -> int:
+        size = select(func.sum(func.length(decision_outcomes.c.data)))
+        query = size.join_from(decision_blocks, decision_outcomes)
+        return int(self._execute(query.where(*_within(name, times, version))).scalar() or 0)
 
     def append(self, block: NewBlock) -> None:
         fields = block._asdict()

@@ -32,6 +32,7 @@ class Store:
         self._backend = _backend_for(database_url)
         self._engine = self._backend.open_engine(_CONNECTIONS)
         self._watch_engine = self._backend.open_engine(1)  # never queues behind slow work
+        self._decisions_engine = self._backend.open_engine(1)  # nor does recording
         self._opened = False
         self._last_cause = ""
         self._next_upkeep = 0.0
@@ -50,6 +51,7 @@ class Store:
         self._upkeep.close()
         self._engine.dispose()
         self._watch_engine.dispose()
+        self._decisions_engine.dispose()
 
     def changes(self, since: int | None) -> Changes:
         with self._connect(self._watch_engine) as connection:
@@ -65,7 +67,7 @@ class Store:
     @contextmanager
     def writing(self) -> Iterator[Writer]:
         """One write at a time, across all processes. It is on disk when the block ends."""
-        with self._write_turn(), self._transaction() as connection:
+        with self._write_turn(), self._transaction(self._engine) as connection:
             writer = Writer(connection)
             _check_revision(connection)
             yield writer
@@ -75,7 +77,7 @@ class Store:
     def changing_decisions(self) -> Iterator[Decisions]:
         """Like `writing`, but replicas need not hear of it, and on PostgreSQL it takes no turn."""
         turn = self._write_turn() if self._backend.has_one_writer else nullcontext()
-        with turn, self._transaction() as connection:
+        with turn, self._transaction(self._decisions_engine) as connection:
             _check_revision(connection)
             yield Decisions(connection, self._backend.padding)
         if time.monotonic() > self._next_upkeep:  # a checkpoint for each commit would be too many
@@ -110,8 +112,8 @@ class Store:
             self._write_lock.release()
 
     @contextmanager
-    def _transaction(self) -> Iterator[Connection]:
-        with self._connect(self._engine) as connection:
+    def _transaction(self, engine: Engine) -> Iterator[Connection]:
+        with self._connect(engine) as connection:
             self._backend.begin_write(connection)
             yield connection
             self._backend.check_space(connection)

@@ -60,6 +60,8 @@ def monitor(catalog: Catalog, name: str, selection: Selection) -> dict[str, Any]
     with catalog.reading() as reader:
         times, asked = scope(reader, name, selection)
         decisions, live = reader.decisions, names.find_state(reader, name).live
+        size, hint = decisions.outcome_bytes(name, times, asked), "Ask for a shorter period"
+        catalog.limits.check("answer_bytes", size, "bytes of decisions with outcomes", hint)
         chosen = decisions.blocks(name, times, asked)
         inside = [b.id for b in chosen if b.first_time in times and b.last_time in times]
         summaries = decisions.read(inside, "summary")
