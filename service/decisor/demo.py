@@ -1,5 +1,6 @@
 """The models that `decisor serve --demo` adds."""
 
+import csv
 import json
 from contextlib import suppress
 from importlib.metadata import distribution
@@ -12,6 +13,8 @@ from decisor.operations import Catalog, WriteOptions
 _FITTED = {
     "iris": "Fisher's irises: three species by the size of their flowers, in cm.",
     "wine": "Three cultivars of Italian wine by their chemistry.",
+    "tickets": "A shop's support tickets in four classes. A language model wrote and labelled "
+    "the 64 texts, so they are model-labelled and no customer's.",
 }
 
 
@@ -24,16 +27,21 @@ def add_demo_models(catalog: Catalog) -> None:
     files = {file.stem: file for file in sorted(examples.glob("*.json"))}
     for name in [*files, *_FITTED]:
         if not catalog.was_ever_stored(name):
-            document = json.loads(files[name].read_bytes()) if name in files else _fitted(name)
+            document = (
+                json.loads(files[name].read_bytes()) if name in files else _fitted(name, examples)
+            )
             with suppress(PreconditionError):
                 catalog.put(name, document, WriteOptions(if_none_match="*"))
 
 
-def _fitted(name: str) -> dict[str, Any]:
+def _fitted(name: str, examples: Path) -> dict[str, Any]:
     from sklearn import datasets
 
     from decisor.learning import fit
 
+    if name == "tickets":
+        rows = csv.DictReader((examples / "tickets.csv").read_text("utf-8").splitlines())
+        return fit(list(rows), method="logistic", description=_FITTED[name])
     data = getattr(datasets, f"load_{name}")()
     features = [feature.removesuffix(" (cm)").replace(" ", "_") for feature in data.feature_names]
     records = [dict(zip(features, row, strict=True)) for row in data.data.tolist()]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, NoReturn, TypeAlias, get_args
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import (
     BaseModel,
     BeforeValidator,
@@ -164,6 +165,39 @@ def _array(depth: int) -> GetPydanticSchema:
     return GetPydanticSchema(lambda *_: schema.copy())
 
 
+def _frozen(value: object, info: ValidationInfo, dtype: type, depths: tuple[int, ...]) -> Any:
+    try:
+        numbers = as_matrix(value, "", limits_of(info))
+    except InvalidError as error:
+        fault = error.errors[0] if error.errors else {"detail": error.detail}
+        raise FieldError(fault["detail"], fault.get("pointer", "")) from None
+    if numbers.ndim not in depths:
+        raise ValueError("Expected a list of numbers" + ", or of rows of them" * (2 in depths))
+    array: NDArray[Any] = np.array(numbers, dtype, order="C")
+    if dtype is np.int32 and (changed := array != numbers).any():
+        raise FieldError("Expected a whole number below 2³¹", pointer(int(changed.argmax())))
+    array.flags.writeable = False
+    return array
+
+
+def typed_array(dtype: type, *depths: int) -> GetPydanticSchema:
+    """A read-only array with one of the given numbers of dimensions. It may be empty."""
+    row = core_schema.list_schema(
+        core_schema.int_schema() if dtype is np.int32 else core_schema.float_schema()
+    )
+    shape: CoreSchema = row
+    if 2 in depths:
+        shape = core_schema.union_schema([row, core_schema.list_schema(row)])
+    schema = core_schema.with_info_plain_validator_function(
+        lambda value, info: _frozen(value, info, dtype, depths),
+        json_schema_input_schema=shape,
+        serialization=core_schema.plain_serializer_function_ser_schema(
+            np.ndarray.tolist, return_schema=shape
+        ),
+    )
+    return GetPydanticSchema(lambda *_: schema.copy())
+
+
 def native(value: object) -> Any:
     """Convert numpy scalars and arrays to Python values and lists."""
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
@@ -243,6 +277,7 @@ class Tagged:
 Vector = Annotated[Floats, _array(1)]
 Matrix = Annotated[Floats, _array(2)]
 Matrices = Annotated[Floats, _array(3)]
+Positions = Annotated[NDArray[np.int32], typed_array(np.int32, 1)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Count = Annotated[int, Field(strict=True, ge=1), BeforeValidator(native)]
 Flag = Annotated[bool, Field(strict=True), BeforeValidator(native)]

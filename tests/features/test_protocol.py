@@ -7,11 +7,11 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.sparse import csr_array
 
 import decisor
 from decisor.engine.result import Reason
 from decisor.engine.scorer import Block
+from decisor.engine.sparse import SparseRows
 from decisor.errors import InvalidError
 from decisor.features import FEATURE_TYPES, input_types
 from decisor.features.dataset import Learned, TrainingColumns
@@ -68,7 +68,9 @@ class TagsEncoder(GroupEncoder):
         codes = np.array([[[*k, t[0]].index(t[0]) for t, k in row] for row in pairs])
         counts = [[Counter(t)[tag] for t, k in row for tag in k] for row in pairs]
         states = (codes == list(map(len, self.known))) * np.uint8(State.POOLED)
-        return Block(x, frobenius(x), codes.T, sparse=csr_array(np.array(counts, float))), states
+        return Block(
+            x, frobenius(x), codes.T, sparse=SparseRows.from_dense(np.array(counts, float))
+        ), states
 
 
 class TagsColumns(TrainingColumns):

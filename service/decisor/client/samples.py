@@ -15,7 +15,7 @@ from decisor.client.options import Array, Reading
 from decisor.errors import InvalidError, excerpt
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
-Samples: TypeAlias = Sequence[Sequence[Any] | Mapping[str, Any] | Array] | Array | File
+Samples: TypeAlias = Sequence[Sequence[Any] | Mapping[str, Any] | Array | None] | Array | File
 
 _ANY_FILE = "application/octet-stream"  # the server knows each format by its first bytes
 _PROBED_ROWS = 16

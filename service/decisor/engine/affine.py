@@ -6,9 +6,11 @@ from decisor.engine.parallel import unpacked_work
 from decisor.engine.posterior import Bounded
 from decisor.engine.rounding import SAFETY, TINY, gamma, norms, rowwise
 from decisor.engine.scorer import Errors
+from decisor.engine.sparse import SparseRows, SparseWeights
 from decisor.table import Floats, Indices
 
 _BAND = 256  # rows
+_SPARSE_ENTRIES = 300  # in a typical row
 
 
 def sums(weights: Floats, x: Floats, bias: Floats) -> Floats:
@@ -45,6 +47,7 @@ class Affine:
         counts: list[int],  # categories of each categorical feature
         bias: Floats,
         logarithms: bool = False,  # the weights are log probabilities, with an absolute error too
+        sparse: Floats | None = None,  # (functions × sparse columns); only `bounded` adds them
     ):
         self.weights = np.ascontiguousarray(weights)
         self.bias = bias + 0.0  # never -0.0
@@ -61,6 +64,10 @@ class Affine:
         self._fixed = float(fixed.max())
         self.nbytes = 2 * (self.weights.nbytes + self.table.nbytes)
         self.work = len(bias) * (weights.shape[1] + 30 * len(counts))
+        self.sparse = SparseWeights(sparse) if sparse is not None and sparse.size else None
+        if self.sparse:
+            self.nbytes += self.sparse.nbytes
+            self.work += _SPARSE_ENTRIES * len(bias)
 
     def estimate(self, x: Floats, codes: Indices | None) -> Floats:
         """(N × functions), stored by function: numpy is far quicker along the longer axis."""
@@ -74,7 +81,20 @@ class Affine:
         largest = SAFETY * (max_norm * self._length + self._fixed)  # inf if a sum may overflow
         return largest * self._rounding + SAFETY * (self._length * error + TINY)
 
-    def bounded(self, x: Floats, errors: Floats, codes: Indices | None) -> Bounded:
+    def bounded(
+        self, x: Floats, errors: Floats, codes: Indices | None, sparse: SparseRows | None = None
+    ) -> Bounded:
+        """The sums, and bounds on their errors that broadcast against them."""
+        if sparse is None or self.sparse is None:
+            return self._bounded(x, errors, codes)
+        values, bounds = self.sparse.times(sparse)
+        if codes is None and not x.size:
+            values += self.bias
+            return Bounded(values, bounds + self._rounding * self._fixed)
+        others, other_bounds = self._bounded(x, errors, codes)
+        return Bounded(values + others, bounds + 2 * other_bounds)
+
+    def _bounded(self, x: Floats, errors: Floats, codes: Indices | None) -> Bounded:
         values = rowwise(x, self.weights.T) + self.bias
         bounds = rowwise(abs(x) * self._rounding + errors, self._magnitudes)
         bounds += self._rounding * abs(self.bias) + TINY

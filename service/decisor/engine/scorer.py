@@ -9,17 +9,15 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from decisor.engine.result import ScoreName
+from decisor.engine.sparse import SparseRows
 from decisor.errors import InvalidError
 from decisor.table.base import Floats, Indices
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 Mask: TypeAlias = NDArray[np.bool_]
 Errors: TypeAlias = Floats | float  # absolute bounds, which broadcast against what they bound
@@ -41,7 +39,7 @@ class Block:
     max_norm: float  # an upper bound on the Euclidean norm of each row of `x`; may be inf
     codes: Indices | None = None  # (categorical features × N), unless the input is dense
     stop: threading.Event | None = None  # for `check_stop`, if one call can take long
-    sparse: "csr_array[np.float64] | None" = None  # (N × sparse columns), for sparse input
+    sparse: SparseRows | None = None  # (N × sparse columns), for sparse input
 
     def take(self, rows: Indices) -> "Block":
         codes = None if self.codes is None else self.codes.take(rows, axis=1)

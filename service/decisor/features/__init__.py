@@ -5,9 +5,16 @@ from typing import Any
 
 from decisor.features import category, date, number, vector
 from decisor.features.dataset import TrainingColumns
+from decisor.features.text.columns import TextColumns
 
 # A fit gives a column the first type that recognises it. Category takes whatever is left.
-_TYPES = (vector.VectorColumns, date.DateColumns, number.NumberColumns, category.CategoryColumns)
+_TYPES = (
+    vector.VectorColumns,
+    date.DateColumns,
+    number.NumberColumns,
+    TextColumns,
+    category.CategoryColumns,
+)
 FEATURE_TYPES: dict[str, type[TrainingColumns]] = {each.type_name(): each for each in _TYPES}
 # The values of the option `types`, besides the feature types: those that set a field too, and
 # those that leave a column out.

@@ -16,6 +16,7 @@ Reasons: TypeAlias = NDArray[np.uint8]
 _USABLE = bytes([State.OK, State.FILLED, State.POOLED])
 _REASONS = np.zeros(State.INVALID + 1, np.uint8)
 _REASONS[State.OUT_OF_RANGE] = Reason.OUT_OF_RANGE
+_REASONS[State.UNRECOGNISED] = Reason.OUTLIER
 _REASONS[State.UNKNOWN] = Reason.UNKNOWN_CATEGORY
 _REASONS[[State.MISSING, State.ABSENT]] = Reason.MISSING_VALUE
 _REASONS[State.INVALID] = Reason.INVALID_VALUE

@@ -13,6 +13,7 @@ from decisor.engine.notation import number, shifted
 from decisor.engine.result import Label
 from decisor.engine.rounding import TINY, UNIT
 from decisor.engine.scorer import Block, Input
+from decisor.engine.sparse import SparseRows, side_by_side
 from decisor.features.assessment import Assessment, InputForm, Reasons, assess
 from decisor.features.protocol import Feature, GroupEncoder, State, States, each_column, frobenius
 from decisor.features.samples import Samples
@@ -59,6 +60,8 @@ class Encoder:
         self.numeric_columns = np.flatnonzero(forms == _DENSE)
         self.category_columns = np.flatnonzero(forms == _CODED)
         self.sparse_columns = np.flatnonzero(forms == _SPARSE)
+        self.is_sparse = bool(len(self.sparse_columns))
+        self.dense_width = self.width - len(self.sparse_columns)
         # The feature of each column of `Block.x`, and of each row of `Block.codes`.
         self.numeric_at: list[int] = self.feature_of_column[self.numeric_columns].tolist()
         self.categorical_at = [at for at, layout in enumerate(layouts) for _ in layout.coded]
@@ -88,7 +91,7 @@ class Encoder:
         self.relative = (4.1 if self.standardises else 1.01) * UNIT
         self.drift: Floats = 2.1 * UNIT * abs(self.center / self.scale)
         self.drift[self.scale != 1] += TINY
-        self.drift_length = math.hypot(*self.drift)
+        self.drift_length = math.hypot(*self.drift[self.numeric_columns])
         self.numeric_drift = self.drift[self.numeric_columns]
 
     def summary(self) -> dict[str, Any]:
@@ -201,6 +204,29 @@ class Encoder:
         """Every row as its types give it, including missing values and unknown categories."""
         return self._joined(samples, _ALL)[0]
 
+    @np.errstate(all="ignore")
+    def encode_sparse(self, samples: Samples) -> tuple[SparseRows, Reasons]:
+        """The rows that have no reason, in sparse form, and every row's reason."""
+        block, (reasons, _, _) = self.block(samples, _ALL, InputForm("sparse"))
+        return self.as_sparse(block), np.zeros(
+            samples.rows, np.uint8
+        ) if reasons is None else reasons
+
+    def as_sparse(self, block: Block) -> SparseRows:
+        """All the encoded columns of a block that has sparse ones."""
+        assert block.sparse is not None
+        if not self.dense_width:
+            return block.sparse
+        parts, rows = [SparseRows.from_dense(block.x)], len(block.x)
+        for codes, count in zip(
+            () if block.codes is None else block.codes, self.category_counts, strict=True
+        ):
+            parts.append(
+                SparseRows(np.arange(rows + 1), codes.astype(np.int32), np.ones(rows), count)
+            )
+        places = np.concatenate([self.numeric_columns, self.category_columns, self.sparse_columns])
+        return side_by_side([*parts, block.sparse]).moved(places, self.width)
+
     def block(self, samples: Samples, rows: slice, form: InputForm) -> tuple[Block, Assessment]:
         """Those of `rows` that a scorer can take, encoded. Call it with numpy's warnings off."""
         block, states = self._joined(samples, rows)
@@ -258,7 +284,7 @@ class Encoder:
             norm += math.sqrt(len(block.codes))
         if block.sparse is not None:
             x[:, self.sparse_columns] = block.sparse.toarray()
-            norm += frobenius(block.sparse.data)
+            norm += frobenius(block.sparse.values)
         return Block(x, norm)
 
 
@@ -283,8 +309,6 @@ def _joiner(field: str, group_of_column: Indices) -> Callable[[list[Block]], Any
             return np.concatenate(parts)[order]
         if field == "x":
             return np.concatenate(parts, axis=1)[:, order]
-        from scipy.sparse import hstack
-
-        return hstack(parts, format="csr")[:, order]
+        return side_by_side(parts).moved(order.argsort(), len(order))
 
     return join

@@ -45,10 +45,11 @@ class State:
     FILLED = 1  # it was missing, and the feature's `fill` replaced it
     POOLED = 2  # it was unknown, and `Feature.replacement` stands for it
     OUT_OF_RANGE = 3
-    UNKNOWN = 4
-    MISSING = 5
-    ABSENT = 6  # its record lacks the key
-    INVALID = 7  # a checked read would have refused it
+    UNRECOGNISED = 4  # a text with nothing known in it
+    UNKNOWN = 5
+    MISSING = 6
+    ABSENT = 7  # its record lacks the key
+    INVALID = 8  # a checked read would have refused it
 
 
 class Layout(NamedTuple):

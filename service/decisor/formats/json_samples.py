@@ -13,7 +13,7 @@ from decisor.formats.json_text import Path
 from decisor.limits import Limits
 from decisor.table import ArrayTable, Table, as_table
 from decisor.table.cells import EXACT
-from decisor.table.objects import SHAPE, ObjectTable, check_size, misshapen
+from decisor.table.objects import SHAPE, FlatTable, ObjectTable, check_size, misshapen
 from decisor.table.stacked import StackedTable
 
 AT = "/samples"
@@ -92,6 +92,11 @@ class _SampleReader(Reader):
         self.at, table = start, StackedTable()
         runs = self.runs(path, singly=False, kept=False)
         first = as_table(next(runs, []), self.limits, AT, self.keep_ragged)
+        if isinstance(first, FlatTable):
+            for run in runs:
+                first.values += run
+                check_size(len(first.values), 1, self.limits)
+            return FlatTable(first.values, self.limits, AT)
         for run in runs:
             assert isinstance(first, ObjectTable)
             if not table.rows:

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from decisor.errors import Fault, InvalidError, pointer
-from decisor.features.dataset import Dataset, Preprocessing
+from decisor.features.dataset import Dataset, Preprocessing, unfit
 from decisor.features.document import build_encoder, feature_class
 from decisor.features.encoder import Encoder
 from decisor.fields import FieldError, invalid
+from decisor.learning.methods import SPARSE_FITS
 from decisor.learning.options import FitOptions
+from decisor.table.matching import listing
 
 
 class LearnedFeatures(NamedTuple):
@@ -23,6 +25,8 @@ class LearnedFeatures(NamedTuple):
 
 def learn_features(data: Dataset, options: FitOptions) -> LearnedFeatures:
     notes: list[str] = []
+    if "text" in data.groups and options.method not in SPARSE_FITS:
+        data = _without_text(data, options.method, notes)
     wanted, found, groups = _preprocessing(data, options, notes), {}, dict(data.groups)
     for type_name, group in data.groups.items():
         results = group.learn(wanted, notes)
@@ -38,6 +42,18 @@ def learn_features(data: Dataset, options: FitOptions) -> LearnedFeatures:
     return LearnedFeatures(
         features, _encoder(features), statistics, notes, replace(data, groups=groups)
     )
+
+
+def _without_text(data: Dataset, method: str, notes: list[str]) -> Dataset:
+    """Recognised text is left out. Text that was asked for, or that is alone, is refused."""
+    groups = dict(data.groups)
+    candidates = groups.pop("text").candidates
+    names = listing([each.given["name"] for each in candidates])
+    why = f"{method} cannot learn from text. These methods can: {', '.join(SPARSE_FITS)}."
+    if not groups or any(each.is_typed or each.is_listed for each in candidates):
+        raise unfit(f"The text in {names} cannot be used: {why}")
+    notes.append(f"Left out the text in {names}: {why}")
+    return replace(data, groups=groups)
 
 
 def _encoder(features: list[dict[str, Any]]) -> Encoder:
@@ -73,4 +89,5 @@ def _preprocessing(data: Dataset, options: FitOptions, notes: list[str]) -> Prep
         fill=not method.takes_missing,
         mark_missing=options.missing == "learn",
         labels=data.labels,
+        has_other_types=len(data.groups) > 1,
     )

@@ -1,23 +1,28 @@
 """Adding labelled rows to a knn or distance model."""
 
+import operator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from decisor.engine.result import Reason
+from decisor.engine.sparse import SparseRows, stacked
 from decisor.errors import InvalidError, excerpt
 from decisor.features.category import CategoryFeature
 from decisor.features.document import build_encoder
 from decisor.features.encoder import Encoder
 from decisor.features.protocol import Feature, State
+from decisor.features.text.columns import with_new_terms
+from decisor.features.text.feature import TextFeature, read_texts
+from decisor.learning.centroids import centroid_counts, move_centroids
 from decisor.learning.labels import Labelled, find_labels
 from decisor.limits import Limits
 from decisor.models import Document
-from decisor.table import Cell, Floats, Table
+from decisor.models.neighbors.document import LabelledPoints
+from decisor.models.neighbors.sparse_document import sparse_fields
+from decisor.table import Cell, Floats, Indices, Table
 from decisor.table.cells import UNKNOWN, integers_if_plain, spelling
 from decisor.table.matching import listing
-
-_POINTS = {"knn": "samples", "distance": "prototypes"}
 
 
 class Addition(NamedTuple):
@@ -30,48 +35,115 @@ def add_examples(
     model: Document, table: Table, labels: Any, label: str | None, limits: Limits
 ) -> Addition:
     """The model with these rows at the end. What it learned of scaling and fills stays as it is."""
-    if model.kind not in _POINTS:
+    if not isinstance(model, LabelledPoints):
         raise InvalidError(
-            f"This is a {model.kind} model, and only knn and distance models keep examples. "
-            "Fit it again with the new rows included.",
+            f"This is a {model.kind} model, and only knn and distance models take examples. Fit "
+            "it again with the new rows included, or with method=centroid or method=knn to get a "
+            "model that learns from examples at once.",
             code="wrong_kind",
         )
     document, classes, before = model.plain(), model.class_list(), model.encoder()
     found = find_labels(table, labels, label, model)
-    labelled = found.codes >= 0
+    labelled = np.flatnonzero(found.codes >= 0)
     notes: list[str] = []
 
-    encoder, old = before, document[_POINTS[model.kind]]
-    if features := _with_new_categories(model, before, found, notes):
+    encoder, places = before, np.arange(before.width)  # where each old column now is
+    if features := _grown(model, before, found, notes):
         encoder = build_encoder(features)
         document["features"] = [f if isinstance(f, str) else f.plain() for f in features]
-    limits.check("features", encoder.width, "encoded columns", "Send fewer new categories")
-    limits.check("cells", (len(old) + table.rows) * encoder.width, "stored cells", "Add fewer")
-    new, reasons = encoder.encode(encoder.read(table, classes, found.column))
-    if reasons[labelled].any():
-        raise _unusable(encoder, found, int((labelled & (reasons > 0)).argmax()), reasons, classes)
-    if document.get("metric") == "cosine" and (zero := labelled & ~new.any(axis=1)).any():
-        detail = "it encodes to all zeros, which has no direction for cosine. Leave it out."
-        raise table.refuse(int(zero.argmax()), None, detail)
+        places = _places(before, encoder)
+    limits.check("features", encoder.dense_width, "encoded columns", "Send fewer new categories")
+    rows = len(model.points) + table.rows
+    limits.check("cells", rows * encoder.dense_width, "stored cells", "Add fewer")
+    new = _encoded(encoder, found, classes, model.metric)
 
-    points = np.zeros((len(old) + int(labelled.sum()), encoder.width))
-    if encoder is before:
-        points[: len(old)] = old
+    added = [found.levels[code] for code in found.codes[labelled]]
+    if (counts := centroid_counts(model)) is not None:
+        old = model.sparse_rows(before).moved(places, encoder.width)
+        rows_added = new if isinstance(new, SparseRows) else SparseRows.from_dense(new)
+        centroids = move_centroids(model, document, old, counts, rows_added, added, notes)
+        points = sparse_fields(centroids) if encoder.is_sparse else centroids.toarray()
     else:
-        shifts = np.repeat(encoder.starts - before.starts, np.diff([*before.starts, before.width]))
-        points[: len(old), np.arange(before.width) + shifts] = old
-    points[len(old) :] = new[labelled]
-    points.flags.writeable = False  # so the document need not copy it
-    document[_POINTS[model.kind]] = points
-    document["labels"] = [*document["labels"], *(found.levels[i] for i in found.codes[labelled])]
+        points = _appended(model, before, places, new)
+        document["labels"] = [*document["labels"], *added]
+    document[model.points_field] = points
     if len(found.levels) > len(classes):
         limits.check("classes", len(found.levels), "classes", "Check the label column")
         _add_classes(document, found.levels, len(classes), notes)
-    return Addition(document, len(points) - len(old), [*found.notes(), *notes])
+    return Addition(document, len(labelled), [*found.notes(), *notes])
+
+
+def _encoded(
+    encoder: Encoder, found: Labelled, classes: list[Any], metric: str
+) -> Floats | SparseRows:
+    """The labelled rows. Any that cannot be an example is refused."""
+    table, is_labelled = found.table, found.codes >= 0
+    samples, labelled = encoder.read(table, classes, found.column), np.flatnonzero(is_labelled)
+    new: Floats | SparseRows
+    if encoder.is_sparse:
+        rows, reasons = encoder.encode_sparse(samples)
+    else:
+        matrix, reasons = encoder.encode(samples)
+    if reasons[labelled].any():
+        raise _unusable(
+            encoder, found, int((is_labelled & (reasons > 0)).argmax()), reasons, classes
+        )
+    if encoder.is_sparse:
+        new = rows[np.flatnonzero(is_labelled[reasons == 0])]
+        is_zero = new.squares() == 0
+    else:
+        new = matrix[labelled]
+        is_zero = np.logical_not(new.any(axis=1))
+    if metric == "cosine" and is_zero.any():
+        detail = "it encodes to all zeros, which has no direction for cosine. Leave it out."
+        raise table.refuse(int(labelled[is_zero.argmax()]), None, detail)
+    return new
+
+
+def _appended(model: LabelledPoints, before: Encoder, places: Indices, new: Any) -> Any:
+    if isinstance(new, SparseRows):
+        return sparse_fields(stacked([model.sparse_rows(before).moved(places, new.width), new]))
+    old = len(model.points)
+    points = np.zeros((old + len(new), new.shape[1]))
+    points[:old, slice(None) if len(places) == new.shape[1] else places] = model.points
+    points[old:] = new
+    points.flags.writeable = False  # so the document need not copy it
+    return points
+
+
+def _places(before: Encoder, after: Encoder) -> Indices:
+    """A feature's columns come in runs, each of which grows only at its end."""
+    old, new = (
+        np.array([size for feature in encoder.features for size in _runs(feature)])
+        for encoder in (before, after)
+    )
+    places: Indices = np.arange(before.width) + ((new - old).cumsum() - (new - old)).repeat(old)
+    return places
+
+
+def _runs(feature: Feature) -> list[int]:
+    if isinstance(feature, TextFeature):
+        return [feature.layout.dense, *(len(each.terms or ()) for each in feature.ngrams)]
+    return [feature.width]
+
+
+def _grown(
+    model: LabelledPoints, encoder: Encoder, found: Labelled, notes: list[str]
+) -> list[str | Feature] | None:
+    """The features with any new categories and n-grams, or None if there are none."""
+    features = _with_new_categories(model, encoder, found, notes) or list(model.features or ())
+    columns = found.table.match(encoder.names, model.class_list(), found.column)
+    for index, feature in enumerate(features):
+        if isinstance(feature, TextFeature):
+            texts = read_texts(found.table, [columns[index]], [feature.max_length], True)
+            grown = features[index] = with_new_terms(feature, texts[found.codes >= 0, 0].tolist())
+            if more := grown.width - feature.width:
+                notes.append(f"New n-grams of {excerpt(feature.name)}: {more:,}.")
+    return None if all(map(operator.is_, features, model.features or ())) else features
 
 
 def _with_new_categories(
-    model: Document, encoder: Encoder, found: Labelled, notes: list[str]
+    model: LabelledPoints, encoder: Encoder, found: Labelled, notes: list[str]
 ) -> list[str | Feature] | None:
     """The features with any new categories at their ends, or None if there are none."""
     if not encoder.categorical:
@@ -117,6 +189,8 @@ def _unusable(
             if states is not None and states[0, 0] == State.MISSING:
                 detail = f"{excerpt(feature.name)} is missing, and the model has no `fill` for it."
                 return table.refuse(row, column, f"{detail} Give a value, or set a fill.")
+    if reasons[row] == Reason.OUTLIER:
+        return table.refuse(row, None, "its text has no words to learn from. Leave it out.")
     return table.refuse(row, None, "a number overflows when it is scaled. Check its unit.")
 
 

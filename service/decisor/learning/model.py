@@ -10,7 +10,7 @@ from decisor.errors import InvalidError
 from decisor.features.dataset import Dataset
 from decisor.learning.encoding import learn_features
 from decisor.learning.folds import Fold
-from decisor.learning.methods import METHODS
+from decisor.learning.methods import METHODS, SPARSE_FITS
 from decisor.learning.options import FitOptions
 from decisor.limits import Limits
 from decisor.models.problem import Problem
@@ -36,12 +36,15 @@ def fit_model(data: Dataset, options: FitOptions, limits: Limits) -> Model:
     """Everything is learned from these rows alone, so nothing leaks from a held-out fold."""
     features, encoder, ranges, notes, data = learn_features(data, options)
     hint = "Leave out columns with many categories"
-    limits.check("features", encoder.width, "encoded columns", hint)
-    limits.check("cells", encoder.width * data.rows, "encoded cells", hint)
+    limits.check("features", encoder.dense_width, "encoded columns", hint)
+    limits.check("cells", encoder.dense_width * data.rows, "encoded cells", hint)
     problem = Problem(data, encoder, options, limits, notes)
     with np.errstate(all="ignore"):  # a result that is not finite is refused as a document
-        fields = METHODS[options.method].fit(problem)
+        fit = SPARSE_FITS[options.method] if encoder.is_sparse else METHODS[options.method].fit
+        fields = fit(problem)
     facts: dict[str, Any] = {"method": options.method, "rows": data.rows, "label": data.label_name}
+    if options.method == "centroid":  # so that examples can move the means
+        facts["counts"] = problem.counts.tolist()
     if data.types:
         facts["types"] = data.types
     if "priors" in fields:  # a refit estimates them again, unless they have been changed since

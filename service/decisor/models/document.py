@@ -12,6 +12,7 @@ from decisor.engine.scorer import Scorer
 from decisor.features import types_of
 from decisor.features.document import FeatureList, build_encoder
 from decisor.features.encoder import Encoder
+from decisor.features.protocol import Layout
 from decisor.fields import Flag, Labels, Number, Schema, check_distinct, refuse
 from decisor.limits import Limits
 from decisor.models.by_class import StoredLoss, loss_matrix
@@ -119,7 +120,8 @@ class ModelDocument(Schema):
         check_distinct(classes, "class", "classes")
         if self.features is None:
             limits.check("features", self.columns(), "features", "Use fewer")
-        width = sum(1 if isinstance(each, str) else each.width for each in self.features or ())
+        layouts = [Layout(1) if isinstance(f, str) else f.layout for f in self.features or ()]
+        width = sum(layout.dense + sum(layout.coded) for layout in layouts)
         limits.check("features", width, "encoded columns", "Use fewer")
         encoder = self.encoder()
         self.check_parameters(encoder, classes, limits)

@@ -6,7 +6,14 @@ from decisor.classifier import Options
 from decisor.engine.result import Result
 from decisor.operations.job import Job
 from decisor.operations.loader import Served
-from decisor.operations.scheduler import LOOP_BYTES, can_share, is_large_batch
+from decisor.operations.scheduler import (
+    LOOP_BYTES,
+    LOOP_TEXT_BYTES,
+    SHARED_TEXT_BYTES,
+    can_share,
+    has_long_texts,
+    is_large_batch,
+)
 from decisor.table import Table
 
 
@@ -35,12 +42,18 @@ async def _decide(job: Job, served: Served, table: Table, options: Options) -> R
     service, classifier, rows = job.service, served.classifier, table.rows
     batcher, context = service.scheduler.batcher, service.contexts[job.sees_training_data]
     key = (classifier, options.key, job.sees_training_data)
-    if not job.is_alone and can_share(classifier, rows, options, key in batcher.queues):
+    is_short = not has_long_texts(classifier, table, job.body_bytes, SHARED_TEXT_BYTES)
+    if (
+        is_short
+        and not job.is_alone
+        and can_share(classifier, rows, options, key in batcher.queues)
+    ):
         return await batcher.run(key, classifier, table, options, context)
     answer_bytes = classifier.answer_bytes(rows, options)
     if answer_bytes <= service.limits.answer_bytes:  # otherwise `run` refuses the request
         job.reserve(answer_bytes)
-    if is_large_batch(classifier, rows, options, table.is_array):
+    is_long = not is_short and has_long_texts(classifier, table, job.body_bytes, LOOP_TEXT_BYTES)
+    if is_long or is_large_batch(classifier, rows, options, table.is_array):
         return await job.compute(classifier.run, table, options, job.context())
     return classifier.run(table, options, context)
 

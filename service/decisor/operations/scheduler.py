@@ -21,6 +21,7 @@ from decisor.table import Table
 # The most that runs on the event loop. Each of these takes a millisecond or two.
 LOOP_BYTES = 256 * 1024
 _LOOP_CSV_BYTES = 32 * 1024
+LOOP_TEXT_BYTES = 32 * 1024
 _LOOP_WORK = 4e7  # multiply-adds
 _LOOP_ROWS = 2000
 _LOOP_ARRAY_ROWS = 20_000  # when no cell has to be converted or looked up
@@ -28,6 +29,7 @@ _LOOP_ANSWER_CELLS = 20_000
 
 # The most that joins a shared batch. A larger request gains little, and would delay the others.
 _SHARED_ROWS, _SHARED_WORK, _SHARED_BYTES = 16, 1e10, 256 * 1024
+SHARED_TEXT_BYTES = 2 * 1024
 _CHEAP_ROWS, _CHEAP_WORK = 128, 1e6  # more rows may join if the fixed cost of a call dominates
 
 _POOL_THREADS = 16
@@ -89,6 +91,11 @@ def can_share(classifier: Classifier, rows: int, options: Options, is_queued: bo
 def is_large_batch(classifier: Classifier, rows: int, options: Options, is_array: bool) -> bool:
     most = _LOOP_ARRAY_ROWS if is_array and classifier.encoder.all_numbers else _LOOP_ROWS
     return rows > most or classifier.work(rows, options) > _LOOP_WORK
+
+
+def has_long_texts(classifier: Classifier, table: Table, body_bytes: int, most: int) -> bool:
+    """The work of a text grows with its length. A file may hold more text than it has bytes."""
+    return classifier.encoder.is_sparse and (body_bytes > most or table.is_file)
 
 
 def is_large_table(body: bytes, media: str | None) -> bool:

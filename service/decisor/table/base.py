@@ -117,6 +117,14 @@ class Table(ABC):
         coded, problems = self._coded(column)
         return np.isin(coded.codes, list(problems)) if problems else None
 
+    def free_texts(self, column: int, checked: bool) -> Sequence[str | None]:
+        """The cells as text, with "" for an empty one. Unless `checked`, a bad one is None."""
+        levels, codes = self.cells(column) if checked else self.raw(column)
+        texts = np.array([*map(spelling, levels), ""], object)[codes]
+        if not checked and (invalid := self.invalid(column)) is not None:
+            texts[invalid] = None
+        return list(texts.tolist())
+
     def head(self, column: int, rows: int) -> list[Cell | None]:
         """Some of a column's first cells, cheaply. Plainly written numbers may come as floats."""
         levels, codes = self.raw(column)

@@ -1,9 +1,11 @@
 """Python's own containers as tables: lists of rows, lists of records, arrays and data frames."""
 
+import math
 import struct
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from itertools import chain
 from operator import itemgetter, methodcaller
 from typing import Any
@@ -23,6 +25,7 @@ from decisor.table.series import SeriesTable
 SHAPE = 'Send a list of rows, as in [[5.1, 3.5], [4.9, 3.0]], or of records, as in [{"x1": 5.1}].'
 FLAT = "this is a flat list. Put each sample in brackets of its own: one sample is [[5.1, 3.5]]."
 _PLAIN_CELLS = frozenset({str, int, type(None)})
+_JOINED = 256  # texts
 _SPARE = 100  # columns that a table may have beside the features: a label, ids, notes
 
 
@@ -38,6 +41,8 @@ def as_table(
     if isinstance(samples, (list, tuple)):
         if not samples:
             return ArrayTable(np.empty((0, 0)), at=at)
+        if is_flat(samples):
+            return FlatTable(list(samples), limits, at)
         return ObjectTable(samples, limits, at, keep_ragged=keep_ragged)
     if isinstance(samples, Table):
         return samples
@@ -158,6 +163,10 @@ class ObjectTable(ColumnTable):
         pick = itemgetter(key) if self.names is None else methodcaller("get", key)
         return list(map(pick, self.samples))
 
+    def free_texts(self, column: int, checked: bool) -> Sequence[str | None]:
+        values = self._objects(column)
+        return values if are_texts(values) else super().free_texts(column, checked)
+
     def absent(self, column: int) -> NDArray[np.bool_] | None:
         lacks = [self.keys[column] not in record for record in self.samples] if self.names else []
         return np.array(lacks) if any(lacks) else None
@@ -189,6 +198,56 @@ class ObjectTable(ColumnTable):
         return None
 
 
+def is_flat(samples: Sequence[Any]) -> bool:
+    """Whether the samples are bare texts. Missing ones may come before the first."""
+    for sample in samples:
+        if isinstance(sample, str):
+            return True
+        if sample is not None and not (isinstance(sample, float) and math.isnan(sample)):
+            return False
+    return samples[0] is None
+
+
+class FlatTable(ColumnTable):
+    """One column, for a model with one feature: `["first text", "second"]`."""
+
+    width = 1
+
+    def __init__(self, values: list[Any], limits: Limits, at: str):
+        check_size(len(values), 1, limits)
+        self.values, self.rows, self.at = values, len(values), at
+
+    def column(self, column: int) -> Column:
+        return self._column
+
+    @cached_property
+    def _column(self) -> Column:
+        return to_column(self.values)
+
+    def fault(self, row: int, column: int | None, detail: str) -> Fault:
+        return super().fault(row, None, detail)
+
+    def free_texts(self, column: int, checked: bool) -> Sequence[str | None]:
+        return self.values if are_texts(self.values) else super().free_texts(column, checked)
+
+    def match(
+        self, names: Sequence[str], classes: Sequence[Cell] = (), label: int | None = None
+    ) -> Sequence[int]:
+        if len(names) > 1:
+            raise misshapen(self.at, FLAT)
+        return super().match(names, classes, label)
+
+
+def are_texts(values: Sequence[Any]) -> bool:
+    """Whether every value is a string of valid Unicode."""
+    try:
+        for start in range(0, len(values), _JOINED):
+            "".join(values[start : start + _JOINED]).encode()
+    except (TypeError, UnicodeEncodeError):
+        return False
+    return True
+
+
 def as_labels(labels: Any, classes: Sequence[Cell] | None = None) -> Coded:
     """A list, array or series of labels, as `Table.labels` gives them."""
     is_list = isinstance(labels, list | tuple)
@@ -208,6 +267,8 @@ def _from_array(array: NDArray[Any], limits: Limits, at: str) -> Table:
             return SeriesTable([array[name] for name in names], len(array), names, at)
         if array.shape == (0,):
             return ArrayTable(np.empty((0, 0)), at=at)
+        if array.ndim == 1 and array.dtype.kind in "OUT" and is_flat(values := array.tolist()):
+            return FlatTable(values, limits, at)
         hint = "For one sample use reshape(1, -1)" if array.ndim < 2 else "Flatten each sample"
         raise misshapen(at, f"the array has shape {array.shape}, not (rows, features). {hint}.")
     check_size(len(array), array.shape[1], limits)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from decisor.errors import InvalidError
+from decisor.learning.conversion.text import convert_text, has_vectoriser
 from decisor.models.bayes import from_sklearn as bayes
 from decisor.models.conversion.steps import flatten, kind_of, plain, transform
 from decisor.models.conversion.symbolic import Column, Fields, Inputs, Plain, refusal
@@ -27,10 +28,13 @@ def convert(estimator: Any) -> Fields:
     if not isinstance(model.classes_, np.ndarray):
         raise refusal(f"A multi-output {name}")
 
-    first = next(step for step in [*steps, model] if hasattr(step, "n_features_in_"))
-    names = list(map(str, getattr(first, "feature_names_in_", ()))) or None
-    build = trees.convert if name in trees.READERS else _expanded
-    fields = build(steps, model, names, first.n_features_in_)
+    if any(map(has_vectoriser, steps)):
+        fields = convert_text(steps, model)
+    else:
+        first = next(step for step in [*steps, model] if hasattr(step, "n_features_in_"))
+        names = list(map(str, getattr(first, "feature_names_in_", ()))) or None
+        build = trees.convert if name in trees.READERS else _expanded
+        fields = build(steps, model, names, first.n_features_in_)
     library, _, short_name = name.rpartition(".sklearn.")
     return {
         "kind": fields["kind"],

@@ -18,12 +18,21 @@ class Counts(Likelihood):
 
     coded = True
 
-    def __init__(self, encoder: Encoder, numbers: Floats, table: Floats, counts: list[int]):
+    def __init__(
+        self,
+        encoder: Encoder,
+        numbers: Floats,
+        table: Floats,
+        counts: list[int],
+        sparse: Floats | None = None,  # all positive
+    ):
         self._encoder, self.table = encoder, table
         self._width = width = numbers.shape[1]
         bias = np.zeros(len(numbers))
         logs = (np.log(np.where(p > 0, p, 1)) for p in (numbers, table))
-        self._affine = Affine(next(logs), next(logs), counts, bias, logarithms=True)
+        self.is_sparse = encoder.is_sparse
+        sparse_logs = None if sparse is None else np.log(sparse)
+        self._affine = Affine(next(logs), next(logs), counts, bias, True, sparse_logs)
         # Probabilities of 0 are handled apart, because 0 · log 0 should be 0 and would be NaN.
         self._zeros = None
         if not (numbers.all() and table.all()):
@@ -33,6 +42,9 @@ class Counts(Likelihood):
         self.work, self.nbytes = 2 * self._affine.work, 3 * self._affine.nbytes
 
     def estimate(self, block: Block, requested: Requested) -> LogLikelihoods:
+        if block.sparse is not None:
+            logs = self.score(block, requested)
+            return LogLikelihoods(logs.values, SAFETY * logs.errors)
         x, size = (block.x, block.max_norm) if self._width else (block.x[:, :0], 0.0)
         error = size * self._encoder.relative + (self._encoder.drift_length if self._width else 0)
         values = self._affine.estimate(x, block.codes)
@@ -44,7 +56,7 @@ class Counts(Likelihood):
         x = block.x[:, : self._width]
         errors = self._encoder.numeric_errors(x) if self._width else x
         return self._with_special_cases(
-            LogLikelihoods(*self._affine.bounded(x, errors, block.codes)), x, block
+            LogLikelihoods(*self._affine.bounded(x, errors, block.codes, block.sparse)), x, block
         )
 
     def _with_special_cases(self, logs: LogLikelihoods, x: Floats, block: Block) -> LogLikelihoods:
@@ -62,6 +74,9 @@ class Counts(Likelihood):
         weights[encoder.numeric_columns] = affine.weights[first] - affine.weights[second]
         if encoder.categorical:
             weights[encoder.category_columns] = affine.table[:, first] - affine.table[:, second]
+        if affine.sparse:
+            table = affine.sparse.table
+            weights[encoder.sparse_columns] = table[:, first] - table[:, second]
         return weights
 
 

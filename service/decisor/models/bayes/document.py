@@ -9,7 +9,7 @@ from pydantic import ConfigDict, Field
 from decisor.engine.result import Label
 from decisor.engine.scorer import Scorer
 from decisor.features.encoder import Encoder
-from decisor.fields import Labels, Number
+from decisor.fields import Labels, Number, refuse
 from decisor.limits import Limits
 from decisor.models.bayes.likelihood_document import AnyLikelihood, NaiveLikelihood
 from decisor.models.bayes.scorer import BayesScorer
@@ -64,6 +64,8 @@ class Bayes(ModelDocument):
         return super().in_class_order(classes) | priors
 
     def check_parameters(self, encoder: Encoder, classes: Sequence[Label], limits: Limits) -> None:
+        if encoder.is_sparse and self.likelihood.type != "multinomial":
+            refuse("The n-grams of text need a `multinomial` likelihood.", "likelihood", "type")
         self.likelihood.check(encoder, len(classes), limits)
 
     def compile(self, encoder: Encoder, classes: Sequence[Label]) -> Scorer:

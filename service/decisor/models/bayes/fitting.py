@@ -14,6 +14,7 @@ from decisor.models.problem import Problem
 from decisor.models.solvers import canonical_columns, count_distinct, solve_each, solving
 from decisor.table import Floats
 
+_NGRAM_WEIGHT = 100  # the values of n-grams are far below 1, which Laplace smoothing would swamp
 _COMPONENTS = 2
 _COVARIANCE_COLUMNS = 1_000  # `auto` tries no full covariance on wider tables
 _RIDGE = 1e-6  # in pooled variances; it keeps EM stable, and is subtracted afterwards
@@ -70,8 +71,11 @@ def _fit_naive_bayes(problem: Problem) -> dict[str, Any]:
     return _bayes(problem, type="naive", features=features)
 
 
-def _fit_multinomial(problem: Problem) -> dict[str, Any]:
-    lows, tallies = np.swapaxes(problem.per_class(lambda rows: (rows.min(0), rows.sum(0))), 0, 1)
+def fit_multinomial(problem: Problem) -> dict[str, Any]:
+    if problem.encoder.is_sparse:
+        lows, tallies = _sparse_tallies(problem)
+    else:
+        lows, tallies = np.swapaxes(problem.per_class(lambda x: (x.min(0), x.sum(0))), 0, 1)
     for name, span in zip(problem.encoder.names, problem.spans, strict=True):
         if lows[:, span].min() < 0:
             raise unfit(
@@ -80,6 +84,18 @@ def _fit_multinomial(problem: Problem) -> dict[str, Any]:
             )
     probabilities = _smoothed(tallies, problem.options.shrinkage or 0)
     return _bayes(problem, type="multinomial", probabilities=probabilities)
+
+
+def _sparse_tallies(problem: Problem) -> tuple[Floats, Floats]:
+    """Each column's least value, and its sum in each class, scaled up for the smoothing."""
+    encoder, classes = problem.encoder, len(problem.classes)
+    problem.limits.check("cells", classes * encoder.width, "probabilities", "Use fewer classes")
+    block = encoder.encode_coded(problem.data.samples(encoder))
+    rows, lows = encoder.as_sparse(block), np.zeros((1, encoder.width))
+    lows[0, encoder.numeric_columns] = block.x.min(axis=0)
+    cells = problem.labels[rows.rows] * encoder.width + rows.columns
+    tallies = np.bincount(cells, rows.values, classes * encoder.width).reshape(classes, -1)
+    return lows, _NGRAM_WEIGHT * tallies.astype(np.float64)
 
 
 def _fit_mixture(problem: Problem) -> dict[str, Any]:
@@ -178,7 +194,7 @@ METHODS = (
     _method(
         "multinomial",
         "for counts",
-        _fit_multinomial,
+        fit_multinomial,
         candidates=lambda data: [(80, {})] if data.may_be_counts else [],
         has_distance=False,
         scales=False,

@@ -228,9 +228,13 @@ class MultinomialLikelihood(Schema):
     def check(self, encoder: Encoder, classes: int, limits: Limits) -> None:
         check_shape(self.probabilities, (classes, encoder.width), _BY_COLUMN, AT, "probabilities")
         check_distribution(self.probabilities, AT, "probabilities")
+        if encoder.is_sparse:
+            detail = "With the n-grams of text, every probability must be above 0."
+            check_each(self.probabilities > 0, detail, AT, "probabilities")
 
     def compile(self, encoder: Encoder) -> Likelihood:
-        return Counts(encoder, *encoder.split(self.probabilities))
+        sparse = self.probabilities[:, encoder.sparse_columns]
+        return Counts(encoder, *encoder.split(self.probabilities), sparse)
 
 
 class GivenLikelihood(Schema):

@@ -17,6 +17,7 @@ from decisor.engine.scorer import (
     no_planes,
     rows_that_fit,
 )
+from decisor.engine.sparse import SPARSE_BLOCK_ROWS
 from decisor.table import Floats
 
 
@@ -45,6 +46,7 @@ class Likelihood(ABC):
     """What the scorer needs of p(x | class)."""
 
     coded = False
+    is_sparse = False
     estimate_floats: int  # how many floats `estimate` holds for each row
     score_floats: int  # the same for `score`
     work: float  # for each row
@@ -76,8 +78,10 @@ class BayesScorer(Scorer):
     def __init__(self, likelihood: Likelihood, priors: Floats, temperature: float):
         self._temperature = temperature
         self._likelihood, self._priors, self._log_priors = likelihood, priors, _log_priors(priors)
-        self.input = "coded" if likelihood.coded else "dense"
+        self.input = "sparse" if likelihood.coded else "dense"
         self.block_rows = rows_that_fit(likelihood.estimate_floats, least=256)
+        if likelihood.is_sparse:
+            self.block_rows = SPARSE_BLOCK_ROWS
         self.score_rows = rows_that_fit(likelihood.score_floats)
         self.explanation_bytes = 20 * len(priors) + 130
 

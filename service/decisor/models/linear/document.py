@@ -71,6 +71,8 @@ class Linear(ModelDocument):
                 "This needs the rule `two_class` or `argmax`: remove it, or change that.", "link"
             )
         terms = encoder.width
+        if self.basis and encoder.is_sparse:
+            refuse("A basis cannot be used with the n-grams of text: remove it.", "basis")
         if self.basis:
             terms = self.basis.count(encoder, limits)
             limits.check("terms", terms, "terms in the basis", "Use fewer")

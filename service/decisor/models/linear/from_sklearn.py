@@ -9,21 +9,28 @@ from decisor.models.conversion.expansion import LOGISTIC, linear_fields
 from decisor.models.conversion.points import distances_refusal, encoded_points
 from decisor.models.conversion.steps import kind_of
 from decisor.models.conversion.symbolic import Column, Converter, Fields, Inputs, dense, refusal
+from decisor.table import Floats
 
 _LARGEST_EXPONENT = 1000
 
 
-def _linear(model: Any, columns: list[Column], inputs: Inputs) -> Fields:
+def linear_parts(model: Any) -> tuple[Floats, Floats, Fields]:
+    """The slopes, the offsets, and the document's `rule` and `link`."""
     if hasattr(model, "_label_binarizer") and model._label_binarizer.y_type_.startswith("multil"):
         raise refusal(f"A multi-label {kind_of(model)}")
     slopes, offsets = np.atleast_2d(dense(model.coef_)), dense(model.intercept_)
     two = len(model.classes_) == 2
     sign = -1 if two else 1  # scikit-learn's positive side is the second class
-    fields = linear_fields(sign * slopes, sign * offsets, inputs.as_numbers(columns), inputs)
     logistic = kind_of(model).startswith(("LogisticRegression", "LinearDiscriminantAnalysis")) or (
         two and getattr(model, "loss", None) == "log_loss"
     )
-    return fields | ({"rule": "two_class"} if two else {}) | (LOGISTIC if logistic else {})
+    settings = ({"rule": "two_class"} if two else {}) | (LOGISTIC if logistic else {})
+    return sign * slopes, sign * offsets, settings
+
+
+def _linear(model: Any, columns: list[Column], inputs: Inputs) -> Fields:
+    slopes, offsets, settings = linear_parts(model)
+    return linear_fields(slopes, offsets, inputs.as_numbers(columns), inputs) | settings
 
 
 def _pairwise(model: Any, columns: list[Column], inputs: Inputs) -> Fields:

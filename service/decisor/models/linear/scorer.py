@@ -8,6 +8,7 @@ import numpy as np
 from decisor.engine.affine import Affine
 from decisor.engine.result import Label
 from decisor.engine.scorer import Block, Errors, Requested, Scorer, Scores, rows_that_fit
+from decisor.engine.sparse import SPARSE_BLOCK_ROWS
 from decisor.features.encoder import Encoder
 from decisor.models.linear.basis import Basis
 from decisor.table import Floats, Indices
@@ -35,7 +36,7 @@ class LinearScorer(Scorer):
         self._encoder, self._classes, self._weights = encoder, classes, weights
         self._rule, self.basis = rule, basis
         self.link = None if not logistic else "sigmoid" if rule == "two_class" else "softmax"
-        self.input = "coded" if basis is None else "dense"
+        self.input = "sparse" if basis is None else "dense"
         self.against_rest = rule == "one_vs_rest"
         self._pairs = rule == "pairwise" and len(classes) > 2
         self.by_sign = self.against_rest or self._pairs
@@ -43,7 +44,10 @@ class LinearScorer(Scorer):
         # One function d scores two classes as [d, -d], and then the higher wins.
         functions = np.vstack([weights, -weights]) if len(weights) == 1 else weights
         if basis is None:
-            self._affine = Affine(*encoder.split(functions[:, :-1]), functions[:, -1])
+            sparse = functions.T[encoder.sparse_columns].T
+            self._affine = Affine(
+                *encoder.split(functions[:, :-1]), functions[:, -1], sparse=sparse
+            )
         else:
             self._affine = Affine(functions[:, :-1], np.empty((0, 0)), [], functions[:, -1])
         if self._pairs:
@@ -63,11 +67,15 @@ class LinearScorer(Scorer):
         )
         least = basis.min_rows if basis else 1
         self.block_rows = rows_that_fit(numbers, max(least, 256))
+        if encoder.is_sparse:
+            self.block_rows = min(self.block_rows, SPARSE_BLOCK_ROWS)
         self.score_rows = rows_that_fit(numbers + (basis.score_floats if basis else 0), least)
         self.explanation_bytes = (terms + 1) * (20 * len(functions) + 15) + 60 * len(functions)
         self._row_work: float = self._affine.work + 30 * outputs + (basis.work if basis else 0)
 
     def estimate(self, block: Block, requested: Requested) -> Scores | None:
+        if block.sparse is not None:
+            return None
         if self.basis is None:
             terms, max_norm, encoder = block.x, block.max_norm, self._encoder
             error: Errors = max_norm * encoder.relative + encoder.drift_length
@@ -90,11 +98,11 @@ class LinearScorer(Scorer):
             terms, errors = block.x, self._encoder.numeric_errors(block.x)
         else:
             terms, errors = self.basis.bounded(block.x)
-        values, bounds = self._affine.bounded(terms, errors, block.codes)
+        values, bounds = self._affine.bounded(terms, errors, block.codes, block.sparse)
         scores = Scores(values, bounds)
         if self._pairs:
             pair_values = self._pair_values(values)
-            margins = abs(self._pair_values(np.asarray(bounds)))
+            margins = abs(self._pair_values(np.broadcast_to(bounds, values.shape)))
             least = pair_values.min(axis=1)
             low, high = (pair_values - margins).min(axis=1), (pair_values + margins).min(axis=1)
             # Only the sign of a score counts, so its error is measured in the direction of zero.
@@ -139,6 +147,11 @@ class LinearScorer(Scorer):
         if block.codes is not None and not self.basis:
             looked_up = affine.table[block.codes + affine.starts]
             np.add.at(parts.transpose(2, 0, 1), encoder.categorical_at, looked_up)
+        if block.sparse is not None and affine.sparse:
+            owners = encoder.feature_of_column[encoder.sparse_columns]
+            for feature in np.unique(owners).tolist():
+                own = np.where(owners == feature, np.arange(len(owners)), -1)
+                parts[..., feature] += affine.sparse.times(block.sparse.moved(own, len(own)))[0]
         if self.basis and not requested.sees_training_data:
             names, order, starts = self._public_terms
             parts = np.add.reduceat(parts[..., order], starts, axis=-1)

@@ -6,14 +6,17 @@ from typing import Any, ClassVar, Literal
 from pydantic import Field
 
 from decisor.engine.result import Label
+from decisor.engine.sparse import SparseRows
 from decisor.errors import excerpt
 from decisor.features.encoder import Encoder
-from decisor.fields import Count, Labels, Matrix, check_each, check_shape, refuse
+from decisor.fields import Count, Labels, check_each, check_shape, refuse
 from decisor.limits import Limits
 from decisor.models.document import ModelDocument
 from decisor.models.neighbors.distances import Metric
 from decisor.models.neighbors.knn import KnnScorer
 from decisor.models.neighbors.prototypes import PrototypeScorer
+from decisor.models.neighbors.sparse import SparseKnnScorer, SparsePrototypeScorer
+from decisor.models.neighbors.sparse_document import Points, SparseMatrix
 
 
 class LabelledPoints(ModelDocument):
@@ -23,8 +26,8 @@ class LabelledPoints(ModelDocument):
     metric: Metric = Field("euclidean", description="`cosine` is 1 − cos.")
 
     @property
-    def points(self) -> Matrix:
-        points: Matrix = getattr(self, self.points_field)
+    def points(self) -> Points:
+        points: Points = getattr(self, self.points_field)
         return points
 
     @property
@@ -32,14 +35,33 @@ class LabelledPoints(ModelDocument):
         return True
 
     def columns(self) -> int:
+        if isinstance(self.points, SparseMatrix):
+            refuse("This field is required with sparse rows.", "features")
         return int(self.points.shape[1])
+
+    def sparse_rows(self, encoder: Encoder) -> SparseRows:
+        points = self.points
+        return (
+            points.rows(encoder.width)
+            if isinstance(points, SparseMatrix)
+            else SparseRows.from_dense(points)
+        )
 
     def class_list(self) -> list[Label]:
         return sorted(set(self.labels)) if self.classes is None else self.classes
 
     def check_parameters(self, encoder: Encoder, classes: Sequence[Label], limits: Limits) -> None:
         points, field = self.points, self.points_field
-        check_shape(points, (len(points), encoder.width), "rows × encoded columns", field)
+        if not isinstance(points, SparseMatrix):
+            check_shape(points, (len(points), encoder.width), "rows × encoded columns", field)
+        elif encoder.is_sparse:
+            points.check(encoder.width, field)
+            cells = len(points) * len(encoder.numeric_columns)
+            limits.check("cells", cells, "stored numbers", "Use fewer rows")
+        else:
+            refuse("Only a model with n-grams takes sparse rows. Give a list of rows.", field)
+        if encoder.is_sparse and self.metric not in ("cosine", "euclidean"):
+            refuse("With text, the metric is cosine or euclidean.", "metric")
         if len(self.labels) != len(points):
             count = f"{len(points):,}, not {len(self.labels):,}"
             refuse(f"Give one label for each row of `{field}`: {count}.", "labels")
@@ -54,7 +76,10 @@ class LabelledPoints(ModelDocument):
             detail = (
                 "A row of zeros has no direction: remove it, or use a metric other than cosine."
             )
-            check_each(points.any(axis=1), detail, field)
+            if isinstance(points, SparseMatrix):
+                check_each(points.rows(encoder.width).squares() > 0, detail, field)
+            else:
+                check_each(points.any(axis=1), detail, field)
 
 
 class Distance(LabelledPoints):
@@ -63,7 +88,7 @@ class Distance(LabelledPoints):
     points_field = "prototypes"
 
     kind: Literal["distance"]
-    prototypes: Matrix = Field(description="One per row, in encoded columns; one or more a class.")
+    prototypes: Points = Field(description="One per row, in encoded columns; one or more a class.")
 
     @property
     def has_probabilities(self) -> bool:
@@ -81,7 +106,10 @@ class Distance(LabelledPoints):
                 refuse(detail, "classes", at)
 
     def compile(self, encoder: Encoder, classes: Sequence[Label]) -> PrototypeScorer:
-        return PrototypeScorer(self.prototypes, self.labels, classes, self.metric, encoder)
+        rest = self.labels, classes, self.metric, encoder
+        if isinstance(self.prototypes, SparseMatrix) or encoder.is_sparse:
+            return SparsePrototypeScorer(self.sparse_rows(encoder), *rest)
+        return PrototypeScorer(self.prototypes, *rest)
 
 
 class Knn(LabelledPoints):
@@ -91,7 +119,7 @@ class Knn(LabelledPoints):
     points_field = "samples"
 
     kind: Literal["knn"]
-    samples: Matrix = Field(description="The examples, one per row, in encoded columns.")
+    samples: Points = Field(description="The examples, one per row, in encoded columns.")
     k: Count = Field(1, description="How many examples vote.")
     weighting: Literal["uniform", "distance"] = Field(
         "uniform", description="`distance` weighs a vote by 1/d; exact matches take the whole vote."
@@ -116,13 +144,12 @@ class Knn(LabelledPoints):
             refuse(f"There are only {len(self.samples):,} examples: k cannot be more.", "k")
 
     def compile(self, encoder: Encoder, classes: Sequence[Label]) -> KnnScorer:
-        return KnnScorer(
-            self.samples,
-            self.labels,
-            classes,
-            self.metric,
-            encoder,
-            k=self.k,
-            weighted=self.weighting == "distance",
-            first=self.ties == "first",
-        )
+        rest = self.labels, classes, self.metric, encoder
+        vote: dict[str, Any] = {
+            "k": self.k,
+            "weighted": self.weighting == "distance",
+            "first": self.ties == "first",
+        }
+        if isinstance(self.samples, SparseMatrix) or encoder.is_sparse:
+            return SparseKnnScorer(self.sparse_rows(encoder), *rest, **vote)
+        return KnnScorer(self.samples, *rest, **vote)

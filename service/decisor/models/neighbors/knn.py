@@ -52,5 +52,5 @@ class KnnScorer(NeighborScorer):
             return {"neighbors": neighbors, "tied": tied}
         return {"neighbors": neighbors}
 
-    def landmarks(self) -> Landmarks:
+    def landmarks(self) -> Landmarks | None:
         return Landmarks("examples", self.points, self.classes)

@@ -126,7 +126,7 @@ class PrototypeScorer(NeighborScorer):
     def explain(self, neighbors: list[dict[str, Any]], tied: int) -> dict[str, Any]:
         return {"prototype": neighbors[0]}
 
-    def landmarks(self) -> Landmarks:
+    def landmarks(self) -> Landmarks | None:
         return Landmarks("prototypes", self.points, self.classes)
 
     def plane(self, first: int, second: int | None) -> Floats:

@@ -120,7 +120,7 @@ class NeighborScorer(Scorer):
         queries, rows = self.searched(x), np.arange(len(x))
         result = self._unscored(len(x), requested)
         if self.metric == "cosine" and (zero := np.isnan(queries[:, 0])).any():
-            _mark_out_of_range(result, zero)
+            mark_out_of_range(result, zero)
             if zero.all():
                 return result
             rows, x, queries = rows[~zero], x[~zero], queries[~zero]
@@ -155,7 +155,7 @@ class NeighborScorer(Scorer):
 
     def _score(self, x: Floats, found: Neighbors, requested: Requested) -> Scores:
         scores = self.decide(x, found, requested)
-        _mark_out_of_range(scores, found.kth + found.margin == np.inf)
+        mark_out_of_range(scores, found.kth + found.margin == np.inf)
         if requested.distance:
             scores.distance, scores.distance_errors = self._nearest(x, found)
         if requested.explanation:
@@ -210,7 +210,7 @@ class NeighborScorer(Scorer):
         )
 
 
-def _mark_out_of_range(scores: Scores, rows: Mask) -> None:
+def mark_out_of_range(scores: Scores, rows: Mask) -> None:
     """Mark rows whose distances overflow, or that are all zeros under the cosine metric."""
     assert scores.eliminated is not None
     scores.values[rows], scores.eliminated[rows] = np.nan, False

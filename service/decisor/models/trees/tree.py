@@ -1,51 +1,21 @@
 """One tree of a `trees` document, and the checks that make it safe for the compiled loops."""
 
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated
 
 import numpy as np
-from numpy.typing import NDArray
-from pydantic import BeforeValidator, Field, GetPydanticSchema, ValidationInfo
-from pydantic_core import CoreSchema, core_schema
+from pydantic import BeforeValidator, Field
 
 from decisor.engine.result import Label
-from decisor.errors import InvalidError, pointer
-from decisor.fields import FieldError, Path, Schema, check_each, limits_of, native, refuse
-from decisor.table import Floats, as_matrix
-
-Ints: TypeAlias = NDArray[np.int32]
-
-
-def _frozen(value: object, info: ValidationInfo, dtype: type, depths: tuple[int, ...]) -> Any:
-    try:
-        numbers = as_matrix(value, "", limits_of(info))
-    except InvalidError as error:
-        fault = error.errors[0] if error.errors else {"detail": error.detail}
-        raise FieldError(fault["detail"], fault.get("pointer", "")) from None
-    if numbers.ndim not in depths:
-        raise ValueError("Expected a list of numbers" + ", or of rows of them" * (2 in depths))
-    array: NDArray[Any] = np.array(numbers, dtype, order="C")
-    if dtype is np.int32 and (changed := array != numbers).any():
-        raise FieldError("Expected a whole number below 2³¹", pointer(int(changed.argmax())))
-    array.flags.writeable = False
-    return array
-
-
-def _array(dtype: type, *depths: int) -> GetPydanticSchema:
-    """A read-only array with one of the given numbers of dimensions. It may be empty."""
-    row = core_schema.list_schema(
-        core_schema.int_schema() if dtype is np.int32 else core_schema.float_schema()
-    )
-    shape: CoreSchema = row
-    if 2 in depths:
-        shape = core_schema.union_schema([row, core_schema.list_schema(row)])
-    schema = core_schema.with_info_plain_validator_function(
-        lambda value, info: _frozen(value, info, dtype, depths),
-        json_schema_input_schema=shape,
-        serialization=core_schema.plain_serializer_function_ser_schema(
-            np.ndarray.tolist, return_schema=shape
-        ),
-    )
-    return GetPydanticSchema(lambda *_: schema.copy())
+from decisor.fields import (
+    Path,
+    Positions,
+    Schema,
+    check_each,
+    native,
+    refuse,
+    typed_array,
+)
+from decisor.table import Floats
 
 
 def _label(value: object) -> object:
@@ -54,7 +24,6 @@ def _label(value: object) -> object:
     return label
 
 
-Positions = Annotated[Ints, _array(np.int32, 1)]
 Position = Annotated[int, Field(strict=True, ge=0, lt=2**31)]
 
 
@@ -62,7 +31,7 @@ class Tree(Schema):
     """Splits are numbered from 0, the root. The first five fields hold an entry for each split."""
 
     feature: Positions = Field(description="The position in `features` of what each split tests.")
-    threshold: Annotated[Floats, _array(np.float64, 1)] = Field(
+    threshold: Annotated[Floats, typed_array(np.float64, 1)] = Field(
         description="A value up to and including this goes left. Unused for categorical features."
     )
     left: Positions = Field(
@@ -79,7 +48,7 @@ class Tree(Schema):
         description="For each split on a categorical feature, in order, the positions of the "
         "categories that go left.",
     )
-    leaves: Annotated[Floats, _array(np.float64, 1, 2)] = Field(
+    leaves: Annotated[Floats, typed_array(np.float64, 1, 2)] = Field(
         description="A number for each leaf if there is `adds_to`, or else a row with a number for "
         "each class. Branches may share a leaf."
     )
@@ -87,7 +56,7 @@ class Tree(Schema):
         None, description="The one class whose score this tree adds to."
     )
 
-    def check_structure(self, category_counts: Ints, *path: Path) -> None:
+    def check_structure(self, category_counts: Positions, *path: Path) -> None:
         """Refuse anything but a tree. `category_counts` has 0 for each numeric input."""
         splits = len(self.feature)
         for name in ("threshold", "left", "right", "missing"):

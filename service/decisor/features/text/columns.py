@@ -1,0 +1,141 @@
+"""How a fit recognises text columns, and learns their vocabularies."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from decisor.errors import counted, excerpt
+from decisor.features.dataset import Candidate, Learned, Preprocessing, TrainingColumns, unfit
+from decisor.features.text.characters import UNSPACED
+from decisor.features.text.feature import MAX_LENGTH, TextFeature, read_texts
+from decisor.features.text.ngrams import MAX_TERMS, Ngrams, Vectoriser
+from decisor.table import Floats, Indices, Table
+
+DEFAULT_NGRAMS = ({"unit": "word", "sizes": [1, 2]}, {"unit": "character", "sizes": [1, 4]})
+
+_SAMPLE, _SAMPLED_LENGTH = 1000, 300
+_FEW_TEXTS = 1000  # up to this many, an n-gram that occurs in only one of them is kept
+_MOST_TERMS = 100_000  # in one set of n-grams
+_MAX_WEIGHTS = 4_000_000  # terms × classes, in all of a model's n-grams together
+_UNKNOWN_SHARE = 0.5  # of a typical idf. Unknown n-grams then lower the scores of strange texts.
+_UNSPACED = "".join(f"{chr(first)}-{chr(last)}" for first, last in UNSPACED)
+_WORD = re.compile(f"[{_UNSPACED}]{{1,2}}|[^\\s{_UNSPACED}]+")
+
+
+@dataclass(frozen=True)
+class TextColumns(TrainingColumns):
+    """The values are strings, with "" for a missing one."""
+
+    feature = TextFeature
+
+    ngrams: list[Sequence[Mapping[str, Any]]]  # for each column, the sets to learn
+    has_blanks: bool  # whether some row has no text at all, also outside this fold
+
+    @classmethod
+    def recognises(cls, table: Table, column: int) -> bool:
+        """Text is written in sentences that vary. Names, addresses and codes are not."""
+        if table.is_plain(column) or table.is_nested(column):
+            return False
+        is_alone = table.width <= 2  # beside the label, so there is nothing else to learn from
+        head = list(filter(None, table.head(column, _SAMPLE)))
+        if head and not is_alone and not any(map(_has_words, head)):
+            return False
+        levels, codes = table.raw(column)
+        texts = [str(level)[:_SAMPLED_LENGTH] for level in levels[:: 1 + len(levels) // _SAMPLE]]
+        return _are_texts(texts, len(levels), int((codes >= 0).sum()), is_alone)
+
+    @classmethod
+    def read(
+        cls, table: Table, candidates: Sequence[Candidate], rows: Indices | None
+    ) -> tuple[Self, dict[int, str]]:
+        columns = [candidate.column for candidate in candidates]
+        lengths = [candidate.given.get("max_length", MAX_LENGTH) for candidate in candidates]
+        values = read_texts(table, columns, lengths, True)
+        values = values if rows is None else values[rows]
+        has_blanks = any(not "".join(texts).strip() for texts in values.tolist())
+        ngrams = [each.given.get("ngrams") or DEFAULT_NGRAMS for each in candidates]
+        rest = [
+            each._replace(
+                given={key: value for key, value in each.given.items() if key != "ngrams"}
+            )
+            for each in candidates
+        ]
+        return cls(rest, values, ngrams, has_blanks), {}
+
+    def learn(self, wanted: Preprocessing, notes: list[str]) -> list[Learned]:
+        weights = _MAX_WEIGHTS // sum(map(len, self.ngrams)) // (int(wanted.labels.max()) + 1)
+        most = min(_MOST_TERMS, max(1000, weights))
+        learned = []
+        for candidate, given, texts in zip(
+            self.candidates, self.ngrams, self.values.T, strict=True
+        ):
+            found = [_with_terms(Ngrams(**each), texts.tolist(), most) for each in given]
+            name, ngrams = excerpt(candidate.given["name"]), [n for n in found if n.terms]
+            if not ngrams:
+                raise unfit(f"Column {name} has no words to learn from. Leave it out.")
+            terms = sum(len(each.terms or ()) for each in ngrams)
+            notes.append(f"Column {name} is text: {counted(terms, 'n-gram')} of it were kept.")
+            fields = {"type": "text", "ngrams": ngrams}
+            if self.has_blanks and wanted.has_other_types:
+                fields["fill"] = ""
+            learned.append(Learned(fields, {}))
+        return learned
+
+
+def _has_words(cell: object) -> bool:
+    return isinstance(cell, str) and len(_WORD.findall(cell[:_SAMPLED_LENGTH])) > 2
+
+
+def _are_texts(texts: list[str], distinct: int, filled: int, is_alone: bool) -> bool:
+    """`texts` is a sample of a column's `distinct` different cells."""
+    words = [[word for word in _WORD.findall(text) if _is_wordlike(word)] for text in texts]
+    total = sum(map(len, words))
+    if not total or (distinct <= filled / 4 and distinct <= 256):
+        return False  # values that recur are categories
+    spread = Counter(word for each in words for word in {word.casefold() for word in each})
+    is_varied = distinct > filled / 2
+    if is_alone and is_varied:
+        shared = sum(count for count in spread.values() if count > 1)
+        return total >= 1.5 * len(texts) and (total >= 2.5 * len(texts) or shared > 0)
+    capitalised = sum(word.lstrip("\"'(")[:1].isupper() for each in words for word in each[1:])
+    is_prose = total >= 3 * len(texts) and 2 * capitalised < total - len(texts)
+    return (is_prose or total >= 6 * len(texts)) and (is_varied or distinct > 50)
+
+
+def _is_wordlike(word: str) -> bool:
+    return not any(map(str.isdigit, word)) and any(map(str.isalpha, word))
+
+
+def inverse_frequencies(counts: Indices, texts: int) -> Floats:
+    """The square root of the usual smoothed idf, to three decimals."""
+    idf: Floats = np.sqrt(np.log((1 + texts) / (1 + counts)) + 1).round(3)
+    return idf
+
+
+def _with_terms(ngrams: Ngrams, texts: list[str], most: int) -> Ngrams:
+    if ngrams.terms is not None:
+        return ngrams
+    least = 1 if len(texts) <= _FEW_TEXTS else 2
+    terms, counts = Vectoriser(ngrams).frequencies(texts, least, most)
+    fields: dict[str, Any] = {"terms": terms, "idf": inverse_frequencies(counts, len(texts))}
+    if terms and "unknown_idf" not in ngrams.model_fields_set:
+        fields["unknown_idf"] = round(_UNKNOWN_SHARE * float(np.median(fields["idf"])), 3)
+    return ngrams.model_copy(update=fields)
+
+
+def with_new_terms(feature: TextFeature, texts: list[str]) -> TextFeature:
+    """With the texts' unknown n-grams at the end of each vocabulary, weighted as its rarest."""
+    grown = []
+    for ngrams in feature.ngrams:
+        terms = ngrams.terms or []
+        known, found = set(terms), Vectoriser(ngrams).frequencies(texts, 1, _MOST_TERMS).terms
+        new = [term for term in found if term not in known][: MAX_TERMS - len(terms)]
+        fields: dict[str, Any] = {"terms": terms + new}
+        if ngrams.idf is not None:
+            fields["idf"] = np.append(ngrams.idf, np.full(len(new), ngrams.idf.max()))
+        grown.append(ngrams.model_copy(update=fields))
+    return feature.model_copy(update={"ngrams": grown})

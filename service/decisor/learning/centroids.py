@@ -1,0 +1,54 @@
+"""Adding examples to a model that the method `centroid` fitted, which keeps one mean a class."""
+
+from typing import Any
+
+import numpy as np
+
+from decisor.engine.sparse import SparseRows, stacked
+from decisor.models.neighbors.document import LabelledPoints
+from decisor.models.neighbors.sparse_fitting import unit_rows, weighted_sums
+from decisor.table import Cell
+from decisor.table.matching import listing
+
+
+def centroid_counts(model: LabelledPoints) -> list[int] | None:
+    """How many rows each prototype is the mean of, or None if they are not centroids.
+
+    Models from 0.1.0 have only the total, so their classes are taken to be of one size.
+    """
+    fit, classes = (model.metadata or {}).get("fit"), len(model.labels)
+    if not isinstance(fit, dict) or fit.get("method") != "centroid" or model.kind != "distance":
+        return None
+    if len(set(model.labels)) < classes:
+        return None
+    counts, rows = fit.get("counts"), fit.get("rows")
+    is_list = isinstance(counts, list) and len(counts) == classes
+    if is_list and all(type(count) is int and count > 0 for count in counts or ()):
+        return counts
+    return [max(1, rows // classes) if type(rows) is int else 1] * classes
+
+
+def move_centroids(
+    model: LabelledPoints,
+    document: dict[str, Any],
+    old: SparseRows,
+    counts: list[int],
+    new: SparseRows,
+    new_labels: list[Cell],
+    notes: list[str],
+) -> SparseRows:
+    """The means of the old and the new rows. Updates the document's labels and counts."""
+    labels: list[Any] = list(dict.fromkeys([*model.labels, *new_labels]))
+    places = {label: at for at, label in enumerate(labels)}
+    groups = np.array([*range(len(old)), *map(places.__getitem__, new_labels)])
+    weights = np.concatenate([counts, np.ones(len(new))])
+    totals = np.bincount(groups, weights)
+    rows = stacked([old, unit_rows(new) if model.metric == "cosine" else new])
+    metadata = document["metadata"]
+    fit = metadata["fit"] | {"counts": totals.astype(int).tolist()}
+    document.update(labels=labels, metadata=metadata | {"fit": fit})
+    if moved := [labels[at] for at in np.flatnonzero(totals[: len(old)] > counts)]:
+        notes.append(f"Moved the centroid{'s' * (len(moved) > 1)} of {listing(moved)}.")
+    if model.metric == "manhattan":
+        notes.append("A fit takes medians for the manhattan metric, but examples are averaged in.")
+    return weighted_sums(rows, groups, weights / totals[groups], len(labels))

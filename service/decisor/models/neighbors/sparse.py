@@ -1,0 +1,152 @@
+"""Neighbours among sparse points, which a model with text has.
+
+An inverted index gives a query's product with every point, and so its distance to each. The rules
+then decide as they do for dense points, with those distances standing for the query.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from decisor.engine.result import Label
+from decisor.engine.rounding import gamma, rowwise
+from decisor.engine.scorer import Block, Landmarks, Mask, Requested, Scores, no_planes
+from decisor.engine.sparse import SPARSE_BLOCK_ROWS, SparseRows
+from decisor.features.encoder import Encoder
+from decisor.models.neighbors.distances import Metric, tie_margins
+from decisor.models.neighbors.duplicates import Duplicates
+from decisor.models.neighbors.input_rounding import InputRounding
+from decisor.models.neighbors.knn import KnnScorer
+from decisor.models.neighbors.prototypes import PrototypeScorer
+from decisor.models.neighbors.scorer import NeighborScorer, Prepared, mark_out_of_range
+from decisor.models.neighbors.search import Neighbors
+from decisor.table import Floats
+
+_TABLE = 2**19  # distances in one block
+_POSTING_WORK = 25  # the time to add one entry of the index, in multiply-adds
+
+
+class _NoGrid(InputRounding):
+    """Distances that come from products are never known to be exactly equal."""
+
+    def __init__(self) -> None:
+        pass
+
+    def ties_are_exact(self, x: Floats, found: Neighbors, which: Mask) -> Mask:
+        return np.zeros(len(which), np.bool_)
+
+
+class SparsePoints(NeighborScorer):
+    """Replaces the search of a scorer. The metric is euclidean or cosine."""
+
+    input = "sparse"
+    unshared_rows = 0
+
+    def __init__(
+        self,
+        points: SparseRows,
+        labels: Sequence[Label],
+        classes: Sequence[Label],
+        metric: Metric,
+        encoder: Encoder,
+        **settings: Any,
+    ) -> None:
+        from decisor.engine.sparse_loops import sparse_product
+
+        super().__init__(np.zeros((len(points), 1)), labels, classes, metric, encoder, **settings)
+        self._product, self._squares = sparse_product, points.squares()
+        if metric == "cosine":
+            points = points.scaled(self._squares**-0.5)
+            self._squares = np.ones(len(points))
+        is_number = np.zeros(points.width, np.bool_)
+        is_number[encoder.numeric_columns] = True
+        numbers = np.where(is_number, is_number.cumsum() - 1, -1)
+        self._numbers = points.moved(numbers, len(encoder.numeric_columns)).toarray().T.copy()
+        rest = points.moved(np.where(is_number, -1, np.arange(points.width)), points.width)
+        self._index = SparseRows.from_entries(
+            rest.columns, rest.rows, rest.values, rest.shape[::-1]
+        )
+        self._longest = int(np.diff(points.starts).max()) + len(encoder.numeric_columns)
+        self._bytes = 3 * points.nbytes + self._numbers.nbytes
+        postings = float((np.diff(self._index.starts) ** 2.0).sum()) / len(points)
+        self._row_work = _POSTING_WORK * postings + 200 * len(points) + self._numbers.size
+        self.block_rows, self.score_rows = (
+            max(1, min(SPARSE_BLOCK_ROWS, _TABLE // len(points))),
+            None,
+        )
+        duplicates = Duplicates(_originals(points), np.ones(len(points), np.intp))
+        self._prepared = Prepared(duplicates, _NoGrid(), None)  # type: ignore[arg-type]
+
+    @property
+    def nbytes(self) -> int:
+        return self._bytes
+
+    def work(self, rows: int, requested: Requested) -> float:
+        return rows * self._row_work
+
+    def estimate(self, block: Block, requested: Requested) -> None:
+        return None
+
+    def score(self, block: Block, requested: Requested) -> Scores:
+        distances, kth, slack = self._distances_to_points(block)
+        is_broken = ~np.isfinite(distances.sum(axis=1) + slack)
+        distances[is_broken] = np.arange(distances.shape[1]) + 1
+        kth[is_broken], slack[is_broken] = self.k, 0
+        margin = tie_margins(kth, slack, distances.shape[1])
+        rows, ids = (distances <= (kth + margin)[:, None]).nonzero()
+        found = Neighbors(rows, ids, distances[rows, ids], kth, slack, margin)
+        scores = self._score(distances, found, requested)
+        mark_out_of_range(scores, is_broken)
+        return scores
+
+    def _distances_to_points(self, block: Block) -> tuple[Floats, Floats, Floats]:
+        """(N × points); each row's k-th distance; and a bound on the errors of those up to it."""
+        queries = self.encoder.as_sparse(block)
+        products = self._product(*queries.arrays, *self._index.arrays, self._index.width)
+        if block.x.shape[1]:
+            products += rowwise(block.x, self._numbers)
+        squares = queries.squares()
+        drift = self.encoder.drift_length
+        if self.metric == "cosine":
+            products *= squares[:, None] ** -0.5
+            squares, drift = np.ones(len(squares)), 2 * drift * squares**-0.5
+        products *= -2
+        products += squares[:, None] + self._squares
+        distances = np.sqrt(np.maximum(products, 0, out=products), out=products)
+        # A square is off by at most γ(‖x‖ + ‖z‖)², and ‖z‖ ≤ ‖x‖ + distance.
+        error = gamma(1) * (np.diff(queries.starts) + self._longest + 16) / 2
+        kth = np.partition(distances, self.k - 1, axis=1)[:, self.k - 1]
+        error *= (2 * np.sqrt(squares) + kth) ** 2
+        return distances, kth, np.fmin(np.sqrt(error), error / distances.min(axis=1)) + drift
+
+    def landmarks(self) -> Landmarks | None:
+        return None
+
+    def plane(self, first: int, second: int | None) -> Floats:
+        raise no_planes("this model measures distances between texts")
+
+
+class SparseKnnScorer(SparsePoints, KnnScorer):
+    pass
+
+
+class SparsePrototypeScorer(SparsePoints, PrototypeScorer):
+    def prepare(self) -> None:
+        pass
+
+    def _distances(self, x: Floats, wanted: Mask) -> Floats:
+        order = self.classes.argsort(kind="stable")
+        starts = self.classes[order].searchsorted(np.arange(len(self.class_names)))
+        return np.minimum.reduceat(x[:, order], starts, axis=1)
+
+
+def _originals(points: SparseRows) -> np.ndarray[tuple[int], np.dtype[np.intp]]:
+    """For each point, the first that has the same entries, by a hash that ignores their order."""
+    weights = np.random.default_rng(0).integers(2**63, size=points.width, dtype=np.uint64) * 2 + 1
+    bits = points.values.view(np.uint64)
+    sums = np.concatenate([np.zeros(1, np.uint64), (bits ^ bits >> 32) * weights[points.columns]])
+    _, first, inverse = np.unique(
+        np.diff(sums.cumsum()[points.starts]), return_index=True, return_inverse=True
+    )
+    return first[inverse]

@@ -1,0 +1,188 @@
+"""Recognising text, and each method on it, against scikit-learn on the same encoded columns."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.metrics import pairwise_distances
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import LinearSVC
+
+import decisor
+from decisor import Classifier
+from decisor.errors import InvalidError
+from decisor.features.text.columns import TextColumns
+from decisor.learning.examples import add_examples
+from decisor.learning.methods import METHODS, SPARSE_FITS
+from decisor.limits import NO_LIMITS
+from decisor.table import as_table
+from tests.support.needs import public_data
+from tests.support.texts import LABELS, QUESTIONS, TEXTS, TICKETS
+
+RANDOM = np.random.default_rng(0)
+MIXED = pd.DataFrame(
+    {"amount": RANDOM.normal(500, 100, 64), "text": TEXTS, "plan": RANDOM.choice(["a", "b"], 64)}
+)
+
+
+def fitted(samples, labels=None, **options):
+    return Classifier(json.loads(json.dumps(decisor.fit(samples, labels, **options))))
+
+
+def encoded(classifier, samples):
+    return classifier.encoder.encode(classifier.encoder.read(as_table(samples), ()))[0]
+
+
+@pytest.mark.parametrize(
+    ("cells", "beside_others", "alone"),
+    [
+        (TEXTS, True, True),
+        ([text.upper() for text in TEXTS], True, True),
+        ([None] * 2000 + TEXTS, True, True),
+        ([f"我的{a}{b}还没有收到怎么办" for a in "新旧大小红" for b in "卡书包信货"], True, True),
+        ([f"{a} {b}" for a in ("buy", "sell", "cancel") for b in TEXTS[0].split()], False, True),
+        (
+            [f"Smith{'abcdefgh'[n % 8]}, Mr. John {'ABCDEFGH'[n // 8]}ack" for n in range(64)],
+            False,
+            True,
+        ),
+        ([f"{n} High Street, Old Town" for n in range(64)], False, True),
+        ([f"A-{n:04d}" for n in range(64)], False, False),
+        (["did not agree at all", "agreed with most of it"] * 32, False, False),
+    ],
+)
+def test_which_columns_are_text(cells, beside_others, alone):
+    frame = pd.DataFrame({"cells": cells, "label": 0})
+    assert TextColumns.recognises(as_table(frame), 0) == alone
+    assert TextColumns.recognises(as_table(frame.assign(other=1.5)), 0) == beside_others
+
+
+@pytest.mark.parametrize("method", ["auto", *METHODS])
+def test_every_method_learns_text_or_refuses_by_name(method):
+    if method not in ("auto", *SPARSE_FITS):
+        with pytest.raises(InvalidError, match=f"{method} cannot learn from text"):
+            decisor.fit(TICKETS, method=method)
+        assert fitted(MIXED, LABELS, method=method).features == ["amount", "plan"]
+        return
+    classifier = fitted(TICKETS, method=method)
+    assert classifier.classify(list(QUESTIONS)).labels == list(QUESTIONS.values())
+    assert classifier.classify([""]).labels == [None]
+    include = ["scores", "explanation"]
+    mixed = fitted(MIXED, LABELS, method=method)
+    together = mixed.classify(MIXED, include=include).scores
+    assert (mixed.classify(MIXED[5:6], include=include).scores == together[5]).all()
+
+
+@pytest.mark.parametrize("rows", [32, 64])
+@pytest.mark.parametrize(
+    ("method", "peer"),
+    [
+        ("svm", LinearSVC(fit_intercept=False, tol=1e-8)),
+        ("least_squares", RidgeClassifier(fit_intercept=False)),
+        ("logistic", LogisticRegression(fit_intercept=False, tol=1e-8)),
+    ],
+)
+def test_linear_methods_reach_the_optimum(method, peer, rows):
+    classifier = fitted(TEXTS[:rows], LABELS[:rows], method=method, penalty=1)
+    x = np.column_stack([encoded(classifier, TEXTS), np.ones(64)])
+    expected = peer.fit(x[:rows], LABELS[:rows]).decision_function(x)
+    scores = classifier.classify(TEXTS, include="scores").scores
+    np.testing.assert_allclose(scores[:, 1] if rows == 32 else scores, expected, atol=0.01)
+
+
+def test_a_linear_explanation_has_one_term_for_a_text():
+    classifier = fitted(MIXED, LABELS, method="svm")
+    result = classifier.classify(MIXED[:1], include=["scores", "explanation"])
+    assert result.explanation[0]["terms"] == ["amount", "text", "plan", "1"]
+    np.testing.assert_allclose(np.sum(result.explanation[0]["contributions"], 1), result.scores[0])
+    weights = classifier.document.weights
+    expected = encoded(classifier, MIXED[:1]) @ weights[:, :-1].T + weights[:, -1]
+    np.testing.assert_allclose(result.scores, expected)
+
+
+@pytest.mark.parametrize("metric", ["cosine", "euclidean"])
+def test_neighbours_and_centroids_are_those_of_the_dense_columns(metric):
+    labels, train, queries = np.array(LABELS[::2]), MIXED[::2], MIXED[1::2]
+    knn = fitted(train, labels, method="knn", k=3, weighting="distance", metric=metric)
+    x, z = encoded(knn, train), encoded(knn, queries)
+    peer = KNeighborsClassifier(3, weights="distance", metric=metric).fit(x, labels)
+    found = knn.classify(queries, include="probabilities").probabilities
+    np.testing.assert_allclose(found, peer.predict_proba(z), atol=1e-9)
+    assert knn.classify(train).labels == labels.tolist()
+
+    centroid = fitted(train, labels, method="centroid", metric=metric)
+    x = x / np.linalg.norm(x, axis=1, keepdims=True) if metric == "cosine" else x
+    means = [x[labels == label].mean(axis=0) for label in centroid.classes]
+    found = centroid.classify(queries, include="scores").scores
+    np.testing.assert_allclose(found, pairwise_distances(z, means, metric=metric), atol=1e-9)
+
+
+def test_a_text_beside_other_features_may_be_empty_only_if_it_was_in_training():
+    row = [[500, "", "a"]]
+    assert fitted(MIXED, LABELS, method="svm").classify(row).undecided[0]["feature"] == "text"
+    gaps = MIXED.assign(text=["", *TEXTS[1:]])
+    result = fitted(gaps, LABELS, method="svm").classify(row)
+    assert result.labels != [None]
+    assert result.filled == [{"row": 0, "feature": "text", "value": ""}]
+    two = fitted(gaps[["text"]].assign(body=["", *TEXTS[:0:-1]]), LABELS, method="svm")
+    labels = two.classify([["", "my parcel"], ["", ""], ["zzqx", ""]]).labels
+    assert [label is None for label in labels] == [False, True, True]
+
+
+def grown(classifier, samples, labels):
+    added = add_examples(classifier.document, as_table(samples), labels, None, NO_LIMITS)
+    return Classifier(added.document)
+
+
+@pytest.mark.parametrize("method", ["centroid", "prototypes", "knn"])
+def test_a_new_intent_from_five_examples_with_new_words(method):
+    before = fitted(TICKETS, method=method)
+    examples = [f"{word} vacancy" for word in ("job", "warehouse", "summer", "open", "driver")]
+    after = grown(before, examples, ["jobs"] * 5)
+    assert before.classify(["job"]).labels == [None]
+    assert after.classify(["job vacancy", *QUESTIONS]).labels == ["jobs", *QUESTIONS.values()]
+    assert len(after.document.labels) - len(before.document.labels) == (
+        1 if method == "centroid" else 5
+    )
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_examples_move_a_centroid_to_the_mean_of_all_its_rows(metric):
+    x, labels = RANDOM.normal(size=(30, 3)), [*"ab" * 10, *"abccc" * 2]
+    options = {"method": "centroid", "metric": metric, "scale": False}
+    model = fitted(x[:20], labels[:20], **options)
+    model = grown(grown(model, x[20:25], labels[20:25]), x[25:], labels[25:])
+    assert model.document.labels == ["a", "b", "c"]
+    np.testing.assert_allclose(
+        model.document.prototypes, fitted(x, labels, **options).document.prototypes
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "place"),
+    [
+        (lambda m: m["columns"].__setitem__(0, 10**6), "columns/0"),
+        (lambda m: m["columns"].__setitem__(1, m["columns"][0]), "columns/1"),
+        (lambda m: m["starts"].__setitem__(1, 10**6), "starts"),
+        (lambda m: m["starts"].clear(), "starts"),
+        (lambda m: m["values"].pop(), "values"),
+    ],
+)
+def test_sparse_rows_are_checked(change, place):
+    document = decisor.fit(TICKETS, method="centroid")
+    change(document["prototypes"])
+    with pytest.raises(InvalidError) as refusal:
+        Classifier(document)
+    assert refusal.value.errors[0]["pointer"] == f"/prototypes/{place}"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "least"), [("banking77", 0.905), ("sms", 0.985)])
+def test_the_default_fit_on_public_data(name, least):
+    train, test = (pd.read_csv(public_data(f"text/{name}_{p}.csv.gz")) for p in ("train", "test"))
+    result = Classifier(decisor.fit(train)).classify(test, include="probabilities")
+    right = np.mean(test.label == result.labels)
+    assert right >= least
+    assert abs(np.nanmean(result.probabilities.max(axis=1)) - right) < 0.025
