@@ -107,7 +107,7 @@ class SparsePoints(NeighborScorer):
         if block.x.shape[1]:
             products += rowwise(block.x, self._numbers)
         squares = queries.squares()
-        drift = self.encoder.drift_length
+        drift: Floats | float = self.encoder.drift_length
         if self.metric == "cosine":
             products *= squares[:, None] ** -0.5
             squares, drift = np.ones(len(squares)), 2 * drift * squares**-0.5
@@ -115,9 +115,9 @@ class SparsePoints(NeighborScorer):
         products += squares[:, None] + self._squares
         distances = np.sqrt(np.maximum(products, 0, out=products), out=products)
         # A square is off by at most γ(‖x‖ + ‖z‖)², and ‖z‖ ≤ ‖x‖ + distance.
-        error = gamma(1) * (np.diff(queries.starts) + self._longest + 16) / 2
+        roundings = np.diff(queries.starts) + self._longest + 16
         kth = np.partition(distances, self.k - 1, axis=1)[:, self.k - 1]
-        error *= (2 * np.sqrt(squares) + kth) ** 2
+        error: Floats = gamma(0) * roundings * (2 * np.sqrt(squares) + kth) ** 2
         return distances, kth, np.fmin(np.sqrt(error), error / distances.min(axis=1)) + drift
 
     def landmarks(self) -> Landmarks | None:
