@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from decisor.classifier import Classifier
     from decisor.client import AsyncClient, Client
     from decisor.errors import DecisorError
-    from decisor.learning import fit, from_model_file, from_sklearn
+    from decisor.learning import evaluate, fit, from_model_file, from_sklearn
 
 __version__ = "0.1.0"
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "Classifier",
     "Client",
     "DecisorError",
+    "evaluate",
     "fit",
     "from_model_file",
     "from_sklearn",
@@ -26,6 +27,7 @@ _HOMES = {
     "Classifier": "classifier",
     "Client": "client",
     "DecisorError": "errors",
+    "evaluate": "learning",
     "fit": "learning",
     "from_model_file": "learning",
     "from_sklearn": "learning",

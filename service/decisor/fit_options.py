@@ -68,6 +68,20 @@ class Tuning(TypedDict, total=False):
         int | None,
         Option("Folds", "Folds for the report. Default 5; 0 skips it.", default=5, ge=0, le=1000),
     ]
+    group: Annotated[
+        str | None,
+        Option(
+            "Group column",
+            "Rows with the same value in this column stay in one fold. Default: a repeated id, "
+            "such as patient_id. Empty: none.",
+        ),
+    ]
+    time: Annotated[
+        str | None,
+        Option(
+            "Time column", "Test only on rows that are later, by this column, than those fitted."
+        ),
+    ]
     seed: Annotated[int | None, Option("Seed", "For folds and solvers.", default=0, ge=0, lt=2**32)]
     description: Annotated[
         str | None, Option("Description", "Free text, stored with the model.", max_length=10_000)

@@ -25,7 +25,12 @@ def test_help_imports_nothing_heavy():
 def test_evaluate_prints_a_confusion_matrix(decisor):
     assert decisor("evaluate", "regions", stdin=LABELLED).out == (
         "regions, version 1\n"
+        "- The model does not beat the baseline: always answering 'W2' is right for 60.0% of the "
+        "rows, and the model for 60.0%.\n"
         "Accuracy 60.0% (3 of 5 rows), average loss 0.4.\n"
+        "The 95% interval of that accuracy is 23.1% to 88.2%.\n"
+        "Baseline 60.0% (always W2), average loss 0.4.\n"
+        "Balanced accuracy 55.6%.\n"
         "1 row got no label: 1 ambiguous.\n"
         "\n"
         "true \\ decided  W1  W2  W3  (no label)\n"
@@ -44,7 +49,7 @@ def test_evaluate_prints_a_confusion_matrix(decisor):
 
 
 @pytest.mark.parametrize(
-    ("count", "shown"), [(8, "#2 a long name 1"), (50, "most common mistakes")]
+    ("count", "shown"), [(8, "#2 a long name 1"), (150, "most confused pairs")]
 )
 def test_many_classes_stay_readable(decisor, http, count, shown):
     names = [f"a long name {n}" for n in range(count)]
@@ -54,6 +59,7 @@ def test_many_classes_stay_readable(decisor, http, count, shown):
     assert shown in out
     assert "max_distance" in out
     assert max(map(len, out.splitlines())) <= 80
+    assert len(out.splitlines()) < 40
 
 
 def test_fit(decisor, http):
@@ -64,6 +70,19 @@ def test_fit(decisor, http):
     flags = ["--label=kind", "--method=knn", "-k3", "--ignore=w", "--folds=0", "--json"]
     assert json.loads(decisor("fit", "fitted", *flags, stdin=TRAINING).out)["features"] == ["h"]
     assert http.get("/models/fitted").json()["k"] == 3
+
+
+def test_report(decisor):
+    flags = ["--label=kind", "--method=logistic", "--group=w"]
+    fitted = decisor("fit", "reported", *flags, stdin=TRAINING).out
+    assert "Set --group to change this." in fitted
+    out = decisor("report", "reported", "--thresholds", "--calibration").out
+    assert fitted.partition("\n")[2] in out
+    assert '{"b":{"a":4.0},"a":{"b":1.0}}' in out
+    assert "probability of b  came true" in out
+    assert '"group": "w"' in out
+    assert json.loads(decisor("report", "reported", "--version=1", "--json").out)["rows"] == 18
+    assert "not made by a fit" in decisor("report", "regions").err
 
 
 def test_plot(decisor):

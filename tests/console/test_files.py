@@ -36,8 +36,8 @@ def fit(page, label, method):
     button(page, "Fit").click()
 
 
-def tick(page, group, column):
-    page.get_by_role("group", name=group).get_by_label(column).check()
+def set_type(page, column, kind):
+    page.get_by_label(f"Type of {column}").select_option(kind)
 
 
 def answers(page):
@@ -157,7 +157,7 @@ def test_a_fit_asks_before_it_replaces_a_model_and_takes_its_options(page, servi
     page.get_by_text("More options").click()
     page.locator("[name=k]").fill("7")
     page.locator("[name=folds]").fill("0")
-    tick(page, "Columns to leave out", "sepal width (cm)")
+    set_type(page, "sepal width (cm)", "ignore")
     button(page, "Fit").click()
     button(page, "Fit and replace").click()
     expect(link(page, "Explore the model")).to_be_visible()
@@ -192,8 +192,8 @@ def test_the_fit_form_outlasts_a_mended_file_and_another_method(page, service, t
     page.get_by_text("More options").click()
     page.locator("[name=k]").fill("7")
     page.locator("[name=folds]").fill("0")
-    tick(page, "Columns to leave out", "sepal width (cm)")
-    tick(page, "Columns to treat as categories", "petal width (cm)")
+    set_type(page, "sepal width (cm)", "ignore")
+    set_type(page, "petal width (cm)", "category")
     page.get_by_label("Method", exact=True).select_option("lda")
     expect(page.locator("[name=k]")).to_be_hidden()
 

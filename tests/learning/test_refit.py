@@ -51,8 +51,8 @@ def test_a_refit_keeps_every_setting_and_reports_under_them(send, name, live):
     second = send(f"{name}/fit", ROWS)
     assert live() == SETTINGS
     assert second["report"] == first["report"]
-    assert all(f"`{key}`" in second["notes"][0] for key in SETTINGS)
-    assert "version 1" in second["notes"][0]
+    assert all(f"`{key}`" in second["notes"][len(second["warnings"])] for key in SETTINGS)
+    assert "version 1" in second["notes"][len(second["warnings"])]
 
 
 def test_auto_chooses_under_the_inherited_loss(send, name):

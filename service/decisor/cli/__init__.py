@@ -8,7 +8,8 @@ from typer import Exit, Option, Typer
 from decisor import __version__
 from decisor.cli import keys, models, releases
 from decisor.cli.classify import classify
-from decisor.cli.learning import evaluate, fit
+from decisor.cli.columns import columns
+from decisor.cli.learning import evaluate, fit, report
 from decisor.cli.plot import plot
 from decisor.cli.serve import serve
 from decisor.cli.terminal import complain
@@ -23,7 +24,7 @@ app = Typer(
     add_completion=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (serve, fit, classify, evaluate, releases.compare, plot):
+for command in (serve, columns, fit, report, classify, evaluate, releases.compare, plot):
     app.command()(command)
 app.add_typer(models.app, name="models")
 app.add_typer(keys.app, name="keys")

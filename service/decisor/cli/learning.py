@@ -1,4 +1,4 @@
-"""`decisor fit` and `decisor evaluate`."""
+"""`decisor fit`, `decisor report` and `decisor evaluate`."""
 
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
@@ -8,7 +8,7 @@ from typer import BadParameter, Option
 from decisor.cli import arguments as o
 from decisor.cli.files import STANDARD, source
 from decisor.cli.releases import remark_if_staged
-from decisor.cli.reports import say_evaluation, say_fit
+from decisor.cli.reports import say_evaluation, say_fit, say_stored_report
 from decisor.cli.terminal import progress, say, say_json
 from decisor.fit_options import INHERITED, Declaration, declarations
 
@@ -30,6 +30,16 @@ def _flag(declared: Declaration) -> Any:
 
 
 _TUNING = o.Group(label=o.Label, **{declared.name: _flag(declared) for declared in declarations()})
+_DETAILS = o.Group(
+    **{
+        name: Annotated[bool | None, Option(f"--{name}", help=text)]
+        for name, text in (
+            ("coverage", "Show how rejecting doubtful rows raises accuracy."),
+            ("thresholds", "For two classes, show each threshold and the loss that selects it."),
+            ("calibration", "Show how often each stated probability came true."),
+        )
+    }
+)
 
 
 @o.with_groups
@@ -72,14 +82,37 @@ def fit(
 
 
 @o.with_groups
+def report(
+    *,
+    name: o.Name,
+    details: Annotated[dict[str, bool], _DETAILS],
+    version: o.Version = None,
+    as_json: o.AsJson = False,
+    url: o.Url = None,
+) -> None:
+    """Show the report, notes and options of the fit that made a version.
+
+    \b
+    decisor report fraud --thresholds
+    """
+    with o.connect(url) as client:
+        stored = client.report(name, version=version)
+    if as_json:
+        say_json(stored)
+    else:
+        say_stored_report(stored, details)
+
+
+@o.with_groups
 def evaluate(
     *,
     name: o.Name,
     file: o.Table = STANDARD,
     label: o.Label = None,
-    coverage: Annotated[
-        bool, Option("--coverage", help="Show how rejecting doubtful rows raises accuracy.")
-    ] = False,
+    group: Annotated[
+        str | None, Option(metavar="COLUMN", help="Its rows are related. Default: a repeated id.")
+    ] = None,
+    details: Annotated[dict[str, bool], _DETAILS],
     version: o.Version = None,
     deciding: o.Deciding,
     reading: o.Reading,
@@ -88,16 +121,18 @@ def evaluate(
 ) -> None:
     """Score a model on a labelled file.
 
-    Prints the accuracy, the confusion matrix, and each class's precision and recall.
-    The label column defaults to the one that the model was fitted on.
+    Prints the accuracy against the baseline, the confusion matrix, and each class's precision
+    and recall. The label column defaults to the one that the model was fitted on.
 
     \b
     decisor evaluate penguins test.csv
     """
     with source(file) as rows, o.connect(url) as client, progress(f"Evaluating {name}"):
-        figures = client.evaluate(name, rows, label=label, version=version, **deciding, **reading)
+        figures = client.evaluate(
+            name, rows, label=label, group=group, version=version, **deciding, **reading
+        )
     if as_json:
         say_json(figures)
     else:
         say(f"{name}, version {figures['version']}")
-        say_evaluation(figures, figures["notes"], coverage)
+        say_evaluation(figures, figures["notes"], details)

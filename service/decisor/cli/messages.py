@@ -12,6 +12,7 @@ _PHRASES = {
     "Send `Authorization: Bearer KEY`": "Set DECISOR_API_KEY",
     **{f"{name}=null": f"--clear {name}" for name in INHERITED},
     "send it as null": "use --clear",
+    **{f"`{name}`": f"--{name}" for name in ("types", "group", "time", "seconds")},
     "header=true": "--header",
     "header=false": "--no-header",
 }

@@ -1,18 +1,19 @@
 """Fits and evaluations, for a person to read."""
 
+import json
 import shutil
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
 from decisor.cli.messages import for_command_line
 from decisor.cli.terminal import counted, say, say_table, shown
 
 if TYPE_CHECKING:
-    from decisor.client.answers import Fitted, Report
+    from decisor.client.answers import FitResults, Fitted, Report, StoredReport
 
 _LEADERS = 5
-_WIDEST_MATRIX = 40
-_MISTAKES = 20
+_WIDEST_MATRIX = 20
+_WORST = 15  # pairs and classes that are listed, when there are too many for the matrix
 
 
 def say_fit(fitted: "Fitted") -> None:
@@ -21,6 +22,22 @@ def say_fit(fitted: "Fitted") -> None:
         f"{counted(fitted['rows'], 'row')}, {counted(len(fitted['features']), 'feature')} "
         f"and {counted(len(fitted['classes']), 'class')}."
     )
+    _say_results(fitted)
+
+
+def say_stored_report(stored: "StoredReport", details: Collection[str]) -> None:
+    say(
+        f"{stored['model']} version {stored['version']}: {stored['method']}, from "
+        f"{counted(stored['rows'], 'row')}."
+    )
+    _say_results(stored, details)
+    if stored["options"] is not None:
+        say()
+        say(f"Options: {json.dumps(stored['options'], ensure_ascii=False)}")
+        say(f"Digest of the data: {stored['data_digest']}")
+
+
+def _say_results(fitted: "FitResults", details: Collection[str] = ()) -> None:
     _say_notes(fitted["notes"])
     if board := fitted["leaderboard"]:
         say()
@@ -38,29 +55,51 @@ def say_fit(fitted: "Fitted") -> None:
     if report := fitted["report"]:
         say()
         say("Cross-validated, so on rows that each model had not seen:")
-        say_evaluation(report)
+        say_evaluation(report, details=details)
 
 
-def say_evaluation(report: "Report", notes: Sequence[str] = (), coverage: bool = False) -> None:
+def say_evaluation(
+    report: "Report", notes: Sequence[str] = (), details: Collection[str] = ()
+) -> None:
+    """`details` may name coverage, thresholds and calibration."""
+    _say_notes(notes)
     say(
         f"Accuracy {_percent(report['accuracy'])} ({report['correct']:,} of "
         f"{counted(report['rows'], 'row')}), average loss {_number(report['average_loss'])}."
     )
+    low, high = map(_percent, report["accuracy_interval"])
+    baseline = report["baseline"]
+    say(f"The 95% interval of that accuracy is {low} to {high}.")
+    say(
+        f"Baseline {_percent(baseline['accuracy'])} (always {baseline['class']}), "
+        f"average loss {_number(baseline['average_loss'])}."
+    )
+    more = [f"Balanced accuracy {_percent(report['balanced_accuracy'])}"]
+    if calibration := report["calibration"]:
+        more += [f"AUC {_number(report['auc'])}", f"log loss {_number(report['log_loss'])}"]
+        more.append(f"calibration error {_percent(calibration['error'])}")
+    say(", ".join(more) + ".")
     if report["undecided"]:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in report["reasons"].items())
         say(f"{counted(report['undecided'], 'row')} got no label: {reasons}.")
-    _say_notes(notes)
     say()
-    (_say_matrix if len(report["classes"]) <= _WIDEST_MATRIX else _say_mistakes)(report)
-    say()
+    classes = report["per_class"]
+    if len(classes) <= _WIDEST_MATRIX:
+        _say_matrix(report)
+        say()
+    else:
+        _say_mistakes(report)
+        say()
+        say(f"The {_WORST} worst of {len(classes):,} classes:")
+        classes = sorted(classes, key=lambda each: 2 if each["f1"] is None else each["f1"])[:_WORST]
     rows = [
         (each["class"], f"{each['rows']:,}", _percent(each["precision"]), _percent(each["recall"]))
-        for each in report["per_class"]
+        for each in classes
     ]
     say_table(("class", "rows", "precision", "recall"), rows, "<>>>")
-    if coverage:
+    for detail in details:
         say()
-        _say_coverage(report)
+        _DETAILS[detail](report)
 
 
 def _say_notes(notes: Sequence[str]) -> None:
@@ -94,8 +133,8 @@ def _say_mistakes(report: "Report") -> None:
         if count and true != decided
     ]
     mistakes.sort(key=lambda mistake: -mistake[2])
-    say("The most common mistakes (--json has the whole confusion matrix):")
-    say_table(("true", "decided", "rows"), mistakes[:_MISTAKES], "<<>")
+    say("The most confused pairs (--json has the whole confusion matrix):")
+    say_table(("true", "decided", "rows"), mistakes[:_WORST], "<<>")
 
 
 def _say_coverage(report: "Report") -> None:
@@ -107,6 +146,43 @@ def _say_coverage(report: "Report") -> None:
         for point in report["coverage"]
     ]
     say_table((report["coverage_by"], "rows labelled", "accuracy"), rows, ">>>")
+
+
+def _say_thresholds(report: "Report") -> None:
+    if not report["thresholds"]:
+        say("Thresholds need a model of two classes that gives probabilities.")
+        return
+    rows = [
+        (
+            _number(row["threshold"]),
+            *map(_percent, (row["flagged"], row["precision"], row["recall"])),
+            _number(row["average_loss"]),
+            json.dumps(row["loss"], ensure_ascii=False, separators=(",", ":")),
+        )
+        for row in report["thresholds"]
+    ]
+    say(f"Flagging each row whose probability of {report['positive_class']} is above a threshold:")
+    header = "threshold", "flagged", "precision", "recall", "average loss", "--loss to use"
+    say_table(header, rows, ">>>>><")
+
+
+def _say_calibration(report: "Report") -> None:
+    if not (calibration := report["calibration"]):
+        say("This model gives no probabilities.")
+        return
+    rows = [
+        (_percent(each["probability"]), _percent(each["observed"]), f"{each['rows']:,}")
+        for each in calibration["bins"]
+    ]
+    subject = "the likeliest class" if calibration["class"] is None else calibration["class"]
+    say_table((f"probability of {subject}", "came true", "rows"), rows, ">>>")
+
+
+_DETAILS = {
+    "coverage": _say_coverage,
+    "thresholds": _say_thresholds,
+    "calibration": _say_calibration,
+}
 
 
 def _percent(share: float | None) -> str:

@@ -109,6 +109,31 @@ class CoveragePoint(TypedDict):
     accuracy: float | None
 
 
+Baseline = TypedDict(
+    "Baseline", {"class": Label, "accuracy": float, "average_loss": float | None, "beaten": bool}
+)
+
+
+class CalibrationBin(TypedDict):
+    rows: int
+    probability: float
+    observed: float
+
+
+Calibration = TypedDict(
+    "Calibration", {"class": Label | None, "error": float, "bins": list[CalibrationBin]}
+)
+
+
+class Threshold(TypedDict):
+    threshold: float
+    flagged: float
+    precision: float | None
+    recall: float | None
+    average_loss: float | None
+    loss: dict[str, dict[str, float]]  # pass it to `classify` to select this threshold
+
+
 class Report(TypedDict):
     rows: int
     correct: int
@@ -121,11 +146,23 @@ class Report(TypedDict):
     per_class: list[ClassFigures]
     coverage_by: Literal["min_probability", "max_distance"] | None
     coverage: list[CoveragePoint]
+    accuracy_interval: list[float]
+    balanced_accuracy: float
+    baseline: Baseline
+    log_loss: float | None
+    auc: float | None
+    calibration: Calibration | None
+    positive_class: Label | None
+    thresholds: list[Threshold]
+    group: str | None
+    time: NotRequired[str | None]  # this and `folds` are only in a fit's report
+    folds: NotRequired[int]
 
 
 class Evaluation(Report):
     model: str
     version: int
+    warnings: list[str]
     notes: list[str]
 
 
@@ -135,6 +172,9 @@ class Candidate(TypedDict):
     average_loss: float | None
     accuracy: float
     undecided: int
+    log_loss: float | None
+    rows: int
+    dropped: bool
 
 
 class Grown(Written):
@@ -142,7 +182,22 @@ class Grown(Written):
     notes: list[str]
 
 
-class Fitted(Grown):
+class FitResults(TypedDict):
     method: str
+    rows: int
     report: Report | None
     leaderboard: list[Candidate] | None
+    warnings: list[str]  # these are also the first notes
+    notes: list[str]
+    options: dict[str, Any] | None  # this and the digest are hidden from a classify key
+    data_digest: str | None
+
+
+class StoredReport(FitResults):
+    model: str
+    version: int
+    created_at: str
+
+
+class Fitted(Written, FitResults):
+    columns: list[dict[str, Any]]  # as `Client.columns` lists them

@@ -47,6 +47,7 @@ class ExampleOptions(Labelling, total=False):
 
 class EvaluateOptions(Deciding, Labelling, total=False):
     version: Version | None
+    group: str | None
 
 
 class FitOptions(Tuning, Deciding, Labelling, total=False):

@@ -16,6 +16,7 @@ from decisor.client.answers import (
     Evaluation,
     Fitted,
     Grown,
+    StoredReport,
     Summary,
     Written,
 )
@@ -141,6 +142,11 @@ class Routes(Session):
     async def versions(self, name: str) -> list[Summary]:
         """Every version of a model, newest first."""
         return await self._pages(_path(name, "versions"), "versions")
+
+    @Route
+    async def report(self, name: str, *, version: Version | None = None) -> StoredReport:
+        """The report, notes and options of the fit that made a version."""
+        return cast(StoredReport, await self._read(_path(name, "report"), version=version))
 
     @Route
     async def summary(self, name: str, *, version: Version | None = None) -> Summary:

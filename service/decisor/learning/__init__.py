@@ -7,14 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from decisor.learning.columns import build_dataset
+from decisor.classifier import Classifier, parse_options
+from decisor.learning import evaluation
+from decisor.learning.fold_columns import read_training_data
 from decisor.learning.options import parse_fit_options
 from decisor.learning.training import train
 from decisor.limits import NO_LIMITS
 from decisor.models import parse_document
 from decisor.table import as_table
 
-__all__ = ["fit", "from_model_file", "from_sklearn"]
+__all__ = ["evaluate", "fit", "from_model_file", "from_sklearn"]
 
 
 def fit(samples: Any, labels: Any = None, method: str = "auto", **options: Any) -> dict[str, Any]:
@@ -29,7 +31,7 @@ def fit(samples: Any, labels: Any = None, method: str = "auto", **options: Any) 
     ('distance', ['high', 'low'])
     """
     parsed = parse_fit_options({"method": method, **options})
-    data = build_dataset(as_table(samples), labels, parsed, NO_LIMITS)
+    data, parsed = read_training_data(as_table(samples), labels, parsed, NO_LIMITS)
     fitted = train(data, parsed, NO_LIMITS, reporting=False)
     for note in fitted.notes:
         logging.getLogger(__name__).warning("%s", note)
@@ -52,6 +54,29 @@ def from_model_file(
     converted = convert_file(content, plain_json(classes), plain_json(features))
     document: dict[str, Any] = plain_json(parse_document(converted).plain())
     return document
+
+
+def evaluate(
+    model: Classifier | dict[str, Any],
+    samples: Any,
+    labels: Any = None,
+    *,
+    label: str | None = None,
+    group: str | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Score a document or a classifier on labelled rows, as `POST /models/{name}/evaluate` does.
+
+    >>> document = fit([[0], [1], [8], [9]], ["low", "low", "high", "high"], method="centroid")
+    >>> evaluate(document, [[2], [7]], ["low", "low"])["accuracy"]
+    0.5
+    """
+    classifier = model if isinstance(model, Classifier) else Classifier(model)
+    table, parsed = as_table(samples), parse_options(options)
+    figures: dict[str, Any] = plain_json(
+        evaluation.evaluate(classifier, table, labels, label, parsed, group=group)
+    )
+    return figures
 
 
 def from_sklearn(estimator: Any) -> dict[str, Any]:

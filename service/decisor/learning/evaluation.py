@@ -10,7 +10,9 @@ from decisor.engine.parallel import check_stop
 from decisor.errors import excerpt
 from decisor.features.drift import Profile
 from decisor.features.samples import Samples
+from decisor.learning.cautions import baseline_caution
 from decisor.learning.figures import Outcome, report
+from decisor.learning.fold_columns import group_column, subjects
 from decisor.learning.labels import find_labels
 from decisor.learning.probabilities import ProbabilityTally
 from decisor.limits import UNRESTRICTED, Limits, RequestContext
@@ -30,6 +32,7 @@ def evaluate(
     label: str | None = None,
     options: Options = NO_OPTIONS,
     context: RequestContext = UNRESTRICTED,
+    group: str | None = None,
 ) -> dict[str, Any]:
     classes, model = classifier.classes, classifier.document
     check_report_size(len(classes), context.limits)
@@ -49,6 +52,9 @@ def evaluate(
         threshold = None  # the curve's thresholds would be distances to training rows
     samples = classifier.read(table, options, found.column)
     labelled = found.codes >= 0
+    used = {*table.match(classifier.features, classes, found.column), found.column}
+    column = group_column(table, group, used)
+    clusters = None if column is None else subjects(table, column)[labelled]
     truth = found.codes[labelled]
     tally = ProbabilityTally(truth, len(classes)) if classifier.has_probabilities else None
     collect = tally.collector(np.where(labelled, labelled.cumsum() - 1, -1)) if tally else None
@@ -56,11 +62,16 @@ def evaluate(
     outcome = Outcome._make(part[labelled] for part in outcome)
     loss = model.loss if options.loss is None else loss_matrix(options.loss, classes)
     figures = report(
-        truth, outcome, classes, loss, options.reject or model.reject, threshold, tally
+        truth, outcome, classes, loss, options.reject or model.reject, threshold, tally, clusters
     )
+    warnings = baseline_caution(figures, loss is not None)
+    figures |= {"group": None if column is None else table.name(column), "warnings": warnings}
     # A few chosen rows would reveal the profile's range and edges, which are training values.
     profile = Profile(classifier.encoder, model.metadata if context.sees_training_data else None)
-    return figures | {"drift": profile.compare(profile.count(samples)), "notes": found.notes()}
+    return figures | {
+        "drift": profile.compare(profile.count(samples)),
+        "notes": warnings + found.notes(),
+    }
 
 
 def check_report_size(classes: int, limits: Limits) -> None:

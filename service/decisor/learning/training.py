@@ -1,34 +1,43 @@
 """A whole fit: choose the method if asked to, fit it on every row, and report on it."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from decisor.classifier import Classifier
 from decisor.engine.parallel import single_blas
-from decisor.errors import InvalidError, counted
+from decisor.errors import InvalidError
 from decisor.features.dataset import Dataset
 from decisor.features.drift import learn_profile
 from decisor.fields import invalid, refuse_option
 from decisor.learning.auto import choose
-from decisor.learning.evaluation import check_report_size, coverage_by
-from decisor.learning.figures import report
-from decisor.learning.folds import make_folds, tested_rows
-from decisor.learning.model import fit_fold, fit_model
+from decisor.learning.cautions import baseline_caution, giveaway_caution
+from decisor.learning.copies import cluster_copies
+from decisor.learning.evaluation import check_report_size
+from decisor.learning.fit_report import fit_report
+from decisor.learning.folds import make_folds
+from decisor.learning.model import Model, fit_fold, fit_model
 from decisor.learning.options import FitOptions
-from decisor.learning.probabilities import ProbabilityTally
-from decisor.learning.validation import cross_validate
 from decisor.limits import Limits
 from decisor.models.by_class import loss_matrix, prior_vector
 from decisor.table.matching import listing
+
+_FOLDS_TO_CHOOSE = 5  # for `auto`, when no report is wanted
 
 
 class Fitted(NamedTuple):
     document: dict[str, Any]
     rows: int
-    notes: list[str]
+    warnings: list[str]
+    notes: list[str]  # the warnings come first
     report: dict[str, Any] | None
     leaderboard: list[dict[str, Any]] | None
+    inputs: Mapping[str, Any] = {}  # `options` and `data_digest`, for the stored report
+    columns: Sequence[Mapping[str, Any]] = ()  # answered but not stored, as they quote rows
+
+    def after_warnings(self, *more: str) -> list[str]:
+        """The notes, with `more` ahead of all but the warnings."""
+        return [*self.warnings, *more, *self.notes[len(self.warnings) :]]
 
 
 def train(data: Dataset, options: FitOptions, limits: Limits, reporting: bool = True) -> Fitted:
@@ -36,19 +45,34 @@ def train(data: Dataset, options: FitOptions, limits: Limits, reporting: bool = 
     reporting = reporting and options.folds > 0
     if reporting:
         check_report_size(len(data.classes), limits)
-    notes, leaderboard, evaluation = list(data.notes), None, None
+    notes, folds, leaderboard, report = list(data.notes), [], None, None
+    if reporting or options.method == "auto":
+        data, copies = cluster_copies(data)
+        folds = make_folds(data, options, options.folds or _FOLDS_TO_CHOOSE)
+        if copies:
+            notes.append(
+                f"Copies of a row stay in one fold: {copies:,} of the {data.rows:,} rows repeat "
+                "the features of another."
+            )
     with single_blas:  # so that the model does not depend on the number of cores
         if options.method == "auto":
             options, leaderboard, remarks = choose(data, options, limits)
             notes += remarks
         model = fit_model(data, options, limits)
+
+        def model_of(fold: int) -> Model | None:
+            return fit_fold(data, folds[fold], options, limits)
+
         notes += model.notes
         classifier = model.compile(limits)
         if reporting:
-            evaluation = _report(data, options, classifier, limits, notes)
+            report, remarks = fit_report(data, folds, model_of, options, classifier, limits)
+            notes += remarks
+    warnings = baseline_caution(report, options.loss is not None) if report else []
+    warnings += giveaway_caution(data)
     document, encoder = classifier.document.plain(), classifier.encoder
     document["metadata"]["fit"]["profile"] = learn_profile(encoder, data.samples(encoder))
-    return Fitted(document, data.rows, notes, evaluation, leaderboard)
+    return Fitted(document, data.rows, warnings, warnings + notes, report, leaderboard)
 
 
 def resolve_options(data: Dataset, options: FitOptions) -> FitOptions:
@@ -72,40 +96,3 @@ def resolve_options(data: Dataset, options: FitOptions) -> FitOptions:
     except InvalidError as error:
         raise invalid(error.errors, "invalid_option") from None
     return options.model_copy(update=arrays)
-
-
-def _report(
-    data: Dataset, options: FitOptions, classifier: Classifier, limits: Limits, notes: list[str]
-) -> dict[str, Any] | None:
-    folds = make_folds(data, options, options.folds)
-    used, threshold = len(folds), coverage_by(classifier)
-    if not folds:
-        notes.append("There is no report: with one row in each class, none can be held out.")
-        return None
-    truth = data.labels[tested_rows(folds)]
-    tally = ProbabilityTally(truth, len(data.classes)) if classifier.has_probabilities else None
-    try:
-        outcome = cross_validate(
-            data,
-            folds,
-            lambda at: fit_fold(data, folds[at], options, limits),
-            limits,
-            threshold,
-            tally,
-        )
-    except InvalidError as error:
-        notes.append(f"There is no report, because a fold could not be fitted. {error.detail}")
-        return None
-    if used < options.folds:
-        notes.append(f"The classes have few rows, so the report uses {used} folds.")
-    if lone := [data.classes[at] for at in np.flatnonzero(np.bincount(data.labels) == 1)]:
-        notes.append(f"A class with one row counts as missed in the report: {listing(lone)}.")
-    figures = report(
-        truth, outcome, data.classes, options.loss_matrix, options.reject, threshold, tally
-    )
-    if unseen := figures["reasons"].get("unknown_category"):
-        notes.append(
-            f"The report counts {counted(unseen, 'row')} as undecided for a category that no "
-            "other fold has. The model itself knows every category."
-        )
-    return figures | {"folds": used}

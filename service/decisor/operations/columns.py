@@ -3,6 +3,7 @@
 from typing import Any
 
 from decisor.learning.columns import describe_columns
+from decisor.learning.fold_columns import ignoring_group
 from decisor.operations.fitting import plan_fit
 from decisor.operations.job import Job
 from decisor.table import Table
@@ -15,4 +16,5 @@ async def preview_columns(
     service = job.service
     plan = await job.read(plan_fit, service.catalog, name, fields)
     live = plan.inheritance.columns if plan.inheritance else None
-    return await job.compute(describe_columns, table, labels, plan.options, service.limits, live)
+    options = ignoring_group(plan.options)
+    return await job.compute(describe_columns, table, labels, options, service.limits, live)

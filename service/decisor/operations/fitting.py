@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from decisor.errors import ConflictError, InvalidError, NotFoundError
 from decisor.fit_options import INHERITED
 from decisor.learning import plain_json
-from decisor.learning.columns import build_dataset
+from decisor.learning.copies import digest
 from decisor.learning.examples import Addition, add_examples
+from decisor.learning.fold_columns import read_training_data
 from decisor.learning.options import FitOptions, parse_fit_options
 from decisor.learning.process import Workers
 from decisor.learning.refit import Inheritance
@@ -48,19 +49,21 @@ def fit_in_subprocess(
 ) -> Fitted:
     """Bad input is refused here, before a process is needed."""
     live = plan.inheritance
-    data = build_dataset(table, labels, plan.options, limits, live.columns if live else None)
-    options = resolve_options(data, plan.options)
-    if live is None:
-        return _workers.run(train, data, options, limits, limits=limits, stop=stop)
-    options, notes = live.apply(options, data)
+    remembered = live.columns if live else None
+    data, options = read_training_data(table, labels, plan.options, limits, remembered)
+    options, notes = resolve_options(data, options), list[str]()
+    if live:
+        options, notes = live.apply(options, data)
     try:
         fitted = _workers.run(train, data, options, limits, limits=limits, stop=stop)
     except InvalidError as error:
-        if any(fault.get("pointer") == "/reject/max_distance" for fault in error.errors):
+        if live and any(fault.get("pointer") == "/reject/max_distance" for fault in error.errors):
             live.check_distance(None)
         raise
-    live.check_distance(fitted.document)
-    return fitted._replace(notes=[*notes, *fitted.notes])
+    if live:
+        live.check_distance(fitted.document)
+    inputs = {"options": plain_json(options.plain()), "data_digest": digest(data)}
+    return fitted._replace(notes=fitted.after_warnings(*notes), inputs=inputs, columns=data.columns)
 
 
 def stored_report(fitted: Fitted) -> dict[str, Any]:
@@ -68,9 +71,11 @@ def stored_report(fitted: Fitted) -> dict[str, Any]:
     return {
         "method": fitted.document["metadata"]["fit"]["method"],
         "rows": fitted.rows,
+        "warnings": fitted.warnings,
         "notes": fitted.notes,
         "report": fitted.report,
         "leaderboard": fitted.leaderboard,
+        **fitted.inputs,
     }
 
 
@@ -97,7 +102,7 @@ def store_fit(
     if now is None or not options.live or (before and now.version == before.version):
         return written, fitted.notes
     note = f"This replaces version {now.version}, which was stored while the fit ran."
-    return written, [note, *fitted.notes]
+    return written, fitted.after_warnings(note)
 
 
 def _read_live(

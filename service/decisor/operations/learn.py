@@ -34,12 +34,17 @@ async def fit(
 
 
 async def evaluate(
-    job: Job, served: Served, rows: LabelledRows, label: str | None, options: Options
+    job: Job,
+    served: Served,
+    rows: LabelledRows,
+    label: str | None,
+    group: str | None,
+    options: Options,
 ) -> dict[str, Any]:
     job.caller.check_options(options)
     job.reserve(8 * rows.table.rows * rows.table.width)
     figures = await job.compute(
-        evaluation.evaluate, served.classifier, *rows, label, options, job.context()
+        evaluation.evaluate, served.classifier, *rows, label, options, job.context(), group
     )
     job.rows = rows.table.rows
     return figures

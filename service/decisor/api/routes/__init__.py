@@ -2,28 +2,34 @@
 
 from decisor.api.routes import (
     classify,
+    columns,
     comparison,
     console,
     curves,
+    decisions,
     keys,
     learning,
     models,
     plots,
     releases,
+    reports,
     status,
     v2,
 )
 
 __all__ = [
     "classify",
+    "columns",
     "comparison",
     "console",
     "curves",
+    "decisions",
     "keys",
     "learning",
     "models",
     "plots",
     "releases",
+    "reports",
     "status",
     "v2",
 ]

@@ -7,8 +7,9 @@ from pydantic import ConfigDict, Field
 from decisor.api.access import Access
 from decisor.api.call import Call
 from decisor.api.query import refuse_unknown, validate
+from decisor.api.report_schemas import Figures
 from decisor.api.responses import Response, json_response
-from decisor.api.routes.learning import Figures, Labels, Rows
+from decisor.api.routes.learning import Labels, Rows
 from decisor.api.routing import Route
 from decisor.api.schemas import Shape, VersionOrAlias
 from decisor.engine.result import Label

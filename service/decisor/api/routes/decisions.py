@@ -8,8 +8,8 @@ from pydantic import ConfigDict, Field
 
 from decisor.api.call import Call
 from decisor.api.query import invalid_option, refuse_unknown, validate
+from decisor.api.report_schemas import Figures
 from decisor.api.responses import JSON, Response, json_response
-from decisor.api.routes.learning import Figures
 from decisor.api.routing import Route
 from decisor.api.schemas import Cursor, Drift, Limit, Reason, Shape, Value, VersionOrAlias
 from decisor.engine.result import Label

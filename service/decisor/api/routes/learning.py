@@ -1,20 +1,21 @@
 """POST /models/{name}/fit, /evaluate and /examples."""
 
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import ConfigDict, Field
 
 from decisor.api.access import Access
 from decisor.api.call import Call
 from decisor.api.query import refuse_unknown, validate
+from decisor.api.report_schemas import Evaluated, FitResults
 from decisor.api.responses import Response, json_response, written_response
 from decisor.api.routing import Route
-from decisor.api.schemas import Live, Samples, Shape, Stored, VersionOption
+from decisor.api.schemas import ColumnEntry, Live, Samples, Stored, VersionOption
 from decisor.classifier import Options, parse_options
 from decisor.engine.result import Label
 from decisor.fields import Schema
-from decisor.learning.options import FitOptions, Labelling, MethodName
+from decisor.learning.options import FitOptions, Labelling
 from decisor.operations import learn
 from decisor.operations.fitting import stored_report
 
@@ -31,6 +32,12 @@ class Scope(Labelling):
     model_config = ConfigDict(strict=True)
 
     version: VersionOption = None
+
+
+class EvaluationScope(Scope):
+    group: str | None = Field(
+        None, description="A column whose rows are related. Default: a repeated id. Empty: none."
+    )
 
 
 class Staging(Schema):
@@ -55,60 +62,8 @@ class FitRequest(FitOptions, Rows):
     live: Live = True
 
 
-class EvaluateRequest(Options, Scope, Rows):
+class EvaluateRequest(Options, EvaluationScope, Rows):
     pass
-
-
-class ClassFigures(Shape):
-    name: Label = Field(alias="class")
-    rows: int
-    correct: int
-    undecided: int
-    precision: float | None = Field(description="null if the class was never decided.")
-    recall: float | None = Field(description="Of all its rows, the undecided too.")
-    f1: float | None
-
-
-class CoveragePoint(Shape):
-    threshold: float
-    coverage: float = Field(description="The share of rows that get a label.")
-    accuracy: float | None = Field(description="Among those rows.")
-
-
-class Figures(Shape):
-    rows: int
-    correct: int
-    accuracy: float = Field(description="correct / rows.")
-    undecided: int = Field(description="Rows that got no label.")
-    reasons: dict[str, int] = Field(description="Those rows, by reason.")
-    average_loss: float | None = Field(
-        description="An undecided row costs its class's worst mistake, or `reject.cost`."
-    )
-    classes: list[Label]
-    confusion: list[list[int]] = Field(description="`[true][decided]`, without undecided rows.")
-    per_class: list[ClassFigures]
-    coverage_by: Literal["min_probability", "max_distance"] | None = Field(
-        description="The `reject` setting that the thresholds of `coverage` are values of."
-    )
-    coverage: list[CoveragePoint]
-
-
-class Evaluated(Figures):
-    model: str
-    version: int
-    notes: list[str]
-
-
-class Report(Figures):
-    folds: int
-
-
-class Candidate(Shape):
-    method: MethodName
-    options: dict[str, Any]
-    average_loss: float | None
-    accuracy: float
-    undecided: int
 
 
 class Added(Stored):
@@ -118,10 +73,8 @@ class Added(Stored):
     )
 
 
-class Fitted(Added):
-    method: MethodName = Field(description="The one used; under `auto`, the one chosen.")
-    report: Report | None = Field(description="Cross-validated; null with `folds=0`.")
-    leaderboard: list[Candidate] | None = Field(description="Under `auto`; the best is first.")
+class Fitted(FitResults, Stored):
+    columns: list[ColumnEntry]
 
 
 _EXAMPLE = {"samples": [[0, 0], [1, 0], [0, 1], [5, 5], [6, 5], [5, 6]], "labels": list("aaabbb")}
@@ -149,14 +102,14 @@ async def fit_model(call: Call, name: str) -> Response:
     rows, fields = await _labelled(call)
     live = validate(Staging, {"live": fields.pop("live", True)}).live
     written, fitted = await learn.fit(call, name, rows, fields, call.write_options(live))
-    return written_response(written, **stored_report(fitted))
+    return written_response(written, **stored_report(fitted), columns=fitted.columns)
 
 
 @route(
     "POST /models/{name}/evaluate",
     "Score a model on labelled rows",
     access=Access.CLASSIFY,
-    query=(Scope, Options, Labels),
+    query=(EvaluationScope, Options, Labels),
     body=EvaluateRequest,
     example={"samples": [[6, 5], [3, 4]], "labels": ["W2", "W1"]},
     csv_example="x1,x2,label\n6,5,W2\n3,4,W1\n",
@@ -165,10 +118,11 @@ async def fit_model(call: Call, name: str) -> Response:
 async def evaluate_model(call: Call, name: str) -> Response:
     """`loss`, `priors`, `reject` and `resolve` apply to this request alone."""
     rows, fields = await _labelled(call)
-    scope = validate(Scope, {key: fields.pop(key) for key in Scope.model_fields if key in fields})
+    own = fields.keys() & EvaluationScope.model_fields
+    scope = validate(EvaluationScope, {key: fields.pop(key) for key in sorted(own)})
     options = parse_options(fields)
     served = await call.model(name, scope.version)
-    figures = await learn.evaluate(call, served, rows, scope.label, options)
+    figures = await learn.evaluate(call, served, rows, scope.label, scope.group, options)
     return json_response({"model": served.name, "version": served.version, **figures})
 
 

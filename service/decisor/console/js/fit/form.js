@@ -1,32 +1,50 @@
-import { field, form, h, submit, typed } from "../core/dom.js";
+import { latestOnly, modelPath, post } from "../core/api.js";
+import { card, field, fill, form, h, submit } from "../core/dom.js";
 import { keepFields } from "../core/drafts.js";
 import { stringify } from "../core/json.js";
 import { NAME_HINT, nameFor, nameInput } from "../parts/naming.js";
+import { problem } from "../parts/states.js";
 import { labelChoice } from "../parts/upload.js";
+import { columnTable } from "./columns.js";
+import { lossControl, rejectControl } from "./decision.js";
 import { optionFields } from "./options.js";
 
-/** A checkbox for each column, for the fit option `option`. */
-function columnChoice(option, legend, columns) {
-  const boxes = columns.map((column) =>
-    h("input", { type: "checkbox", name: `${option} ${column}` }),
-  );
-  const labels = columns.map((column, index) => h("label.check", {}, boxes[index], typed(column)));
+// The only value of the group's select that is no column's name.
+const NO_GROUP = "\u0001";
+
+/** The columns that say how rows may be split into folds. */
+function foldColumns(columns) {
+  const select = (name, ...first) =>
+    h("select", { name }, first, columns.map((value) => h("option", { value }, value)));
+  const option = (value, text) => h("option", { value }, text);
+  const group = select("group", option("", "a repeated id, if any"), option(NO_GROUP, "none"));
+  const time = select("time", option("", "none"));
   return {
-    element: h("fieldset", {}, h("legend", {}, legend), h("div.fields.wide", {}, labels)),
-    read: () => columns.filter((_, index) => boxes[index].checked),
+    element: [
+      field("Group column", group, "If one patient, customer or device has several rows."),
+      field("Time column", time, "To test only on later rows than were learned from."),
+    ],
+    read: () =>
+      [group, time]
+        .filter(({ value }) => value)
+        .map(({ name, value }) => [name, value === NO_GROUP ? "" : value]),
   };
 }
 
+/** What the user has entered, which outlasts one file's form. */
+export const newEntries = () => ({ value: null, types: new Map(), costs: new Map() });
+
 /**
- * The form for one file. What the user enters is kept in `entries` for the next file's form.
- * `onFit` gets the model's name and the request's fields.
+ * The form for one file. `onFit` gets the model's name, the request's fields, and a function that
+ * asks the server what it makes of the columns.
  */
 export function fitForm({ file, preview, declared, entries }, onFit) {
   const label = labelChoice(preview);
   const name = nameInput(nameFor(file));
   const options = optionFields(declared);
-  const ignored = columnChoice("ignore", "Columns to leave out", preview.columns);
-  const coded = columnChoice("categorical", "Columns to treat as categories", preview.columns);
+  const columns = columnTable(declared.types, entries.types, refresh);
+  const [loss, reject] = [lossControl(entries.costs), rejectControl()];
+  const folds = foldColumns(preview.columns);
   const method = h(
     "select",
     { name: "method", onchange: () => options.showFor(method.value) },
@@ -36,32 +54,73 @@ export function fitForm({ file, preview, declared, entries }, onFit) {
     "details",
     {},
     h("summary", {}, "More options"),
-    h("div.stack", {}, ignored.element, coded.element, options.element),
+    h("div.stack", {}, loss.element, reject.element, h("h3", {}, "Other"), options.element),
   );
-  const without = (columns, others) => columns.filter((column) => !others.includes(column));
-  const fields = () => [
-    ["label", label.read()],
-    ["method", method.value],
-    ["ignore", stringify(without(ignored.read(), [label.read()]))],
-    ["categorical", stringify(without(coded.read(), [label.read(), ...ignored.read()]))],
-    ...options.read(),
-  ];
+  const trouble = h("div");
+  const nextSignal = latestOnly();
+
+  function columnFields() {
+    const present = new Set(preview.columns.filter((column) => column !== label.read()));
+    const types = [...entries.types].filter(([column]) => present.has(column));
+    return [
+      label.read() !== undefined && ["label", label.read()],
+      // With no `types`, a refit keeps those of the live version.
+      types.length > 0 && ["types", stringify(Object.fromEntries(types))],
+      ...folds.read(),
+    ].filter(Boolean);
+  }
+
+  const describe = (model, signal) =>
+    post(modelPath(model, "/columns"), { file, fields: columnFields(), signal });
+
+  async function refresh() {
+    const signal = AbortSignal.any([nextSignal(), file.replaced]);
+    columns.element.ariaBusy = "true";
+    try {
+      const described = await describe(name.validity.valid ? name.value : "model", signal);
+      columns.show(described.columns);
+      loss.show(described.classes);
+      more.open ||= loss.read().length > 0;
+      fill(trouble);
+    } catch (error) {
+      if (signal.aborted) return;
+      fill(trouble, problem(error, refresh));
+    }
+    columns.element.ariaBusy = "false";
+  }
+
+  let refreshed;
+  async function start() {
+    await refreshed; // the costs that were kept from another file need its classes
+    const rest = [loss, reject, options].flatMap((part) => part.read());
+    onFit(name.value, [...columnFields(), ["method", method.value], ...rest], describe);
+  }
+
   const element = form(
-    () => onFit(name.value, fields()),
-    h(
-      "div.fields.wide",
-      {},
-      field("Label column", label.select, "The column that holds each row's class."),
-      field("Method", method),
-      field("Model name", name, NAME_HINT),
+    start,
+    card("Columns", trouble, columns.element),
+    card(
+      "Model",
+      h(
+        "div.fields.wide",
+        {},
+        field("Label column", label.select, "The column that holds each row's class."),
+        field("Method", method),
+        field("Model name", name, NAME_HINT),
+        folds.element,
+      ),
+      more,
+      h("div.actions", {}, submit("Fit")),
     ),
-    more,
-    h("div.actions", {}, submit("Fit")),
   );
   keepFields(element, entries);
   options.showFor(method.value);
+  element.addEventListener("change", ({ target }) => {
+    if (target === name || ["label", "group"].includes(target.name)) refreshed = refresh();
+  });
+  refreshed = refresh();
   // An option that is set, or that stops the form, must be in view.
-  more.open = [options, ignored, coded].some((part) => part.read().length);
+  more.open = [options, reject].some((part) => part.read().length);
   more.addEventListener("invalid", () => (more.open = true), true);
   return element;
 }

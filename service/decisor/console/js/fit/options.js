@@ -2,12 +2,16 @@ import { get } from "../core/api.js";
 import { field, h, numberInput, withCode } from "../core/dom.js";
 
 // The file and the form's other controls supply these fields of the request.
-const ELSEWHERE = ["samples", "labels", "label", "method", "features", "ignore", "categorical"];
+const ELSEWHERE = [
+  ...["samples", "labels", "label", "method", "features", "ignore", "categorical", "types"],
+  ...["group", "time", "loss", "reject"],
+];
 
-/** The fitting methods, and the JSON schema of each option, as the server declares them. */
+/** The fitting methods, the column types and each option's JSON schema, from the server. */
 export async function declaredOptions() {
   const options = (await get("openapi.json")).components.schemas.FitRequest.properties;
-  return { methods: options.method["x-methods"], options };
+  const types = options.types.anyOf[0].additionalProperties.enum;
+  return { methods: options.method["x-methods"], types, options };
 }
 
 /** A control for a JSON schema. Anything but a number or a choice is typed as text or as JSON. */

@@ -3,7 +3,7 @@ import { figure, percent, plural } from "../core/format.js";
 import { stringify } from "../core/json.js";
 import { watchLive } from "../core/live.js";
 import { modelLink } from "../core/routes.js";
-import { notesCard, report } from "../parts/report.js";
+import { notesCard, report, warnings } from "../parts/report.js";
 import { figureCell, table } from "../parts/table.js";
 
 function leaderboardCard(leaderboard) {
@@ -19,7 +19,7 @@ function leaderboardCard(leaderboard) {
       leaderboard,
       (entry, place) => [
         place
-          ? entry.method
+          ? [entry.method, entry.dropped && note(`dropped after ${plural(entry.rows, "row")}`)]
           : [h("strong", {}, entry.method), " ", h("span.badge.live", {}, "chosen")],
         settings(entry.options),
         figureCell(figure(entry.average_loss)),
@@ -30,11 +30,17 @@ function leaderboardCard(leaderboard) {
   );
 }
 
+/** The warnings, figures, notes and leaderboard of a fit, whether just made or stored. */
+export function fitReport(fitted) {
+  const more = [notesCard(fitted), fitted.leaderboard && leaderboardCard(fitted.leaderboard)];
+  const title = fitted.report && `Cross-validated on ${plural(fitted.report.folds, "fold")}`;
+  return [warnings(fitted), title ? report(title, fitted.report, more) : more];
+}
+
 /** What a finished fit shows: the new version, its report, the notes and the leaderboard. */
 export function outcome(fitted) {
-  const { name, version, method, rows, notes, leaderboard } = fitted;
+  const { name, version, method, rows } = fitted;
   const heading = h("h2", { tabIndex: -1 }, `${name} is live`);
-  const more = [notesCard(notes), leaderboard && leaderboardCard(leaderboard)];
   requestAnimationFrame(() => {
     heading.focus({ preventScroll: true });
     heading.parentElement.scrollIntoView({ block: "start" });
@@ -48,8 +54,6 @@ export function outcome(fitted) {
       note(`Version ${version}, fitted by ${method} to ${plural(rows, "row")}.`),
       h("a.button.primary", { href: modelLink(name) }, "Explore the model"),
     ),
-    fitted.report
-      ? report(`Cross-validated on ${fitted.report.folds} folds`, fitted.report, more)
-      : more,
+    fitReport(fitted),
   ];
 }

@@ -1,24 +1,27 @@
-import { button, card, h, withCode } from "../core/dom.js";
+import { button, card, h } from "../core/dom.js";
 import { liveVersion } from "../core/live.js";
 import { modelsChanged } from "../core/routes.js";
 import { write } from "../core/write.js";
+import { outline } from "../model/stored.js";
 import { confirmed } from "../parts/confirm.js";
 import { showWork, toast } from "../parts/states.js";
 import { previewTable, upload } from "../parts/upload.js";
-import { fitForm } from "./form.js";
+import { inPageTerms } from "../parts/wording.js";
+import { changesTable } from "./changes.js";
+import { fitForm, newEntries } from "./form.js";
 import { declaredOptions } from "./options.js";
 import { outcome } from "./outcome.js";
 
 const MILLISECONDS_TO_STOP = 1000;
 
-const mayReplace = ({ name, version }) =>
-  confirmed(
-    `Replace ${name}?`,
-    `The fit goes live in place of version ${version}, and you can roll back. It keeps that ` +
-      "version's loss, reject rule, priors, resolve and description, unless you have set them.",
-    "Fit and replace",
-    "primary",
-  );
+async function mayReplace(live, describe, signal) {
+  const [{ document }, planned] = await Promise.all([outline(live), describe(live.name, signal)]);
+  const text =
+    `The fit goes live in place of version ${live.version}, and you can roll back. It keeps that ` +
+    "version's loss, reject rule, priors, resolve and description, unless you have set them.";
+  const changes = changesTable(live, document.metadata?.fit?.label, planned);
+  return confirmed(`Replace ${live.name}?`, text, "Fit and replace", "primary", changes);
+}
 
 /** The server stops a fit whose request is aborted, unless it has stored the model by then. */
 async function reportIfStored(name, before) {
@@ -35,7 +38,7 @@ function cannotInherit({ errors }, fitWithout) {
   return h(
     "div.problem",
     { role: "alert" },
-    errors.map(({ detail }) => h("p", {}, withCode(detail))),
+    errors.map(({ detail }) => h("p", {}, inPageTerms(detail))),
     h("p", {}, "Nothing was stored. Set a new value under More options, change Model name, or:"),
     button(`Fit without the live version's ${settings.join(" and ")}`, () => fitWithout(settings)),
   );
@@ -62,22 +65,23 @@ function fitSteps(file, preview, declared, entries) {
     }
   }
 
-  const start = (name, fields) =>
+  const start = (name, fields, describe) =>
     work(async (signal) => {
       const before = await liveVersion(name);
-      return (!before || (await mayReplace(before))) && fit(name, before, fields, signal);
+      const mayGo = !before || (await mayReplace(before, describe, signal));
+      return mayGo && fit(name, before, fields, signal);
     });
 
   return [
     card("Your file", previewTable(preview)),
-    card("Model", fitForm({ file, preview, declared, entries }, start)),
+    fitForm({ file, preview, declared, entries }, start),
     result,
   ];
 }
 
 export async function fitPage() {
   const declared = await declaredOptions();
-  const entries = { value: null };
+  const entries = newEntries();
   return h(
     "div.stack.narrow",
     {},

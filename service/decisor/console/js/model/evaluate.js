@@ -1,6 +1,6 @@
 import { modelPath, post } from "../core/api.js";
 import { card, field, form, h, submit } from "../core/dom.js";
-import { notesCard, report } from "../parts/report.js";
+import { notesCard, report, warnings } from "../parts/report.js";
 import { showWork } from "../parts/states.js";
 import { labelChoice, previewTable, upload } from "../parts/upload.js";
 
@@ -19,7 +19,8 @@ export const evaluateTab = (model) =>
       async function evaluate(signal) {
         const query = { version: model.version, label: label.read() };
         const figures = await post(modelPath(model.name, "/evaluate"), { file, query, signal });
-        return report(`Version ${figures.version} on this file`, figures, notesCard(figures.notes));
+        const title = `Version ${figures.version} on this file`;
+        return [warnings(figures), report(title, figures, notesCard(figures))];
       }
       return [
         card(

@@ -11,12 +11,14 @@ import { documentTab, orphanedEdit } from "./document.js";
 import { equationsTab } from "./equations.js";
 import { evaluateTab } from "./evaluate.js";
 import { exploreTab } from "./explore.js";
+import { reportTab } from "./report.js";
 import { openModel } from "./stored.js";
 import { versionsTab } from "./versions.js";
 
 const TABS = [
   { id: "explore", title: "Explore", make: exploreTab },
   { id: "classify", title: "Classify a file", make: classifyTab },
+  { id: "report", title: "Report", make: reportTab },
   { id: "evaluate", title: "Evaluate", make: evaluateTab },
   { id: "equations", title: "Equations", make: equationsTab, needsAdmin: true },
   { id: "document", title: "Document", make: documentTab, needsAdmin: true },

@@ -1,13 +1,14 @@
 import { button, h } from "../core/dom.js";
 
 /** Ask before something that is hard to undo. Cancel has the focus, and Escape cancels. */
-export function confirmed(title, text, action, look = "danger") {
+export function confirmed(title, text, action, look = "danger", details = null) {
   return new Promise((resolve) => {
     const dialog = h(
       "dialog",
       { ariaLabel: title },
       h("h2", {}, title),
       h("p", {}, text),
+      details,
       h(
         "div.actions",
         {},

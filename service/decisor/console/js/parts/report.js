@@ -1,23 +1,26 @@
 import { card, h, note, typed } from "../core/dom.js";
 import { count, figure, percent, words } from "../core/format.js";
+import { probabilityCards } from "./probabilities.js";
 import { bar, classMatrix, figureCell, table } from "./table.js";
+import { inPageTerms } from "./wording.js";
 
-const MOST_MATRIX_CLASSES = 30;
+const MOST_MATRIX_CLASSES = 20;
 
-function headline({ accuracy, correct, rows, average_loss, undecided }) {
-  const figures = {
-    Accuracy: percent(accuracy),
-    Correct: `${count(correct)} of ${count(rows)}`,
-    "Average loss": figure(average_loss),
-    Undecided: count(undecided),
-  };
-  return h(
-    "dl.figures",
-    {},
-    Object.entries(figures).map(([name, value]) =>
-      h("div", {}, h("dt", {}, name), h("dd", {}, value)),
-    ),
-  );
+function headline(figures) {
+  const { accuracy_interval, baseline, auc, log_loss } = figures;
+  const shown = [
+    ["Accuracy", percent(figures.accuracy), `likely ${accuracy_interval.map(percent).join(" to ")}`],
+    ["Baseline", percent(baseline.accuracy), ["always ", typed(baseline.class)]],
+    ["Correct", `${count(figures.correct)} of ${count(figures.rows)}`],
+    ["Average loss", figure(figures.average_loss), `baseline ${figure(baseline.average_loss)}`],
+    ["Undecided", count(figures.undecided)],
+    ["Balanced accuracy", percent(figures.balanced_accuracy), "each class counts alike"],
+    auc !== null && ["AUC", figure(auc), "0.5 is chance"],
+    log_loss !== null && ["Log loss", figure(log_loss), "lower is better"],
+  ];
+  const entry = ([name, value, hint]) =>
+    h("div", {}, h("dt", {}, name), h("dd", {}, value, hint && h("small", {}, hint)));
+  return h("dl.figures", {}, shown.filter(Boolean).map(entry));
 }
 
 function confusionMatrix({ classes, confusion, per_class }) {
@@ -30,19 +33,46 @@ function confusionMatrix({ classes, confusion, per_class }) {
   });
 }
 
-function commonMistakes({ classes, confusion }) {
+function confusedPairs({ classes, confusion, per_class }) {
   const mistakes = confusion
     .flatMap((counts, row) =>
       counts.flatMap((rows, column) => (rows && row !== column ? [{ row, column, rows }] : [])),
     )
     .sort((a, b) => b.rows - a.rows);
+  const cells = ({ row, column, rows }) => [
+    typed(classes[row]),
+    typed(classes[column]),
+    figureCell(count(rows)),
+    figureCell(percent(rows / per_class[row].rows)),
+  ];
+  const headings = ["True", "Decided", "Rows", "Of the true class"];
+  return mistakes.length
+    ? table("Mistakes", headings, mistakes, cells, 10)
+    : note("No row was given a wrong label.");
+}
+
+function classTable(classes, page) {
+  const cells = (each) => [
+    typed(each.class),
+    figureCell(count(each.rows)),
+    figureCell(percent(each.precision)),
+    figureCell(percent(each.recall)),
+  ];
+  return table("Figures by class", ["Class", "Rows", "Precision", "Recall"], classes, cells, page);
+}
+
+/** The whole confusion matrix or, for many classes, the worst of it first. */
+function classCards(figures) {
+  if (figures.classes.length <= MOST_MATRIX_CLASSES) {
+    return [
+      card("Confusion matrix", confusionMatrix(figures)),
+      card("By class", classTable(figures.per_class)),
+    ];
+  }
+  const worstFirst = figures.per_class.toSorted((a, b) => (a.f1 ?? 2) - (b.f1 ?? 2));
   return [
-    note("With this many classes, only the mistakes are listed."),
-    table("Mistakes", ["True", "Decided", "Rows"], mistakes, ({ row, column, rows }) => [
-      typed(classes[row]),
-      typed(classes[column]),
-      figureCell(count(rows)),
-    ]),
+    card("Most confused pairs", confusedPairs(figures)),
+    card("By class, the worst first", classTable(worstFirst, 10)),
   ];
 }
 
@@ -66,49 +96,30 @@ function coverageCard({ coverage, coverage_by }) {
   );
 }
 
-export const notesCard = (notes) =>
-  notes.length > 0 &&
-  card(
-    "Notes",
-    h(
-      "ul.notes",
-      {},
-      notes.map((text) => h("li", {}, text)),
-    ),
-  );
+export const warnings = (answer) =>
+  answer.warnings.map((text) => h("p.caution", { role: "status" }, inPageTerms(text)));
+
+/** The notes of a fit or an evaluation, after those that `warnings` shows. */
+export function notesCard(answer) {
+  const notes = answer.notes.slice(answer.warnings.length);
+  const items = notes.map((text) => h("li", {}, inPageTerms(text)));
+  return items.length > 0 && card("Notes", h("ul.notes", {}, items));
+}
 
 /** The figures of an evaluation, with `more` cards after the first. */
 export function report(title, figures, ...more) {
   const reasons = Object.entries(figures.reasons).map(
     ([reason, rows]) => `${count(rows)} ${words(reason)}`,
   );
-  const isSmall = figures.classes.length <= MOST_MATRIX_CLASSES;
   return [
     card(
       title,
       headline(figures),
       reasons.length > 0 && note(`Undecided rows: ${reasons.join(", ")}.`),
     ),
-    h(
-      figures.classes.length > 6 ? "div.stack" : "div.columns",
-      {},
-      card("Confusion matrix", isSmall ? confusionMatrix(figures) : commonMistakes(figures)),
-      card(
-        "By class",
-        table(
-          "Figures by class",
-          ["Class", "Rows", "Precision", "Recall"],
-          figures.per_class,
-          (each) => [
-            typed(each.class),
-            figureCell(count(each.rows)),
-            figureCell(percent(each.precision)),
-            figureCell(percent(each.recall)),
-          ],
-        ),
-      ),
-    ),
+    h(figures.classes.length > 6 ? "div.stack" : "div.columns", {}, classCards(figures)),
     more,
+    probabilityCards(figures),
     coverageCard(figures),
   ];
 }

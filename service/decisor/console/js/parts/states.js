@@ -1,4 +1,5 @@
 import { button, fill, h } from "../core/dom.js";
+import { inPageTerms } from "./wording.js";
 
 export const loading = (text = "Loading…") => h("p.loading", { role: "status" }, text);
 
@@ -14,12 +15,12 @@ export function problem(error, retry) {
   return h(
     "div.problem",
     { role: "alert" },
-    h("p", {}, error.message),
+    h("p", {}, inPageTerms(error.message)),
     faults.length > 0 &&
       h(
         "ul",
         {},
-        faults.map((fault) => h("li", {}, place(fault), " ", fault.detail)),
+        faults.map((fault) => h("li", {}, place(fault), " ", inPageTerms(fault.detail))),
       ),
     retry && isTemporary && button("Try again", retry),
   );

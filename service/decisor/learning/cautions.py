@@ -1,0 +1,95 @@
+"""Notes that say a model should not be trusted. They come before all other notes."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from decisor.errors import excerpt
+from decisor.features.dataset import FEW, Dataset
+from decisor.table import Indices
+from decisor.table.matching import listing
+
+# Rows to look at, and the most label changes allowed, as a share of those that chance would give.
+# The first pass is quick and lenient, and leaves few columns for the second.
+_PASSES = ((200, 0.2), (5000, 0.03))
+_LEAST_OF_A_CLASS = 4
+_LEAST_CHANGES = 10  # with fewer expected, a column may separate the classes by chance
+
+
+def baseline_caution(figures: dict[str, Any], has_loss: bool) -> list[str]:
+    baseline = figures["baseline"]
+    if baseline["beaten"] or baseline["accuracy"] == 1:  # rows of one class cannot tell
+        return []
+    theirs, mine = baseline["average_loss"], figures["average_loss"]
+    if has_loss:
+        comparison = f"has an average loss of {theirs:.4g}, and the model {mine:.4g}"
+    else:
+        comparison = (
+            f"is right for {baseline['accuracy']:.1%} of the rows, and the model for "
+            f"{figures['accuracy']:.1%}"
+        )
+    chance = " On these rows, that difference may be chance." if mine < theirs else ""
+    return [
+        f"The model does not beat the baseline: always answering {excerpt(baseline['class'])} "
+        f"{comparison}.{chance}"
+    ]
+
+
+def giveaway_caution(data: Dataset) -> list[str]:
+    """Names the columns that alone tell the label of nearly every row."""
+    rows = np.arange(data.rows)
+    if data.clusters is not None:  # a subject's rows agree with each other, so take one of each
+        firsts = np.unique(data.clusters, return_index=True)[1]
+        rows = firsts if len(firsts) >= FEW else rows
+    rows = np.random.default_rng(0).permutation(rows)
+    suspects = [
+        (candidate, name == "category", group.values[:, at])
+        for name, group in data.groups.items()
+        if name in ("number", "date", "category")
+        for at, candidate in enumerate(group.candidates)
+    ]
+    for size, allowed in _PASSES:
+        sample = _balanced(rows, data.labels, size)
+        labels = data.labels[sample]
+        suspects = [
+            (candidate, is_category, cells)
+            for candidate, is_category, cells in suspects
+            if _label_changes(cells[sample], labels, is_category, size == _PASSES[-1][0]) <= allowed
+        ]
+    if not suspects:
+        return []
+    names = [each.given["name"] for each, _, _ in sorted(suspects, key=lambda s: s[0].order)]
+    subject = "Column" if len(names) == 1 else "Each of the columns"
+    return [
+        f"{subject} {listing(names)} gives the label away: alone, it tells the class of nearly "
+        "every row. If it is not known before the label is, set it to ignore in `types` and "
+        "fit again."
+    ]
+
+
+def _balanced(rows: Indices, labels: Indices, size: int) -> Indices:
+    """About `size` of the shuffled rows, with the same number of each class where there are."""
+    counts = np.bincount(labels[rows])
+    ranks = np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts, counts)
+    narrow = labels[rows].astype(np.min_scalar_type(len(counts)))  # these sort in linear time
+    taken = np.argsort(narrow, kind="stable")[ranks < max(size // len(counts), _LEAST_OF_A_CLASS)]
+    return rows[np.sort(taken)]
+
+
+def _label_changes(
+    cells: NDArray[Any], labels: Indices, is_category: bool, is_final: bool
+) -> float:
+    """With the rows sorted by one column: how often the label changes, relative to chance."""
+    order = np.argsort(cells, kind="stable")
+    cells, labels, counts = cells[order], labels[order], np.bincount(labels)
+    changes, compared = labels[1:] != labels[:-1], len(labels) - 1
+    if is_category:  # categories have no order, so only rows of the same one are compared
+        same = cells[1:] == cells[:-1]
+        count, compared = int((changes & same).sum()), int(same.sum())
+    else:
+        count = int(changes.sum()) - (int(np.count_nonzero(counts)) - 1)
+    by_chance = compared * (1 - float(counts @ counts) / len(labels) ** 2)
+    if by_chance < _LEAST_CHANGES or compared < len(labels) / 2:
+        return 1.0 if is_final else 0.0
+    return count / by_chance

@@ -1,0 +1,100 @@
+"""Finding copies of a row. A model tested on a copy of a training row only has to remember it."""
+
+import hashlib
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from decisor.features.dataset import FEW, Dataset
+from decisor.table import Indices
+
+_BLOCK_CELLS = 2**15
+
+
+def cluster_copies(data: Dataset) -> tuple[Dataset, int]:
+    """The dataset with each row's copies in its cluster, and how many rows are such copies.
+
+    Rows with the same features are copies, unless new rows would often have those features too.
+    """
+    hashes = _row_hashes(data)
+    ordered = np.sort(hashes)
+    if (ordered[1:] != ordered[:-1]).all():
+        return data, 0
+    _, firsts, inverse, counts = np.unique(
+        hashes, return_index=True, return_inverse=True, return_counts=True
+    )
+    are_copies = (counts > 1) & (counts <= data.rows / FEW)
+    are_copies[are_copies] = counts[are_copies] > 2 * _expected(data, firsts[are_copies])
+    if not are_copies.any():
+        return data, 0
+    originals = np.where(are_copies[inverse], firsts[inverse], np.arange(data.rows))
+    clusters = originals if data.clusters is None else _join(data.clusters, originals)
+    return replace(data, clusters=clusters), int((counts[are_copies] - 1).sum())
+
+
+def digest(data: Dataset) -> str:
+    """Equal for two datasets with the same feature names, values and labels, in the same order."""
+    columns = [
+        ([each.given["name"] for each in group.candidates], getattr(group, "levels", None))
+        for _, group in sorted(data.groups.items())
+    ]
+    found = hashlib.sha256(orjson.dumps([data.classes, columns], default=str))
+    found.update(_row_hashes(data).astype("<u8").data)
+    found.update(data.labels.astype("<i8").data)
+    return found.hexdigest()
+
+
+def _expected(data: Dataset, rows: Indices) -> NDArray[np.float64]:
+    """How many rows like each of these chance would give, if the columns were independent."""
+    expected = np.full(len(rows), float(data.rows))
+    if data.groups.keys() - {"number", "category"}:
+        return np.zeros(len(rows))
+    for name, group in data.groups.items():
+        for cells in group.values.T:
+            if not (expected >= 1).any():
+                return expected
+            values, counts = np.unique(cells, return_counts=True)
+            shares = counts / data.rows
+            if name == "number" and len(values) > FEW:
+                shares[shares <= 1 / FEW] = 0  # a measurement, unless it is as common as 0 may be
+            expected *= shares[values.searchsorted(cells[rows])]
+    return expected
+
+
+def _join(clusters: Indices, originals: Indices) -> Indices:
+    """Clusters in which two subjects that share a copy of a row are one."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    size = clusters.max() + 1
+    links = coo_array((np.ones(len(clusters)), (clusters, clusters[originals])), (size, size))
+    joined: Indices = connected_components(links, directed=False)[1][clusters].astype(np.intp)
+    return joined
+
+
+def _row_hashes(data: Dataset) -> NDArray[np.uint64]:
+    """64 bits for each row, equal for rows whose features are equal."""
+    hashes = np.zeros(data.rows, np.uint64)
+    for name, group in data.groups.items():
+        values = group.values.reshape(data.rows, -1)
+        stream = hashlib.shake_128(name.encode()).digest(8 * values.shape[1])
+        multipliers = np.frombuffer(stream, "<u8") | np.uint64(1)
+        step = max(64, _BLOCK_CELLS // values.shape[1])
+        for start in range(0, data.rows, step):
+            bits = _bits(values[start : start + step])
+            bits ^= bits >> np.uint64(32)  # round numbers differ only in their high bits
+            hashes[start : start + step] += bits @ multipliers
+    return hashes
+
+
+def _bits(values: NDArray[Any]) -> NDArray[np.uint64]:
+    if values.dtype.kind in "biuf":
+        numbers: NDArray[np.float64] = values + np.float64(0)  # a copy, with 0 for -0
+        numbers[np.isnan(numbers)] = np.nan
+        return numbers.view(np.uint64)
+    texts = (str(cell).encode(errors="replace") for cell in values.flat)
+    joined = bytearray().join(hashlib.blake2b(text, digest_size=8).digest() for text in texts)
+    return np.frombuffer(joined, np.uint64).reshape(values.shape)

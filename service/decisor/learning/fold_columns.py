@@ -1,0 +1,98 @@
+"""The `group` and `time` columns, which say how a table's rows may be split into folds."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from decisor.errors import InvalidError, excerpt
+from decisor.features.dataset import Dataset
+from decisor.features.date import instants
+from decisor.features.ids import FEW_SUBJECTS, has_id_name
+from decisor.fields import refuse_option
+from decisor.learning.columns import Remembered, build_dataset
+from decisor.learning.labels import find_labels
+from decisor.learning.options import FitOptions
+from decisor.limits import Limits
+from decisor.table import Floats, Indices, Table
+
+
+def read_training_data(
+    table: Table, labels: Any, options: FitOptions, limits: Limits, live: Remembered | None = None
+) -> tuple[Dataset, FitOptions]:
+    """The dataset with its clusters and times, and the options with the `group` in force."""
+    named = {name: _find(table, getattr(options, name), name) for name in ("group", "time")}
+    data = build_dataset(table, labels, ignoring_group(options), limits, live)
+    for name, column in named.items():
+        if column is not None and table.name(column) == data.label_name:
+            refuse_option(name, "This is the label column. Name another, or leave this out.")
+    if not options.folds and options.method != "auto":
+        return data, options
+
+    group, time = named.values()
+    if options.group is None and time is None:
+        features = [each.column for group in data.groups.values() for each in group.candidates]
+        label = [] if data.label_name is None else [table.find(data.label_name)]
+        group = repeated_id(table, {*features, *label})
+    if group is None and time is None:
+        return data, options
+    rows = np.arange(table.rows)
+    if data.rows < table.rows:
+        rows = np.flatnonzero(find_labels(table, labels, options.label).codes >= 0)
+    if time is not None:
+        data = replace(data, times=_times(table, time, rows))
+    if group is not None:
+        data = replace(data, clusters=subjects(table, group)[rows])
+        options = options.model_copy(update={"group": table.name(group)})
+    return data, options
+
+
+def ignoring_group(options: FitOptions) -> FitOptions:
+    """The group column is no feature, unless `features` lists it."""
+    if not options.group or options.features:
+        return options
+    return options.model_copy(update={"ignore": [*options.ignore, options.group]})
+
+
+def group_column(table: Table, name: str | None, used: Collection[int | None]) -> int | None:
+    """The column called `name`, by default a repeated id. The empty name means none."""
+    return repeated_id(table, used) if name is None else _find(table, name, "group")
+
+
+def repeated_id(table: Table, used: Collection[int | None]) -> int | None:
+    """Of the unused columns that are named as ids and have repeats, the one with fewest values."""
+    found = []
+    for column, name in enumerate(table.names or ()):
+        if column not in used and has_id_name(name) and not table.is_nested(column):
+            counts = np.bincount(table.categories(column).codes + 1)[1:]
+            if len(counts) >= FEW_SUBJECTS and counts.max() > 1:
+                found.append((len(counts), name, column))
+    return min(found)[2] if found else None
+
+
+def subjects(table: Table, column: int) -> Indices:
+    """For each row, the first row with the same value. A row with no value stands alone."""
+    codes = table.categories(column).codes
+    _, firsts, inverse = np.unique(codes, return_index=True, return_inverse=True)
+    return np.where(codes < 0, np.arange(table.rows), firsts[inverse])
+
+
+def _find(table: Table, name: str | None, option: str) -> int | None:
+    try:
+        return table.find(name) if name else None
+    except InvalidError as error:
+        refuse_option(option, error.detail)
+
+
+def _times(table: Table, column: int, rows: Indices) -> Floats:
+    times = table.numbers([column])[:, 0] if table.is_numeric(column) else instants(table, column)
+    if (missing := np.isnan(times[rows])).any():
+        detail = (
+            "this is empty, and `time` needs a value in every row. Fill it in, or drop the row."
+        )
+        raise table.refuse(int(rows[missing.argmax()]), column, detail)
+    if not np.ptp(times[rows]):
+        name = excerpt(table.name(column))
+        refuse_option("time", f"Column {name} has only one value, so no row is later than another.")
+    return times[rows]

@@ -1,0 +1,162 @@
+"""Tables on which a plain cross-validation looks better than the model is."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from decisor.features.dataset import Dataset
+from decisor.learning.folds import make_folds
+from decisor.learning.options import parse_fit_options
+
+SEEDS = range(3)
+NOT_BEATEN = "The model does not beat the baseline"
+
+
+def csv(**columns):
+    return pd.DataFrame(columns).to_csv(index=False)
+
+
+def visits(seed, name="patient_id", spelling="P{:03}"):
+    """Ten visits of each of 60 patients, who differ in their measurements. The label is noise."""
+    random = np.random.default_rng(seed)
+    patient = random.permutation(600) // 10
+    a, b = random.normal(size=(2, 60))[:, patient] + random.normal(0, 0.01, (2, 600))
+    label = random.choice(["ill", "well"], 60)[patient]
+    return csv(**{name: list(map(spelling.format, patient))}, a=a, b=b, label=label)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("kind", ["numbers", "one number", "categories"])
+def test_copies_of_noise_are_no_better_than_chance(send, seed, kind):
+    random = np.random.default_rng(seed)
+    cells = {
+        "numbers": random.normal(size=(4, 150)),
+        "one number": random.normal(size=(1, 150)),
+        "categories": random.choice(list("abcd"), (6, 150)),
+    }[kind]
+    rows = random.permutation(750) % 150
+    columns = {f"c{at}": column[rows] for at, column in enumerate(cells)}
+    table = csv(**columns, label=random.choice(["x", "y"], 150)[rows])
+    fitted = send("copies/fit", table, method="knn", k=1)
+    low, high = fitted["report"]["accuracy_interval"]
+    assert fitted["report"]["accuracy"] < 0.65
+    assert high - low > 0.14  # as for 150 rows, not for 750
+    assert any(note.startswith("Copies of a row") for note in fitted["notes"])
+
+
+@pytest.mark.parametrize("levels", [3, 12, 60])
+def test_rows_that_are_alike_by_nature_are_not_copies(send, levels):
+    random = np.random.default_rng(0)
+    town, plan = random.integers(levels, size=3000), random.choice(["basic", "plus"], 3000)
+    label = random.permutation(levels)[town] % 2
+    table = csv(town=[f"t{each}" for each in town], plan=plan, label=label)
+    assert send("alike/fit", table, method="logistic")["report"]["accuracy"] == 1
+
+
+@pytest.mark.parametrize(
+    ("seed", "name", "spelling"),
+    [(0, "patient_id", "P{:03}"), (1, "SubjectID", "{}"), (2, "Customer ID", "c-{}")],
+)
+def test_a_repeated_id_is_the_group(send, seed, name, spelling):
+    table, knn = visits(seed, name, spelling), {"method": "knn", "k": 1}
+    fitted = send("visits/fit", table, **knn)
+    assert (fitted["features"], fitted["report"]["group"]) == (["a", "b"], name)
+    assert fitted["report"]["accuracy"] < 0.72
+    assert send("visits/fit", table, **knn, ignore=name)["report"] == fitted["report"]
+    assert send("visits/fit", table, **knn, group="")["report"]["accuracy"] > 0.95
+    grouped, plain = send("visits/evaluate", table), send("visits/evaluate", table, group="")
+    assert (grouped["group"], plain["group"]) == (name, None)
+    assert grouped["accuracy_interval"][0] < 0.95 < plain["accuracy_interval"][0]
+
+
+def test_auto_chooses_on_the_groups(send):
+    fitted = send("chosen/fit", visits(0, "who"), group="who", seconds=5)
+    assert fitted["features"] == ["a", "b"]
+    assert max(entry["accuracy"] for entry in fitted["leaderboard"]) < 0.75
+    assert fitted["notes"][0].startswith(NOT_BEATEN)
+
+
+@pytest.mark.parametrize("as_dates", [False, True])
+def test_time_tests_on_later_rows_only(send, as_dates):
+    """The label changes at random every few days, which only hindsight can tell."""
+    random = np.random.default_rng(0)
+    day = random.permutation(1200) // 2
+    when = pd.Timestamp("2024-01-01") + pd.to_timedelta(day, "D")
+    table = csv(
+        day=when.strftime("%d/%m/%Y") if as_dates else day,
+        meter=day + random.random(1200),
+        label=random.choice(["x", "y"], 60)[day // 10],
+    )
+    knn = {"method": "knn", "k": 1, "ignore": "day"}
+    assert send("timed/fit", table, **knn)["report"]["accuracy"] > 0.9
+    report = send("timed/fit", table, **knn, time="day")["report"]
+    assert (report["rows"], report["time"]) == (1000, "day")
+    assert report["accuracy"] < 0.7
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_no_fold_leaks(seed):
+    random = np.random.default_rng(seed)
+    rows = int(random.integers(2, 80))
+    clusters = random.integers(random.integers(1, 40), size=rows) if seed % 3 else None
+    times = random.integers(random.integers(1, 30), size=rows) * 1.0 if seed % 2 else None
+    data = Dataset({}, random.integers(3, size=rows), [0, 1, 2], clusters=clusters, times=times)
+    folds = make_folds(data, parse_fit_options({}), 5)
+    held = [row for fold in folds for row in fold.held]
+    assert len(folds) <= 5
+    assert len(held) == len(set(held))
+    assert times is not None or len(held) in (0, rows)
+    for train, test in folds:
+        assert not set(train) & set(test)
+        assert clusters is None or not set(clusters[train]) & set(clusters[test])
+        assert times is None or times[train].max() < times[test].min()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"group": "nobody"}, "nobody"),
+        ({"group": "label"}, "label column"),
+        ({"time": "gappy"}, "Line 3, column 'gappy'"),
+        ({"time": "site"}, "Line 2, column 'site'"),
+        ({"time": "same"}, "only one value"),
+    ],
+)
+def test_a_bad_group_or_time_is_named(send, options, message):
+    table = "x,gappy,same,site,label\n1,1,7,n,a\n2,,7,n,a\n8,3,7,n,b\n9,4,7,n,b\n"
+    assert message in send("bad/fit", table, 422, method="lda", **options)["detail"]
+    assert "splitting a group" in " ".join(send("bad/fit", table, group="site")["notes"])
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_rare_class_among_noise_is_first_in_the_notes_of_a_refit_too(send, seed):
+    random = np.random.default_rng(seed)
+    label = np.where(random.permutation(400) < 20, "fraud", "ok")
+    table = csv(id=range(400), a=random.normal(size=400), b=random.normal(size=400), label=label)
+    send("rare/fit", table, method="lda", description="inherited", folds=0)
+    fitted = send("rare/fit", table, method="logistic")
+    assert fitted["report"]["baseline"]["accuracy"] == 0.95
+    assert fitted["warnings"] == fitted["notes"][:1]
+    assert fitted["notes"][0].startswith(NOT_BEATEN)
+
+
+@pytest.mark.parametrize("share", [0.5, 0.03])
+@pytest.mark.parametrize("kind", ["amount", "status", "gap", "date", "useful"])
+def test_a_column_that_gives_the_label_away_is_named_first(send, kind, share):
+    random = np.random.default_rng(0)
+    left, noise = random.random(1000) < share, random.normal(size=1000)
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(random.integers(300, size=1000), "D")
+    column = {
+        "amount": left * random.uniform(5, 50, 1000),
+        "status": np.where(left, "closed", random.choice(["new", "active"], 1000)),
+        "gap": np.where(left, random.normal(size=1000), np.nan),
+        "date": np.where(left, days.strftime("%Y-%m-%d"), ""),
+        "useful": random.normal(2.5 * left),
+    }[kind]
+    fitted = send("leak/fit", csv(noise=noise, refund=column, label=left), method="lda")
+    named = [text for text in fitted["warnings"] if "gives the label away" in text]
+    if kind == "useful":
+        assert not named
+    else:
+        assert named[0].startswith("Column 'refund' gives")
+        assert fitted["notes"][: len(fitted["warnings"])] == fitted["warnings"]
