@@ -9,6 +9,7 @@ from matplotlib.path import Path
 from decisor.classifier import Classifier
 from decisor.engine.result import Label
 from decisor.errors import InvalidError, counted, excerpt
+from decisor.features.encoder import Encoder
 from decisor.models.trees.curves import Curve, count_pair_trees, curves_of
 from decisor.plotting import style
 from decisor.plotting.axes import Axis, CategoryAxis, NumberAxis, as_text
@@ -46,7 +47,10 @@ def plot_curves(classifier: Classifier, view: CurveView, title: str = "") -> Plo
     columns = min(columns, max(1, len(curves)))
     cell = (view.width - 2 * MARGIN) / columns
     most_categories = int((cell - _SCALE_WIDTH - _MISSING_WIDTH) // _CATEGORY_WIDTH)
-    panels = [_panel(curve, extents, most_categories) for curve in curves]
+    panels = [
+        _panel(curve, _extent(curve, extents, classifier.encoder), most_categories)
+        for curve in curves
+    ]
     if not view.features:
         panels.sort(key=lambda panel: panel.span[0] - panel.span[1])
     notes = _notes(classifier.classes, curves, most_categories)
@@ -92,10 +96,22 @@ def _plain(curve: Curve) -> dict[str, Any]:
     }
 
 
-def _panel(curve: Curve, extents: Extents, most_categories: int) -> _Panel:
+def _extent(curve: Curve, extents: Extents, encoder: Encoder) -> Floats:
+    """Low, high and typical. Of a part of a feature, only the thresholds are known."""
+    at = curve.input.feature
+    if curve.input.is_whole_feature(encoder):
+        return np.nan_to_num([extents.low[at], extents.high[at], extents.typical[at]])
+    if not len(curve.thresholds):
+        return np.zeros(3)
+    low, middle, high = np.quantile(curve.thresholds, [0, 0.5, 1], method="nearest")
+    margin = high / 10 - low / 10 or 1
+    return np.array([low - margin, high + margin, middle])
+
+
+def _panel(curve: Curve, extent: Floats, most_categories: int) -> _Panel:
     """Effects are measured from the feature's typical value."""
     name, column, _, _, categories = curve.input
-    typical, axis = extents.typical[column], None
+    (low, high, typical), axis = extent.tolist(), None
     if categories:
         origin = curve.scores[int(np.clip(typical, 0, len(curve.scores) - 1))]
         strongest = np.argsort(-abs(curve.scores - origin).max(axis=1), kind="stable")
@@ -104,7 +120,6 @@ def _panel(curve: Curve, extents: Extents, most_categories: int) -> _Panel:
         places, scores = axis.places(np.arange(float(len(shown)))), curve.scores[shown]
     else:
         origin = curve.scores[np.searchsorted(curve.thresholds, typical)]
-        low, high = np.nan_to_num([extents.low[column], extents.high[column]])
         number_axis = spanning(NumberAxis(column, name, 0, 1), low, high)
         places = np.clip([0, *number_axis.places(curve.thresholds), 1], 0, 1)
         scores = curve.scores

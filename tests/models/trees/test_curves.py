@@ -71,3 +71,25 @@ def test_the_curves_of_a_fit_add_up_to_its_scores(api):
                 totals[row] += curve["scores"][np.searchsorted(curve["thresholds"], value)]
     scores = Classifier(api.get("/models/fitted").json()).classify(table, include=["scores"]).scores
     assert np.ptp(scores - totals, axis=0).max() < 1e-12
+
+
+def test_dates_vectors_and_many_categories_are_split_explained_and_drawn(api):
+    random = np.random.default_rng(0)
+    days = np.datetime64("2024-01-01") + random.integers(700, size=900)
+    vectors, shops = random.normal(size=(900, 3)), random.integers(300, size=900)
+    labels = (~np.is_busday(days) | (vectors[:, 1] > 1)).tolist()
+    samples = [
+        {"sold": str(day), "place": vector, "shop": f"shop {shop}"}
+        for day, vector, shop in zip(days, vectors.tolist(), shops, strict=True)
+    ]
+    samples[0]["sold"] = samples[1]["place"] = None
+    request = {"method": "additive", "folds": 0, "categorical": ["shop"]}
+    body = request | {"samples": samples[:700], "labels": labels[:700]}
+    api.post("/models/dated/fit", json=body).raise_for_status()
+    body = {"samples": [*samples[700:], *samples[:2]], "include": ["explanation"]}
+    answer = api.post("/models/dated/classify", json=body).json()
+    assert np.mean(np.equal(answer["labels"][:200], labels[700:])) > 0.97
+    assert None not in answer["labels"][200:]
+    assert "sold.weekday in {" in str(answer["explanation"])
+    drawn = api.get("/models/dated/curves", params={"format": "json"}).json()
+    assert {"sold.weekday", "place[1]"} <= {curve["feature"] for curve in drawn["curves"]}

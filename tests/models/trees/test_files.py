@@ -113,6 +113,13 @@ def test_a_base_score_and_nan_as_xgboost_2_wrote_them():
     assert result.labels == estimator.predict(x).tolist()
 
 
+def test_category_columns_are_found_in_a_file_that_does_not_list_them(files):
+    text = files[1]["lightgbm"][0]
+    unlisted = text.replace(b"[categorical_feature: 3,4]", b"[categorical_feature: ]")
+    assert unlisted != text
+    assert decisor.from_model_file(unlisted) == decisor.from_model_file(text)
+
+
 def test_what_is_not_a_classifiers_file_is_refused_by_name(api):
     x, labels = numbers(2)
     booster, text = lightgbm_file(x, labels)

@@ -131,7 +131,7 @@ class Trees(ModelDocument):
         inputs, order = self.inputs(encoder), np.argsort(tested, kind="stable")
         ends = np.cumsum(np.bincount(tested, minlength=len(inputs)))
         for each, own in zip(inputs, np.split(thresholds[order], ends[:-1]), strict=True):
-            if each.coded or encoder.features[each.feature].type != "number":
+            if each.coded or not each.is_whole_feature(encoder):
                 continue
             if each.categories:
                 ranges[:, each.feature] = 0, len(each.categories) - 1, 0

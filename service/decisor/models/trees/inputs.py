@@ -15,6 +15,10 @@ class Input(NamedTuple):
     coded: bool = False
     categories: Sequence[Label] = ()  # a range, for a number that is a category's code
 
+    def is_whole_feature(self, encoder: Encoder) -> bool:
+        """False for a part of a date or a vector, and for any other number derived from a cell."""
+        return self.name == encoder.names[self.feature]
+
 
 def inputs_of(encoder: Encoder, integer_codes: Mapping[int, int]) -> list[Input]:
     """In the order of the features. A split's `feature` is a position in this list.
@@ -29,6 +33,9 @@ def inputs_of(encoder: Encoder, integer_codes: Mapping[int, int]) -> list[Input]
             integers = range(integer_codes.get(len(inputs), 0))
             inputs.append(Input(name, at, next(numbers), False, integers))
         for size in feature.layout.coded:
-            categories = encoder.categories.get(feature.name) or list(islice(names, size))
-            inputs.append(Input(feature.name, at, next(codes), True, categories))
+            name, categories = feature.name, encoder.categories.get(feature.name)
+            if categories is None:  # a part of a feature, whose columns read `[sold.month=3]`
+                parts = [each[1:-1].rpartition("=") for each in islice(names, size)]
+                name, categories = parts[0][0], [part[2] for part in parts]
+            inputs.append(Input(name, at, next(codes), True, categories))
     return inputs

@@ -192,6 +192,14 @@ def clear_winner(
 
 
 @inlined
+def _aligned_bytes(count: int) -> Array:
+    """Zeros that start on a cache line, so that no vector of them straddles two."""
+    room = np.zeros(count + 64, uint8)
+    start = 64 - np.int64(room.ctypes.data & 63)
+    return room[start : start + count]
+
+
+@inlined
 def _rank(values: Array, count: Any, thresholds: Array, ranks: Array) -> None:
     """How many of the sorted thresholds lie below each value: a binary search of all at once."""
     ranks[:] = 0
@@ -238,8 +246,8 @@ def sweep_rows(
     # With a stride that is a power of two, all columns would compete for the same cache lines.
     stride = min(TILE, len(x) + -len(x) % LANES) + 64
     values, totals = np.empty(len(columns) * stride), np.empty((len(base), stride))
-    ranks, tile = np.empty(stride, uint32), np.zeros((len(planes), stride), uint8)
-    position = np.empty(stride, uint8)
+    tile = _aligned_bytes(len(planes) * stride).reshape(len(planes), stride)
+    ranks, position = np.empty(stride, uint32), _aligned_bytes(stride)
     at, walkers = np.empty(stride, np.int32), np.empty(stride, uint32)
     for start in range(0, len(x), TILE):
         count = uint64(min(TILE, len(x) - start))

@@ -61,7 +61,7 @@ def read_lightgbm(text: str) -> ForeignModel:
         cast=_snap_to_zero,
         names=None if unnamed else names,
         missing_ranges=dict.fromkeys(columns_by_way[_ZERO_IS_MISSING], (-_ZERO, _ZERO)),
-        categories=_frame_categories(tail),
+        categories=_frame_categories(header, tail),
         unknown_is_missing=True,
     )
 
@@ -101,14 +101,18 @@ def _tree(
     return ForeignTree(column, threshold, left, right, missing_left, sets, leaves * scale, target)
 
 
-def _frame_categories(tail: str) -> dict[int, list[Cell]]:
+def _frame_categories(header: dict[str, str], tail: str) -> dict[int, list[Cell]]:
     """The file lists the categories of a data frame's columns, but not which columns those were."""
     listed = re.search(r"^pandas_categorical:(.*)", tail, re.MULTILINE)
     categories = (json.loads(listed[1]) if listed else None) or []
     if not categories:
         return {}
     declared = re.search(r"^\[categorical_feature: ([\d,]*)\]", tail, re.MULTILINE)
-    columns = sorted(map(int, declared[1].split(","))) if declared and declared[1] else []
+    if declared and declared[1]:
+        columns = sorted(map(int, declared[1].split(",")))
+    else:  # a number is described as [low:high], and a constant as "none"
+        described = header["feature_infos"].split(" ")
+        columns = [at for at, each in enumerate(described) if each[0] != "[" and each != "none"]
     if len(columns) != len(categories):
         raise refusal(
             "A LightGBM model whose categorical features are not exactly its `category` columns",
