@@ -44,7 +44,8 @@ def installed(request, tmp_path_factory):
 def test_the_package_holds_demo_console_and_docs(installed, tmp_path):
     with Server(tmp_path, "--demo", command=installed) as server:
         names = {model["name"] for model in server.http.get("/models").json()["models"]}
-        assert names == {"iris", "wine", *(file.stem for file in ROOT.glob("examples/*.json"))}
+        examples = {file.stem for file in ROOT.glob("examples/*.json")}
+        assert names == examples | {"iris", "wine", "tickets"}
         for path in ("/", "/docs", "/openapi.json", "/models/regions/plot"):
             assert server.http.get(path).status_code == 200
 

@@ -139,7 +139,7 @@ def test_demo_adds_its_models_and_replaces_none(tmp_path):
         with Server(tmp_path, "--demo", "--workers", workers) as server:
             models = {each["name"]: each for each in ok(server.http.get("/models"))["models"]}
             examples = {path.stem for path in (ROOT / "examples").glob("*.json")}
-            assert models.keys() == examples | {"iris", "wine"}
+            assert models.keys() == examples | {"iris", "wine", "tickets"}
             assert {each["version"] for each in models.values()} == {1}
             assert models["regions"]["kind"] == "knn"
             flowers = {"samples": [[5.1, 3.5, 1.4, 0.2], [6.3, 3.3, 6.0, 2.5]]}

@@ -4,6 +4,7 @@ import { count } from "../core/format.js";
 import { loaded } from "../parts/states.js";
 import { table } from "../parts/table.js";
 import { curvesCard } from "./curves.js";
+import { hasText } from "./features.js";
 
 const MOST_WEIGHTS = 500_000;
 const [ROUNDED_DIGITS, ALL_DIGITS] = [5, 15];
@@ -100,7 +101,7 @@ async function boundaryTable(model) {
 
 export function equationsTab(model) {
   const [formula, text] = RULES[model.rule ?? model.kind];
-  const hasEquations = model.kind !== "trees" && model.basis !== "matern";
+  const hasEquations = model.kind !== "trees" && model.basis !== "matern" && !hasText(model);
   return h(
     "div.stack.narrow",
     {},

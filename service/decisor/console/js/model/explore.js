@@ -1,4 +1,5 @@
 import { h } from "../core/dom.js";
+import { hasText } from "./features.js";
 import { plotCard } from "./plot.js";
 import { policyCard } from "./policy.js";
 import { sampleCard } from "./sample.js";
@@ -6,6 +7,10 @@ import { sampleCard } from "./sample.js";
 /** The plot, one sample and the unsaved decision settings, kept in step with each other. */
 export function exploreTab(model) {
   if (!model.admin) return h("div.narrow", {}, sampleCard(model).element);
+  if (hasText(model)) {
+    const sample = sampleCard(model);
+    return h("div.stack.narrow", {}, sample.element, policyCard(model, sample.decideBy));
+  }
   const plot = plotCard(model, {
     onDraw: (drawn) => sample.followPlot(drawn),
     onPick: (values) => sample.set(values),

@@ -16,3 +16,5 @@ export function featuresOf(model) {
     fill: model.document?.features?.[index].fill,
   }));
 }
+
+export const hasText = (model) => Object.values(model.types).includes("text");

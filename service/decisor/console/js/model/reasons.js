@@ -32,6 +32,7 @@ function rejection({ score, scores: [scores], probabilities }, reject = {}) {
 export function whyUndecided(classified, { reject, empty }) {
   const [{ reason, candidates, feature }] = classified.undecided;
   if (reason === "low_confidence") return [rejection(classified, reject), "."];
+  if (reason === "outlier" && feature) return ["The model knows no word in ", typed(feature), "."];
   return [
     REASONS[reason],
     ["ambiguous", "tie"].includes(reason) && [": ", listed(candidates, typed)],

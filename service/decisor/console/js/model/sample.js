@@ -5,11 +5,12 @@ import { count, figure } from "../core/format.js";
 import { show } from "../parts/states.js";
 import { answer, headline } from "./answer.js";
 import { explanation } from "./explanation.js";
-import { featuresOf } from "./features.js";
+import { featuresOf, hasText } from "./features.js";
 
 // How many fields show at first beside a plot, which gives the hidden ones typical values.
 const FIELDS_BESIDE_PLOT = 12;
 const FIELDS_AT_ONCE = 120;
+const TYPING_PAUSE = 250; // milliseconds
 
 /** The numbers in text such as `0.1, 0.2` or `[0.1 0.2]`. */
 const numbersIn = (text) => (text.match(/[^\s,;[\]]+/g) ?? []).map(Number);
@@ -42,6 +43,10 @@ function control({ type, categories, length, fill }) {
       read: () => categories[input.selectedIndex - 1] ?? null,
       set: (value) => (input.selectedIndex = categories.indexOf(value) + 1),
     };
+  }
+  if (type === "text") {
+    const input = h("textarea", { rows: 4, placeholder: "Type or paste a text" });
+    return { input, read: () => input.value || null, set: (value) => (input.value = value ?? "") };
   }
   const isNumber = type === "number";
   const input = isNumber
@@ -81,6 +86,7 @@ export function sampleCard(model, { onChange, onAnswer } = {}) {
   // The scores of a distance model can locate training rows, so they need an admin key.
   const scores = model.admin || model.kind !== "distance" ? ["scores"] : [];
   let typical = null; // from the first plot, for the features that the user has not touched
+  let typing; // a text is classified whenever the typing pauses
   let options = {};
   let colours = [];
 
@@ -96,8 +102,14 @@ export function sampleCard(model, { onChange, onAnswer } = {}) {
 
   function fieldFor(name) {
     const { input, read, set } = control(features.get(name));
-    input.oninput = () => enter([[name, read()]]);
-    input.onchange = () => input.reportValidity() && result.hasChildNodes() && classify();
+    const isText = features.get(name).type === "text";
+    input.oninput = () => {
+      enter([[name, read()]]);
+      clearTimeout(typing);
+      if (isText && read()) typing = setTimeout(classify, TYPING_PAUSE);
+    };
+    input.onchange = () =>
+      !isText && input.reportValidity() && result.hasChildNodes() && classify();
     controls.set(name, { set });
     set(valueOf(name));
     return field(typed(name), input);
@@ -132,6 +144,7 @@ export function sampleCard(model, { onChange, onAnswer } = {}) {
   }
 
   function classify() {
+    clearTimeout(typing);
     reportValues();
     onAnswer?.(null);
     show(result, fetchAnswer, null);
@@ -146,7 +159,8 @@ export function sampleCard(model, { onChange, onAnswer } = {}) {
   }
 
   const more = button("", () => reveal(model.features), "link");
-  reveal(model.admin ? model.features.slice(0, FIELDS_BESIDE_PLOT) : model.features);
+  const hasPlot = model.admin && !hasText(model);
+  reveal(hasPlot ? model.features.slice(0, FIELDS_BESIDE_PLOT) : model.features);
   return {
     element: card(
       "Sample",
