@@ -122,6 +122,7 @@ class Dataset:
     types: dict[str, str] = field(default_factory=dict)  # the user's, for a refit to inherit
     clusters: Indices | None = None  # rows with the same number stay in one fold
     times: Floats | None = None  # if given, folds test on later rows than they train on
+    ids: list[str] | None = None  # of the rows; a part of the dataset has none
 
     @property
     def rows(self) -> int:
@@ -153,7 +154,7 @@ class Dataset:
         clusters = None if self.clusters is None else self.clusters[rows]
         times = None if self.times is None else self.times[rows]
         labels = self.labels[rows]
-        return replace(self, groups=groups, labels=labels, clusters=clusters, times=times)
+        return replace(self, groups=groups, labels=labels, clusters=clusters, times=times, ids=None)
 
     def samples(self, encoder: Encoder) -> Samples:
         """These rows for an encoder that was learned from any rows of the same dataset."""

@@ -15,6 +15,7 @@ from decisor.features.protocol import Feature, each_column
 from decisor.fields import refuse_option
 from decisor.learning.labels import Labelled, find_labels
 from decisor.learning.options import FitOptions
+from decisor.learning.row_ids import id_column, read_ids
 from decisor.limits import Limits
 from decisor.table import Cell, Indices, Table
 from decisor.table.cells import brief, plain
@@ -60,8 +61,9 @@ def build_dataset(
         notes.append("Inherited `types` from the live version. To drop them, send types={}.")
     label_name = None if found.column is None else table.name(found.column)
     notes = found.notes() + notes
+    ids = None if options.id is None else read_ids(found, options.id)
     return Dataset(
-        groups, found.codes[labelled], found.levels, label_name, notes, columns, plan.types
+        groups, found.codes[labelled], found.levels, label_name, notes, columns, plan.types, ids=ids
     )
 
 
@@ -116,6 +118,8 @@ def _plan(table: Table, label: int | None, options: FitOptions, live: Remembered
             )
         types |= dict.fromkeys(_find(table, features, [name], "types") & features.keys(), value)
     chosen |= types | dict.fromkeys(ignored, "ignore")
+    if options.id is not None:
+        chosen[id_column(table, options.id, label)] = "id"
     by_name = {features[column]["name"]: value for column, value in types.items()}
     unwanted = {c: _UNUSED[value] for c, value in chosen.items() if value in _UNUSED}
     features = {column: given for column, given in features.items() if column not in unwanted}

@@ -16,6 +16,7 @@ from decisor.features.text.columns import with_new_terms
 from decisor.features.text.feature import TextFeature, read_texts
 from decisor.learning.centroids import centroid_counts, move_centroids
 from decisor.learning.labels import Labelled, find_labels
+from decisor.learning.row_ids import read_ids
 from decisor.limits import Limits
 from decisor.models import Document
 from decisor.models.neighbors.document import LabelledPoints
@@ -32,7 +33,12 @@ class Addition(NamedTuple):
 
 
 def add_examples(
-    model: Document, table: Table, labels: Any, label: str | None, limits: Limits
+    model: Document,
+    table: Table,
+    labels: Any,
+    label: str | None,
+    limits: Limits,
+    id_name: str | None = None,
 ) -> Addition:
     """The model with these rows at the end. What it learned of scaling and fills stays as it is."""
     if not isinstance(model, LabelledPoints):
@@ -59,6 +65,8 @@ def add_examples(
 
     added = [found.levels[code] for code in found.codes[labelled]]
     if (counts := centroid_counts(model)) is not None:
+        if document.pop("ids", None) or id_name is not None:
+            notes.append("No ids were kept: a centroid is a mean, and holds no single row.")
         old = model.sparse_rows(before).moved(places, encoder.width)
         rows_added = new if isinstance(new, SparseRows) else SparseRows.from_dense(new)
         centroids = move_centroids(model, document, old, counts, rows_added, added, notes)
@@ -66,11 +74,26 @@ def add_examples(
     else:
         points = _appended(model, before, places, new)
         document["labels"] = [*document["labels"], *added]
+        if id_name is not None or model.ids is not None:
+            ids = _ids(model, found, id_name, notes) or [None] * len(added)
+            document["ids"] = [*(model.ids or [None] * len(model.labels)), *ids]
     document[model.points_field] = points
     if len(found.levels) > len(classes):
         limits.check("classes", len(found.levels), "classes", "Check the label column")
         _add_classes(document, found.levels, len(classes), notes)
     return Addition(document, len(labelled), [*found.notes(), *notes])
+
+
+def _ids(model: LabelledPoints, found: Labelled, name: str | None, notes: list[str]) -> list[Any]:
+    """The rows' ids, by default from the column that the fit took them from."""
+    if name is None:
+        try:
+            name = (model.metadata or {})["fit"]["id"]
+            found.table.find(name)
+        except (LookupError, TypeError, AttributeError, InvalidError):
+            notes.append("These rows have no ids, so they cannot be deleted singly. Send `id`.")
+            return []
+    return read_ids(found, name)
 
 
 def _encoded(

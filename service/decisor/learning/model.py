@@ -1,6 +1,7 @@
 """One model from one dataset: encode, run the method, assemble the document."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,6 +46,8 @@ def fit_model(data: Dataset, options: FitOptions, limits: Limits) -> Model:
     facts: dict[str, Any] = {"method": options.method, "rows": data.rows, "label": data.label_name}
     if options.method == "centroid":  # so that examples can move the means
         facts["counts"] = problem.counts.tolist()
+    if data.ids is not None and fields["kind"] == "knn":
+        fields["ids"], facts["id"] = _example_ids(problem, data.ids, fields["labels"]), options.id
     if data.types:
         facts["types"] = data.types
     if "priors" in fields:  # a refit estimates them again, unless they have been changed since
@@ -59,6 +62,15 @@ def fit_model(data: Dataset, options: FitOptions, limits: Limits) -> Model:
         "metadata": {"fit": facts | {"features": ranges}},
     }
     return Model(document, notes)
+
+
+def _example_ids(problem: Problem, ids: list[str], labels: list[Any]) -> list[str]:
+    """Under the cosine metric, the rows that encode to all zeros did not become examples."""
+    if len(labels) == len(ids):
+        return ids
+    encoder = problem.encoder
+    rows = encoder.as_sparse(encoder.encode_coded(problem.data.samples(encoder)))
+    return list(compress(ids, rows.squares() > 0))
 
 
 def fit_fold(data: Dataset, fold: Fold, options: FitOptions, limits: Limits) -> Model | None:

@@ -1,7 +1,8 @@
 """The documents of `distance` (nearest prototype) and `knn` models."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -15,8 +16,12 @@ from decisor.models.document import ModelDocument
 from decisor.models.neighbors.distances import Metric
 from decisor.models.neighbors.knn import KnnScorer
 from decisor.models.neighbors.prototypes import PrototypeScorer
+from decisor.models.neighbors.scorer import NeighborScorer
 from decisor.models.neighbors.sparse import SparseKnnScorer, SparsePrototypeScorer
 from decisor.models.neighbors.sparse_document import Points, SparseMatrix
+
+MAX_ID_LENGTH = 256
+Id = Annotated[str, Field(strict=True, min_length=1, max_length=MAX_ID_LENGTH)]
 
 
 class LabelledPoints(ModelDocument):
@@ -24,6 +29,9 @@ class LabelledPoints(ModelDocument):
 
     labels: Labels = Field(description="The class of each row.")
     metric: Metric = Field("euclidean", description="`cosine` is 1 − cos.")
+    ids: Annotated[list[Id | None], Field(fail_fast=True)] | None = Field(
+        None, description="Each row's id, for explanations and for deleting it."
+    )
 
     @property
     def points(self) -> Points:
@@ -50,6 +58,15 @@ class LabelledPoints(ModelDocument):
     def class_list(self) -> list[Label]:
         return sorted(set(self.labels)) if self.classes is None else self.classes
 
+    @abstractmethod
+    def scorer(self, encoder: Encoder, classes: Sequence[Label]) -> NeighborScorer: ...
+
+    def compile(self, encoder: Encoder, classes: Sequence[Label]) -> NeighborScorer:
+        scorer = self.scorer(encoder, classes)
+        if self.ids is not None:
+            scorer.name_rows(self.ids)
+        return scorer
+
     def check_parameters(self, encoder: Encoder, classes: Sequence[Label], limits: Limits) -> None:
         points, field = self.points, self.points_field
         if not isinstance(points, SparseMatrix):
@@ -62,9 +79,10 @@ class LabelledPoints(ModelDocument):
             refuse("Only a model with n-grams takes sparse rows. Give a list of rows.", field)
         if encoder.is_sparse and self.metric not in ("cosine", "euclidean"):
             refuse("With text, the metric is cosine or euclidean.", "metric")
-        if len(self.labels) != len(points):
-            count = f"{len(points):,}, not {len(self.labels):,}"
-            refuse(f"Give one label for each row of `{field}`: {count}.", "labels")
+        for noun, given in (("label", self.labels), ("id", self.ids)):
+            if given is not None and len(given) != len(points):
+                count = f"{len(points):,}, not {len(given):,}"
+                refuse(f"Give one {noun} for each row of `{field}`: {count}.", f"{noun}s")
         unknown = set(self.labels).difference(classes)
         if type(self.labels[0]) is not type(classes[0]):  # a set does not tell True from 1
             unknown = {self.labels[0]}
@@ -105,7 +123,7 @@ class Distance(LabelledPoints):
                 detail = f"{excerpt(label)} has no prototype: add one, or remove the class."
                 refuse(detail, "classes", at)
 
-    def compile(self, encoder: Encoder, classes: Sequence[Label]) -> PrototypeScorer:
+    def scorer(self, encoder: Encoder, classes: Sequence[Label]) -> PrototypeScorer:
         rest = self.labels, classes, self.metric, encoder
         if isinstance(self.prototypes, SparseMatrix) or encoder.is_sparse:
             return SparsePrototypeScorer(self.sparse_rows(encoder), *rest)
@@ -143,7 +161,7 @@ class Knn(LabelledPoints):
         if self.k > len(self.samples):
             refuse(f"There are only {len(self.samples):,} examples: k cannot be more.", "k")
 
-    def compile(self, encoder: Encoder, classes: Sequence[Label]) -> KnnScorer:
+    def scorer(self, encoder: Encoder, classes: Sequence[Label]) -> KnnScorer:
         rest = self.labels, classes, self.metric, encoder
         vote: dict[str, Any] = {
             "k": self.k,

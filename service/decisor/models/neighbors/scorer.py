@@ -38,6 +38,7 @@ class NeighborScorer(Scorer):
     weighted = False
     first = False  # of two examples at the same distance, the earlier counts as nearer
     unshared_rows = FEW_QUERIES
+    row_ids: Sequence[str | None] = ()
 
     def __init__(
         self,
@@ -65,6 +66,11 @@ class NeighborScorer(Scorer):
         self.block_rows = min(self.block_rows, max(128, int(5e9 / self._row_work)))
         label_bytes = sum(len(str(label)) for label in classes) // len(classes)
         self.explanation_bytes = self.k * (60 + label_bytes)
+
+    def name_rows(self, ids: Sequence[str | None]) -> None:
+        """Have explanations give each neighbour's id."""
+        self.row_ids = ids
+        self.explanation_bytes += self.k * (8 + max(len(each or "") for each in ids))
 
     @abstractmethod
     def decide(self, x: Floats, found: Neighbors, requested: Requested) -> Scores:
@@ -192,6 +198,8 @@ class NeighborScorer(Scorer):
                 strict=True,
             )
         ]
+        for neighbor, index in zip(neighbors, ids.tolist(), strict=True) if self.row_ids else ():
+            neighbor["id"] = self.row_ids[index]
         examples = np.bincount(rows, self.prepared.duplicates.multiplicity[found.ids])
         return [
             self.explain(neighbors[row * self.k : (row + 1) * self.k], more)
