@@ -1,16 +1,19 @@
 import csv
 import io
 import json
+import subprocess
 
 import numpy as np
+import openpyxl
 import pyarrow as pa
 import pytest
 
 from decisor.classifier import Classifier, Options
 from decisor.engine.result import Reason, Result
-from decisor.errors import InvalidError
+from decisor.errors import LimitError
 from decisor.formats import answers, write_answer
 from decisor.table import as_table
+from tests.support.needs import program
 from tests.support.tables import read
 
 TABLE = 'id,label,x\n007,"a,b",1.50\n=1+1,NA,-2\n,-x,3\n'
@@ -124,6 +127,70 @@ def test_skipped_lines_are_listed():
     assert json.loads(pa.ipc.open_stream(body).schema.metadata[b"skipped"]) == expected
 
 
-def test_keep_needs_a_table_to_go_into():
-    with pytest.raises(InvalidError, match="Accept: text/csv"):
-        write_answer(result(), "m", 1, None, read(TABLE), ["id"])
+def test_json_keeps_columns():
+    table = as_table([{"id": 2**70, "x": "007"}, {"id": None, "x": 1.5}, {"id": 3}])
+    answer = json.loads(write_answer(result(), "m", 1, None, table, ["id", "x"])[0])
+    assert answer["kept"] == {"id": [2**70, None, 3], "x": ["007", 1.5, None]}
+
+
+def test_without_escaping_keys_are_untouched():
+    table = read("id,x\n-Nx3k,1\n+44 20,2\n=a,3\n")
+    body, _ = write_answer(result(), "m", 1, "text/csv", table, ["id"], escape=False)
+    rows = [row[:2] for row in csv.reader(io.StringIO(body.decode()))]
+    assert rows[1:] == [["-Nx3k", "=dog"], ["+44 20", ""], ["=a", "cat"]]
+
+
+def test_the_top_classes():
+    found = result()
+    found.indices[2] = 1  # a tie that was resolved
+    answer = json.loads(write_answer(found, "m", 1, top=3, only_top=True)[0])
+    assert "probabilities" not in answer
+    assert answer["top"] == [
+        [{"class": "=dog", "probability": 0.9}, {"class": "cat", "probability": 0.1}],
+        [],
+        [{"class": "=dog", "probability": 0.5}, {"class": "cat", "probability": 0.5}],
+    ]
+    lines = write_answer(found, "m", 1, "text/csv", top=1)[0].decode().splitlines()
+    assert lines[:3] == [
+        "label,reason,top_1,top_1_probability,probability_cat,probability_=dog",
+        "'=dog,,'=dog,0.9,0.1,0.9",
+        ",missing_value,,,,",
+    ]
+
+
+AWKWARD = [
+    {"id": "007", "long": 12345678901234567890, "=name": "=1+1"},
+    {"id": "1E5", "long": 42, "=name": "<r>a</r>"},
+    {"id": "2024-01-02", "long": None, "=name": "http://a.example é_x0041_"},
+]
+SHOWN = [
+    ["id", "long", "=name", "label", "reason", "probability_cat", "probability_=dog"],
+    ["007", "12345678901234567890", "=1+1", "=dog", None, 0.1, 0.9],
+    ["1E5", "42", "<r>a</r>", None, "missing_value", None, None],
+    ["2024-01-02", None, "http://a.example é_x0041_", "cat", "tie", 0.5, 0.5],
+]
+
+
+def workbook(records=AWKWARD):
+    return write_answer(result(), "m", 1, answers.XLSX, as_table(records), list(records[0]))[0]
+
+
+def test_xlsx_has_ids_as_text_and_no_formula():
+    sheet = openpyxl.load_workbook(io.BytesIO(workbook())).active
+    assert [[cell.value for cell in row] for row in sheet.rows] == SHOWN
+    assert {cell.data_type for row in sheet.rows for cell in row} == {"s", "n"}
+
+
+def test_text_that_a_sheet_would_cut_is_refused():
+    with pytest.raises(LimitError, match="32,767 characters"):
+        workbook([{"id": "a" * 40_000}] * 3)
+
+
+@pytest.mark.slow
+def test_libreoffice_shows_the_workbook_as_it_was_written(tmp_path):
+    (tmp_path / "answers.xlsx").write_bytes(workbook())
+    profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
+    convert = ["--convert-to", "csv:Text - txt - csv (StarCalc):44,34,76", "answers.xlsx"]
+    subprocess.run([program("soffice"), profile, "--headless", *convert], cwd=tmp_path, check=True)
+    rows = list(csv.reader((tmp_path / "answers.csv").read_text("utf-8").splitlines()))
+    assert rows == [["" if cell is None else str(cell) for cell in row] for row in SHOWN]

@@ -234,7 +234,7 @@ def test_layouts(text, expected):
         (CLEAN.replace("cat", '"cat'), 2, None, "quote is not closed"),
         ("quality,2019,2020\n1,2,3\n4,5,6\n", 1, None, "header=true"),
         ("0,1,2\n0.5,1.5,2.5\n", 1, None, "header=true"),
-        ("kind,w\na,1\nb,2\nTotal,3\n", 4, None, "totals"),
+        ("kind,w\na,1\na,2\na,2\nTotal,3\n", 5, None, "totals"),
     ],
 )
 def test_a_fault_is_named_by_line_and_column(text, line, column, words):

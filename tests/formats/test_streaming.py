@@ -1,14 +1,21 @@
 import gzip
 import io
 
+import pyarrow as pa
 import pytest
 
 from decisor.errors import DecisorError
 from decisor.formats import streaming
-from tests.support.tables import contents, outcome, parquet, read
+from tests.formats.test_files import zipped
+from tests.support.tables import arrow, contents, outcome, parquet, read
 
 ROWS = "".join(f"{row},{row / 8},c{row % 3}\n" for row in range(1, 300))
 CLEAN = "id,w,kind\n" + ROWS
+COLUMNS = {
+    "w": [row / 8 for row in range(300)],
+    "view": pa.array([f"a long enough text {row}" for row in range(300)], pa.string_view()),
+    "coded": pa.array([f"c{row}" for row in range(300)]).dictionary_encode(),
+}
 FILES = {
     "clean": CLEAN.encode(),
     "no header": ROWS.encode(),
@@ -22,7 +29,14 @@ FILES = {
     "line ends in quotes": CLEAN.replace("c1", '"c\n""1\n"').replace("c2", '5" nail').encode(),
     "UTF-16 and CRLF": CLEAN.replace("c1", "é😀").replace("\n", "\r\n").encode("utf-16"),
     "gzip": gzip.compress(CLEAN.encode()),
-    "parquet": parquet({"w": [1.5, 2]}),
+    "footer": (CLEAN + "\nSource: us\n").encode(),
+    "lines": "".join(f'{{"w": {row}}}\n' + "\n" * (row % 9 == 4) for row in range(99)).encode(),
+    "zip": zipped({"t.csv": CLEAN, "__MACOSX/._t.csv": ""}),
+    "parquet": parquet(COLUMNS, row_group_size=70),
+    "gzipped parquet": gzip.compress(parquet(COLUMNS)),
+    "parquet with no rows": parquet({"w": pa.array([], pa.float64())}),
+    "arrow stream": arrow(COLUMNS),
+    "arrow file": arrow(COLUMNS, pa.ipc.new_file, compression="zstd"),
 }
 
 
@@ -34,6 +48,8 @@ def _short_reads(monkeypatch):
 @pytest.mark.parametrize("target", [5, 200, 10**6])
 @pytest.mark.parametrize("name", FILES)
 def test_the_batches_read_as_the_whole_file_does(name, target):
+    if name == "footer" and target < 100:
+        target = 100  # a footer is told from the rows above it
     joined, skipped = {}, []
     for batch in streaming.batches(io.BytesIO(FILES[name]), target):
         table = read(batch.body, batch.content_type, **batch.query)
@@ -73,6 +89,16 @@ def test_a_fault_is_at_its_line_in_the_whole_file():
         for batch in streaming.batches(io.BytesIO(text.encode()), 200)
     )
     assert [e.errors[0]["line"] for e in found if isinstance(e, DecisorError)] == [254]
+
+
+@pytest.mark.parametrize("name", ["parquet", "arrow stream", "arrow file"])
+def test_a_columnar_file_is_cut_into_short_numbered_parts(name):
+    parts = list(streaming.batches(io.BytesIO(FILES[name]), 1000))
+    assert len(parts) > 10
+    assert max(len(part.body) for part in parts) < 2000
+    assert [read(part.body).numbers([0])[0, 0] * 8 for part in parts] == [
+        p.first_row for p in parts
+    ]
 
 
 def test_the_file_is_read_only_as_it_is_needed():

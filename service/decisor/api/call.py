@@ -1,16 +1,25 @@
 """One HTTP request as a route's handler sees it."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
+
+from pydantic import BaseModel
 
 from decisor.api.query import ReaderOptions, decode_options, merge_options, validate
 from decisor.api.routing import Route
+from decisor.api.schemas import VersionOption
 from decisor.api.transfer import Transfer
-from decisor.errors import InvalidError, excerpt
-from decisor.formats import READER_OPTIONS, Payload, inflate, read_json, read_samples
+from decisor.errors import InvalidError, NotFoundError, excerpt
+from decisor.formats import READER_OPTIONS, Payload, inflate, npy, read_json, read_samples
 from decisor.limits import Limits
 from decisor.operations import WriteOptions
 from decisor.operations.scheduler import LOOP_BYTES, is_large_table
 from decisor.store import Author
+
+
+class _Version(BaseModel, defer_build=True):
+    version: VersionOption
 
 
 class Call(Transfer):
@@ -52,12 +61,19 @@ class Call(Transfer):
             raise InvalidError(f"The body must be a JSON object, not {found}.")
         return value
 
-    async def payload(self, taken: bytes | None = None) -> Payload:
-        """The samples in a body of any type, and every option from the body, form and query."""
+    async def payload(self, taken: bytes | None = None, model: str = "") -> Payload:
+        """The samples in a body of any type, and every option from the body, form and query.
+
+        The features of `model` help to find a workbook's sheet and a header of numbers.
+        """
         body, query, reader = await self.body() if taken is None else taken, self.query, {}
         if query and (reader := {name: query.pop(name) for name in query.keys() & READER_OPTIONS}):
             validate(ReaderOptions, reader)
         media, limits = self.header("content-type"), self.service.limits
+        if query:
+            reader["on_error"] = query.get("on_error")
+        if media != "application/json" and not body.startswith(npy.MAGIC):
+            reader["wanted"] = await self._wanted_columns(model)
         if is_large := is_large_table(body, media):
             table, fields = await self.decode(
                 read_samples, body, media, limits, self.stop, **reader
@@ -71,3 +87,12 @@ class Call(Transfer):
         if query:
             merge_options(fields, query)
         return Payload(table, fields)
+
+    async def _wanted_columns(self, model: str) -> Sequence[str]:
+        features: Sequence[str] = ()
+        version = self.query.get("version")
+        with suppress(NotFoundError, InvalidError):  # the route reports these in their turn
+            if model:
+                version = version and validate(_Version, {"version": version}).version
+                features = (await self.model(model, version or None)).classifier.features
+        return [*features, self.query["label"]] if "label" in self.query else features

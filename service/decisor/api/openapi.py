@@ -31,10 +31,12 @@ A label is the one that exact arithmetic gives, or the row is listed as undecide
 The examples work against `decisor serve --demo`."""
 _FILE = {"type": "string", "format": "binary"}
 _BINARY_TABLES = (
+    "application/x-ndjson",
     "application/x-npy",
     "application/vnd.apache.arrow.stream",
     "application/vnd.apache.parquet",
     "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "application/zip",
 )
 _FAILURES = {
     "4XX": "The request was refused. The answer says what to change.",

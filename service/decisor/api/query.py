@@ -26,6 +26,9 @@ class ReaderOptions(BaseModel):
     decimal: str | None = Field(None, description="The decimal mark of a text file: `.` or `,`.")
     encoding: str | None = Field(None, description="A text file's encoding, such as `cp1251`.")
     sheet: str | None = Field(None, description="The worksheet of an xlsx file.")
+    footer: bool | None = Field(
+        None, description="Whether lines like totals or footnotes at a file's end are passed over."
+    )
     first_line: int | None = Field(
         None, ge=1, le=2**53, description="For part of a file: the line number it starts at."
     )

@@ -83,7 +83,12 @@ class ColumnEntry(Shape):
 
 class Skipped(Shape):
     line: int = Field(description="In the file, from 1.")
-    reason: Literal["blank"]
+    reason: Literal["blank", "footer"] = Field(description="A footer is a total or a footnote.")
+
+
+class Ranked(Shape):
+    label: Label = Field(alias="class")
+    probability: float
 
 
 class Classified(Shape):
@@ -96,7 +101,11 @@ class Classified(Shape):
         None, description="If the model's decisions are recorded. null: `sample` left the row out."
     )
     filled: list[Filled] = Field([], description="Missing or unseen values that were replaced.")
-    skipped: list[Skipped] = Field([], description="Lines between a file's rows, if any.")
+    skipped: list[Skipped] = Field([], description="Lines of a file that are no rows, if any.")
+    kept: dict[str, list[Label | float | None]] | None = Field(
+        None, description="The input columns that `keep` names."
+    )
+    top: list[list[Ranked]] | None = Field(None, description="For each row, the best first.")
     score: ScoreName | None = Field(None, description="What `scores` hold.")
     scores: PerClass | None = None
     probabilities: PerClass | None = None

@@ -1,27 +1,27 @@
-"""A result as the bytes that the caller asked for: JSON, CSV or Arrow."""
+"""A result as the bytes that the caller asked for: JSON, CSV, Arrow or xlsx."""
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
-from itertools import groupby
-from operator import itemgetter
-from sys import intern
 from typing import Any
 
 import numpy as np
 import orjson
 
-from decisor.engine.result import REASON_NAMES, Result
-from decisor.errors import InvalidError
+from decisor.engine.result import Result
+from decisor.formats import answer_columns
+from decisor.formats.answer_columns import Matrix, Part, Top
 from decisor.formats.json_writer import BLOCK, joined, write_small
 from decisor.limits import NO_LIMITS, Limits
-from decisor.table import Cell, Coded, Floats, Table
-from decisor.table.cells import code_text, spelling
+from decisor.table import Cell, Coded, Table
+from decisor.table.cells import spelling
 
 JSON = "application/json"
 CSV = "text/csv"
 ARROW = "application/vnd.apache.arrow.stream"
 ARROW_FILE = "application/vnd.apache.arrow.file"
+XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
 _QUALITY = re.compile(r";\s*q=([01](?:\.[0-9]*)?)")
 _FORMULA = re.compile(
@@ -39,43 +39,50 @@ def write_answer(
     keep: Sequence[str] = (),
     limits: Limits = NO_LIMITS,
     ids: Sequence[str | int | None] | None = None,
+    *,
+    top: int | None = None,
+    only_top: bool = False,
+    escape: bool = True,
 ) -> tuple[bytes, str]:
     """The body and its media type. `keep` names the columns of `table` to copy through.
 
     `ids` are those under which the rows were recorded.
+    `top` lists so many of each row's most probable classes. With `only_top`, the result's other
+    probabilities are left out. `escape` guards the text of a CSV answer against spreadsheets.
     """
     media = negotiate(accept)
     if result.fills is not None:
         limits.check("answer_bytes", result.filled_bytes, "bytes of filled values")
+    kept = answer_columns.kept_columns(table, keep, limits) if table and keep else {}
+    best = None
+    if top:
+        longest = max(len(str(label)) for label in result.classes)
+        size = len(result.indices) * min(top, len(result.classes)) * (longest + 50)
+        limits.check("answer_bytes", size, "bytes of top classes", "Ask for fewer")
+        best = answer_columns.top_classes(result, top)
+        result = replace(result, probabilities=None) if only_top else result
     if media == JSON:
-        if keep:
-            raise InvalidError(
-                "keep copies columns into a table. Send Accept: text/csv, or leave it out.",
-                code="invalid_option",
-            )
-        return _json(result, model, version, _skipped(table, limits), ids), JSON
-    columns, matrices = _columns(result, table, keep, limits)
-    last = {}
-    if ids is not None:  # turning recording on must not rename or move a caller's columns
-        name = "id"
-        while name in columns:
-            name = f"decision_{name}"
-        last[name] = code_text(ids, None)
-    if result.fills is not None:
-        last["filled"] = _filled_column(result)
+        return _json(result, model, version, _skipped(table, limits), ids, kept, best), JSON
+    columns = answer_columns.parts(result, kept, best, ids)
     if media == CSV:
-        return _csv(columns, matrices, last), f"{CSV}; charset=utf-8"
+        return _csv(columns, len(result.indices), escape), f"{CSV}; charset=utf-8"
+    named = answer_columns.by_name(columns)
+    if media == XLSX:
+        from decisor.formats import xlsx_writer
+
+        return xlsx_writer.write(named, limits), XLSX
     from decisor.formats import arrow
 
-    named = {n: matrix[:, at] for names, matrix in matrices for at, n in enumerate(names)}
     about = {"model": model, "version": str(version), "score": result.score}
     if skipped := _skipped(table, limits):
         about["skipped"] = write_small(skipped).decode()
-    return arrow.write(columns | named | last, about, as_file=media == ARROW_FILE), media
+    return arrow.write(named, about, as_file=media == ARROW_FILE), media
 
 
 @lru_cache(64)
-def negotiate(accept: str | None, offered: tuple[str, ...] = (JSON, CSV, ARROW, ARROW_FILE)) -> str:
+def negotiate(
+    accept: str | None, offered: tuple[str, ...] = (JSON, CSV, ARROW, ARROW_FILE, XLSX)
+) -> str:
     """The type that an Accept header prefers. If it allows none of ours, JSON."""
     ranges: dict[str, tuple[float, int]] = {}
     for at, entry in enumerate((accept or "").lower().split(",")):
@@ -98,11 +105,21 @@ def _skipped(table: Table | None, limits: Limits) -> orjson.Fragment | None:
     lines = np.asarray(table.skipped)
     limits.check("answer_bytes", 40 * len(lines), "bytes of skipped lines", "Remove blank lines")
     blocks = (lines[at : at + BLOCK].tolist() for at in range(0, len(lines), BLOCK))
-    return joined([{"line": line, "reason": "blank"} for line in block] for block in blocks)
+    footer = set(table.footer)
+    return joined(
+        [{"line": line, "reason": "footer" if line in footer else "blank"} for line in block]
+        for block in blocks
+    )
 
 
 def _json(
-    result: Result, model: str, version: int, skipped: orjson.Fragment | None, ids: object
+    result: Result,
+    model: str,
+    version: int,
+    skipped: orjson.Fragment | None,
+    ids: object,
+    kept: dict[str, Coded],
+    top: Top | None,
 ) -> bytes:
     rows = len(result.indices)
     step = max(1, BLOCK // (len(result.classes) + 8) // (1 if result.explanation is None else 16))
@@ -116,6 +133,13 @@ def _json(
         answer["undecided"] = joined(_entries(result, "undecided", starts))
     if ids is not None:
         answer["ids"] = ids
+    if kept:
+        answer["kept"] = {name: _json_cells(cells) for name, cells in kept.items()}
+    if top:
+        blocks = (
+            Top(top.indices[at : at + step], top.probabilities[at : at + step]) for at in starts
+        )
+        answer["top"] = joined(_json_top(block, result.classes) for block in blocks)
     if result.scores is not None:
         answer["score"] = result.score
     for name in ("scores", "probabilities", "explanation"):
@@ -141,64 +165,38 @@ def _entries(result: Result, name: str, starts: range) -> Iterator[list[dict[str
         yield entries
 
 
-def _filled_column(result: Result) -> Coded:
-    """For each row, the values that were filled in, as the text of a JSON object."""
-    assert result.fills is not None
-    (rows, indices), entries = result.fills.cells, result.fills.entries
-    members = [write_small({e["feature"]: e.get("value")})[1:-1].decode() for e in entries]
-    texts: list[str | None] = [None] * len(result.indices)
-    for row, cells in groupby(zip(rows, indices, strict=True), itemgetter(0)):
-        texts[row] = intern("{" + ",".join(members[at] for _, at in cells) + "}")
-    return code_text(texts, None)
+def _json_cells(cells: Coded) -> orjson.Fragment:
+    # orjson cannot write an integer past 64 bits, so its digits are put in as they are.
+    levels = [orjson.Fragment(str(c)) if type(c) is int else c for c in cells.levels]
+    values, codes = np.array([*levels, None], dtype=object), cells.codes
+    return joined(values[codes[at : at + BLOCK]].tolist() for at in range(0, len(codes), BLOCK))
 
 
-def _columns(
-    result: Result, table: Table | None, keep: Sequence[str], limits: Limits
-) -> tuple[dict[str, Coded], list[tuple[list[str], Floats]]]:
-    own = {
-        "label": Coded(list(result.classes), result.indices),
-        "reason": Coded(list(REASON_NAMES[1:]), result.reasons.astype(np.intp) - 1),
+def _json_top(top: Top, classes: Sequence[Cell]) -> list[list[dict[str, Any]]]:
+    return [
+        [{"class": classes[at], "probability": p} for at, p in zip(*row, strict=True) if at >= 0]
+        for row in zip(top.indices.tolist(), top.probabilities.tolist(), strict=True)
+    ]
+
+
+def _csv(columns: list[Part], rows: int, escape: bool) -> bytes:
+    names = answer_columns.names(columns)
+    texts = {
+        at: np.array([*(_cell(level, escape) for level in part[1].levels), b""], dtype=object)
+        for at, part in enumerate(columns)
+        if not isinstance(part, Matrix)
     }
-    if result.explanation is not None:
-        texts: list[Cell] = [write_small(row).decode() for row in result.explanation]
-        own["explanation"] = Coded(texts, np.arange(len(texts)))
-    matrices = [
-        ([f"{prefix}_{spelling(label)}" for label in result.classes], matrix)
-        for prefix, matrix in (("probability", result.probabilities), ("score", result.scores))
-        if matrix is not None
-    ]
-    taken = {*own, *(name for names, _ in matrices for name in names)}
-    taken |= {"filled"} if result.fills else set()
-    kept, size = {}, 0
-    for name in dict.fromkeys(keep if table else ()):
-        assert table is not None
-        cells = table.cells(table.find(name)) if table.width else own["label"]
-        size += int(cells.recode(len(str(cell)) for cell in cells.levels).clip(0).sum())
-        limits.check("answer_bytes", size, "bytes of kept columns", "Keep fewer")
-        while name in taken or name in kept:
-            name = f"input_{name}"
-        kept[name] = cells
-    return kept | own, matrices
-
-
-def _csv(
-    columns: dict[str, Coded], matrices: list[tuple[list[str], Floats]], last: dict[str, Coded]
-) -> bytes:
-    names = [*columns, *(name for names, _ in matrices for name in names), *last]
-    texts = [
-        (np.array([*map(_cell, coded.levels), b""], dtype=object), coded.codes)
-        for coded in (columns | last).values()
-    ]
-    lines = [b",".join(map(_cell, names))]
+    lines = [b",".join(_cell(name, escape) for name in names)]
     step = max(1, BLOCK // len(names))
-    for start in range(0, len(columns["label"].codes), step):
-        rows = slice(start, start + step)
-        parts = [levels[codes[rows]].tolist() for levels, codes in texts]
-        parts[len(columns) : len(columns)] = (
-            write_small(matrix[rows])[2:-2].replace(b"null", b"").split(b"],[")
-            for _, matrix in matrices
-        )
-        lines.append(b"\n".join(map(b",".join, zip(*parts, strict=True))))
+    for start in range(0, rows, step):
+        span = slice(start, start + step)
+        cells = [
+            write_small(part.values[span])[2:-2].replace(b"null", b"").split(b"],[")
+            if isinstance(part, Matrix)
+            else texts[at][part[1].codes[span]].tolist()
+            for at, part in enumerate(columns)
+        ]
+        lines.append(b"\n".join(map(b",".join, zip(*cells, strict=True))))
     return b"\n".join([*lines, b""])
 
 
@@ -207,8 +205,8 @@ def escaped(text: str) -> str:
     return "'" + text if _FORMULA.match(text) else text
 
 
-def _cell(cell: Cell) -> bytes:
-    text = escaped(spelling(cell))
+def _cell(cell: Cell, escape: bool) -> bytes:
+    text = escaped(spelling(cell)) if escape else spelling(cell)
     if _NEEDS_QUOTES.search(text):
         text = '"' + text.replace('"', '""') + '"'
     return text.encode()

@@ -4,6 +4,7 @@ import re
 import struct
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pyarrow import types
 
+from decisor.engine.parallel import check_stop
 from decisor.errors import DecisorError, MalformedError
 from decisor.limits import Limits
 from decisor.table import Cell, Coded, Floats, Table
@@ -131,7 +133,7 @@ def readable(name: str) -> Iterator[None]:
         raise MalformedError(detail) from None
 
 
-def read(body: bytes, limits: Limits) -> Table:
+def read(body: bytes, limits: Limits, stop: Event | None) -> Table:
     buffer, is_file = pa.py_buffer(body), body.startswith(_FILE_MAGIC)
     with readable("Arrow IPC"):
         size = 0
@@ -141,10 +143,21 @@ def read(body: bytes, limits: Limits) -> Table:
         options = pa.ipc.IpcReadOptions(use_threads=False)
         reader = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(buffer, options=options)
         check_size(0, len(reader.schema), limits)
-        table = reader.read_all()
+        batches = []
+        for batch in record_batches(reader):
+            check_stop(stop)
+            batches.append(batch)
+        table = pa.Table.from_batches(batches, reader.schema)
         check_size(table.num_rows, table.num_columns, limits)
         table.validate(full=True)
         return ArrowTable(table)
+
+
+def record_batches(reader: Any) -> Iterator[Any]:
+    """The batches of a reader of either a file or a stream."""
+    if isinstance(reader, pa.ipc.RecordBatchFileReader):
+        return map(reader.get_batch, range(reader.num_record_batches))
+    return (batch for batch in reader)
 
 
 # pyarrow cannot tell a batch's size without decompressing it, so the next functions read it from

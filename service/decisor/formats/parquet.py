@@ -1,10 +1,12 @@
 """Parquet. Its compression is so strong that sizes are checked before and while reading."""
 
+from threading import Event
 from typing import Any
 
 import pyarrow as pa
 from pyarrow import parquet
 
+from decisor.engine.parallel import check_stop
 from decisor.formats.arrow import ArrowTable, is_number_list, readable
 from decisor.limits import Limits
 from decisor.table import Table
@@ -16,7 +18,7 @@ _UNREAD = pa.scalar({}, pa.struct([]))
 _INSIDE = "bytes inside the Parquet file"
 
 
-def read(body: bytes, limits: Limits) -> Table:
+def read(body: bytes, limits: Limits, stop: Event | None) -> Table:
     with readable("Parquet"):
         about = parquet.read_metadata(pa.BufferReader(body))
         check_size(about.num_rows, about.num_columns, limits)
@@ -35,10 +37,10 @@ def read(body: bytes, limits: Limits) -> Table:
         # encodings where pyarrow cannot do that, a few rows are read at a time instead.
         texts = [at for at, column in enumerate(columns) if column.physical_type == "BYTE_ARRAY"]
         try:
-            return _read_rows(body, texts, None, limits)
+            return _read_rows(body, texts, None, limits, stop)
         except OSError:
             step = min(_BATCH_ROWS, 8 * limits.body_bytes // max([1, *sizes]))
-            return _read_rows(body, [], max(1, step), limits)
+            return _read_rows(body, [], max(1, step), limits, stop)
 
 
 def _is_in_number_list(column: Any) -> bool:
@@ -58,7 +60,9 @@ def _count_values(body: bytes, columns: list[int]) -> int:
     return sum(abs(group.column(at).num_values) for group in about for at in columns)
 
 
-def _read_rows(body: bytes, coded: list[int], step: int | None, limits: Limits) -> Table:
+def _read_rows(
+    body: bytes, coded: list[int], step: int | None, limits: Limits, stop: Event | None
+) -> Table:
     """Read `step` rows at a time, or else whole row groups, which each have one dictionary."""
     file = parquet.ParquetFile(pa.BufferReader(body), read_dictionary=coded)
     schema = file.schema_arrow
@@ -68,6 +72,7 @@ def _read_rows(body: bytes, coded: list[int], step: int | None, limits: Limits) 
     groups = (file.read_row_group(index, **options) for index in range(file.num_row_groups))
     parts, rows, size = [flat.empty_table()], 0, 0
     for part in map(pa.table, file.iter_batches(step, **options)) if step else groups:
+        check_stop(stop)
         rows, size = rows + part.num_rows, size + part.get_total_buffer_size()
         check_size(rows, len(schema), limits)
         limits.check("body_bytes", size, _INSIDE)

@@ -1,31 +1,38 @@
 """A request's body as a table, whatever its format."""
 
 import re
+from collections.abc import Sequence
 from threading import Event
 from typing import Any, NamedTuple
 
 from decisor.errors import InvalidError, MalformedError, UnsupportedError, excerpt
-from decisor.formats import charset, delimited, json_samples, npy
+from decisor.formats import charset, delimited, json_lines, json_samples, npy
 from decisor.formats.compression import inflate
 from decisor.formats.delimited import Hints
 from decisor.formats.json_writer import write_json
 from decisor.limits import NO_LIMITS, Limits
 from decisor.table import Table
 
-READER_OPTIONS = ("header", "delimiter", "decimal", "encoding", "sheet", "first_line")
+READER_OPTIONS = ("header", "delimiter", "decimal", "encoding", "sheet", "footer", "first_line")
 
 _MAGIC = {
     npy.MAGIC: "npy",
     b"PAR1\x15": "parquet",
     b"ARROW1\0\0": "arrow",
     b"\xff\xff\xff\xff": "arrow",
-    b"PK\x03\x04": "xlsx",
+    b"PK\x03\x04": "zip",
+    b"PK\x05\x06": "zip",
     b"\xd0\xcf\x11\xe0": "xlsx",
     b"\x1f\x8b": "gzip",
 }
 _MEDIA = {
     "application/json": "json",
     "text/json": "json",
+    json_lines.MEDIA_TYPE: "lines",
+    **dict.fromkeys(("application/ndjson", "application/jsonl", "application/x-jsonl"), "lines"),
+    **dict.fromkeys(("application/jsonlines", "application/x-jsonlines"), "lines"),
+    "application/zip": "zip",
+    "application/x-zip-compressed": "zip",
     "text/csv": "csv",
     "application/csv": "csv",
     "text/tab-separated-values": "csv",
@@ -36,9 +43,10 @@ _MEDIA = {
     "application/vnd.apache.parquet": "parquet",
     "application/x-parquet": "parquet",
     "application/parquet": "parquet",
-    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": "xlsx",
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": "zip",
     "multipart/form-data": "multipart",
 }
+_MOST_LAYERS = 3  # a workbook in a zip file, gzipped
 _CURL = "application/x-www-form-urlencoded"
 # These say nothing of the format. Windows calls any .csv file vnd.ms-excel.
 _VAGUE = (
@@ -62,15 +70,21 @@ def read_samples(
     limits: Limits = NO_LIMITS,
     stop: Event | None = None,
     on_error: str | None = None,
+    wanted: Sequence[str] = (),
     **options: Any,
 ) -> Payload:
     """`options` are those of READER_OPTIONS. Setting `stop` ends the reading early.
 
+    `wanted` names the columns that will be used, which picks out a sheet or a header of numbers.
     If `on_error` is `undecided`, here or in the body, rows of the wrong length are kept and listed.
     """
     if content_type == "application/json" and body[:1] == b"{":
-        return Payload(*json_samples.read(body, limits, stop, on_error == "undecided"))
-    options["keep_ragged"] = on_error == "undecided"
+        try:
+            return Payload(*json_samples.read(body, limits, stop, on_error == "undecided"))
+        except MalformedError:
+            if not json_lines.is_lines(body):
+                raise
+    options |= {"keep_ragged": on_error == "undecided", "wanted": wanted}
     kind = format_of(body, content_type)
     if kind != "multipart":
         return _read(kind, body, content_type, limits, stop, options)
@@ -84,6 +98,8 @@ def read_samples(
             raise InvalidError(detail, code="invalid_option")
         options[name] = value
     options["keep_ragged"] |= fields.get("on_error") == "undecided"
+    if "label" in fields:
+        options["wanted"] = [*wanted, fields["label"]]
     table, members = _read(format_of(file, None), file, file_type, limits, stop, options)
     # An upload's fields are text, with JSON for what is structured.
     as_text = {k: v if isinstance(v, str) else write_json(v).decode() for k, v in members.items()}
@@ -102,7 +118,8 @@ def format_of(body: bytes, content_type: str | None) -> str:
     if media not in _VAGUE:
         raise UnsupportedError(
             f"Content-Type {excerpt(media)} is not supported. Send application/json, text/csv, "
-            "application/x-npy, Arrow, Parquet or xlsx, as it is or as a multipart upload."
+            "application/x-ndjson, application/x-npy, Arrow, Parquet, xlsx or zip, as it is or as "
+            "a multipart upload."
         )
     if media == _CURL and body and not (b"\n" in body or b"\r" in body or _JSON.match(body)):
         raise MalformedError(
@@ -120,15 +137,21 @@ def _read(
     stop: Event | None,
     options: dict[str, Any],
 ) -> Payload:
-    if kind == "gzip":
-        body = inflate(body, "gzip", limits)
-        kind = format_of(body, None)
+    for layer in range(_MOST_LAYERS + 1):
+        if kind not in ("gzip", "zip"):
+            break
+        if layer == _MOST_LAYERS:
+            raise UnsupportedError("The file is compressed many times over. Unpack it.")
+        from decisor.formats import zipped
+
+        inner = inflate(body, "gzip", limits) if kind == "gzip" else zipped.unpack(body, limits)
+        body, kind = (body, "xlsx") if inner is None else (inner, format_of(inner, None))
     if kind == "npy":
         return Payload(npy.read(body, limits), {})
     if kind in ("arrow", "parquet"):
         from decisor.formats import arrow, parquet
 
-        return Payload((arrow if kind == "arrow" else parquet).read(body, limits), {})
+        return Payload((arrow if kind == "arrow" else parquet).read(body, limits, stop), {})
     given = {name: value for name, value in options.items() if value is not None}
     sheet, encoding = given.pop("sheet", None), given.pop("encoding", None)
     if kind == "xlsx":
@@ -137,20 +160,22 @@ def _read(
         return Payload(xlsx.read(body, limits, Hints(**given), sheet, stop), {})
     if not encoding and content_type and (declared := _CHARSET.search(content_type)):
         encoding = declared[1]
-    if kind == "json":
-        is_utf8 = not encoding or encoding.lower() == "utf-8"  # which the decoder itself checks
-        text = body if is_utf8 else charset.to_utf8(body, encoding)
-        return Payload(*json_samples.read(text, limits, stop, given["keep_ragged"]))
-    text = charset.to_utf8(body, encoding)
-    return Payload(delimited.read(text, limits, Hints(**given), stop), {})
+    is_utf8 = not encoding or encoding.lower() == "utf-8"  # which the JSON decoder itself checks
+    if kind != "json" or not is_utf8 or body.startswith(charset.MARKS):
+        body = charset.to_utf8(body, encoding)
+    if kind == "csv":
+        return Payload(delimited.read(body, limits, Hints(**given), stop), {})
+    if kind == "lines" or json_lines.is_lines(body):
+        return Payload(json_lines.read(body, limits, Hints(**given), stop), {})
+    return Payload(*json_samples.read(body, limits, stop, given["keep_ragged"]))
 
 
 def _typed_option(name: str, text: str) -> Any:
-    if name == "header" and text.lower() in ("true", "false"):
+    if name in ("header", "footer") and text.lower() in ("true", "false"):
         return text.lower() == "true"
     if name == "first_line" and re.fullmatch("[1-9][0-9]{0,15}", text):
         return int(text)
-    if name in ("header", "first_line"):
-        wanted = "true or false" if name == "header" else "a line number"
+    if name in ("header", "footer", "first_line"):
+        wanted = "a line number" if name == "first_line" else "true or false"
         raise InvalidError(f"{name} must be {wanted}, not {excerpt(text)}.", code="invalid_option")
     return text

@@ -8,10 +8,11 @@ import io
 import json
 import re
 import sys
+import unicodedata
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 from typing import Any
 from xml.etree import ElementTree
 
@@ -24,6 +25,8 @@ from python_calamine import (
 )
 
 _TOO_LARGE = 2
+_TOP_ROWS = 30  # searched for the wanted names
+_LABELS = frozenset({"label", "class", "target"})
 _UNSAVED = "#UNSAVED!"  # stands for a formula that has no saved value
 # A cell with a formula and no value. An empty value is a result only in a cell of type "str".
 _FORMULA_ALONE = re.compile(
@@ -50,12 +53,7 @@ def main() -> None:
     else:
         chosen = [name for name in names if name.casefold() == wanted.casefold()]
         chosen += [name for number, name in enumerate(names, 1) if str(number) == wanted]
-    found = None
-    for sheet in map(book.get_sheet_by_name, chosen):
-        if sheet.height > 1 and sheet.width > 1:  # a table, and not a cover with a few lines on it
-            found = sheet
-            break
-        found = found or (sheet if sheet.height else None)
+    found = _choose(map(book.get_sheet_by_name, chosen), set(map(_fold, order["wanted"])))
 
     sys.stdout.reconfigure(encoding="utf-8", errors="replace", newline="")  # type: ignore[union-attr]
     unsaved = _unsaved(body, found.name) if found else {}
@@ -78,6 +76,37 @@ def main() -> None:
         size += writer.writerow(cells)
         if size > order["bytes"]:
             sys.exit(_TOO_LARGE)
+
+
+def _choose(sheets: Iterable[Any], wanted: set[str]) -> Any:
+    """The first of the sheets that fit best. With no names to look for, a label column is sought.
+
+    A cover that describes the columns has their names too, but one below the other.
+    """
+    best, most = None, (0, 0, False)
+    for sheet in sheets:
+        if not sheet.height:
+            continue
+        rows = (row for row in sheet.iter_rows() if any(cell != "" for cell in row))
+        top = [{_fold(cell) for cell in row} - {""} for row in islice(rows, _TOP_ROWS)] or [set()]
+        widest = max(map(len, top))
+        header = next((row for row in top if 2 * len(row) > widest), set())
+        found = [min(len(row & (wanted or _LABELS)), len(wanted) or 1) for row in (header, *top)]
+        is_table = sheet.height > 1 and sheet.width > 1
+        fit = found[0], max(found), is_table
+        # One name may be on a cover by chance, so then a far longer sheet wins a tie.
+        is_far_longer = max(found) == 1 and best is not None and sheet.height > 5 * best.height
+        if best is None or fit > most or (fit == most and is_far_longer):
+            best, most = sheet, fit
+        if found[0] == (len(wanted) or 1) and (len(wanted) > 1 or sheet.height > _TOP_ROWS):
+            break
+    return best
+
+
+def _fold(cell: Any) -> str:
+    """A heading without its case, stray spaces and underscores, as columns are matched."""
+    text = unicodedata.normalize("NFKC", _text(cell, ".")).replace("_", " ")
+    return " ".join(text.casefold().split())
 
 
 def _unsaved(body: bytes, name: str) -> dict[int, list[int]]:

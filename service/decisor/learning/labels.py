@@ -81,5 +81,6 @@ def _default_column(table: Table, model: Document | None) -> int:
     if len(usual) != 1:
         names = [table.names[column] for column in usual] or table.names
         ending = f" The last is {excerpt(names[-1])}." if len(names) > 12 else ""
+        ending += table.hint
         refuse_option("label", f"Say which column is the label: one of {listing(names)}.{ending}")
     return usual[0]

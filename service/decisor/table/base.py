@@ -55,7 +55,9 @@ class Table(ABC):
     decimal: str | None = None  # the decimal mark that the request gave
     notes: Sequence[str] = ()  # every guess made in reading
     lines: Sequence[int] | Indices | None = None  # each row's line, in a file that has lines
-    skipped: Sequence[int] | Indices = ()  # a file's blank lines, up to its last row
+    skipped: Sequence[int] | Indices = ()  # a file's blank lines, and then those of its footer
+    footer: Sequence[int] = ()  # the lines of totals and footnotes under a table
+    hint = ""  # added to an error about a missing column: where else it may be
     ragged: Mapping[int, str] = {}  # rows of the wrong shape that were kept, and what is wrong
     at = "/samples"  # the JSON pointer to the rows
 
@@ -150,6 +152,10 @@ class Table(ABC):
         """The mark that was given, or the only one that these columns' first rows prove."""
         return self.decimal
 
+    def decimal_marks_used(self) -> str:
+        """For part of a text file, the marks that its numbers were read with, in words."""
+        return ""
+
     def is_nested(self, column: int) -> bool:
         """Whether a column holds lists or structs, which `numbers` and `cells` refuse."""
         return False
@@ -222,7 +228,9 @@ class Table(ABC):
             return column
         else:
             known = f"The columns are {listing(self.names)}."
-        raise InvalidError(f"There is no column {excerpt(name)}. {known}", code="invalid_samples")
+        raise InvalidError(
+            f"There is no column {excerpt(name)}. {known}{self.hint}", code="invalid_samples"
+        )
 
     def match(
         self, names: Sequence[str], classes: Sequence[Cell] = (), label: int | None = None
@@ -318,7 +326,8 @@ class Table(ABC):
         holder, held = ("column", "The columns") if self.is_file else ("record", "The keys")
         raise InvalidError(
             f"No {holder} has the feature{'s' * (len(absent) > 1)} {listing(absent)}. "
-            f"{held} are {listing(names) or 'none'}. Add what is missing, or rename to match.",
+            f"{held} are {listing(names) or 'none'}. Add what is missing, or rename to match."
+            + self.hint,
             code="invalid_samples",
             errors=(self.fault(0, None, d) if self.rows else Fault(detail=d) for d in details),
         )
@@ -351,7 +360,7 @@ class Table(ABC):
         given, beside = (width, "") if label is None else (width - 1, " beside the label")
         hint = "Add a header that names the columns" if self.is_text else "Send one value for each"
         detail = f"it has {given:,} value{'s' * (given != 1)}{beside}, but the model takes"
-        raise self.refuse(0, None, f"{detail} {count:,}: {listing(features)}. {hint}.")
+        raise self.refuse(0, None, f"{detail} {count:,}: {listing(features)}. {hint}.{self.hint}")
 
     def _tidy(self, cell: Cell) -> Cell:
         return tidy(cell) if self.is_text and isinstance(cell, str) else cell

@@ -12,10 +12,10 @@ from decisor.api.query import invalid_option, refuse_unknown, validate
 from decisor.api.responses import Response
 from decisor.api.routing import Route
 from decisor.api.schemas import Classified, Samples, VersionOption, check_subject
-from decisor.classifier import Options, parse_options
+from decisor.classifier import Classifier, Options, parse_options
 from decisor.errors import excerpt
 from decisor.formats import write_answer
-from decisor.formats.answers import ARROW, CSV, JSON, negotiate
+from decisor.formats.answers import ARROW, CSV, JSON, XLSX, negotiate
 from decisor.operations.classify import classify
 from decisor.operations.scheduler import LOOP_BYTES, is_large_answer
 
@@ -26,7 +26,13 @@ class Target(BaseModel):
     model: str | None = Field(None, description="The model's name, unless the path gives it.")
     version: VersionOption = None
     keep: list[str] = Field(
-        [], fail_fast=True, description="Input columns to copy into a CSV or Arrow answer."
+        [], fail_fast=True, description="Input columns to copy into the answer."
+    )
+    top: int | None = Field(
+        None, ge=1, le=10**6, description="List so many of each row's most probable classes."
+    )
+    escape: bool = Field(
+        True, description="In CSV, put ' before text that a spreadsheet would run as a formula."
     )
 
 
@@ -59,7 +65,7 @@ route = partial(
     body=ClassifyRequest,
     csv_example="x1,x2\n6,5\n3,4\n",
     answer=Classified,
-    answer_media=(CSV, ARROW),
+    answer_media=(CSV, ARROW, XLSX),
 )
 
 
@@ -78,7 +84,7 @@ async def classify_by_option(call: Call) -> Response:
 @route("POST /models/{name}/classify", "Classify a batch", example=_EXAMPLE)
 async def classify_with_model(call: Call, name: str) -> Response:
     """A row that the rule leaves open is listed in `undecided`, and never fails the batch."""
-    table, fields = await call.payload()
+    table, fields = await call.payload(model=name or call.query.get("model", ""))
     subject = check_subject(fields.pop("subject")) if "subject" in fields else None
     ids = fields.pop("ids", None)
     if fields and call.body_bytes > LOOP_BYTES:  # the options may be the large part
@@ -88,17 +94,32 @@ async def classify_with_model(call: Call, name: str) -> Response:
     served = await call.model(name, target.version)
     if served.state.trial and target.version is None:
         served = await call.enter_trial(served, table, subject)
+    only_top = target.top is not None and "probabilities" not in options.include
+    if only_top:
+        options = _with_probabilities(served.classifier, options)
     result = await classify(call, served, table, options, ids)
     accept = call.header("accept")
     answer = result, served.name, served.version, accept, table, target.keep, call.service.limits
+    write = partial(
+        write_answer, *answer, call.ids, top=target.top, only_top=only_top, escape=target.escape
+    )
     if target.keep or is_large_answer(result, table) or negotiate(accept) not in (JSON, CSV):
-        body, media = await call.compute(write_answer, *answer, call.ids)
+        body, media = await call.compute(write)
     else:
-        body, media = write_answer(*answer, call.ids)
+        body, media = write()
     headers = {"decisor-version": str(served.version)}  # a CSV answer has no other place for these
     if len(table.skipped):
         headers["decisor-skipped"] = str(len(table.skipped))
+    if marks := table.decimal_marks_used():
+        headers["decisor-decimal"] = marks
     return Response(body, media, headers)
+
+
+def _with_probabilities(classifier: Classifier, options: Options) -> Options:
+    if not classifier.has_probabilities:
+        detail = "top needs probabilities, which this model does not give. Use include=scores."
+        raise invalid_option("top", detail)
+    return options.model_copy(update={"include": (*options.include, "probabilities")})
 
 
 def _parse_with_cache(in_path: str, fields: dict[str, Any]) -> tuple[str, Target, Options]:

@@ -60,7 +60,7 @@ class Compared(Shape):
 )
 async def compare_versions(call: Call, name: str) -> Response:
     """The rows on which they differ and, if the rows are labelled, the figures of `evaluate`."""
-    table, fields = await call.payload()
+    table, fields = await call.payload(model=name)
     refuse_unknown(CompareRequest, fields)
     labels = fields.pop("labels", None)
     asked = validate(CompareOptions, fields)

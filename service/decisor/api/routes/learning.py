@@ -117,7 +117,7 @@ async def fit_model(call: Call, name: str) -> Response:
 )
 async def evaluate_model(call: Call, name: str) -> Response:
     """`loss`, `priors`, `reject` and `resolve` apply to this request alone."""
-    rows, fields = await _labelled(call)
+    rows, fields = await _labelled(call, name)
     own = fields.keys() & EvaluationScope.model_fields
     scope = validate(EvaluationScope, {key: fields.pop(key) for key in sorted(own)})
     options = parse_options(fields)
@@ -139,15 +139,15 @@ async def evaluate_model(call: Call, name: str) -> Response:
 )
 async def add_examples(call: Call, name: str) -> Response:
     """In your own units. New classes and categories are welcome, and no concurrent row is lost."""
-    rows, fields = await _labelled(call)
+    rows, fields = await _labelled(call, name)
     asked = validate(ExamplesOptions, fields)
     options = call.write_options(asked.live)
     written, added = await learn.add_examples(call, name, rows, asked.label, asked.version, options)
     return written_response(written, rows=added.rows, notes=added.notes)
 
 
-async def _labelled(call: Call) -> tuple[learn.LabelledRows, dict[str, Any]]:
+async def _labelled(call: Call, model: str = "") -> tuple[learn.LabelledRows, dict[str, Any]]:
     """The labelled rows, and the request's options."""
-    table, fields = await call.payload()
+    table, fields = await call.payload(model=model)
     refuse_unknown(call.route.body, fields)
     return learn.LabelledRows(table, fields.pop("labels", None)), fields

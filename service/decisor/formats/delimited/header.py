@@ -8,13 +8,19 @@ from decisor.errors import InvalidError
 from decisor.formats.delimited.delimiter import lower
 from decisor.formats.delimited.rows import Row, bad_line, filled
 from decisor.table import numerals
+from decisor.table.matching import fold
 
 _NAMES = frozenset({"label", "class", "target", "id"})
 _NEAR_NUMBER = re.compile(r"\s*[-+]?[.,]?\d")
 
 
-def locate(rows: list[Row], length: int, given: bool | None) -> tuple[int, bool]:
-    """The index of the table's first row, and whether it is a header. `length` is a usual row's."""
+def locate(
+    rows: list[Row], length: int, given: bool | None, wanted: Sequence[str]
+) -> tuple[int, bool]:
+    """The index of the table's first row, and whether it is a header.
+
+    `length` is that of a usual row. A row that holds all the `wanted` names is a header.
+    """
     padded = [[*row.cells[:length], *[""] * (length - len(row.cells))] for row in lower(rows)]
     columns = list(zip(*padded, strict=True))
     numeric = [column for column, cells in enumerate(columns) if _is_numeric(cells)]
@@ -27,6 +33,8 @@ def locate(rows: list[Row], length: int, given: bool | None) -> tuple[int, bool]
         header = _best_header(rows, numeric, used)
         if header is not None:
             return header, True
+    if given is None and wanted and set(map(fold, rows[top].cells)).issuperset(map(fold, wanted)):
+        return top, True
     if given or (given is None and _is_header(rows[top], rows[top + 1 :], numeric)):
         return top, True
     # With no header below it, a line is skipped only if it is clearly not a row.
@@ -122,6 +130,9 @@ def _is_header(row: Row, below: list[Row], numeric: Sequence[int]) -> bool:
     numbers, words = _kinds(row, numeric)
     if recurring or (words and all(map(_NEAR_NUMBER.match, words))):
         return False
+    has_name = numbers < len(filled(cells))
+    if has_name and _are_headings(row, below, numeric):
+        return True
     if words:
         if len(words) > numbers:
             return True
@@ -141,6 +152,33 @@ def _is_header(row: Row, below: list[Row], numeric: Sequence[int]) -> bool:
     if is_series and len(below) > 4 and len(series) < len(filled(cells)):
         raise _unsure(row)
     return False
+
+
+def _are_headings(row: Row, below: list[Row], numeric: Sequence[int]) -> bool:
+    """Whether a row's numbers are in order and mostly far from those below, as wavelengths are.
+
+    Its words must stand above numbers or categories. Above names, one more name proves nothing.
+    """
+    rows = [other.cells for other in below if len(other.cells) >= len(row.cells)]
+    series, far = [], 0
+    for column, cell in enumerate(row.cells if len(rows) > 4 else ()):
+        cells = [each[column] for each in rows]
+        value = _value(cell)
+        if value is None:
+            is_word = not numerals.is_missing(cell)
+            if is_word and column not in numeric and 2 * len(set(cells)) > len(cells):
+                return False
+        elif values := [each for each in map(_value, cells) if each is not None]:
+            low, high = min(values), max(values)
+            series.append(value)
+            far += not 2 * low - high <= value <= 2 * high - low
+    is_ordered = len({left < right for left, right in pairwise(series)}) == 1
+    return is_ordered and len(set(series)) == len(series) and 2 * far > len(series)
+
+
+def _value(cell: str) -> float | None:
+    value = numerals.parse(cell, ".")
+    return numerals.parse(cell, ",") if value is None else value
 
 
 def _unsure(row: Row) -> InvalidError:

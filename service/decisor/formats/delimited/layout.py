@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from decisor.errors import InvalidError, MalformedError, excerpt
+from decisor.errors import InvalidError, MalformedError, UnsupportedError, excerpt
 from decisor.formats.delimited import delimiter as delimiters
 from decisor.formats.delimited import header as headers
 from decisor.formats.delimited.rows import Row, extent, offset_of
@@ -18,6 +18,14 @@ _SEP_LINE = re.compile(rb'"?sep=([^\n"])"?[,;\t]*\n', re.IGNORECASE)
 _NAME = rb"[A-Za-z_][- A-Za-z0-9_.()/%]{0,200}+"
 _OBVIOUS = re.compile(rb"(?:(%b(?:,%b){1,9999}+)\n)?+([^\n]{1,200000}+)" % (_NAME, _NAME))
 _NUMBERS = re.compile(rb"-?[0-9][0-9.eE+-]*+(?:,-?[0-9][0-9.eE+-]*+)*+")
+_OTHER_FORMATS = {
+    "ARFF": re.compile(rb"(?:\s*+%[^\n]*+)*+\s*+@relation\s", re.IGNORECASE),
+    # Cells such as 10:30 are times of day.
+    "libsvm": re.compile(
+        rb"(?:#[^\n]*+\n)*+(?![^\n:]*+(?::\d\d(?: \d\d?)?)++(?:\n|\Z))"
+        rb"[-+]?\d[\d.,]*+(?:[ \t]+(?:\d+|qid):[-+.\deE]++)++[ \t]*+(?:[#\n]|\Z)"
+    ),
+}
 _NO_HEADER = "The file has no header, so its columns are called x1, x2 and so on."
 _MARKS = {".": ".", ",": ",", "point": ".", "comma": ","}
 
@@ -29,6 +37,8 @@ class Hints(NamedTuple):
     delimiter: str | None = None
     decimal: str | None = None
     first_line: int = 1  # the number of the first line, where a file is sent in parts
+    footer: bool | None = None  # whether the last lines are totals or footnotes
+    wanted: Sequence[str] = ()  # the names of the columns that the request will use
     keep_ragged: bool = False  # list rows of the wrong length, instead of refusing them
 
 
@@ -72,7 +82,8 @@ def obvious_layout(text: bytes, hints: Hints) -> Layout | None:
         return None
     names = [name.strip() for name in header.split(",")] if header else None
     if names is None:
-        if text.startswith(b"0,1,") or not _NUMBERS.fullmatch(found[2]):
+        is_wanted = hints.wanted and hints.wanted[0] in row
+        if is_wanted or text.startswith(b"0,1,") or not _NUMBERS.fullmatch(found[2]):
             return None
     else:
         # Two names over two numbers leave no doubt that the first line is the header.
@@ -97,6 +108,12 @@ def given_mark(hints: Hints) -> str | None:
 def find_layout(text: bytes, limits: Limits, hints: Hints) -> Layout:
     """`text` is UTF-8 with \\n for line ends."""
     decimal = given_mark(hints)
+    for name, start_of_file in _OTHER_FORMATS.items():
+        if not hints.delimiter and start_of_file.match(text):
+            raise UnsupportedError(
+                f"The file is in the {name} format, which is not read. Convert it to CSV, with a "
+                "header that names the columns."
+            )
     told = _SEP_LINE.match(text)
     delimiter = hints.delimiter or (told and told[1].decode())
     if delimiter:
@@ -110,7 +127,7 @@ def find_layout(text: bytes, limits: Limits, hints: Hints) -> Layout:
 
     length = delimiters.usual_length(rows)
     check_size(0, length, limits)
-    at, has_header = headers.locate(rows, length, hints.header)
+    at, has_header = headers.locate(rows, length, hints.header, hints.wanted)
     first, data = rows[at], rows[at + has_header :]
     names, numbered, width = None, False, length
     if has_header:

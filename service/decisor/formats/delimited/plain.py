@@ -130,6 +130,7 @@ class PlainTable(TextTable):
         return self.unchecked(columns) if is_inner else super().numbers(columns)
 
     def unchecked(self, columns: Sequence[int]) -> Floats:
+        self._used.append(columns)
         inner = self._inner
         if columns == inner:
             self._noted(self._source.decimal)

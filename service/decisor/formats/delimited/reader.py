@@ -1,6 +1,5 @@
 """A text file as a table, by the quickest reader that is sure to get it right."""
 
-import re
 import sys
 from array import array
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ import numpy as np
 
 from decisor.errors import AbandonedError, counted
 from decisor.formats import charset, json_numbers
-from decisor.formats.delimited import plain
+from decisor.formats.delimited import footer, plain
 from decisor.formats.delimited.layout import Hints, Layout, find_layout, obvious_layout
 from decisor.formats.delimited.rows import bad_line, extent, filled, is_blank, walk
 from decisor.formats.delimited.text_table import TextTable
@@ -19,7 +18,6 @@ from decisor.table.objects import check_size
 
 SMALL = 2**15  # up to this many bytes, Python is quicker than Arrow
 _SPARE_LINES = 1_000  # for titles and blank lines
-_TOTAL = re.compile(rb'"?((?:grand )?totals?):?"?[,;\t|]', re.IGNORECASE)
 _BATCH_CELLS = 2**17
 
 
@@ -29,11 +27,38 @@ def read(text: bytes, limits: Limits, hints: Hints, stop: Event | None = None) -
         raise charset.undecodable("utf-8", 1 + text.count(b"\n", 0, text.find(b"\0")))
     if b"\r" in text:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    end = len(text.rstrip(b"\n")) if text.endswith(b"\n\n") else len(text) - text.endswith(b"\n")
-    lines = json_numbers.count(text, b"\n", 0, end) + 1
+    end, lines = _extent(text)
     if lines > limits.rows + _SPARE_LINES:
         limits.check("rows", lines, "lines", "Send them in several requests")
 
+    def read_above(top: bytes) -> TextTable:
+        return _read_rows(top, *_extent(top), None, limits, hints, stop)
+
+    table = layout = None
+    if lines > 2 and hints.footer is not False and footer.may_have_footer(text, end):
+        layout = find_layout(text, limits, hints)
+        table = footer.without_footer(text, layout, hints, read_above)
+    table = table or _read_rows(text, end, lines, layout, limits, hints, stop)
+    if hints.first_line > 1 or hints.footer is False:
+        table.is_part, table.has_point = True, text.find(b".", table.layout.start) >= 0
+    return table
+
+
+def _extent(text: bytes) -> tuple[int, int]:
+    """Where the text ends without its last line ends, and how many lines it has."""
+    end = len(text.rstrip(b"\n")) if text.endswith(b"\n\n") else len(text) - text.endswith(b"\n")
+    return end, json_numbers.count(text, b"\n", 0, end) + 1
+
+
+def _read_rows(
+    text: bytes,
+    end: int,
+    lines: int,
+    layout: Layout | None,
+    limits: Limits,
+    hints: Hints,
+    stop: Event | None,
+) -> TextTable:
     def read_plain(layout: Layout) -> TextTable | None:
         return plain.read(text, end, below(layout), layout, limits, lambda: read_general(layout))
 
@@ -46,15 +71,12 @@ def read(text: bytes, limits: Limits, hints: Hints, stop: Event | None = None) -
             check_size(count, layout.width, limits)
         return count
 
-    obvious = obvious_layout(text, hints)
+    obvious = None if layout else obvious_layout(text, hints)
     table = read_plain(obvious) if obvious else None
     if table is None:
-        layout = find_layout(text, limits, hints)
+        layout = layout or find_layout(text, limits, hints)
         tried = obvious and (obvious.start, obvious.delimiter) == (layout.start, layout.delimiter)
         table = (None if tried else read_plain(layout)) or read_general(layout)
-    total = _TOTAL.match(text, text.rfind(b"\n", 0, end) + 1)
-    if total and table.rows > 2 and text.find(total[1], table.layout.start, total.start()) < 0:
-        raise bad_line(int(table.lines[-1]), "this is a row of totals, not a sample. Remove it.")
     return table
 
 

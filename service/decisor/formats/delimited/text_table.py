@@ -23,6 +23,7 @@ class TextTable(Table):
 
     is_text = is_file = True
     lines: Sequence[int] | Indices
+    is_part = has_point = False  # whether it is part of a longer file, and then if it has any point
     unusable: Mapping[str, str] = {}  # cells that are refused in any column that is used, and why
 
     def __init__(self, layout: Layout, lines: Sequence[int] | Indices, columns: Sequence[Any] = ()):
@@ -30,6 +31,8 @@ class TextTable(Table):
         self.rows, self.width = len(lines), layout.width
         self.names, self.notes = layout.names, layout.notes
         self.decimal = layout.decimal
+        self._marks: dict[int, str | None] = {}  # of the columns that `_parse` has read
+        self._used: list[Sequence[int]] = []  # the columns that were read as numbers
 
     def texts(self, column: int) -> Coded:
         """A column's cells, with the levels in the order that they first appear in."""
@@ -83,6 +86,7 @@ class TextTable(Table):
             self.width, self.padding = last, self.padding + 1
 
     def unchecked(self, columns: Sequence[int]) -> Floats:
+        self._used.append(columns)
         matrix = np.empty((self.rows, len(columns)), order="F")
         mark = self._noted(self.layout.plain_mark(columns))
         shared = cache(lambda: self.layout.proven_mark(columns))
@@ -105,6 +109,20 @@ class TextTable(Table):
         )
         return bool(np.count_nonzero(kinds == 1) >= np.count_nonzero(kinds == 0))
 
+    def decimal_marks_used(self) -> str:
+        if not self.is_part or self.decimal:
+            return ""
+        marks = set(self._marks.values())
+        plain = sorted(set().union(*self._used) - self._marks.keys())
+        if self.layout.delimiter != ",":  # between commas, a plain 1.234 is never in doubt
+            cells = (cell for column in plain for cell in self.texts(column).levels)
+            proven = self.layout.proven_mark(plain)
+            has_point = not proven and self.has_point and any("." in str(cell) for cell in cells)
+            marks.add("." if has_point else proven)
+        return " and ".join(
+            name for mark, name in ((".", "point"), (",", "comma")) if mark in marks
+        )
+
     def _noted(self, mark: str | None) -> str | None:
         if mark == "," and not self.layout.decimal:
             self.note("Numbers were read with a decimal comma.")
@@ -123,6 +141,9 @@ class TextTable(Table):
         if self.layout.delimiter == "," and shared == "," and any("." in cell for cell in cells):
             shared = None  # between commas, 1.234 is a fraction whatever other columns hold
         mark = self._noted(own or shared) or "."
+        is_marked = any(numerals.is_number(cell) for cell in cells if "." in cell or "," in cell)
+        is_plain = self.layout.delimiter == "," and not any("," in cell for cell in cells)
+        self._marks[column] = mark if is_marked and not is_plain else None
         # `doubtful` holds the signs for which a cell such as 1,234 or 1.234 is refused.
         if own or shared:
             # Among short fractions, 1,234 is as likely the wrong mark as a thousand.
