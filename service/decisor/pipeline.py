@@ -37,7 +37,9 @@ class Pipeline:
     def takes_shortcut(self, policy: Policy) -> bool:
         """Whether `shortcut` applies: the numbers need no encoding, and only the winner matters."""
         is_offered = type(self.scorer).clear_winner is not Scorer.clear_winner
-        is_plain = self.encoder.all_numbers and not self.encoder.standardises
+        encoder = self.encoder
+        is_plain = encoder.all_numbers and encoder.width == len(encoder.names)
+        is_plain = is_plain and not encoder.standardises
         return is_offered and is_plain and not (policy.rejects or policy.requested.numbers)
 
     def shortcut(self, row: NDArray[np.floating]) -> Result | None:

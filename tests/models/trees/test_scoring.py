@@ -176,3 +176,10 @@ def test_one_row_of_an_array_gets_the_answer_that_a_list_gets():
                 assert (result.filled, result.score) == (listed.filled, listed.score)
         with pytest.raises(InvalidError):
             model.classify(np.array([[0, np.inf]]))
+
+
+def test_one_row_of_an_array_is_still_encoded_where_a_number_has_an_indicator():
+    features = [{"name": "x", "fill": 0, "indicator": True}]
+    model = Classifier(document(stump(1, 0, [[1, 0], [0, 1]], categories=[[0]]), features=features))
+    assert [model.classify(np.array([[x]])).labels for x in (5.0, np.nan)] == [["a"], ["b"]]
+    assert not model._pipeline.takes_shortcut(model._defaults[True])
