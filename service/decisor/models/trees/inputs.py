@@ -34,8 +34,9 @@ def inputs_of(encoder: Encoder, integer_codes: Mapping[int, int]) -> list[Input]
             inputs.append(Input(name, at, next(numbers), False, integers))
         for size in feature.layout.coded:
             name, categories = feature.name, encoder.categories.get(feature.name)
-            if categories is None:  # a part of a feature, whose columns read `[sold.month=3]`
+            if categories is None:
+                # A part of a feature, whose columns read `[sold.month=3]` or `[x known]`
                 parts = [each[1:-1].rpartition("=") for each in islice(names, size)]
-                name, categories = parts[0][0], [part[2] for part in parts]
+                name, categories = parts[0][0] or f"{name}.state", [part[2] for part in parts]
             inputs.append(Input(name, at, next(codes), True, categories))
     return inputs
