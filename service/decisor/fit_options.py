@@ -42,6 +42,10 @@ class Tuning(TypedDict, total=False):
             "in place of a name fixes its categories, fill, center or scale.",
         ),
     ]
+    id: Annotated[
+        str | None,
+        Option("Id column", "It names each row, so that a knn model can show and delete examples."),
+    ]
     ignore: Annotated[Sequence[str] | None, Option("Ignore", "Columns to leave out.")]
     categorical: Annotated[
         Sequence[str] | None, Option("Categorical", "Columns whose numbers are only codes.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NotRequired, TypedDict, Unpack, cast
+from urllib.parse import quote
 
 from decisor.client.answers import Label, Report, Written
 from decisor.client.body import json_body
@@ -137,6 +138,24 @@ class ReleaseRoutes(Routes):
         body = whole(samples, _given({**options, **fields}))
         answer = await self._request("POST", _path(name, "compare"), body, repeatable=True)
         return cast(Comparison, decoded(answer))
+
+    @Route
+    async def delete_example(
+        self,
+        name: str,
+        example_id: str | int,
+        *,
+        purge: bool = False,
+        version: Version | None = None,
+        live: bool = True,
+        if_match: str | None = None,
+    ) -> ExampleDeleted:
+        """Make a version without a training row. `purge` deletes the versions that hold it."""
+        # Dots are escaped too, or the id `..` would be resolved as a step up the path.
+        path = _path(name, "examples", quote(str(example_id), safe="").replace(".", "%2E"))
+        query = {"purge": purge, "version": version, "live": live}
+        answer = await self._request("DELETE", path, query=query, headers={"If-Match": if_match})
+        return cast(ExampleDeleted, decoded(answer) | {"etag": answer.headers["etag"]})
 
     @Route
     async def events(self, name: str) -> list[dict[str, Any]]:

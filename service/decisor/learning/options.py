@@ -65,9 +65,6 @@ def _field(declared: Declaration) -> tuple[Any, Any]:
     return checked | None if default is None else checked, Field(default, **about)
 
 
-ID = "The column that names each row, so that a knn model can show and delete its examples."
-
-
 class Labelling(Schema):
     """Where the labels are, if they are not sent as `labels`."""
 
@@ -92,7 +89,6 @@ else:
 class FitOptions(_Declared):
     """A refit inherits `loss`, `reject`, `priors`, `resolve` and `description`. null clears one."""
 
-    id: Column | None = Field(None, description=ID)
     loss: Loss | None = Field(None, description=f"{LOSS} A matrix has the classes in sorted order.")
     priors: Priors | None = Field(
         None, description="Bayes methods, by class name or in sorted order. Default: frequencies."

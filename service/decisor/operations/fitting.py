@@ -124,6 +124,7 @@ def store_examples(
     table: Table,
     labels: Any,
     label: str | None,
+    id_name: str | None,
     version: Which,
     options: WriteOptions,
 ) -> tuple[Written, Addition]:
@@ -131,7 +132,7 @@ def store_examples(
     attempts = []
 
     def change(base: Document) -> dict[str, Any]:
-        attempts.append(add_examples(base, table, labels, label, catalog.limits))
+        attempts.append(add_examples(base, table, labels, label, catalog.limits, id_name))
         return attempts[-1].document
 
     return catalog.update(name, change, options, version, "examples"), attempts[-1]

@@ -57,9 +57,10 @@ async def add_examples(
     label: str | None,
     version: Which,
     options: WriteOptions,
+    id_name: str | None = None,
 ) -> tuple[Written, Addition]:
     written, added = await job.write(
-        name, store_examples, job.service.catalog, name, *rows, label, version, options
+        name, store_examples, job.service.catalog, name, *rows, label, id_name, version, options
     )
     job.rows = added.rows
     return written, added
