@@ -51,7 +51,9 @@ class Rows(Labels, Labelling):
 
 
 class ExamplesOptions(Scope, Staging):
-    pass
+    id: str | None = Field(
+        None, description="The column that names each row. Default: the fit's, if it is there."
+    )
 
 
 class ExamplesRequest(ExamplesOptions, Rows):
@@ -142,7 +144,9 @@ async def add_examples(call: Call, name: str) -> Response:
     rows, fields = await _labelled(call, name)
     asked = validate(ExamplesOptions, fields)
     options = call.write_options(asked.live)
-    written, added = await learn.add_examples(call, name, rows, asked.label, asked.version, options)
+    written, added = await learn.add_examples(
+        call, name, rows, asked.label, asked.version, options, asked.id
+    )
     return written_response(written, rows=added.rows, notes=added.notes)
 
 
