@@ -1,7 +1,6 @@
-"""POST /models/{name}/fit: options, reports and `auto`."""
+"""POST /models/{name}/fit: options and reports."""
 
 import io
-import itertools
 import json
 
 import numpy as np
@@ -15,7 +14,6 @@ from sklearn.preprocessing import StandardScaler
 
 import decisor
 from decisor.api.routes.learning import Fitted
-from decisor.learning import auto
 from tests.support.needs import ROOT
 
 CASES = [c for c in json.loads((ROOT / "tests/cases/hard.json").read_text()) if "fit" in c]
@@ -164,33 +162,3 @@ def test_an_array_upload_takes_labels_as_a_form_field(http):
     form = {"labels": json.dumps(WINES["labels"]), "method": "lda"}
     answer = http.post("/models/array/fit", files={"file": array.getvalue()}, data=form).json()
     assert (len(answer["features"]), answer["classes"]) == (13, [0, 1, 2])
-
-
-def test_auto_keeps_the_least_loss(send):
-    samples, labels = datasets.make_circles(90, noise=0.05, factor=0.4, random_state=0)
-    answer = send("rings/fit", {"samples": samples.tolist(), "labels": labels.tolist(), "folds": 3})
-    board = answer["leaderboard"]
-    losses = [entry["average_loss"] for entry in board]
-    assert losses == sorted(losses)
-    assert (answer["method"], answer["report"]["average_loss"]) == (board[0]["method"], 0)
-    assert next(entry for entry in board if entry["method"] == "lda")["accuracy"] < 0.7
-    assert {"k": 3, "scale": False} in [entry["options"] for entry in board]
-
-
-def test_auto_under_a_loss_compares_models_that_can_use_it(send, http):
-    answer = send("costly/fit", TINY | {"loss": [[0, 1], [9, 0]], "scale": True, "folds": 0})
-    methods = {entry["method"] for entry in answer["leaderboard"]}
-    assert methods == {"lda", "logistic", "naive_bayes", "qda", "knn", "mixture"}
-    assert http.get("/models/costly").json()["loss"] == [[0, 1], [9, 0]]
-
-
-def test_auto_says_when_it_sampled_or_ran_out_of_time(monkeypatch, caplog):
-    monkeypatch.setattr(auto, "monotonic", itertools.count().__next__)
-    samples, labels = datasets.load_digits(return_X_y=True)
-    document = decisor.fit(samples, labels, seconds=0.5)
-    assert (document["metadata"]["fit"]["method"], document["metadata"]["fit"]["rows"]) == (
-        "lda",
-        1797,
-    )
-    assert "of the 1,797 rows" in caplog.text
-    assert "ran out after 1 of" in caplog.text

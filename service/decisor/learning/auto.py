@@ -1,135 +1,239 @@
-"""`auto`: compare methods by cross-validated loss.
+"""`auto`: race the methods' candidates, then fit the winner on every row and calibrate it.
 
 The candidates, their order and the rows they are compared on follow from the input alone. The
 clock only matters if the budget runs out, and then a note says so.
 """
 
+import math
+from collections.abc import Callable
 from functools import partial
 from time import monotonic
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from decisor.errors import InvalidError, LimitError
+from decisor.errors import counted
 from decisor.features.dataset import Dataset, unfit
-from decisor.learning.figures import average_loss
-from decisor.learning.folds import make_folds, tested_rows
+from decisor.features.statistics import column_statistics
+from decisor.learning.folds import Fold
 from decisor.learning.methods import METHODS
-from decisor.learning.model import Model, fit_fold
+from decisor.learning.model import Model, ModelOf, fit_fold, fit_model
 from decisor.learning.options import FitOptions
-from decisor.learning.validation import cross_validate
+from decisor.learning.progress import announce
+from decisor.learning.race import Candidate, Race, Standing, afresh
 from decisor.limits import Limits
-from decisor.models.document import Reject
-from decisor.models.method import DataShape
+from decisor.models.method import DEFAULT_SECONDS, DataShape
+from decisor.models.problem import parallel_map, stratified_sample
 
-_SECONDS = 30
-_FOLDS = 5
-_CELLS_A_SECOND = 40_000  # rows × (columns + 4 × classes) that all the candidates get through
-_LEAST_ROWS = 500
-_LEAST_OF_A_CLASS = 20
+_RACING_SHARE = 0.7  # of the budget; the rest is for the winner's last fits
+_CELLS_A_SECOND = 100_000  # rows × (columns + 4 × classes) that a fold may train on
+_ROUNDS = 5  # after each, the losers are dropped
+_HELD_OUT_ROWS = 8000  # the most that a fold scores
+_HELD_OUT_SCORES = 2_000_000  # the same in rows × classes
+_ENOUGH_TO_CALIBRATE = 2000  # held-out rows
+_ENOUGH_TO_COMPARE = 12_000
+_NEED_BAYES = {"priors", "reject.max_distance"}  # any calibrated model can obey other settings
 
 
 class Choice(NamedTuple):
     options: FitOptions
+    model: Model
     leaderboard: list[dict[str, Any]]
     notes: list[str]
+    model_of: ModelOf  # by a method and a calibration that were chosen without that fold's rows
 
 
-class _OutOfTimeError(Exception):
-    pass
+def choose(
+    data: Dataset, folds: list[Fold], options: FitOptions, limits: Limits, reporting: bool = True
+) -> Choice:
+    """`reporting` only says that `model_of` will be called. The model does not depend on it."""
+    seconds = min(options.seconds or DEFAULT_SECONDS, limits.fit_seconds / 2)
+    deadline, classes = monotonic() + _RACING_SHARE * seconds, len(data.classes)
+    options = options.model_copy(update={"missing": options.missing or "learn"})
+    most_rows = int(seconds * _CELLS_A_SECOND / (data.cells / data.rows + 4 * classes))
+    race = Race(data, _usable(data, folds, max(most_rows, 500, 20 * classes)), options, limits)
+    used = max((len(fold.train) for fold in race.folds.values()), default=data.rows)
+    candidates = _candidates(data, options, used, seconds)
+    if not race.folds:
+        return _without_comparing(race, candidates[0], folds, options, limits)
+    board: dict[int, Standing] = {}  # by rank, how each candidate stood when it was last seen
+    in_time = _qualify(race, candidates, board, options, limits, deadline)
+    finalists, raced, has_finished = _eliminate(race, candidates, board, deadline)
 
+    best = race.winner(finalists)
+    winner, chosen = best.candidate, options.model_copy(update=best.candidate.settings)
+    announce(f"Fitting {_described(winner)} on all {data.rows:,} rows")
+    jobs: list[Callable[[], Any]] = [partial(fit_model, data, chosen, limits, winner.tuned)]
+    left = [fold for fold in race.folds if reporting and fold not in winner.scores]
+    jobs += [partial(race.run, [winner], [fold], math.inf) for fold in left]
+    model = parallel_map(lambda job: job(), jobs, 20 * data.cells)[0]
 
-def choose(data: Dataset, options: FitOptions, limits: Limits) -> Choice:
-    seconds = min(options.seconds or _SECONDS, limits.fit_seconds / 2)
-    width = data.width
-    rows = int(seconds * _CELLS_A_SECOND / (width + 4 * len(data.classes)))
-    sample = _sample(data, max(rows, _LEAST_ROWS), options.seed)
-    notes = []
-    if sample.rows < data.rows:
+    def model_of(index: int) -> Model | None:
+        if index not in race.folds:
+            return _uncalibrated(race, folds[index], chosen, limits)
+        candidate, others = winner, [fold for fold in raced if fold != index]
+        if index in raced and others and len(finalists) > 1:
+            rivals = [each.candidate for each in finalists]
+            candidate = race.winner(race.standings(rivals, others)).candidate
+        if index not in candidate.models:
+            race.fit(candidate, index)
+        if not (others := [fold for fold in candidate.scores if fold != index]):
+            return candidate.models[index]
+        calibration = race.standing(candidate, sorted(others)).calibration
+        return race.calibrated(candidate.models[index], calibration)
+
+    notes = [f"Chose {_described(winner)}, out of {counted(len(board), 'candidate')}."]
+    if used < max(len(folds[index].train) for index in race.folds):
         notes.append(
-            f"Methods were compared on {sample.rows:,} of the {data.rows:,} rows, and the best was "
-            "fitted on all. More `seconds` would compare on more."
+            f"Methods were compared, and any report was made, with models of {used:,} of the "
+            f"{data.rows:,} rows. The best was fitted on all. More `seconds` would compare on more."
         )
-    folds = make_folds(sample, options, options.folds or _FOLDS)
-    candidates = _candidates(sample, options, width)
-    if not folds:
-        fallback = {"method": "lda"} if options.unusable_by("knn") else {"method": "knn", "k": 1}
-        used = "1-NN" if "k" in fallback else "lda"
-        notes.append(f"With one row in each class nothing can be compared, so {used} was used.")
-        return Choice(options.model_copy(update=fallback), [], notes)
+    if not (in_time and has_finished):
+        notes.append(
+            f"The budget of {seconds:g} s ran out, so another run may choose differently. "
+            "Raise `seconds` to finish the comparison."
+        )
+    ranked = sorted(board.values(), key=lambda s: (s is not best, -len(s.rows), s.costs.mean()))
+    leaderboard = [_entry(each, data, any(each is s for s in finalists)) for each in ranked]
+    return Choice(chosen, race.calibrated(model, best.calibration), leaderboard, notes, model_of)
 
-    # A threshold would favour whichever model is overconfident; a cost of abstaining is fair.
-    reject = Reject(cost=options.reject.cost) if options.reject else None
-    deadline = monotonic() + seconds
-    board: list[dict[str, Any]] = []
-    failures: list[Exception] = []
 
-    truth = sample.labels[tested_rows(folds)]
+def _qualify(
+    race: Race,
+    candidates: list[Candidate],
+    board: dict[int, Standing],
+    options: FitOptions,
+    limits: Limits,
+    deadline: float,
+) -> bool:
+    """On a long table, try all on a sample first, and remove the losers. False if time ran out."""
+    data, fold = race.data, next(iter(race.folds.values()))
+    rows = int(np.clip(12_000 // len(data.classes), 1000, 3000))
+    if len(fold.train) < 2 * max(rows, 20 * len(data.classes)) or len(candidates) < 2:
+        return True
+    heat = Race(data, _usable(data, [fold], max(rows, 20 * len(data.classes))), options, limits)
+    announce(f"Trying {len(candidates)} candidates on {len(heat.folds[0].train):,} rows")
+    entrants = afresh(candidates)
+    in_time = heat.run(entrants, [0], deadline)
+    if standings := heat.standings(entrants, [0]):
+        board |= {each.candidate.rank: each for each in standings}
+        kept = heat.survivors(standings, True) if in_time else [heat.winner(standings).candidate]
+        candidates[:] = afresh(kept)
+    return in_time
 
-    def model_of(trial: FitOptions, fold: int) -> Model | None:
-        if board and monotonic() > deadline:
-            raise _OutOfTimeError
-        return fit_fold(sample, folds[fold], trial, limits)
 
-    for tried, settings in enumerate(candidates):
-        trial = options.model_copy(update=settings | {"reject": reject})
-        try:
-            outcome = cross_validate(sample, folds, partial(model_of, trial), limits)
-        except (InvalidError, LimitError) as error:
-            failures.append(error)
-            continue
-        except _OutOfTimeError:
-            notes.append(
-                f"The budget of {seconds:g} s ran out after {tried} of {len(candidates)} "
-                "candidates, so another run may choose differently. Raise `seconds` to try all."
-            )
+def _eliminate(
+    race: Race, candidates: list[Candidate], board: dict[int, Standing], deadline: float
+) -> tuple[list[Standing], list[int], bool]:
+    """Run fold after fold. Gives the finalists, their folds, and whether there was time enough."""
+    raced: list[int] = []
+    standings: list[Standing] = []
+    for part in np.array_split(list(race.folds), min(_ROUNDS, len(race.folds))):
+        step = (
+            f"Fold {len(raced) + 1} of {len(race.folds)}: {counted(len(candidates), 'candidate')}"
+        )
+        leader = race.winner(standings).candidate if len(standings) > 1 else None
+        announce(step + (f", led by {_described(leader)}" if leader else ""))
+        in_time = race.run(candidates, part.tolist(), deadline)
+        if standings and not in_time:
             break
-        board.append(
-            {
-                "method": settings["method"],
-                "options": {name: value for name, value in settings.items() if name != "method"},
-                "average_loss": average_loss(truth, outcome, options.loss_matrix, reject),
-                "accuracy": float((outcome.decided == truth).mean()),
-                "undecided": int((outcome.decided < 0).sum()),
-            }
-        )
-    if not board:
-        raise failures[0] if failures else unfit("No method takes these options. Remove some.")
-    board.sort(key=lambda entry: entry["average_loss"])  # stable, so the simpler one wins a tie
-    best = board[0]
-    chosen = "".join(f", {name}={str(value).lower()}" for name, value in best["options"].items())
-    notes.append(f"Chose {best['method']}{chosen}: the least loss of {len(board)} candidates.")
-    return Choice(
-        options.model_copy(update={"method": best["method"], **best["options"]}), board, notes
-    )
+        # If time ran out in the first round, one fold must do.
+        added = part.tolist() if in_time else part.tolist()[:1]
+        if not (latest := race.standings(candidates, raced + added)):
+            if standings:
+                break
+            raise race.failures[0]
+        raced += added
+        board |= {each.candidate.rank: each for each in latest}
+        candidates = race.survivors(latest)
+        standings = [each for each in latest if each.candidate in candidates]
+        # A table that is nearly all of one class tells less than its length suggests.
+        counts = np.bincount(race.data.labels[latest[0].rows])
+        evidence = min(counts.sum(), 10 * (counts.sum() - counts.max()))
+        enough = _ENOUGH_TO_COMPARE if len(candidates) > 1 else _ENOUGH_TO_CALIBRATE
+        if not in_time or evidence >= enough:
+            break
+    return standings, raced, in_time
 
 
-def _candidates(data: Dataset, options: FitOptions, width: int) -> list[dict[str, Any]]:
+def _usable(data: Dataset, folds: list[Fold], most_rows: int) -> dict[int, Fold]:
+    """By index, the folds that can compare models, cut to size. The largest comes first."""
+    usable, most_held = {}, min(_HELD_OUT_ROWS, _HELD_OUT_SCORES // len(data.classes))
+    for index, (train, held) in sorted(enumerate(folds), key=lambda each: -len(each[1].train)):
+        known = np.unique(data.labels[train])
+        held = held[np.isin(data.labels[held], known)]
+        if len(known) > 1 and len(held):
+            # Calibration needs the classes in their true proportions, so rare ones are thinned too.
+            even = np.argsort(data.labels[held], kind="stable")[:: math.ceil(len(held) / most_held)]
+            train = train[stratified_sample(data.labels[train], most_rows, index)]
+            usable[index] = Fold(train, held[np.sort(even)])
+    return usable
+
+
+def _candidates(data: Dataset, options: FitOptions, rows: int, seconds: float) -> list[Candidate]:
     """The settings to try, simplest first, from each method that can obey the options."""
-    scalable = options.scale is None and data.numbers.size > 0
+    numbers, shares_units = data.numbers, False
+    if options.scale is None and numbers.shape[1] > 1 and numbers.shape[1] == data.width:
+        low, high, _, deviation = column_statistics(numbers[:: max(1, data.rows // 2000)])
+        is_scaled = deviation.max() < 1.3 * deviation.min()
+        shares_units = bool(np.median(high - low) > (high - low).max() / 2 and not is_scaled)
     shape = DataShape(
-        data.rows,
+        rows,
         len(data.classes),
-        width,
-        scalings=[{"scale": True}, {"scale": False}] if scalable else [{}],
-        may_be_counts=not options.scale and not (data.numbers < 0).any(),
+        data.width,
+        seconds,
+        has_text="text" in data.groups,
+        shares_units=shares_units,
+        may_be_counts=not options.scale and numbers.size > 0 and not (numbers < 0).any(),
+        needs_bayes=bool(options.unusable_by("logistic").keys() & _NEED_BAYES),
     )
-    ranked = [
-        (rank, {"method": name, **settings})
+    offered = [
+        Candidate(rank, {"method": name, **settings})
         for name, method in METHODS.items()
-        if not options.unusable_by(name)
+        if not options.unusable_by(name).keys() & _NEED_BAYES
         for rank, settings in method.candidates(shape)
     ]
-    return [settings for _, settings in sorted(ranked, key=lambda candidate: candidate[0])]
+    if not offered:
+        raise unfit("No method takes these options. Remove some.")
+    return sorted(offered, key=lambda candidate: candidate.rank)
 
 
-def _sample(data: Dataset, rows: int, seed: int) -> Dataset:
-    """About `rows` rows with the classes in proportion, but a rare class is not thinned out."""
-    if data.rows <= rows:
-        return data
-    counts = np.bincount(data.labels)
-    quotas = np.maximum(np.ceil(counts * rows / data.rows), _LEAST_OF_A_CLASS)
-    shuffled = np.random.default_rng(seed).permutation(data.rows)
-    grouped = shuffled[np.argsort(data.labels[shuffled], kind="stable")]
-    ranks = np.arange(data.rows) - np.repeat(np.cumsum(counts) - counts, counts)
-    return data.take(np.sort(grouped[ranks < np.repeat(quotas, counts)]))
+def _without_comparing(
+    race: Race, simplest: Candidate, folds: list[Fold], options: FitOptions, limits: Limits
+) -> Choice:
+    chosen = options.model_copy(update=simplest.settings)
+    note = (
+        f"There are too few rows to compare methods or to calibrate, so {chosen.method} was used."
+    )
+    model = race.calibrated(fit_model(race.data, chosen, limits))
+    return Choice(
+        chosen, model, [], [note], lambda at: _uncalibrated(race, folds[at], chosen, limits)
+    )
+
+
+def _uncalibrated(race: Race, fold: Fold, options: FitOptions, limits: Limits) -> Model | None:
+    """The model of a fold that took no part in the race."""
+    model = fit_fold(race.data, fold, options, limits)
+    return model and race.calibrated(model)
+
+
+def _own_options(candidate: Candidate) -> dict[str, Any]:
+    return {name: value for name, value in candidate.settings.items() if name != "method"}
+
+
+def _described(candidate: Candidate) -> str:
+    options = [f"{name}={str(value).lower()}" for name, value in _own_options(candidate).items()]
+    return f"{candidate.settings['method']}{' with ' * bool(options)}{', '.join(options)}"
+
+
+def _entry(standing: Standing, data: Dataset, is_finalist: bool) -> dict[str, Any]:
+    return {
+        "method": standing.candidate.settings["method"],
+        "options": _own_options(standing.candidate),
+        "average_loss": float(standing.costs.mean()),
+        "log_loss": float(standing.log_losses.mean()),
+        "accuracy": float((standing.decided == data.labels[standing.rows]).mean()),
+        "undecided": int((standing.decided < 0).sum()),
+        "rows": len(standing.rows),
+        "dropped": not is_finalist,
+    }

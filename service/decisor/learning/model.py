@@ -1,5 +1,7 @@
 """One model from one dataset: encode, run the method, assemble the document."""
 
+import math
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import compress
 from typing import Any, NamedTuple
@@ -33,13 +35,28 @@ class Model(NamedTuple):
             ) from None
 
 
-def fit_model(data: Dataset, options: FitOptions, limits: Limits) -> Model:
-    """Everything is learned from these rows alone, so nothing leaks from a held-out fold."""
+# Gives the model of a fold, by its index, or None if its training rows are all of one class.
+ModelOf = Callable[[int], Model | None]
+
+
+def fit_model(
+    data: Dataset,
+    options: FitOptions,
+    limits: Limits,
+    tuned: dict[str, Any] | None = None,
+    deadline: float = math.inf,
+) -> Model:
+    """Everything is learned from these rows alone, so nothing leaks from a held-out fold.
+
+    `tuned` and `deadline` are those of the `Problem`.
+    """
     features, encoder, ranges, notes, data = learn_features(data, options)
     hint = "Leave out columns with many categories"
     limits.check("features", encoder.dense_width, "encoded columns", hint)
     limits.check("cells", encoder.dense_width * data.rows, "encoded cells", hint)
-    problem = Problem(data, encoder, options, limits, notes)
+    problem = Problem(
+        data, encoder, options, limits, notes, {} if tuned is None else tuned, deadline
+    )
     with np.errstate(all="ignore"):  # a result that is not finite is refused as a document
         fit = SPARSE_FITS[options.method] if encoder.is_sparse else METHODS[options.method].fit
         fields = fit(problem)
@@ -73,14 +90,21 @@ def _example_ids(problem: Problem, ids: list[str], labels: list[Any]) -> list[st
     return list(compress(ids, rows.squares() > 0))
 
 
-def fit_fold(data: Dataset, fold: Fold, options: FitOptions, limits: Limits) -> Model | None:
+def fit_fold(
+    data: Dataset,
+    fold: Fold,
+    options: FitOptions,
+    limits: Limits,
+    tuned: dict[str, Any] | None = None,
+    deadline: float = math.inf,
+) -> Model | None:
     """A model of the classes in the fold's training rows, or None if there is only one."""
     training = data.take(fold.train)
     present = np.flatnonzero(np.bincount(training.labels))
     if len(present) == 1:
         return None
     if len(present) == len(data.classes):
-        return fit_model(training, options, limits)
+        return fit_model(training, options, limits, tuned, deadline)
     changes: dict[str, Any] = {}
     if options.loss_matrix is not None:
         changes["loss"] = options.loss_matrix[np.ix_(present, present)]
@@ -89,4 +113,4 @@ def fit_fold(data: Dataset, fold: Fold, options: FitOptions, limits: Limits) -> 
         changes["priors"] = priors / priors.sum() if priors.any() else None
     classes = [data.classes[index] for index in present]
     training = replace(training, labels=np.searchsorted(present, training.labels), classes=classes)
-    return fit_model(training, options.model_copy(update=changes), limits)
+    return fit_model(training, options.model_copy(update=changes), limits, tuned, deadline)

@@ -1,12 +1,13 @@
 """A whole fit: choose the method if asked to, fit it on every row, and report on it."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from decisor.engine.parallel import single_blas
-from decisor.errors import InvalidError
+from decisor.errors import InvalidError, counted
 from decisor.features.dataset import Dataset
 from decisor.features.drift import learn_profile
 from decisor.fields import invalid, refuse_option
@@ -15,9 +16,10 @@ from decisor.learning.cautions import baseline_caution, giveaway_caution
 from decisor.learning.copies import cluster_copies
 from decisor.learning.evaluation import check_report_size
 from decisor.learning.fit_report import fit_report
-from decisor.learning.folds import make_folds
-from decisor.learning.model import Model, fit_fold, fit_model
+from decisor.learning.folds import Fold, make_folds
+from decisor.learning.model import Model, ModelOf, fit_fold, fit_model
 from decisor.learning.options import FitOptions
+from decisor.learning.progress import announce
 from decisor.limits import Limits
 from decisor.models.by_class import loss_matrix, prior_vector
 from decisor.table.matching import listing
@@ -54,18 +56,20 @@ def train(data: Dataset, options: FitOptions, limits: Limits, reporting: bool = 
                 f"Copies of a row stay in one fold: {copies:,} of the {data.rows:,} rows repeat "
                 "the features of another."
             )
+    model_of: ModelOf
     with single_blas:  # so that the model does not depend on the number of cores
         if options.method == "auto":
-            options, leaderboard, remarks = choose(data, options, limits)
+            choice = choose(data, folds, options, limits, reporting)
+            options, model, leaderboard, remarks, model_of = choice
             notes += remarks
-        model = fit_model(data, options, limits)
-
-        def model_of(fold: int) -> Model | None:
-            return fit_fold(data, folds[fold], options, limits)
-
+        else:
+            announce(f"Fitting {options.method} on {counted(data.rows, 'row')}")
+            model = fit_model(data, options, limits)
+            model_of = partial(_fit_fold, data, folds, options, limits)
         notes += model.notes
         classifier = model.compile(limits)
         if reporting:
+            announce("Writing the report")
             report, remarks = fit_report(data, folds, model_of, options, classifier, limits)
             notes += remarks
     warnings = baseline_caution(report, options.loss is not None) if report else []
@@ -73,6 +77,13 @@ def train(data: Dataset, options: FitOptions, limits: Limits, reporting: bool = 
     document, encoder = classifier.document.plain(), classifier.encoder
     document["metadata"]["fit"]["profile"] = learn_profile(encoder, data.samples(encoder))
     return Fitted(document, data.rows, warnings, warnings + notes, report, leaderboard)
+
+
+def _fit_fold(
+    data: Dataset, folds: list[Fold], options: FitOptions, limits: Limits, index: int
+) -> Model | None:
+    announce(f"Cross-validating: fold {index + 1} of {len(folds)}")
+    return fit_fold(data, folds[index], options, limits)
 
 
 def resolve_options(data: Dataset, options: FitOptions) -> FitOptions:

@@ -30,39 +30,44 @@ def calibrate(
 ) -> Calibration:
     """Minimise the log loss of held-out `scores` (rows × classes), which are like log odds.
 
-    The factor scales the evidence, which is how far a score is from the log of its class's
-    frequency. So scores that say nothing give the frequencies. As in Platt's method, each row's
-    target is a little short of certainty, so that separable classes do not give an infinite factor.
+    As the factor falls towards 0, the biases move towards the log frequencies, so scores that say
+    nothing give the frequencies. Without `with_biases`, the scores hold those as their priors, and
+    only the rest is scaled. As in Platt's method, each row's target is a little short of certainty,
+    so that separable classes do not give an infinite factor.
     """
     from scipy.optimize import minimize
 
     step = max(1, scores.size // _MOST_CELLS)
     base, labels = np.log(frequencies), labels[::step]
     # Classes × rows, since numpy is far quicker along the longer axis.
-    evidence = np.ascontiguousarray((scores[::step] - base).T)
-    evidence -= evidence.max(axis=0)
-    classes, rows = evidence.shape
+    logs = np.ascontiguousarray((scores - scores.max(axis=1, keepdims=True))[::step].T)
+    classes, rows = logs.shape
     targets = np.repeat(frequencies[:, None] / (rows + 1), rows, axis=1)
     targets[labels, np.arange(rows)] += rows / (rows + 1)
     # A class that is all but ruled out must not dominate through its tiny share of the target.
-    own = evidence[labels, np.arange(rows)]
-    wanted = float(np.vdot(targets, np.maximum(evidence, np.minimum(own, -50))))
-    totals = targets.sum(axis=1)
+    floors = np.minimum(logs[labels, np.arange(rows)], -50)
+    wanted, totals = float(np.vdot(targets, np.maximum(logs, floors))), targets.sum(axis=1)
     precisions = np.append(_LOG_FACTOR_PRECISION, np.full(classes, _BIAS_PRECISION))
 
+    def pull(factor: float) -> tuple[float, float]:
+        """The multiple of the log frequencies in the biases, and its derivative."""
+        short = max(1 - factor, 0)
+        return (short * short, -2 * short) if with_biases else (1 - factor, -1)
+
     def objective(point: Floats) -> tuple[float, Floats]:
-        factor, biases = np.exp(point[0]), base + point[1:]
-        weights = np.exp(factor * evidence + biases[:, None])
-        sums = weights.sum(axis=0)
+        factor = np.exp(point[0])
+        share, slope = pull(factor)
+        biases = share * base + point[1:]
+        weights = factor * logs + biases[:, None]
+        tops = weights.max(axis=0)
+        sums = np.exp(weights - tops, out=weights).sum(axis=0)
         weights /= sums
-        loss = np.log(sums).sum() - factor * wanted - biases @ totals
-        slopes = np.append(
-            factor * (np.vdot(weights, evidence) - wanted), weights.sum(axis=1) - totals
-        )
-        return loss + precisions @ point**2 / 2, slopes + precisions * point
+        loss = (np.log(sums) + tops).sum() - factor * wanted - biases @ totals
+        excess = weights.sum(axis=1) - totals
+        by_factor = factor * (np.vdot(weights, logs) - wanted + slope * base @ excess)
+        return loss + precisions @ point**2 / 2, np.append(by_factor, excess) + precisions * point
 
     bounds = [(-5.0, 5.0)] + [(-10.0, 10.0) if with_biases else (0.0, 0.0)] * classes
-    start = np.zeros(classes + 1)
-    found = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds).x
+    found = minimize(objective, np.zeros(classes + 1), jac=True, method="L-BFGS-B", bounds=bounds).x
     factor = float(np.exp(found[0]))
-    return Calibration(factor, (1 - factor) * base + found[1:])
+    return Calibration(factor, pull(factor)[0] * base + found[1:])

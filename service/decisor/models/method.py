@@ -7,18 +7,25 @@ from typing import Any, NamedTuple
 from decisor.models.calibration import Calibration
 from decisor.models.problem import Problem
 
+DEFAULT_SECONDS = 30  # the budget of `auto`
+
 
 class DataShape(NamedTuple):
     """What a method may consider when it offers candidates to `auto`."""
 
-    rows: int
+    rows: int  # that a fold trains on
     classes: int
     width: int  # encoded columns
-    scalings: list[dict[str, Any]]  # the settings of `scale` to try, where it changes decisions
+    seconds: float  # the budget
+    has_text: bool
+    shares_units: bool  # the columns have similar ranges, as pixels do, so scaling may harm
     may_be_counts: bool
+    needs_bayes: bool  # the options rule out every other family
 
 
-# A rank and the options to try. Lower ranks are simpler or quicker: they run first and win ties.
+# A rank and the options to try. Each rank is used once. Lower ranks are simpler: they run first,
+# and win when the difference is within noise, except among ranks with the same tens. Ranks below
+# 100 are for models that gain little from more rows, and from 200 for those that can fit anything.
 Candidates = Iterable[tuple[int, dict[str, Any]]]
 
 

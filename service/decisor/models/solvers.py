@@ -1,5 +1,6 @@
 """Running scikit-learn's iterative solvers."""
 
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from decisor.models.problem import SMALL_CELLS, Answer, Item, Problem, parallel_
 from decisor.table import Floats, Indices
 
 _SOLVER_BYTES = 24  # for each cell: solvers make their own copies
+_SOLVING = threading.RLock()  # warnings are caught for the whole process, so one fit at a time
 
 
 @cache
@@ -31,7 +33,7 @@ def solving(problem: Problem, hint: str = "") -> Iterator[None]:
     """
     from sklearn.exceptions import ConvergenceWarning
 
-    with thread_pools().limit(limits=1), warnings.catch_warnings(record=True) as caught:
+    with _SOLVING, thread_pools().limit(limits=1), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         yield
     if any(issubclass(warning.category, ConvergenceWarning) for warning in caught):

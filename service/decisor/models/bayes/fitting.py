@@ -9,7 +9,7 @@ from decisor.errors import excerpt
 from decisor.features.dataset import unfit
 from decisor.models.bayes.moments import class_moments, pooled_covariance, regularised
 from decisor.models.calibration import Calibration
-from decisor.models.method import Method
+from decisor.models.method import DataShape, Method
 from decisor.models.problem import Problem
 from decisor.models.solvers import canonical_columns, count_distinct, solve_each, solving
 from decisor.table import Floats
@@ -17,6 +17,7 @@ from decisor.table import Floats
 _NGRAM_WEIGHT = 100  # the values of n-grams are far below 1, which Laplace smoothing would swamp
 _COMPONENTS = 2
 _COVARIANCE_COLUMNS = 1_000  # `auto` tries no full covariance on wider tables
+_FEW_COLUMNS = 20  # nor does it take this few columns for counts
 _RIDGE = 1e-6  # in pooled variances; it keeps EM stable, and is subtracted afterwards
 
 
@@ -156,6 +157,11 @@ def _symmetric(matrices: Floats) -> Floats:
     return (matrices + matrices.swapaxes(-1, -2)) / 2
 
 
+def _suits_qda(data: DataShape) -> bool:
+    """Whether an average class has rows enough for a covariance of its own."""
+    return data.width <= _COVARIANCE_COLUMNS / 10 and data.rows > data.classes * data.width
+
+
 def _calibrated(fields: dict[str, Any], calibration: Calibration) -> dict[str, Any]:
     """The priors stay as they are, so the calibration must have no biases of its own."""
     return fields | {"temperature": 1 / calibration.factor}
@@ -173,13 +179,13 @@ METHODS = (
         "lda",
         "Gaussians with one covariance",
         _fit_lda,
-        candidates=lambda data: [(10, {})] if data.width <= _COVARIANCE_COLUMNS else [],
+        candidates=lambda data: [(20, {})] if data.width <= _COVARIANCE_COLUMNS else [],
     ),
     _method(
         "qda",
         "Gaussians with a covariance each",
         _fit_qda,
-        candidates=lambda data: [(40, {})] if data.width <= _COVARIANCE_COLUMNS else [],
+        candidates=lambda data: [(40, {})] if _suits_qda(data) else [],
     ),
     _method(
         "naive_bayes", "independent features", _fit_naive_bayes, candidates=lambda _: [(30, {})]
@@ -189,13 +195,15 @@ METHODS = (
         "several Gaussians for each class",
         _fit_mixture,
         options=("priors", "shrinkage", "components"),
-        candidates=lambda data: [(110, {})] if data.width <= _COVARIANCE_COLUMNS / 10 else [],
+        candidates=lambda data: [(110, {})] if data.needs_bayes and _suits_qda(data) else [],
     ),
     _method(
         "multinomial",
         "for counts",
         fit_multinomial,
-        candidates=lambda data: [(80, {})] if data.may_be_counts else [],
+        candidates=lambda data: (
+            [(50, {})] if data.may_be_counts and data.width > _FEW_COLUMNS else []
+        ),
         has_distance=False,
         scales=False,
     ),

@@ -1,5 +1,6 @@
 """The linear methods. Each rule poses its problems here, and `hyperplanes` solves them."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from itertools import combinations
@@ -12,14 +13,14 @@ from decisor.features.statistics import column_statistics
 from decisor.models.calibration import Calibration
 from decisor.models.linear import hyperplanes
 from decisor.models.linear.design import expand
-from decisor.models.method import Candidates, DataShape, Method
+from decisor.models.method import DEFAULT_SECONDS, Candidates, DataShape, Method
 from decisor.models.problem import Problem
 from decisor.models.solvers import solve_each, solving
 from decisor.table import Floats, Indices
 
 _BLOCK_CELLS = 2**16
-_QUADRATIC_COLUMNS = 16
-_PERCEPTRON_ROWS = 5_000  # rows × classes: beyond this it is the slowest, and rarely the best
+_LOGISTIC_WORK = 5e6  # rows × classes × columns for each second of `auto`'s budget
+_CENTERS_OF_A_CLASS = 20  # with fewer, `auto` does not try a kernel
 _CENTERS = 16_000
 _KERNEL_NUMBERS = 2_500_000  # in the centres and the weights
 _OPTIONS = ("rule", "basis", "degree", "penalty")
@@ -145,9 +146,22 @@ def _calibrated(fields: dict[str, Any], calibration: Calibration) -> dict[str, A
 
 
 def _logistic_candidates(data: DataShape) -> Candidates:
-    yield 20, {}
-    if data.width <= _QUADRATIC_COLUMNS:
-        yield 120, {"degree": 2}
+    work = data.rows * data.classes * (data.width + 30)
+    if not data.has_text and work <= _LOGISTIC_WORK * data.seconds:
+        yield 10, {}
+        yield 11, {"penalty": 20}
+
+
+def _kernel_candidates(data: DataShape) -> Candidates:
+    most = _most_centers(data.width, data.classes)
+    if most < _CENTERS_OF_A_CLASS * data.classes:
+        return
+    # The time to fit it grows with the square of the centres.
+    affordable = int(_CENTERS * math.sqrt(data.seconds / DEFAULT_SECONDS))
+    own: dict[str, Any] = {"centers": max(affordable, 500)} if affordable < most else {}
+    yield 210, own
+    if data.shares_units:
+        yield 211, own | {"scale": False}
 
 
 METHODS = (
@@ -156,14 +170,12 @@ METHODS = (
         "linear, by regression",
         partial(_fit, hyperplanes.least_squares, 0.0),
         _OPTIONS,
-        lambda _: [(70, {})],
     ),
     Method(
         "perceptron",
         "linear, for separable classes",
         partial(_fit, hyperplanes.perceptron, 0.0),
         _OPTIONS,
-        lambda data: [(130, {})] if data.rows * data.classes <= _PERCEPTRON_ROWS else [],
     ),
     Method(
         "logistic",
@@ -179,7 +191,7 @@ METHODS = (
         "linear, widest margin",
         partial(_fit, hyperplanes.svm, 1.0),
         _OPTIONS,
-        lambda _: [(90, {})],
+        lambda data: [(15, {})] if data.has_text else [],
         calibrated=_calibrated,
     ),
     Method(
@@ -187,6 +199,7 @@ METHODS = (
         "smooth boundaries, from similarity to the training rows",
         _fit_kernel,
         ("centers", "learn_metric", "penalty"),
+        _kernel_candidates,
         calibrated=_calibrated,
         has_probabilities=True,
     ),

@@ -6,7 +6,7 @@ feature machines. It and the penalty are learned on a sample of the rows.
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,11 @@ from decisor.models.problem import Problem, stratified_sample
 from decisor.table import Floats
 
 _CLIP = 4  # standard deviations
-_WIDTH = 0.7  # of the kernel, in root-mean-square distances between rows
+# Widths of the kernel, in root-mean-square distances between rows. The narrow one is tried only if
+# many rows fill few dimensions, since it needs near neighbours.
+_WIDTHS = (0.7, 0.12)
+_FEW_COLUMNS = 12
+_MANY_ROWS = 500
 _PENALTIES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 _LEAST_PENALTY = 1e-6
 _SAMPLE_ROWS = 2000
@@ -27,6 +31,12 @@ _METRIC_POWER = 0.35  # less than the full 1/2, which overfits
 _FULL_METRIC_COLUMNS = 300  # wider tables get one weight for each column
 _GRADIENTS = 12  # with more classes, the metric is learned from this many random sums of them
 _DECIMALS = 6  # of the centres, which keeps the document short
+
+
+class _Trial(NamedTuple):
+    error: float  # the squared error of the left-out predictions
+    penalty: float
+    solution: kernel_ridge.Solution
 
 
 def fit_kernel(problem: Problem, most_centers: int) -> dict[str, Any]:
@@ -50,10 +60,15 @@ def fit_kernel(problem: Problem, most_centers: int) -> dict[str, Any]:
     targets = (labels[:, None] == np.arange(classes)) - frequencies
 
     sample = stratified_sample(labels, _SAMPLE_ROWS, options.seed)
-    transform = _normalised(np.ones((1, x.shape[1])), x[sample])
-    given = problem.tuned.get("penalty", options.penalty)
-    penalty, solution = _choose_penalty(x[sample] * transform, targets[sample], given)
-    problem.tuned["penalty"] = penalty
+    unit = _normalised(np.ones((1, x.shape[1])), x[sample])
+    widths = _WIDTHS if x.shape[1] <= _FEW_COLUMNS and len(x) >= _MANY_ROWS else _WIDTHS[:1]
+    penalties = _PENALTIES if options.penalty is None else (max(options.penalty, _LEAST_PENALTY),)
+    if problem.tuned:
+        widths, penalties = (problem.tuned["width"],), (problem.tuned["penalty"],)
+    trials = {w: _best_penalty(x[sample] * unit / w, targets[sample], penalties) for w in widths}
+    width = min(trials, key=lambda each: trials[each].error)
+    (_, penalty, solution), transform = trials[width], unit / width
+    problem.tuned |= {"width": width, "penalty": penalty}
     # The left-out scores from before the metric is learned are the only ones that are unbiased.
     scale = 2 + 2 * math.log(classes)  # roughly, from least-squares scores to log odds
     scores = scale * solution.left_out + np.log(frequencies)
@@ -63,7 +78,7 @@ def fit_kernel(problem: Problem, most_centers: int) -> dict[str, Any]:
     for done in range(0 if options.learn_metric is False else _METRIC_ROUNDS):
         if done:
             weights = kernel_ridge.solve(_apply(transform, x[sample]), targets[sample], penalty)
-        transform = _better_metric(x[sample], transform, weights, options.seed)
+        transform = _better_metric(x[sample], transform, weights, options.seed) / width
 
     order = np.argsort(labels, kind="stable") if len(x) > kernel_ridge.DIRECT_ROWS else slice(None)
     origin = _apply(transform, mean[None])
@@ -84,32 +99,28 @@ def _apply(transform: Floats, x: Floats) -> Floats:
 
 
 def _normalised(transform: Floats, x: Floats) -> Floats:
-    """The transform, scaled so that the kernel's width suits the distances between rows."""
+    """The transform, scaled so that the mean square of the distances between rows is 1."""
     transform = transform / (abs(_apply(transform, x)).max() or 1)  # so that squares stay finite
-    return transform / (_WIDTH * math.sqrt(2 * _apply(transform, x).var(axis=0).sum()) or 1)
+    return transform / (math.sqrt(2 * _apply(transform, x).var(axis=0).sum()) or 1)
 
 
-def _choose_penalty(
-    points: Floats, targets: Floats, given: float | None
-) -> tuple[float, kernel_ridge.Solution]:
+def _best_penalty(points: Floats, targets: Floats, penalties: tuple[float, ...]) -> _Trial:
     """Step from the middle penalty towards a lower leave-one-out error, as long as it falls."""
     rows = kernel_ridge.narrowed(points)
     matrix = kernel_ridge.kernel(rows, rows)
-    penalties = _PENALTIES if given is None else (max(given, _LEAST_PENALTY),)
 
-    def attempt(at: int) -> tuple[float, int, kernel_ridge.Solution]:
-        solution = kernel_ridge.solve_with_left_out(matrix, targets, penalties[at])
-        return float(np.square(solution.left_out - targets).sum()), at, solution
+    def attempt(penalty: float) -> _Trial:
+        solution = kernel_ridge.solve_with_left_out(matrix, targets, penalty)
+        return _Trial(float(np.square(solution.left_out - targets).sum()), penalty, solution)
 
-    best = attempt(start := (len(penalties) - 1) // 2)
-    for step in (-1, 1):
-        while (
-            0 <= best[1] + step < len(penalties) and (tried := attempt(best[1] + step))[0] < best[0]
-        ):
-            best = tried
-        if best[1] != start:
-            break
-    return penalties[best[1]], best[2]
+    middle = (len(penalties) - 1) // 2
+    best = first = attempt(penalties[middle])
+    for direction in (penalties[:middle][::-1], penalties[middle + 1 :]):
+        for trial in map(attempt, direction if best is first else ()):
+            if trial.error >= best.error:
+                break
+            best = trial
+    return best
 
 
 def _better_metric(x: Floats, transform: Floats, weights: Floats, seed: int) -> Floats:
@@ -129,7 +140,7 @@ def _better_metric(x: Floats, transform: Floats, weights: Floats, seed: int) -> 
         gradients = _apply(back / abs(back).max(), gradients)
         products += gradients.T @ gradients if is_full else np.square(gradients).sum(axis=0)
     if not products.any():
-        return transform
+        return _normalised(transform, x)
     if not is_full:
         return _normalised(products**_METRIC_POWER, x)
     values, axes = np.linalg.eigh(products + np.diag(products.diagonal()))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from decisor.errors import counted
-from decisor.models.method import Candidates, DataShape, Method
+from decisor.models.method import Method
 from decisor.models.problem import Problem
 from decisor.models.solvers import cluster, solve_each, solving
 from decisor.table import Floats, Indices
@@ -87,19 +87,12 @@ def _center(rows: Floats, problem: Problem) -> Floats:
     return center
 
 
-def _knn_candidates(data: DataShape) -> Candidates:
-    largest = max(1, data.rows // data.classes * 0.8)
-    sizes = [k for k in (5, 1, 15, 3, 9) if k <= largest]
-    return [(50, {"k": k} | scaling) for k in sizes for scaling in data.scalings]
-
-
 METHODS = (
     Method(
         "centroid",
         "nearest class mean",
         _fit_centroid,
         ("metric",),
-        lambda data: [(60, scaling) for scaling in data.scalings],
         has_distance=True,
         one_row_per_class=True,
     ),
@@ -108,7 +101,6 @@ METHODS = (
         "several centres for each class",
         _fit_prototypes,
         ("metric", "per_class"),
-        lambda data: [(100, scaling) for scaling in data.scalings],
         has_distance=True,
     ),
     Method(
@@ -116,7 +108,6 @@ METHODS = (
         "nearest neighbours",
         _fit_knn,
         ("k", "metric", "weighting", "ties"),
-        _knn_candidates,
         has_probabilities=True,
         has_distance=True,
         one_row_per_class=True,

@@ -4,46 +4,49 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from decisor.errors import counted
 from decisor.features.dataset import unfit
-from decisor.models.method import Method
+from decisor.models.calibration import Calibration
+from decisor.models.method import Candidates, DataShape, Method
 from decisor.models.problem import Problem
 from decisor.models.trees.ranks import RankedTable
 
-# For each run of trees, the alternatives among LightGBM's settings that it may be grown with.
-Runs = Iterator[list[dict[str, Any]]]
+Runs = Iterator[dict[str, Any]]  # LightGBM's settings for each run of trees
 
 _MOST_ROUNDS = 2000
 _SMALL_TABLE = 10_000  # rows × trees in a round
+# `auto` tries trees only within these limits.
+_LEAST_ROWS = 40
+_MOST_CLASSES = 50
+_WORK = 200_000  # classes × cells, for each second of its budget
 
 
 def _boosting(problem: Problem, columns: int) -> Runs:
     depth = problem.options.depth or 6
     shape = {"max_depth": depth, "num_leaves": min(2**depth, 31 * 2 ** max(0, (depth - 5) // 2))}
-    yield _alternatives(problem, shape | {"feature_fraction_bynode": 0.4}, 0.08)
+    yield _settings(problem, shape | {"feature_fraction_bynode": 0.4}, 0.08)
 
 
 def _additive(problem: Problem, columns: int) -> Runs:
     """Trees on one feature come first, so that trees on two learn only what those cannot."""
     alone = {"interaction_constraints": [[at] for at in range(columns)], "feature_fraction": 0.5}
-    yield _alternatives(problem, {"num_leaves": 3} | alone, 0.2)
+    yield _settings(problem, {"num_leaves": 3} | alone, 0.2)
     if problem.options.interactions is not False and columns > 1:
-        yield _alternatives(problem, {"num_leaves": 3}, 0.2)  # two splits
+        yield _settings(problem, {"num_leaves": 3}, 0.2)  # two splits
 
 
-def _alternatives(problem: Problem, own: dict[str, Any], rate: float) -> list[dict[str, Any]]:
-    """On a small table, random thresholds often do better than the best ones, so both are tried."""
+def _settings(problem: Problem, own: dict[str, Any], rate: float) -> dict[str, Any]:
     rows = problem.data.rows
     least_rows = max(1, min(rows // 100 + 1, 20, int(problem.counts.min())))
-    settings = own | {
+    return own | {
         "learning_rate": problem.options.learning_rate or rate,
         "lambda_l2": 1.0,
         "min_data_in_leaf": least_rows,
         "min_data_per_group": least_rows,
         "max_cat_to_onehot": 32,
     }
-    is_small = rows * _trees_in_a_round(problem) <= _SMALL_TABLE
-    return [settings, settings | {"extra_trees": True}] if is_small else [settings]
 
 
 def _trees_in_a_round(problem: Problem) -> int:
@@ -51,7 +54,7 @@ def _trees_in_a_round(problem: Problem) -> int:
 
 
 def _fit(runs: Callable[[Problem, int], Runs], problem: Problem) -> dict[str, Any]:
-    from decisor.models.trees.growing import Choice, Grower
+    from decisor.models.trees.growing import Grower
 
     if len(problem.encoder.sparse_columns):
         raise unfit("Trees cannot learn from text. Use a linear method, or leave the text out.")
@@ -62,13 +65,18 @@ def _fit(runs: Callable[[Problem, int], Runs], problem: Problem) -> dict[str, An
     per_round = len(planned) * _trees_in_a_round(problem)
     problem.limits.check("terms", (options.rounds or 1) * per_round, "trees", "Use fewer rounds")
     most_rounds = min(_MOST_ROUNDS, problem.limits.terms // per_round)
-    grower = Grower(table.x, table.categorical, table.labels, options.seed)
-    trees = []
-    for alternatives in planned:
+    grower = Grower(table.x, table.categorical, table.labels, options.seed, problem.deadline)
+    # On a small table, random thresholds often do better than the best ones, so both are tried.
+    is_small = problem.data.rows * _trees_in_a_round(problem) <= _SMALL_TABLE
+    variants: list[dict[str, Any]] = [{}, {"extra_trees": True}] if is_small else [{}]
+    trees, found = [], problem.tuned.setdefault("runs", {})
+    for at, settings in enumerate(planned):
         if options.rounds:
-            trees += grower.grow(Choice(alternatives[0], options.rounds))
-        else:
-            trees += grower.grow(grower.choose(alternatives, most_rounds))
+            found[at] = {}, options.rounds
+        elif at not in found:
+            found[at] = grower.choose(settings, variants, most_rounds)
+        variant, rounds = found[at]
+        trees += grower.grow(settings | variant, rounds)
     pairs = sum(len(set(tree.column.tolist())) > 1 for tree in trees)
     if pairs and runs is _additive:
         problem.note(
@@ -78,7 +86,22 @@ def _fit(runs: Callable[[Problem, int], Runs], problem: Problem) -> dict[str, An
     return {"kind": "trees", "link": "logistic", "trees": list(map(table.document_tree, trees))}
 
 
-_method = partial(Method, has_probabilities=True, scales=False, takes_missing=True)
+def _calibrated(fields: dict[str, Any], calibration: Calibration) -> dict[str, Any]:
+    factor, biases = calibration
+    trees = [tree | {"leaves": factor * np.asarray(tree["leaves"])} for tree in fields["trees"]]
+    return fields | {"base": factor * np.asarray(fields.get("base", 0.0)) + biases, "trees": trees}
+
+
+def _candidates(rank: int, data: DataShape) -> Candidates:
+    """Each class needs its own trees, which takes long with many classes or columns."""
+    work = data.classes * (data.width + 30) * min(data.rows, 1000)
+    if data.rows >= _LEAST_ROWS and data.classes <= _MOST_CLASSES and work <= _WORK * data.seconds:
+        yield rank, {}
+
+
+_method = partial(
+    Method, calibrated=_calibrated, has_probabilities=True, scales=False, takes_missing=True
+)
 
 METHODS = (
     _method(
@@ -86,11 +109,13 @@ METHODS = (
         "a curve for each feature, and for pairs",
         partial(_fit, _additive),
         ("rounds", "learning_rate", "interactions"),
+        partial(_candidates, 100),
     ),
     _method(
         "boosting",
         "gradient-boosted trees",
         partial(_fit, _boosting),
         ("rounds", "learning_rate", "depth"),
+        partial(_candidates, 200),
     ),
 )

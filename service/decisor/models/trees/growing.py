@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from time import monotonic
 from typing import Any, NamedTuple
 
 import lightgbm
@@ -18,15 +19,16 @@ Settings = Mapping[str, Any]  # LightGBM's parameters
 
 _FOLDS = 5
 _ENOUGH_HELD_OUT = 3000  # rows; fewer folds are used once they hold this many out
+_TREES_AT_ONCE = 8  # and fewer with many classes, so that a round grows about this many trees
 _STEP = 10  # rounds between two looks at the held-out rows
 _PATIENCE = 4  # steps
-_LEAST_GAIN = 2e-4  # in log loss, for further rounds to count as better
+_LEAST_GAIN = 0.7  # in the summed log loss of the held-out rows, for more rounds to count as better
 _UNTESTED_ROUNDS = 50  # if there are too few rows to hold any out
 _THREADED_CELLS = 2_000_000
 
 
 class Choice(NamedTuple):
-    settings: Settings
+    variant: Settings
     rounds: int
 
 
@@ -34,9 +36,15 @@ class Grower:
     """Grows runs of trees on one table. The same input always gives the same trees."""
 
     def __init__(
-        self, x: NDArray[np.float32], categorical: Sequence[int], labels: Indices, seed: int
+        self,
+        x: NDArray[np.float32],
+        categorical: Sequence[int],
+        labels: Indices,
+        seed: int,
+        deadline: float,
     ):
-        self._x, self._labels = x, labels
+        """After `deadline`, a time by `time.monotonic`, growing raises TimeoutError."""
+        self._x, self._labels, self._deadline = x, labels, deadline
         classes = int(labels.max()) + 1
         self._common = {
             "objective": "binary" if classes == 2 else "multiclass",
@@ -56,25 +64,30 @@ class Grower:
         self._grown: lightgbm.Booster | None = None
         self._scores: Floats | None = None  # of the runs so far, which the next one continues
 
-    def choose(self, alternatives: Sequence[Settings], most_rounds: int) -> Choice:
-        """The settings and rounds with the least held-out log loss; 0 rounds if none helps."""
+    def choose(self, settings: Settings, variants: Sequence[Settings], most_rounds: int) -> Choice:
+        """The variant and rounds with the least held-out log loss; 0 rounds if none helps."""
         self._continue()
         if not self._folds:
             first_run = self._scores is None
-            return Choice(alternatives[0], min(most_rounds, _UNTESTED_ROUNDS) * first_run)
-        trials = [self._cross_validate(settings, most_rounds) for settings in alternatives]
+            return Choice(variants[0], min(most_rounds, _UNTESTED_ROUNDS) * first_run)
+        trials = [self._cross_validate({**settings, **each}, most_rounds) for each in variants]
         best = min(range(len(trials)), key=lambda at: trials[at][0])
-        return Choice(alternatives[best], trials[best][1])
+        return Choice(variants[best], trials[best][1])
 
-    def grow(self, choice: Choice) -> list[ForeignTree]:
+    def grow(self, settings: Settings, rounds: int) -> list[ForeignTree]:
         """Grow one more run on all the rows."""
-        if not choice.rounds:
+        if not rounds:
             return []
         self._continue()
-        self._grown = lightgbm.Booster({**self._common, **choice.settings}, self._data)
-        for _ in range(choice.rounds):
-            self._grown.update()
+        self._grown = lightgbm.Booster({**self._common, **settings}, self._data)
+        self._add_rounds(self._grown, rounds)
         return read_lightgbm(self._grown.model_to_string()).trees
+
+    def _add_rounds(self, booster: lightgbm.Booster, rounds: int) -> None:
+        for _ in range(rounds):
+            if monotonic() > self._deadline:
+                raise TimeoutError
+            booster.update()
 
     def _continue(self) -> None:
         if self._grown is not None:
@@ -95,16 +108,16 @@ class Grower:
         def loss_after(rounds: int) -> float:
             def advance(booster: lightgbm.Booster) -> float:
                 booster.reset_parameter({"verbosity": -1})  # LightGBM keeps it for each thread
-                for _ in range(rounds):
-                    booster.update()
+                self._add_rounds(booster, rounds)
                 return float(booster.eval_valid()[0][2])
 
             return float(np.mean(parallel_map(advance, boosters, self._x.size)))
 
+        gain = _LEAST_GAIN / min(sum(map(len, self._folds)), _ENOUGH_HELD_OUT)
         least, best, steps = math.inf if self._scores is None else loss_after(0), 0, 0
         while steps * _STEP < most_rounds and steps - best < _PATIENCE:
             steps += 1
-            if (loss := loss_after(_STEP)) < least - _LEAST_GAIN:
+            if (loss := loss_after(_STEP)) < least - gain:
                 least, best = loss, steps
         return least, min(most_rounds, best * _STEP)
 
@@ -121,4 +134,6 @@ def _held_out(labels: Indices, seed: int) -> list[Indices]:
     if len(order) < 2 * _FOLDS:
         return []
     used = min(_FOLDS, math.ceil(_ENOUGH_HELD_OUT * _FOLDS / len(order)))
+    if (classes := int(labels.max()) + 1) > 2:  # each class has its own trees
+        used = min(used, math.ceil(_TREES_AT_ONCE / classes))
     return [np.sort(order[fold::_FOLDS]) for fold in range(used)]
