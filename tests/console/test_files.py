@@ -139,7 +139,7 @@ def test_a_file_that_leaves_a_doubt_is_read_as_the_user_says(page, service, name
     ok(service.put(f"/models/{name}", json=REGIONS), 201)
     page.goto(f"#/models/{name}/classify")
     drop(page, "a.csv", 'x1,x2,note,note\n"6,000",5,a,b\n')
-    expect(page.get_by_role("alert")).to_contain_text("decimal=point")
+    expect(page.get_by_role("alert")).to_contain_text("Decimal mark set to point or comma")
     page.get_by_text("Reading options").click()
     page.get_by_label("Decimal mark").select_option("comma")
     assert answers(page) == [{"x1": "6,000", "x2": "5", "label": "W2", "reason": ""}]

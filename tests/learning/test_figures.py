@@ -81,6 +81,12 @@ def test_the_baseline_is_the_cheapest_constant_answer():
     assert (costly["class"], costly["accuracy"], costly["average_loss"]) == ("bad", 0.1, 0.9)
 
 
+def test_a_model_that_only_ranks_a_rare_class_is_pointed_to_the_thresholds():
+    model = {"kind": "bayes", "classes": ["ok", "bad"], "likelihood": {"type": "given"}}
+    found = decisor.evaluate(model, [[9, 1]] * 400 + [[7, 3]] * 20, ["ok"] * 400 + ["bad"] * 20)
+    assert "It does rank the rows (AUC 1.00)" in found["warnings"][0]
+
+
 def test_a_good_model_that_rejects_most_rows_still_beats_the_baseline():
     samples, labels = made(2)
     model = decisor.fit(samples, labels, method="qda", reject={"min_probability": 0.999})

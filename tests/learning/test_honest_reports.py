@@ -53,6 +53,13 @@ def test_rows_that_are_alike_by_nature_are_not_copies(send, levels):
     assert send("alike/fit", table, method="logistic")["report"]["accuracy"] == 1
 
 
+def test_rows_that_share_a_zero_are_not_copies(send):
+    random = np.random.default_rng(0)
+    debt = random.normal(2, 1, 2000).clip(0)
+    table = csv(debt=debt, student=random.integers(2, size=2000), label=debt > random.random(2000))
+    assert not any("Copies" in note for note in send("zeros/fit", table, method="lda")["notes"])
+
+
 @pytest.mark.parametrize(
     ("seed", "name", "spelling"),
     [(0, "patient_id", "P{:03}"), (1, "SubjectID", "{}"), (2, "Customer ID", "c-{}")],

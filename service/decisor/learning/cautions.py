@@ -14,6 +14,7 @@ from decisor.table.matching import listing
 # The first pass is quick and lenient, and leaves few columns for the second.
 _PASSES = ((200, 0.2), (5000, 0.03))
 _LEAST_OF_A_CLASS = 4
+_USEFUL_AUC, _LEAST_TO_RANK = 0.75, 15  # chance seldom gives this AUC with so many of each class
 _LEAST_CHANGES = 10  # with fewer expected, a column may separate the classes by chance
 
 
@@ -30,9 +31,16 @@ def baseline_caution(figures: dict[str, Any], has_loss: bool) -> list[str]:
             f"{figures['accuracy']:.1%}"
         )
     chance = " On these rows, that difference may be chance." if mine < theirs else ""
+    hint = ""
+    rarest = min(each["rows"] for each in figures["per_class"])
+    if figures["thresholds"] and rarest >= _LEAST_TO_RANK and (figures["auc"] or 0) >= _USEFUL_AUC:
+        hint = (
+            f" It does rank the rows (AUC {figures['auc']:.2f}), so it may serve with another "
+            "threshold: see the report's thresholds."
+        )
     return [
         f"The model does not beat the baseline: always answering {excerpt(baseline['class'])} "
-        f"{comparison}.{chance}"
+        f"{comparison}.{chance}{hint}"
     ]
 
 
@@ -42,7 +50,6 @@ def giveaway_caution(data: Dataset) -> list[str]:
     if data.clusters is not None:  # a subject's rows agree with each other, so take one of each
         firsts = np.unique(data.clusters, return_index=True)[1]
         rows = firsts if len(firsts) >= FEW else rows
-    rows = np.random.default_rng(0).permutation(rows)
     suspects = [
         (candidate, name == "category", group.values[:, at])
         for name, group in data.groups.items()
@@ -57,8 +64,8 @@ def giveaway_caution(data: Dataset) -> list[str]:
             for candidate, is_category, cells in suspects
             if _label_changes(cells[sample], labels, is_category, size == _PASSES[-1][0]) <= allowed
         ]
-    if not suspects:
-        return []
+        if not suspects:
+            return []
     names = [each.given["name"] for each, _, _ in sorted(suspects, key=lambda s: s[0].order)]
     subject = "Column" if len(names) == 1 else "Each of the columns"
     return [
@@ -69,12 +76,11 @@ def giveaway_caution(data: Dataset) -> list[str]:
 
 
 def _balanced(rows: Indices, labels: Indices, size: int) -> Indices:
-    """About `size` of the shuffled rows, with the same number of each class where there are."""
-    counts = np.bincount(labels[rows])
-    ranks = np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts, counts)
-    narrow = labels[rows].astype(np.min_scalar_type(len(counts)))  # these sort in linear time
-    taken = np.argsort(narrow, kind="stable")[ranks < max(size // len(counts), _LEAST_OF_A_CLASS)]
-    return rows[np.sort(taken)]
+    """About `size` of the rows, shuffled, with as many of each class as far as there are."""
+    random, labels = np.random.default_rng(0), labels[rows]
+    counts = np.bincount(labels)
+    chances = max(size / len(counts), _LEAST_OF_A_CLASS) / np.maximum(counts, 1)
+    return random.permutation(rows[random.random(len(rows)) < chances[labels]])
 
 
 def _label_changes(

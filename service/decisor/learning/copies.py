@@ -59,7 +59,8 @@ def _expected(data: Dataset, rows: Indices) -> NDArray[np.float64]:
             values, counts = np.unique(cells, return_counts=True)
             shares = counts / data.rows
             if name == "number" and len(values) > FEW:
-                shares[shares <= 1 / FEW] = 0  # a measurement, unless it is as common as 0 may be
+                # A measurement does not repeat by chance, unless it is special, as 0 often is.
+                shares[counts <= min(data.rows / FEW, FEW * np.median(counts))] = 0
             expected *= shares[values.searchsorted(cells[rows])]
     return expected
 

@@ -4,7 +4,7 @@ import { field, h, numberInput, withCode } from "../core/dom.js";
 // The file and the form's other controls supply these fields of the request.
 const ELSEWHERE = [
   ...["samples", "labels", "label", "method", "features", "ignore", "categorical", "types"],
-  ...["group", "time", "loss", "reject"],
+  ...["group", "time", "loss", "reject", "live"],
 ];
 
 /** The fitting methods, the column types and each option's JSON schema, from the server. */
