@@ -72,6 +72,7 @@ def test_one_moment_encodes_alike_however_it_is_sent():
         "２０２５-０６-０３T14:00:00",
         "03.06.2025 14:00",
     ]
+    same += [1748952000, 1748952000000]
     same += ["2025-06-03T12:00:00Z", "2025-06-03T07:00-05:00", pd.Timestamp("2025-06-03 14:00")]
     assert len(np.unique(encoded(model_of(utc_offset=120), same), axis=0)) == 1
 

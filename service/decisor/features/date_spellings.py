@@ -108,8 +108,25 @@ def parse_shape(shape: str) -> DateSpelling | None:
     return None
 
 
+class _UnixTime(DateSpelling):
+    """Seconds or milliseconds since 1970. A column of them is a date only if the user says so."""
+
+    has_date = True
+
+    def read(self, digits: Digits) -> tuple[Any, Any, Any]:
+        seconds = digits(slice(0, 10))
+        return seconds, seconds, 0
+
+
+_UNIX_TIME = _UnixTime({}, None, None, 1, False)
+
+
+def _any_time(shape: str) -> DateSpelling | None:
+    return _UNIX_TIME if re.fullmatch(r"0{10}(000|\.0+)?", shape) else parse_shape(shape)
+
+
 def _with_date(shape: str) -> DateSpelling | None:
-    found = parse_shape(shape)
+    found = _any_time(shape)
     return found if found and found.has_date else None
 
 
@@ -118,7 +135,7 @@ def read_dates(table: Table, column: int, needs_date: bool = True) -> Readings[D
     if typed is None and table.is_text and table.rows >= MANY:
         typed = _iso_dates(table.strings(column))
     if typed is None:
-        return read_column(table, column, _with_date if needs_date else parse_shape)
+        return read_column(table, column, _with_date if needs_date else _any_time)
     whole = np.asarray(typed, "M8[s]").view(np.int64)
     seconds = whole.astype(float)
     if (beyond := (whole < _month_starts()[0]) | (whole >= _month_starts()[-1])).any():
