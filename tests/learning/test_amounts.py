@@ -92,6 +92,15 @@ def test_codes_with_leading_zeros_are_categories(send, rows):
     assert send("m/fit", saved, **QUICK)["categories"] == {"zip": ["00501", "10001", "90210"]}
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [["1", "2", "3+"], ["12 A", "14 C"], ["94105", "94105-1234"], ["E11.9", "250.01", "401.9"]],
+)
+def test_codes_among_numbers_are_categories(send, cells):
+    saved = "code,label\n" + "".join(f"{cell},{at}\n" for at, cell in enumerate(cells)) * 12
+    assert send("m/fit", saved, **QUICK)["categories"] == {"code": sorted(cells)}
+
+
 def test_one_error_lists_the_bad_cells_of_every_column(send):
     head, good = "size,fee,when,label\n", "1,$2,2025-01-01,a\n2,$3,2025-01-02,b\n" * 5
     bad = "1x,$2,2025-01-01,a\n1,$?,2025-01-01,a\n1,$2,2025-02-30,a\n"

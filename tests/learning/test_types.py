@@ -32,7 +32,15 @@ def test_columns_are_listed_with_and_without_a_fit(send, http):
     listed = send("new/columns", saved)
     assert http.get("/models/new").status_code == 404
     assert (listed["rows"], listed["label"], listed["classes"]) == (120, "label", ["big", "small"])
-    assert [*types_in(listed).values()] == ["id", "date", "number", "number", "vector", "ignore", "label"]
+    assert [*types_in(listed).values()] == [
+        "id",
+        "date",
+        "number",
+        "number",
+        "vector",
+        "ignore",
+        "label",
+    ]
     order, when, *_, remark, _ = listed["columns"]
     assert when["examples"] == ["13/01/2025", "14/01/2025", "15/01/2025"]
     assert (when["left_out"], remark["left_out"]) == (None, "It is empty.")
@@ -44,7 +52,7 @@ def test_columns_are_listed_with_and_without_a_fit(send, http):
 def test_the_list_shows_what_would_stop_the_fit(send):
     frame = orders(12).assign(when="03/04/2025").rename(columns={"label": "size"})
     frame.loc[4, "price"] = "$1o"
-    listed = send("new/columns", frame.to_csv(index=False))
+    listed = send("other/columns", frame.to_csv(index=False))
     problems = {each["name"]: each["problem"] for each in listed["columns"] if each["problem"]}
     assert problems.keys() == {"when", "price"}
     assert "date_day_first" in problems["when"]
@@ -88,7 +96,10 @@ def test_a_plot_holds_the_features_that_have_no_axis(send, http, method):
     drawn = plot()
     assert {drawn["x"]["name"], drawn["y"]["name"]} == {"price", "zone"}
     assert (drawn["typical"][0], len(drawn["typical"][3])) == ("2025-03-14", 3)
-    assert "when = 1 May 2025" in plot(hold='{"when": "1 May 2025", "embedding": [0, 1, 2]}')["notes"][0]
+    assert (
+        "when = 1 May 2025"
+        in plot(hold='{"when": "1 May 2025", "embedding": [0, 1, 2]}')["notes"][0]
+    )
     assert "not a date" in plot(hold='{"when": "soon"}')["detail"]
     assert "has no axis" in plot(x="when")["detail"]
 
@@ -127,7 +138,9 @@ def passengers(first, rows, seed):
 
 
 def test_titanic_as_downloaded(send):
-    fitted = send("titanic/fit", passengers(1, 891, 1).to_csv(index=False), label="Survived", **QUICK)
+    fitted = send(
+        "titanic/fit", passengers(1, 891, 1).to_csv(index=False), label="Survived", **QUICK
+    )
     assert {"PassengerId", "Name", "Ticket"}.isdisjoint(fitted["features"])
     later = passengers(892, 418, 2)
     later.loc[152, "Fare"] = None  # as in Kaggle's test file, where no training row lacks a fare

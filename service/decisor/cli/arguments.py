@@ -87,6 +87,10 @@ Live = Annotated[
     bool, Option("--live/--no-live", help="--no-live stages the version, for later promotion.")
 ]
 Label = Annotated[str | None, Option(metavar="COLUMN", help="The column of true classes.")]
+OnError = Annotated[
+    str | None,
+    Option(metavar="WHAT", help="undecided leaves a bad row without a label. Default: refuse."),
+]
 
 _DECIDING = Group(
     loss=Annotated[

@@ -32,6 +32,7 @@ def classify(
     subject: Annotated[
         str | None, Option(metavar="TEXT", help="A canary sends each subject to one version.")
     ] = None,
+    on_error: o.OnError = None,
     deciding: o.Deciding,
     reading: o.Reading,
     as_json: Annotated[
@@ -53,6 +54,7 @@ def classify(
         "version": version,
         "subject": subject,
         "include": o.names(include),
+        "on_error": on_error,
         **deciding,
         **reading,
     }

@@ -114,6 +114,7 @@ def evaluate(
     ] = None,
     details: Annotated[dict[str, bool], _DETAILS],
     version: o.Version = None,
+    on_error: o.OnError = None,
     deciding: o.Deciding,
     reading: o.Reading,
     as_json: o.AsJson = False,
@@ -127,10 +128,9 @@ def evaluate(
     \b
     decisor evaluate penguins test.csv
     """
+    given = deciding | reading | {"on_error": on_error}
     with source(file) as rows, o.connect(url) as client, progress(f"Evaluating {name}"):
-        figures = client.evaluate(
-            name, rows, label=label, group=group, version=version, **deciding, **reading
-        )
+        figures = client.evaluate(name, rows, label=label, group=group, version=version, **given)
     if as_json:
         say_json(figures)
     else:

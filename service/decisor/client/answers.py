@@ -12,12 +12,14 @@ class Undecided(TypedDict):
     row: int
     reason: str
     candidates: list[Label]
+    feature: NotRequired[str]  # these two if one of the row's cells is the cause
+    value: NotRequired[Label | float | None]
 
 
 class Filled(TypedDict):
     row: int
     feature: str
-    value: NotRequired[Label | float]  # hidden from a key that may only classify
+    value: NotRequired[Label | float | list[float]]  # hidden from a key that may only classify
 
 
 class Skipped(TypedDict):

@@ -10,6 +10,7 @@ Matrix: TypeAlias = Sequence[Sequence[float]] | Array
 Vector: TypeAlias = Sequence[float] | Array
 Labels: TypeAlias = Sequence[str | int | bool] | Array
 Version: TypeAlias = int | str  # a number or an alias
+OnError: TypeAlias = Literal["refuse", "undecided"]
 Include: TypeAlias = Literal["scores", "probabilities", "explanation"]
 
 
@@ -34,6 +35,7 @@ class ClassifyOptions(Deciding, Reading, total=False):
     version: Version | None
     subject: str | int | None  # a canary sends each subject to one version
     include: Sequence[Include]
+    on_error: OnError | None
 
 
 class Labelling(Reading, total=False):
@@ -48,6 +50,7 @@ class ExampleOptions(Labelling, total=False):
 class EvaluateOptions(Deciding, Labelling, total=False):
     version: Version | None
     group: str | None
+    on_error: OnError | None
 
 
 class FitOptions(Tuning, Deciding, Labelling, total=False):

@@ -16,9 +16,13 @@ _ROW_NUMBER = re.compile(
     r"|#|№|no\.?|nr\.?|s\.? ?no\.?|idx|index|obs|row[\W_]?(|names?|no|num|number|id)"
     r"|unnamed: \d+|__index_level_\d+__"
 )
-_REFERENCE = re.compile(r"[A-Z][A-Za-z0-9./]*?[- ]?[0-9]{3,}|[0-9]{4,}[-/ ]?[A-NP-Z][A-Z0-9]*")
+_REFERENCE = re.compile(
+    r"[A-Z][A-Za-z0-9./]*?[- ]?[0-9]{3,}|[0-9]{4,}(?:[-/ ]?[A-NP-Z][A-Z0-9]*|[-/][0-9]+)"
+)
+_LETTERED = re.compile(r"[A-Z]{1,3}[0-9][0-9.]*")
 FEW_SUBJECTS = 10  # a column named as an id, with fewer values than this, is a kind of category
 _COMMON = 5  # rows
+_SHARE = 0.15  # of the rows: more than typos would be
 
 
 class Identifier(str):
@@ -70,9 +74,14 @@ def text_id(candidate: Candidate, counts: Indices) -> Identifier | None:
 def holds_codes(table: Table, column: int, sample: list[Cell]) -> bool:
     """Whether digits are codes, as among 00501 or QX 962568. A typo such as 3o is not a code."""
     texts = [str(cell).strip() for cell in sample]
-    if not any(map(str.isdigit, texts)) or any(
-        spelling_of(t) and re.search("[.,]", t) for t in texts
-    ):
+    units = {each.unit for each in map(spelling_of, texts) if each and each.unit}
+    lettered = [text for text in texts if _LETTERED.fullmatch(text)]
+    if len(units) > 1 and all(unit.isalpha() and len(unit) == 1 for unit in units):
+        return True  # seats such as 12 A and 14 C
+    if len(lettered) >= max(3, _SHARE * len(texts)):
+        return True  # E11.9 beside 250.01
+    has_fractions = any(spelling_of(text) and re.search("[.,]", text) for text in texts)
+    if has_fractions or not any(map(str.isdigit, texts)):
         return False
     levels, codes = table.raw(column)
     texts = [str(level).strip() for level in levels]
@@ -86,7 +95,10 @@ def holds_codes(table: Table, column: int, sample: list[Cell]) -> bool:
     ]
     if np.median(lengths or [0]) >= 4 and any(_REFERENCE.fullmatch(texts[at]) for at in mixed):
         return True
-    return len(mixed) >= 3 and table.rows >= FEW and bool(np.isin(codes, mixed).mean() >= 0.15)
+    # Typos are few, and they differ. 3+ in many rows is a category.
+    counts = np.bincount(codes + 1, minlength=len(levels) + 1)[1:][mixed]
+    is_common = counts.max(initial=0) >= _COMMON or counts.sum() >= _SHARE * table.rows
+    return table.rows >= FEW and bool(is_common)
 
 
 def _reason(why: str, kind: str) -> Identifier:
