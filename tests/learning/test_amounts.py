@@ -75,6 +75,7 @@ def test_a_file_that_proves_the_other_mark_is_never_misread(send):
     assert send("m/classify", "x\tid\n1.5\ta\n1900.25\tb\n")["labels"] == ["low", "high"]
     other = "x\tid\n1.300\ta\n0.25\tb\n"
     assert "decimal=point" in send("m/classify", other, 422)["detail"]
+    assert "decimal=point" in send("m/classify", "x,id\n1.300,a\n", 422)["detail"]
     assert send("m/classify", other, decimal="point")["labels"] == ["low", "low"]
 
 

@@ -91,6 +91,13 @@ def test_thousands_of_categories_are_used_by_every_method(method):
     ]
 
 
+def test_examples_with_new_categories_join_the_pool_of_a_wide_column(send):
+    frame = shops(3000, 1, 500).assign(clerk="c")
+    send("near/fit", frame.to_csv(index=False), method="knn", folds=0)
+    added = send("near/examples", "shop,clerk,label\nnew,d,1\n")
+    assert added["notes"] == ["New categories of 'clerk': 'd'."]
+
+
 def test_a_wide_column_of_noise_does_not_displace_a_real_feature(send):
     def table(seed):
         size = np.random.default_rng(seed).normal(size=4000)

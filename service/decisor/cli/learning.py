@@ -128,7 +128,7 @@ def evaluate(
     \b
     decisor evaluate penguins test.csv
     """
-    given = deciding | reading | {"on_error": on_error}
+    given: dict[str, Any] = deciding | reading | {"on_error": on_error}
     with source(file) as rows, o.connect(url) as client, progress(f"Evaluating {name}"):
         figures = client.evaluate(name, rows, label=label, group=group, version=version, **given)
     if as_json:

@@ -124,7 +124,8 @@ def read_amounts(table: Table, column: int, mark: Mark, unit: str | None, checke
     else:
         kept = int(mark == "comma")
         values = np.where(np.isinf(found.values[kept]), found.values[1 - kept], found.values[kept])
-        if found.proven() == 1 - kept:
+        proven = found.proven()
+        if proven == 1 - kept or (proven is None and kept and table.suggests_point and not unit):
             values[found.ambiguous] = math.inf
     if checked:
         _check(table, column, found, values, unit)

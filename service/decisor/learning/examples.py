@@ -174,7 +174,7 @@ def _with_new_categories(
     table, features, grown = found.table, list(model.features or ()), False
     columns = table.match(encoder.names, model.class_list(), found.column)
     for index, (feature, column) in enumerate(zip(features, columns, strict=True)):
-        if not isinstance(feature, CategoryFeature):
+        if not isinstance(feature, CategoryFeature) or feature.values is not None:
             continue
         rows = np.flatnonzero(
             (table.codes(column, feature.categories) == UNKNOWN) & (found.codes >= 0)

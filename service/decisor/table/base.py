@@ -53,6 +53,7 @@ class Table(ABC):
     padding: int = 0  # empty columns past `width`, which may be trailing separators
     index_columns: Sequence[int] = ()  # a saved data frame's index: features only if named so
     decimal: str | None = None  # the decimal mark that the request gave
+    suggests_point: bool = False  # as a sheet does, or a file with commas between its cells
     notes: Sequence[str] = ()  # every guess made in reading
     lines: Sequence[int] | Indices | None = None  # each row's line, in a file that has lines
     skipped: Sequence[int] | Indices = ()  # a file's blank lines, and then those of its footer

@@ -30,7 +30,7 @@ class TextTable(Table):
         self.layout, self.lines, self._columns = layout, lines, columns
         self.rows, self.width = len(lines), layout.width
         self.names, self.notes = layout.names, layout.notes
-        self.decimal = layout.decimal
+        self.decimal, self.suggests_point = layout.decimal, layout.delimiter == ","
         self._marks: dict[int, str | None] = {}  # of the columns that `_parse` has read
         self._used: list[Sequence[int]] = []  # the columns that were read as numbers
 
@@ -187,5 +187,5 @@ def _not_a_number(cell: str, mark: str) -> str:
         )
     return (
         f"{excerpt(cell)} is not a number. Correct it, or leave the cell empty. "
-        "(In a fit, ignore= or categorical= can name a column that is not numbers.)"
+        "(In a fit, `types` can make the column a category, or leave it out.)"
     )
