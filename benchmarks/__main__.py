@@ -7,7 +7,18 @@ from importlib import import_module
 
 from benchmarks import report
 
-SUITES = ("serving", "library", "search", "trees", "text", "fitting", "resources", "tools", "sweep")
+SUITES = (
+    "serving",
+    "library",
+    "search",
+    "trees",
+    "text",
+    "releases",
+    "fitting",
+    "resources",
+    "tools",
+    "sweep",
+)
 
 
 def run(suite: str) -> str:
@@ -30,7 +41,7 @@ def main() -> None:
     suites = parser.parse_args().suites or SUITES
     if unknown := set(suites) - set(SUITES):
         parser.error(f"no suite is called {unknown.pop()}")
-    if {"serving", "trees", "text"} & set(suites) and not shutil.which("wrk"):
+    if {"serving", "trees", "text", "releases"} & set(suites) and not shutil.which("wrk"):
         sys.exit("These suites need wrk on PATH (Debian: apt-get install wrk).")
     for suite in suites:
         print(f"== {suite}", flush=True)

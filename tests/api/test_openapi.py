@@ -84,6 +84,9 @@ def test_every_example_works(demo, route):
     # What an example reads or deletes is made by the example of the same address's PUT or POST.
     if method != "PUT" and path.endswith(("/traffic", "{alias}")):
         ok(demo.put(path.format(**examples["path"]), json=openapi_example(f"PUT {path}")))
+    if path.endswith("/decisions/{id}"):
+        ok(demo.put("/models/regions/recording", json={}))
+        ok(demo.post("/models/regions/classify", json={"samples": [[6, 5]], "ids": ["A-123"]}))
     if route == "DELETE /keys/{name}":
         ok(demo.post("/keys", json=openapi_example("POST /keys")), 201)
 

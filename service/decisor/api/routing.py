@@ -59,6 +59,7 @@ class Route:
         self.method, path = self.address.split()
         self.methods = {self.method, "HEAD"} if self.method == "GET" else {self.method}
         self.pattern, self.path, self.path_names = compile_path(path)  # `{id:path}` takes slashes
+        self.address = f"{self.method} {self.path}"
         self.query += (ReaderOptions,) if self.tables else ()
         self._signature = list(inspect.signature(handler).parameters.values())[1:]
         self.takes_only_path_text = all(

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 from decisor import __version__
-from decisor.cli import keys, models, releases
+from decisor.cli import decisions, keys, models, releases
 from decisor.cli.classify import classify
 from decisor.cli.columns import columns
 from decisor.cli.learning import evaluate, fit, report
@@ -24,9 +24,20 @@ app = Typer(
     add_completion=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (serve, columns, fit, report, classify, evaluate, releases.compare, plot):
+for command in (
+    serve,
+    columns,
+    fit,
+    report,
+    classify,
+    evaluate,
+    releases.compare,
+    decisions.monitor,
+    plot,
+):
     app.command()(command)
 app.add_typer(models.app, name="models")
+app.add_typer(decisions.app, name="decisions")
 app.add_typer(keys.app, name="keys")
 
 

@@ -10,8 +10,10 @@ from decisor.cli.terminal import counted, say, say_table, shown
 
 if TYPE_CHECKING:
     from decisor.client.answers import FitResults, Fitted, Report, StoredReport
+    from decisor.client.records import Drift
 
 _LEADERS = 5
+_MOST_DRIFTED = 20
 _WIDEST_MATRIX = 20
 _WORST = 15  # pairs and classes that are listed, when there are too many for the matrix
 
@@ -100,6 +102,26 @@ def say_evaluation(
     for detail in details:
         say()
         _DETAILS[detail](report)
+
+
+def say_drift(drift: Sequence["Drift"], notes: Sequence[str] = ()) -> None:
+    """The features that have drifted, the furthest first."""
+    _say_notes(notes)
+    drifted = sorted((each for each in drift if each["drifted"]), key=lambda e: -(e["psi"] or 0))
+    if drifted:
+        say(f"Drifted since the fit: {counted(len(drifted), 'feature')}.")
+        rows = [
+            (
+                each["feature"],
+                _number(each["psi"]),
+                _percent(each["missing"]),
+                _percent(each["outside"]),
+            )
+            for each in drifted[:_MOST_DRIFTED]
+        ]
+        say_table(("feature", "PSI", "missing", "outside the fitted range"), rows, "<>>>")
+    elif any(each["drifted"] is False for each in drift):
+        say("No feature has drifted.")
 
 
 def _say_notes(notes: Sequence[str]) -> None:

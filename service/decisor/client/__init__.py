@@ -2,6 +2,7 @@
 
 from decisor.client.answers import Classification, Evaluation, Fitted, Summary, Undecided
 from decisor.client.columns import ColumnRoutes
+from decisor.client.records import RecordRoutes
 from decisor.client.releases import ReleaseRoutes
 from decisor.client.session import AsyncSession, BlockingSession
 
@@ -16,7 +17,7 @@ __all__ = [
 ]
 
 
-class Client(ColumnRoutes, ReleaseRoutes, BlockingSession):
+class Client(ColumnRoutes, RecordRoutes, ReleaseRoutes, BlockingSession):
     """A Decisor server, from Python. Threads may share one client.
 
     `url` and `api_key` default to DECISOR_URL and DECISOR_API_KEY. `timeout` is the seconds to
@@ -25,5 +26,5 @@ class Client(ColumnRoutes, ReleaseRoutes, BlockingSession):
     """
 
 
-class AsyncClient(ColumnRoutes, ReleaseRoutes, AsyncSession):
+class AsyncClient(ColumnRoutes, RecordRoutes, ReleaseRoutes, AsyncSession):
     """`Client` for asyncio: the same arguments, and the same methods as coroutines."""

@@ -40,7 +40,8 @@ class Body:
     def with_fields(self, fields: Mapping[str, object]) -> "Body":
         """This table with options: in the query, or in a form if they are long or hold data."""
         texts = dict.fromkeys(fields, "null") | as_text(fields)
-        if "labels" not in texts and sum(map(len, texts.values())) <= _QUERY_LENGTH:
+        is_short = sum(map(len, texts.values())) <= _QUERY_LENGTH
+        if is_short and texts.keys().isdisjoint(("labels", "ids")):
             return replace(self, query={**self.query, **texts})
         boundary = secrets.token_hex(16)
         start = f"--{boundary}\r\nContent-Disposition: form-data; name="
