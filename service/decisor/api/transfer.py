@@ -4,11 +4,14 @@ import asyncio
 import io
 import threading
 import time
+from contextlib import AbstractContextManager, nullcontext
 
 from starlette.types import Message, Receive, Scope, Send
 
+from decisor.api.progress import NDJSON, ProgressStream
 from decisor.api.responses import HttpError, Response
 from decisor.errors import AbandonedError, MalformedError
+from decisor.learning.progress import listening
 from decisor.limits import Limits
 from decisor.operations.job import UNCOUNTED_BYTES, Job
 from decisor.operations.service import Service
@@ -23,6 +26,7 @@ _SINGLE_HEADERS = (b"authorization", b"content-type", b"host", b"inference-heade
 
 class Transfer(Job):
     status = 0  # of the answer, once it has begun
+    _progress: ProgressStream | None = None
     _watcher: asyncio.Task[None] | None = None
 
     def __init__(
@@ -74,6 +78,15 @@ class Transfer(Job):
         Job.close(self)
         if self._watcher is not None:
             self._watcher.cancel()
+        if self._progress is not None:
+            self._progress.close()
+
+    def streaming_progress(self) -> AbstractContextManager[None]:
+        """If the caller accepts NDJSON, pass on the steps that the enclosed work announces."""
+        if NDJSON not in (self.header("accept") or "").lower():
+            return nullcontext()
+        self._progress = ProgressStream(self._send, self.request_id)
+        return listening(self._progress.tell)
 
     async def receive_body(self, limits: Limits) -> bytes:
         """The body as it was sent. It can be taken once."""
@@ -121,6 +134,8 @@ class Transfer(Job):
         body, headers = response.body, response.raw_headers()
         headers.append((b"x-request-id", self.request_id))
         self.status = status = response.status
+        if self._progress is not None and await self._progress.finish(response):
+            return
         is_small = len(body) <= _PIECE_BYTES
         # Writing directly would bypass the middleware that adds CORS headers.
         if is_small and status == 200 and b"origin" not in self.headers:

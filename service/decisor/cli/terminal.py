@@ -137,6 +137,10 @@ class Meter:
             if time.monotonic() >= self._due:
                 self._bar.start()
 
+    def describe(self, what: str) -> None:
+        if self._bar is not None:
+            self._bar.update(self._bar.task_ids[0], description=shown(what))
+
     def close(self) -> None:
         if self._bar is not None and self._bar.live.is_started:
             self._bar.stop()

@@ -1,6 +1,6 @@
-"""Sending requests. The logic is written once, in coroutines that only await `_send` and `_sleep`.
+"""Sending requests. The logic is written once, in coroutines that await only abstract methods.
 
-`AsyncSession` implements those two with asyncio. `BlockingSession` implements them with blocking
+`AsyncSession` implements those with asyncio. `BlockingSession` implements them with blocking
 calls, so that its coroutines finish in one step and need no event loop.
 """
 
@@ -18,6 +18,7 @@ import httpx
 
 from decisor.client.body import Body, as_text
 from decisor.client.failures import pause_before_retry, refusal, unreachable
+from decisor.client.progress import NDJSON, Follower
 from decisor.errors import InvalidError, excerpt
 from decisor.limits import MIB
 
@@ -68,6 +69,10 @@ class Session(ABC):
     async def _send(self, body: Body | None, **request: Any) -> httpx.Response: ...
 
     @abstractmethod
+    async def _follow(self, follower: Follower, body: Body, **request: Any) -> httpx.Response:
+        """As `_send`, for an answer that may stream its progress."""
+
+    @abstractmethod
     async def _sleep(self, seconds: float) -> None: ...
 
     @abstractmethod
@@ -83,21 +88,23 @@ class Session(ABC):
         headers: Mapping[str, str | None] | None = None,
         repeatable: bool = False,
         retry: bool = True,
+        progress: Callable[[str], object] | None = None,
     ) -> httpx.Response:
         """A successful answer, or a DecisorError. `repeatable` means idempotent."""
         repeatable = repeatable or method == "GET"
         params = as_text({**(query or {}), **(body.query if body else {})}) or None
         headers = as_text({**(body.headers if body else {}), **(headers or {})})
         outcome: httpx.Response | httpx.RequestError
+        request = {"method": method, "url": _parsed(self._base + path), "params": params}
         for attempt in count():
             try:
-                outcome = await self._send(
-                    body,
-                    method=method,
-                    url=_parsed(self._base + path),
-                    params=params,
-                    headers=headers,
-                )
+                if progress and body:
+                    accepting = headers | {"Accept": f"{NDJSON}, application/json"}
+                    outcome = await self._follow(
+                        Follower(progress), body, headers=accepting, **request
+                    )
+                else:
+                    outcome = await self._send(body, headers=headers, **request)
             except httpx.RequestError as error:
                 outcome = error
             if isinstance(outcome, httpx.Response) and outcome.is_success:
@@ -129,6 +136,15 @@ class BlockingSession(Session):
     async def _send(self, body: Body | None, **request: Any) -> httpx.Response:
         return self._http.request(content=body.chunks() if body else None, **request)
 
+    async def _follow(self, follower: Follower, body: Body, **request: Any) -> httpx.Response:
+        with self._http.stream(content=body.chunks(), **request) as response:
+            if response.headers.get("Content-Type") != NDJSON:
+                response.read()
+                return response
+            for piece in response.iter_bytes():
+                follower.feed(piece)
+        return follower.answer()
+
     async def _sleep(self, seconds: float) -> None:
         time.sleep(seconds)
 
@@ -149,16 +165,26 @@ class BlockingSession(Session):
         self.close()
 
 
+async def _chunks(body: Body) -> AsyncIterator[bytes]:
+    for chunk in body.chunks():
+        yield chunk
+
+
 class AsyncSession(Session):
     def _open(self, **options: Any) -> None:
         self._http = httpx.AsyncClient(**options)
 
     async def _send(self, body: Body | None, **request: Any) -> httpx.Response:
-        async def chunks(body: Body) -> AsyncIterator[bytes]:
-            for chunk in body.chunks():
-                yield chunk
+        return await self._http.request(content=_chunks(body) if body else None, **request)
 
-        return await self._http.request(content=chunks(body) if body else None, **request)
+    async def _follow(self, follower: Follower, body: Body, **request: Any) -> httpx.Response:
+        async with self._http.stream(content=_chunks(body), **request) as response:
+            if response.headers.get("Content-Type") != NDJSON:
+                await response.aread()
+                return response
+            async for piece in response.aiter_bytes():
+                follower.feed(piece)
+        return follower.answer()
 
     async def _sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)

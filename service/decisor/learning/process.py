@@ -21,6 +21,7 @@ import numpy as np
 
 from decisor.engine.parallel import check_stop, threads
 from decisor.errors import DecisorError, LimitError, UnavailableError
+from decisor.learning.progress import announce, listening
 from decisor.limits import MIB, Limits
 
 T = TypeVar("T")
@@ -66,8 +67,11 @@ class _Worker:
             if self.memory() > limits.fit_bytes:
                 raise _out_of_memory(limits)
             if waiting.poll(1000 * _POLL_SECONDS):
-                answer: tuple[Any, Any] = _receive(self.channel)
-                return answer
+                message: str | tuple[Any, Any] = _receive(self.channel)
+                if not isinstance(message, str):
+                    return message
+                announce(message)
+                self.channel.sendall(b".")
             if time.monotonic() > deadline:
                 raise LimitError(
                     f"The fit took more than the limit of {limits.fit_seconds:,} s, and nothing "
@@ -142,7 +146,12 @@ def serve(descriptor: int) -> None:
     """The worker's main loop: run each job that arrives, and send back its result."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a supervisor may signal every process
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    with socket.socket(fileno=descriptor) as channel:
+
+    def tell_parent(step: str) -> None:
+        _send(channel, step)
+        channel.recv(1)  # `_receive` reads ahead, so the next message must wait for this reply
+
+    with socket.socket(fileno=descriptor) as channel, listening(tell_parent):
         try:
             while True:
                 _send(channel, _attempt(*_receive(channel)))

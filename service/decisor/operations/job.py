@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
+from contextvars import copy_context
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
 from decisor.errors import AbandonedError, NotFoundError, UnauthorizedError, UnavailableError
@@ -156,7 +157,9 @@ class Job:
                 raise AbandonedError("The client left.")
             return work(*args, **kwargs)
 
-        return asyncio.get_running_loop().run_in_executor(pool, unless_abandoned)
+        return asyncio.get_running_loop().run_in_executor(
+            pool, copy_context().run, unless_abandoned
+        )
 
     def reserve(self, size: int, *, may_refuse: bool = True) -> None:
         """Raise this job's share of the bytes in flight to `size`, until the job is closed."""

@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field
 
 from decisor.api.access import Access
 from decisor.api.call import Call
+from decisor.api.progress import NDJSON
 from decisor.api.query import refuse_unknown, validate
 from decisor.api.report_schemas import Evaluated, FitResults
 from decisor.api.responses import Response, json_response, written_response
@@ -90,6 +91,7 @@ _EXAMPLE = {"samples": [[0, 0], [1, 0], [0, 1], [5, 5], [6, 5], [5, 6]], "labels
     example={"method": "lda", **_EXAMPLE},
     csv_example="width,height,label\n0,0,a\n1,0,a\n0,1,a\n5,5,b\n6,5,b\n5,6,b\n",
     answer=Fitted,
+    answer_media=(NDJSON,),
     statuses=(200, 201),
     conditional=True,
     parameter_examples={"name": "fitted"},
@@ -99,11 +101,15 @@ async def fit_model(call: Call, name: str) -> Response:
 
     A refit inherits the live version's `loss`, `reject`, `priors`, `resolve` and `description`.
     It answers 409 if it cannot (`cannot_inherit`), or if they change meanwhile (`model_changed`).
+
+    With `Accept: application/x-ndjson`, a fit that starts answers 200 with a line
+    `{"progress": "…"}` for each step, then its answer or error as `{"status", "headers", "body"}`.
     """
     await call.read(call.service.catalog.check, name, call.write_options())  # before the upload
     rows, fields = await _labelled(call)
     live = validate(Staging, {"live": fields.pop("live", True)}).live
-    written, fitted = await learn.fit(call, name, rows, fields, call.write_options(live))
+    with call.streaming_progress():
+        written, fitted = await learn.fit(call, name, rows, fields, call.write_options(live))
     return written_response(written, **stored_report(fitted), columns=fitted.columns)
 
 

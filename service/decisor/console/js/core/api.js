@@ -1,6 +1,8 @@
 import { accessChanged, askForKey, storedKey } from "./key.js";
 import { parse, stringify } from "./json.js";
 
+const NDJSON = "application/x-ndjson";
+
 /** A refusal from the server, or the failure to reach it (status 0). */
 export class Problem extends Error {
   constructor(status, { detail, code, errors = [] }) {
@@ -13,9 +15,10 @@ export class Problem extends Error {
  * Call the service, by a path relative to the page so that any prefix works.
  * A `file` is `{ name, content, reading }`, where `reading` holds options such as the delimiter.
  * In `query`, lists and objects go as JSON text. A 401 asks for a key and tries again.
+ * `onProgress` is called with each step of a fit.
  */
 export async function send(path, options = {}) {
-  const { method = "GET", query = {}, json, file, signal } = options;
+  const { method = "GET", query = {}, json, file, signal, onProgress } = options;
   const url = new URL(path, document.baseURI);
   for (const [name, value] of Object.entries({ ...file?.reading, ...query })) {
     if (value == null) continue;
@@ -24,6 +27,7 @@ export async function send(path, options = {}) {
   const headers = new Headers(options.headers);
   const key = storedKey();
   if (key) headers.set("Authorization", `Bearer ${key}`);
+  if (onProgress) headers.set("Accept", `${NDJSON}, application/json`);
   let { body } = options; // sent as it is
   if (file) {
     body = new FormData();
@@ -33,12 +37,14 @@ export async function send(path, options = {}) {
     headers.set("Content-Type", "application/json");
     body = typeof json === "string" ? json : stringify(json);
   }
-  const response = await fetch(url, { method, headers, body, signal, cache: "no-store" }).catch(
+  let response = await fetch(url, { method, headers, body, signal, cache: "no-store" }).catch(
     async (error) => {
       if (signal?.aborted) throw error;
       throw file && !(await isReadable(file)) ? changedOnDisk(file) : unreachable();
     },
   );
+  const isStream = response.headers.get("Content-Type") === NDJSON;
+  if (isStream) response = await follow(response, onProgress);
   if (response.ok) return response;
   if (response.status === 401) {
     await askForKey(key);
@@ -50,6 +56,26 @@ export async function send(path, options = {}) {
     detail: `The server answered ${response.status}.`,
     ...problem,
   });
+}
+
+/** Pass on the steps of a streamed answer, and give the response that its last line stands for. */
+async function follow(response, onProgress) {
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let pending = "";
+  for (;;) {
+    const { value, done } = await reader.read().catch(cutOff);
+    if (done) throw unreachable();
+    const lines = (pending + value).split("\n");
+    pending = lines.pop();
+    for (const { progress, body, ...head } of lines.map((line) => parse(line))) {
+      if (body) return new Response(stringify(body), head);
+      onProgress(progress);
+    }
+  }
+}
+
+function cutOff(error) {
+  throw error.name === "AbortError" ? error : unreachable();
 }
 
 /** A browser refuses to read a file that has changed on disk since it was chosen. */
@@ -64,12 +90,7 @@ const changedOnDisk = ({ name }) =>
 const unreachable = () =>
   new Problem(0, { detail: "The server cannot be reached. Check that it is running." });
 
-export async function read(response) {
-  const text = await response.text().catch((error) => {
-    throw error.name === "AbortError" ? error : unreachable();
-  });
-  return parse(text);
-}
+export const read = async (response) => parse(await response.text().catch(cutOff));
 
 export const get = async (path, query, signal) => read(await send(path, { query, signal }));
 

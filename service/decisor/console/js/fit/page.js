@@ -47,10 +47,12 @@ function cannotInherit({ errors }, fitWithout) {
 function fitSteps(file, preview, declared, entries) {
   const result = h("div.stack");
   const work = (make) => showWork(result, "Fitting…", make, file.replaced);
+  const onProgress = (step) =>
+    result.querySelector(".working [role=status]")?.replaceChildren(step);
 
   async function fit(name, before, fields, signal) {
     try {
-      const request = { method: "POST", route: "/fit", file, fields, signal };
+      const request = { method: "POST", route: "/fit", file, fields, signal, onProgress };
       const fitted = await write(name, before, request);
       modelsChanged();
       if (!result.isConnected) toast(`Version ${fitted.version} of ${name} is live`);
