@@ -9,8 +9,9 @@ COPY examples examples
 # The import compiles numba's loops, and caches them beside the package.
 RUN python3 -m venv /opt/decisor \
     && /opt/decisor/bin/pip install --no-cache-dir --constraint constraints.txt . \
-    && /opt/decisor/bin/python -I -c "import decisor.models.trees.scorer" \
-    && /opt/decisor/bin/python -I -c "import decisor.models.neighbors.quantized_loops" \
+    && /opt/decisor/bin/python -I -c "import decisor.models.trees.scorer, \
+decisor.models.neighbors.quantized_loops, decisor.models.linear.dual_loops, \
+decisor.features.text.loops, decisor.engine.sparse_loops" \
     && /opt/decisor/bin/pip uninstall --yes pip setuptools
 
 FROM ${BASE}

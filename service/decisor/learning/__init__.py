@@ -63,6 +63,7 @@ def evaluate(
     *,
     label: str | None = None,
     group: str | None = None,
+    out_of_scope: str | int | bool | None = None,
     **options: Any,
 ) -> dict[str, Any]:
     """Score a document or a classifier on labelled rows, as `POST /models/{name}/evaluate` does.
@@ -74,7 +75,9 @@ def evaluate(
     classifier = model if isinstance(model, Classifier) else Classifier(model)
     table, parsed = as_table(samples), parse_options(options)
     figures: dict[str, Any] = plain_json(
-        evaluation.evaluate(classifier, table, labels, label, parsed, group=group)
+        evaluation.evaluate(
+            classifier, table, labels, label, parsed, group=group, out_of_scope=out_of_scope
+        )
     )
     return figures
 

@@ -7,18 +7,22 @@ import numpy as np
 
 from decisor.classifier import NO_OPTIONS, Classifier, Options
 from decisor.engine.parallel import check_stop
+from decisor.engine.result import Label
+from decisor.engine.scorer import Mask
 from decisor.errors import excerpt
 from decisor.features.drift import Profile
 from decisor.features.samples import Samples
+from decisor.fields import refuse_option
 from decisor.learning.cautions import baseline_caution
 from decisor.learning.figures import Outcome, report
 from decisor.learning.fold_columns import group_column, subjects
-from decisor.learning.labels import find_labels
+from decisor.learning.labels import Labelled, find_labels
 from decisor.learning.probabilities import ProbabilityTally
 from decisor.limits import UNRESTRICTED, Limits, RequestContext
 from decisor.models.by_class import loss_matrix
 from decisor.models.document import Reject
-from decisor.table import Floats, Table
+from decisor.table import Cell, Floats, Table
+from decisor.table.cells import spelling
 from decisor.table.matching import listing
 
 _BLOCK_CELLS = 2**21  # rows × classes whose probabilities are held at one time
@@ -33,17 +37,13 @@ def evaluate(
     options: Options = NO_OPTIONS,
     context: RequestContext = UNRESTRICTED,
     group: str | None = None,
+    out_of_scope: Cell | None = None,
 ) -> dict[str, Any]:
+    """Rows with the label `out_of_scope` belong to no class, and are counted by themselves."""
     classes, model = classifier.classes, classifier.document
     check_report_size(len(classes), context.limits)
     found = find_labels(table, labels, label, model)
-    if len(found.levels) > len(classes):
-        row = int((found.codes >= len(classes)).argmax())
-        raise found.refuse(
-            row,
-            f"the label {excerpt(found.levels[found.codes[row]])} is not one of the model's "
-            f"classes ({listing(classes)}). Correct it, or leave such rows out.",
-        )
+    strangers = _out_of_scope_rows(found, classes, out_of_scope)
     work = classifier.work(table.rows, options.model_copy(update={"include": ()}))
     context.limits.check("work", work, "multiply-adds", "Send fewer rows at a time")
     threshold = coverage_by(classifier)
@@ -51,7 +51,7 @@ def evaluate(
     if threshold == "max_distance" and hides_distances:
         threshold = None  # the curve's thresholds would be distances to training rows
     samples = classifier.read(table, options, found.column)
-    labelled = found.codes >= 0
+    labelled = (found.codes >= 0) & ~strangers
     used = {*table.match(classifier.features, classes, found.column), found.column}
     column = group_column(table, group, used)
     clusters = None if column is None else subjects(table, column)[labelled]
@@ -59,6 +59,7 @@ def evaluate(
     tally = ProbabilityTally(truth, len(classes)) if classifier.has_probabilities else None
     collect = tally.collector(np.where(labelled, labelled.cumsum() - 1, -1)) if tally else None
     outcome = observe(classifier, samples, threshold, options, context, collect)
+    caught, count = int((outcome.decided[strangers] < 0).sum()), int(strangers.sum())
     outcome = Outcome._make(part[labelled] for part in outcome)
     loss = model.loss if options.loss is None else loss_matrix(options.loss, classes)
     figures = report(
@@ -66,12 +67,41 @@ def evaluate(
     )
     warnings = baseline_caution(figures, loss is not None)
     figures |= {"group": None if column is None else table.name(column), "warnings": warnings}
+    scope = {"rows": count, "caught": caught, "share": caught / count if count else None}
+    figures["out_of_scope"] = None if out_of_scope is None else {"label": out_of_scope, **scope}
     # A few chosen rows would reveal the profile's range and edges, which are training values.
     profile = Profile(classifier.encoder, model.metadata if context.sees_training_data else None)
     return figures | {
         "drift": profile.compare(profile.count(samples)),
         "notes": warnings + found.notes(),
     }
+
+
+def _out_of_scope_rows(found: Labelled, classes: list[Label], label: Cell | None) -> Mask:
+    """Any other label that is not one of the classes is refused."""
+    spellings = list(map(spelling, found.levels))
+    code = (
+        spellings.index(name)
+        if label is not None and (name := spelling(label)) in spellings
+        else len(spellings)
+    )
+    if code < len(classes):
+        refuse_option(
+            "out_of_scope", "This is one of the model's classes. Name a label that is not."
+        )
+    strangers: Mask = found.codes == code
+    if (unknown := (found.codes >= len(classes)) & ~strangers).any():
+        row = int(unknown.argmax())
+        raise found.refuse(
+            row,
+            f"the label {excerpt(found.levels[found.codes[row]])} is not one of the model's "
+            f"classes ({listing(classes)}). Correct it, leave such rows out, or name it as "
+            "`out_of_scope` if it marks rows that belong to no class.",
+        )
+    if strangers[found.codes >= 0].all():
+        detail = "Every row has this label. Add rows of the model's classes, to show what is lost."
+        refuse_option("out_of_scope", detail)
+    return strangers
 
 
 def check_report_size(classes: int, limits: Limits) -> None:
