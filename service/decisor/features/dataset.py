@@ -50,6 +50,7 @@ class Preprocessing(NamedTuple):
     fill: bool  # false if the method takes missing values itself
     mark_missing: bool  # whether the model may learn from the fact that a filled value was missing
     labels: Indices  # of the training rows
+    is_linear: bool  # whether the method learns a weight for each column
     has_other_types: bool  # whether the features are of more than one type
 
 

@@ -89,5 +89,6 @@ def _preprocessing(data: Dataset, options: FitOptions, notes: list[str]) -> Prep
         fill=not method.takes_missing,
         mark_missing=options.missing == "learn",
         labels=data.labels,
+        is_linear="rule" in method.options,
         has_other_types=len(data.groups) > 1,
     )

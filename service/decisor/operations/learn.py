@@ -12,7 +12,7 @@ from decisor.operations.job import Job
 from decisor.operations.loader import Served
 from decisor.operations.names import Which
 from decisor.operations.write_options import WriteOptions
-from decisor.table import Table
+from decisor.table import Cell, Table
 
 
 class LabelledRows(NamedTuple):
@@ -39,12 +39,20 @@ async def evaluate(
     rows: LabelledRows,
     label: str | None,
     group: str | None,
+    out_of_scope: Cell | None,
     options: Options,
 ) -> dict[str, Any]:
     job.caller.check_options(options)
     job.reserve(8 * rows.table.rows * rows.table.width)
     figures = await job.compute(
-        evaluation.evaluate, served.classifier, *rows, label, options, job.context(), group
+        evaluation.evaluate,
+        served.classifier,
+        *rows,
+        label,
+        options,
+        job.context(),
+        group,
+        out_of_scope,
     )
     job.rows = rows.table.rows
     return figures

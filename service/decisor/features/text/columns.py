@@ -10,7 +10,7 @@ import numpy as np
 
 from decisor.errors import counted, excerpt
 from decisor.features.dataset import Candidate, Learned, Preprocessing, TrainingColumns, unfit
-from decisor.features.text.characters import UNSPACED
+from decisor.features.text.characters import UNSPACED, batches, pack
 from decisor.features.text.feature import MAX_LENGTH, TextFeature, read_texts
 from decisor.features.text.ngrams import MAX_TERMS, Ngrams, Vectoriser
 from decisor.table import Floats, Indices, Table
@@ -73,7 +73,7 @@ class TextColumns(TrainingColumns):
         for candidate, given, texts in zip(
             self.candidates, self.ngrams, self.values.T, strict=True
         ):
-            found = [_with_terms(Ngrams(**each), texts.tolist(), most) for each in given]
+            found = [_with_terms(Ngrams(**each), texts.tolist(), most, wanted) for each in given]
             name, ngrams = excerpt(candidate.given["name"]), [n for n in found if n.terms]
             if not ngrams:
                 raise unfit(f"Column {name} has no words to learn from. Leave it out.")
@@ -110,21 +110,41 @@ def _is_wordlike(word: str) -> bool:
     return not any(map(str.isdigit, word)) and any(map(str.isalpha, word))
 
 
-def inverse_frequencies(counts: Indices, texts: int) -> Floats:
-    """The square root of the usual smoothed idf, to three decimals."""
-    idf: Floats = np.sqrt(np.log((1 + texts) / (1 + counts)) + 1).round(3)
-    return idf
+def _with_terms(ngrams: Ngrams, texts: list[str], most: int, wanted: Preprocessing) -> Ngrams:
+    """A term's weight is the square root of its smoothed idf.
 
-
-def _with_terms(ngrams: Ngrams, texts: list[str], most: int) -> Ngrams:
+    For linear methods, it is the geometric mean of that and the term's `_concentration`.
+    """
     if ngrams.terms is not None:
         return ngrams
     least = 1 if len(texts) <= _FEW_TEXTS else 2
     terms, counts = Vectoriser(ngrams).frequencies(texts, least, most)
-    fields: dict[str, Any] = {"terms": terms, "idf": inverse_frequencies(counts, len(texts))}
-    if terms and "unknown_idf" not in ngrams.model_fields_set:
-        fields["unknown_idf"] = round(_UNKNOWN_SHARE * float(np.median(fields["idf"])), 3)
+    ngrams = ngrams.model_copy(update={"terms": terms})
+    if not terms:
+        return ngrams
+    weights = np.sqrt(np.log((1 + len(texts)) / (1 + counts)) + 1)
+    if wanted.is_linear:
+        weights = np.sqrt(weights * _concentration(Vectoriser(ngrams), texts, wanted.labels))
+    fields: dict[str, Any] = {"idf": weights.round(3)}
+    if "unknown_idf" not in ngrams.model_fields_set:
+        fields["unknown_idf"] = round(_UNKNOWN_SHARE * float(np.median(weights)), 3)
     return ngrams.model_copy(update=fields)
+
+
+def _concentration(vectoriser: Vectoriser, texts: list[str], labels: Indices) -> Floats:
+    """One minus the entropy of each term's classes: near 1 if it marks one class, else near 0.
+
+    The classes count equally, and two imaginary texts spread over them smooth the shares.
+    """
+    sizes = np.bincount(labels)
+    tallies = np.zeros(vectoriser.width * len(sizes))
+    for span in batches(texts):
+        rows, _ = vectoriser.encode(pack(vectoriser.fold(texts[span])))
+        np.add.at(tallies, rows.columns * np.intp(len(sizes)) + labels[span][rows.rows], 1.0)
+    shares = tallies.reshape(-1, len(sizes)) * (sizes.mean() / sizes) + 2 / len(sizes)
+    shares /= shares.sum(axis=1, keepdims=True)
+    concentration: Floats = 1.02 + np.vecdot(shares, np.log(shares)) / np.log(len(sizes))
+    return concentration
 
 
 def with_new_terms(feature: TextFeature, texts: list[str]) -> TextFeature:
