@@ -186,3 +186,17 @@ def test_the_default_fit_on_public_data(name, least):
     right = np.mean(test.label == result.labels)
     assert right >= least
     assert abs(np.nanmean(result.probabilities.max(axis=1)) - right) < 0.025
+
+
+def test_evaluation_counts_the_rows_that_belong_to_no_class():
+    model = fitted(TICKETS, method="svm")
+    texts = [*QUESTIONS, "", "zzqx", "my parcel", "no label"]
+    labels = [*QUESTIONS.values(), "billing", "other", "other", None]
+    figures = decisor.evaluate(model, texts, labels, out_of_scope="other")
+    assert figures["out_of_scope"] == {"label": "other", "rows": 2, "caught": 1, "share": 0.5}
+    assert (figures["rows"], figures["correct"], figures["undecided"]) == (5, 4, 1)
+    for label, words in ((None, "name it as `out_of_scope`"), ("billing", "one of the model's")):
+        with pytest.raises(InvalidError, match=words):
+            decisor.evaluate(model, texts, labels, out_of_scope=label)
+    with pytest.raises(InvalidError, match="Every row"):
+        decisor.evaluate(model, ["zzqx"], ["other"], out_of_scope="other")

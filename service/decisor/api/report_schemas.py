@@ -87,10 +87,20 @@ class Figures(Shape):
     thresholds: list[Threshold] = Field(description="For two classes with probabilities.")
 
 
+class OutOfScope(Shape):
+    """The rows that belong to no class. The other figures leave them out."""
+
+    label: Label
+    rows: int
+    caught: int = Field(description="Those that got no label.")
+    share: float | None
+
+
 class Evaluated(Figures):
     model: str
     version: int
     group: str | None = Field(description="The column whose groups the interval allows for.")
+    out_of_scope: OutOfScope | None
     drift: list[Drift]
     warnings: list[str] = Field(description=WARNINGS)
     notes: list[str]

@@ -112,6 +112,9 @@ def evaluate(
     group: Annotated[
         str | None, Option(metavar="COLUMN", help="Its rows are related. Default: a repeated id.")
     ] = None,
+    out_of_scope: Annotated[
+        str | None, Option(metavar="LABEL", help="Rows with this label belong to no class.")
+    ] = None,
     details: Annotated[dict[str, bool], _DETAILS],
     version: o.Version = None,
     on_error: o.OnError = None,
@@ -130,9 +133,19 @@ def evaluate(
     """
     given: dict[str, Any] = deciding | reading | {"on_error": on_error}
     with source(file) as rows, o.connect(url) as client, progress(f"Evaluating {name}"):
-        figures = client.evaluate(name, rows, label=label, group=group, version=version, **given)
+        figures = client.evaluate(
+            name,
+            rows,
+            label=label,
+            group=group,
+            out_of_scope=out_of_scope,
+            version=version,
+            **given,
+        )
     if as_json:
         say_json(figures)
     else:
         say(f"{name}, version {figures['version']}")
+        if scope := figures["out_of_scope"]:
+            say(f"Out of scope: {scope['caught']:,} of {scope['rows']:,} were caught.")
         say_evaluation(figures, figures["notes"], details)

@@ -161,7 +161,15 @@ class Report(TypedDict):
     folds: NotRequired[int]
 
 
+class OutOfScope(TypedDict):
+    label: Label
+    rows: int
+    caught: int
+    share: float | None
+
+
 class Evaluation(Report):
+    out_of_scope: OutOfScope | None
     model: str
     version: int
     warnings: list[str]

@@ -50,6 +50,7 @@ class ExampleOptions(Labelling, total=False):
 class EvaluateOptions(Deciding, Labelling, total=False):
     version: Version | None
     group: str | None
+    out_of_scope: str | int | bool | None
     on_error: OnError | None
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from decisor.classifier import Classifier
 from decisor.errors import InvalidError
 from decisor.features.dataset import Dataset
+from decisor.fields import Schema
 from decisor.learning.encoding import learn_features
 from decisor.learning.folds import Fold
 from decisor.learning.methods import METHODS, SPARSE_FITS
@@ -78,7 +79,21 @@ def fit_model(
         **options.given("loss", "reject", "resolve"),
         "metadata": {"fit": facts | {"features": ranges}},
     }
+    if encoder.is_sparse:
+        size = _nbytes([fields, features]) / 1e6
+        notes.append(
+            f"The model has {len(encoder.sparse_columns):,} n-grams, and takes {size:,.1f} MB."
+        )
     return Model(document, notes)
+
+
+def _nbytes(value: Any) -> int:
+    """Roughly, what a part of a document takes in the database."""
+    if isinstance(value, dict | Schema):
+        return _nbytes(list(dict(value).values()))
+    if isinstance(value, list):
+        return sum(map(_nbytes, value))
+    return value.nbytes if isinstance(value, np.ndarray) else len(str(value)) + 3
 
 
 def _example_ids(problem: Problem, ids: list[str], labels: list[Any]) -> list[str]:

@@ -39,8 +39,8 @@ async def evaluate(
     rows: LabelledRows,
     label: str | None,
     group: str | None,
-    out_of_scope: Cell | None,
     options: Options,
+    out_of_scope: Cell | None = None,
 ) -> dict[str, Any]:
     job.caller.check_options(options)
     job.reserve(8 * rows.table.rows * rows.table.width)

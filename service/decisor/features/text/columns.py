@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from decisor.errors import counted, excerpt
+from decisor.errors import excerpt
 from decisor.features.dataset import Candidate, Learned, Preprocessing, TrainingColumns, unfit
 from decisor.features.text.characters import UNSPACED, batches, pack
 from decisor.features.text.feature import MAX_LENGTH, TextFeature, read_texts
@@ -77,8 +77,6 @@ class TextColumns(TrainingColumns):
             name, ngrams = excerpt(candidate.given["name"]), [n for n in found if n.terms]
             if not ngrams:
                 raise unfit(f"Column {name} has no words to learn from. Leave it out.")
-            terms = sum(len(each.terms or ()) for each in ngrams)
-            notes.append(f"Column {name} is text: {counted(terms, 'n-gram')} of it were kept.")
             fields = {"type": "text", "ngrams": ngrams}
             if self.has_blanks and wanted.has_other_types:
                 fields["fill"] = ""

@@ -10,7 +10,7 @@ from decisor.models.problem import Problem
 from decisor.models.solvers import cluster, solve_each, solving
 from decisor.table import Floats, Indices
 
-_PER_CLASS = 3
+PER_CLASS = 3
 _K = 5
 
 
@@ -20,7 +20,7 @@ def _fit_centroid(problem: Problem) -> dict[str, Any]:
 
 
 def _fit_prototypes(problem: Problem) -> dict[str, Any]:
-    wanted = problem.options.per_class or _PER_CLASS
+    wanted = problem.options.per_class or PER_CLASS
 
     def centers(index: int) -> Floats:
         return cluster(_normalised(problem.rows_of(index), problem), wanted, problem)
@@ -36,24 +36,29 @@ def _fit_prototypes(problem: Problem) -> dict[str, Any]:
 
 
 def _fit_knn(problem: Problem) -> dict[str, Any]:
-    k, samples, labels = problem.options.k, problem.matrix(), problem.labels
+    samples, labels = problem.matrix(), problem.labels
     if problem.options.metric == "cosine" and not (directed := samples.any(axis=1)).all():
         samples, labels = samples[directed], labels[directed]
         problem.note(
             f"Left out {counted(problem.data.rows - len(labels), 'row')}: all zeros, once "
             "encoded, give cosine no direction."
         )
-    if k is None:
+    return knn_settings(problem, len(labels)) | {
+        "samples": samples,
+        "labels": _labels(problem, labels),
+    }
+
+
+def knn_settings(problem: Problem, examples: int) -> dict[str, Any]:
+    if (k := problem.options.k) is None:
         # Odd, and small enough that a typical class can outvote the rest.
         k = min(_K, (int(np.median(problem.counts)) - 1) // 2 * 2 + 1)
         if k < _K:
             problem.note(f"The classes have few rows, so k is {k}.")
     return {
         "kind": "knn",
-        "k": min(k, len(labels)),  # a fold has fewer rows than the whole
+        "k": min(k, examples),  # a fold has fewer rows than the whole
         **problem.options.given("metric", "weighting", "ties"),
-        "samples": samples,
-        "labels": _labels(problem, labels),
     }
 
 

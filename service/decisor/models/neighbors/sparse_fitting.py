@@ -6,7 +6,7 @@ import numpy as np
 
 from decisor.engine.sparse import SparseRows
 from decisor.fields import refuse_option
-from decisor.models.neighbors.fitting import _K, _PER_CLASS
+from decisor.models.neighbors.fitting import PER_CLASS, knn_settings
 from decisor.models.neighbors.sparse_document import sparse_fields
 from decisor.models.problem import Problem
 from decisor.table import Floats, Indices
@@ -15,11 +15,9 @@ from decisor.table import Floats, Indices
 def fit_sparse_neighbors(problem: Problem) -> dict[str, Any]:
     options, (rows, labels, metric) = problem.options, _examples(problem)
     if options.method == "knn":
-        k = options.k or min(_K, (int(np.median(problem.counts)) - 1) // 2 * 2 + 1)
-        fields = {"kind": "knn", "k": min(k, len(labels)), "samples": sparse_fields(rows)}
-        fields |= options.given("weighting", "ties")
+        fields = knn_settings(problem, len(labels)) | {"samples": sparse_fields(rows)}
     else:
-        per_class = 1 if options.method == "centroid" else options.per_class or _PER_CLASS
+        per_class = 1 if options.method == "centroid" else options.per_class or PER_CLASS
         rows = unit_rows(rows) if metric == "cosine" else rows
         rows, labels = _means(rows, labels, per_class, options.seed)
         fields = {"kind": "distance", "prototypes": sparse_fields(rows)}

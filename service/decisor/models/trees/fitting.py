@@ -56,8 +56,6 @@ def _trees_in_a_round(problem: Problem) -> int:
 def _fit(runs: Callable[[Problem, int], Runs], problem: Problem) -> dict[str, Any]:
     from decisor.models.trees.growing import Grower
 
-    if len(problem.encoder.sparse_columns):
-        raise unfit("Trees cannot learn from text. Use a linear method, or leave the text out.")
     if problem.encoder.standardises:
         raise unfit("Trees need no `center` or `scale` in `features`. Remove them.")
     table, options = RankedTable(problem), problem.options

@@ -108,6 +108,7 @@ export function notesCard(answer) {
 
 /** The figures of an evaluation, with `more` cards after the first. */
 export function report(title, figures, ...more) {
+  const scope = figures.out_of_scope;
   const reasons = Object.entries(figures.reasons).map(
     ([reason, rows]) => `${count(rows)} ${words(reason)}`,
   );
@@ -116,6 +117,7 @@ export function report(title, figures, ...more) {
       title,
       headline(figures),
       reasons.length > 0 && note(`Undecided rows: ${reasons.join(", ")}.`),
+      scope && note(`Out of scope: ${count(scope.caught)} of ${count(scope.rows)} were caught.`),
     ),
     h(figures.classes.length > 6 ? "div.stack" : "div.columns", {}, classCards(figures)),
     more,
