@@ -17,8 +17,9 @@ from decisor.models import Document, parse_document
 from decisor.models.boundaries import boundaries
 from decisor.models.by_class import Loss, Priors, loss_matrix, prior_vector
 from decisor.models.document import LOSS, RESOLVE, ModelDocument, Reject
+from decisor.models.outliers import OutlierDistance
 from decisor.pipeline import Pipeline
-from decisor.table import Table, as_table
+from decisor.table import Floats, Table, as_table
 
 Include = Literal["scores", "probabilities", "explanation"]
 _FEATURE_BYTES = 600  # a feature's share of the Python objects that describe it
@@ -43,7 +44,8 @@ class Options(Schema):
         None, description="In class order or by class name. Bayes models only."
     )
     reject: Reject | None = Field(
-        None, description="Replaces the model's whole `reject`, so `{}` turns it off."
+        None,
+        description="Replaces the model's whole `reject`. `{}` turns that off, and `outliers` too.",
     )
     resolve: Flag | None = Field(None, description=RESOLVE)
     on_error: Literal["refuse", "undecided"] | None = Field(
@@ -101,7 +103,11 @@ class Classifier:
         self.has_probabilities = self.document.has_probabilities
         with np.errstate(all="ignore"):
             self._scorer = self.document.compile(self.encoder, self.classes)
-        self._pipeline = Pipeline(self.encoder, self._scorer, self.classes)
+        rule = self.document.outliers
+        distance = (
+            OutlierDistance(rule, self.encoder) if rule and rule.max_distance is not None else None
+        )
+        self._pipeline = Pipeline(self.encoder, self._scorer, self.classes, distance)
         self._loss_bytes = 16 * len(self.classes) ** 2  # the matrix and its magnitudes
         self._policies: dict[Hashable, Policy] = {}
         self._defaults = [self._new_policy(NO_OPTIONS, sees) for sees in (False, True)]
@@ -160,6 +166,10 @@ class Classifier:
         work = self._pipeline.check(samples.rows, policy, context.limits)
         return self._pipeline.run(samples, policy, work, context)
 
+    def best_scores(self, samples: Samples) -> Floats:
+        """What `outliers.min_score` limits, for each row that can be scored."""
+        return self._pipeline.best_scores(samples)
+
     def answer_bytes(self, rows: int, options: Options = NO_OPTIONS) -> int:
         """Roughly, the size of the answer as JSON, and of the matrix for a loss given by name."""
         if isinstance(options.loss, dict):
@@ -183,7 +193,8 @@ class Classifier:
         loss = 0 if self.document.loss is None else 2 * self._loss_bytes
         free = len(str(self.document.metadata)) * 8 + len(self.document.description or "")
         described = _FEATURE_BYTES * len(self.features) + _LABEL_BYTES * labels
-        return self._scorer.nbytes + loss + free + described + 8192
+        rule = self._pipeline.outliers.nbytes if self._pipeline.outliers else 0
+        return self._scorer.nbytes + rule + loss + free + described + 8192
 
     def boundaries(self, limits: Limits = NO_LIMITS) -> list[dict[str, Any]]:
         """`between`, `terms`, `weights` and `equation` of each boundary, in the user's units."""
@@ -227,6 +238,7 @@ class Classifier:
         reject = options.reject or model.reject or Reject()
         if self._scorer.measures_training_rows and not sees_training_data:
             self._refuse_distances(options, reject)
+        outliers = None if options.reject == Reject() else model.outliers
         resolve = (options.resolve, model.resolve, model.resolves)
         return Policy(
             frozenset(options.include),
@@ -237,6 +249,9 @@ class Classifier:
             reject.max_distance,
             reject.cost,
             sees_training_data,
+            finds_outliers=outliers is not None and outliers.max_distance is not None,
+            min_score=outliers.min_score if outliers else None,
+            scores_are_votes=self._scorer.name == "votes",
         )
 
     @property

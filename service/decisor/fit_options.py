@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, NamedTuple, Protocol, TypedDict, get_args, get_origin
 
 # A refit takes these from the live version, unless the request replaces or clears them.
-INHERITED = ("loss", "reject", "priors", "resolve", "description")
+INHERITED = ("loss", "reject", "priors", "resolve", "description", "outliers")
 
 
 class Array(Protocol):
@@ -32,7 +32,7 @@ class Tuning(TypedDict, total=False):
 
     method: Annotated[
         str | None,
-        Option("Method", "auto (the default) compares lda, logistic, knn and the other methods."),
+        Option("Method", "auto (the default) races logistic, trees, kernel and other methods."),
     ]
     features: Annotated[
         Sequence[str | Mapping[str, Any]] | Array | None,
@@ -89,6 +89,15 @@ class Tuning(TypedDict, total=False):
     seed: Annotated[int | None, Option("Seed", "For folds and solvers.", default=0, ge=0, lt=2**32)]
     description: Annotated[
         str | None, Option("Description", "Free text, stored with the model.", max_length=10_000)
+    ]
+    outliers: Annotated[
+        float | None,
+        Option(
+            "Share of outliers",
+            "Give no label to strange rows: about this share of rows like yours, such as 0.03.",
+            gt=0,
+            le=0.5,
+        ),
     ]
     seconds: Annotated[
         float | None, Option("Seconds to compare for", "auto: the time budget. Default 30.", gt=0)

@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from decisor.engine.decision import Decisions, Policy, decide
+from decisor.engine.decision import Decisions, Policy, best_score, decide, reject_outliers
 from decisor.engine.parallel import check_stop, run_blocks, single_blas, threads
 from decisor.engine.result import Fills, Label, Reason, Result
-from decisor.engine.scorer import Block, Scorer
+from decisor.engine.scorer import Block, Requested, Scorer
 from decisor.features.encoder import Encoder
 from decisor.features.samples import Samples
 from decisor.limits import Limits, RequestContext
-from decisor.table import Indices
+from decisor.models.outliers import OutlierDistance
+from decisor.table import Floats, Indices
 
 _ALL = slice(None)
 _SMALL_WORK = 200_000  # below this, BLAS uses one thread by itself
@@ -27,8 +28,15 @@ _LESS = "Send fewer rows at a time or include less"
 
 
 class Pipeline:
-    def __init__(self, encoder: Encoder, scorer: Scorer, classes: Sequence[Label]):
+    def __init__(
+        self,
+        encoder: Encoder,
+        scorer: Scorer,
+        classes: Sequence[Label],
+        outliers: OutlierDistance | None,
+    ):
         self.encoder, self.scorer, self.classes = encoder, scorer, classes
+        self.outliers = outliers
         self._form = encoder.input_form(scorer.input, scorer.takes_missing, scorer.takes_unknown)
         self._label_bytes = 3 + sum(len(str(label)) for label in classes) // len(classes)
         self._vectors = sum(f.width for f in encoder.features if f.type == "vector")
@@ -40,7 +48,11 @@ class Pipeline:
         encoder = self.encoder
         is_plain = encoder.all_numbers and encoder.width == len(encoder.names)
         is_plain = is_plain and not encoder.standardises
-        return is_offered and is_plain and not (policy.rejects or policy.requested.numbers)
+        return (
+            is_offered
+            and is_plain
+            and not (policy.rejects or policy.finds_outliers or policy.requested.numbers)
+        )
 
     def shortcut(self, row: NDArray[np.floating]) -> Result | None:
         """The result for one row, if it is clear. This takes a third of the time of `run`."""
@@ -59,6 +71,8 @@ class Pipeline:
         )
         if policy.loss:
             per_row += classes**2
+        if self.outliers and policy.finds_outliers:
+            per_row += self.outliers.work
         if policy.requested.explanation:
             per_row += 50_000 + 50 * self.scorer.explanation_bytes
         return self.scorer.work(rows, policy.requested) + rows * per_row
@@ -149,12 +163,42 @@ class Pipeline:
         block, (reasons, replaced, blamed) = self.encoder.block(samples, span, self._form)
         block.stop = stop
         decisions = self._decide_block(block, policy)
-        if reasons is not None:
+        rows = None if reasons is None else np.flatnonzero(reasons == 0)
+        if reasons is not None and rows is not None:
             scored, decisions = decisions, self._undecided(len(reasons), policy)
             decisions.reasons = reasons
-            decisions.put(np.flatnonzero(reasons == 0), scored)
+            decisions.put(rows, scored)
         decisions.replaced, decisions.blamed = replaced, blamed
+        if policy.finds_outliers and len(block.x):
+            self._reject_outliers(decisions, block, rows)
         return decisions
+
+    def _reject_outliers(self, decisions: Decisions, block: Block, scored: Indices | None) -> None:
+        """`scored` says which rows `block` holds, unless it holds all."""
+        assert self.outliers is not None
+        rows, blamed = self.outliers.find(block)
+        if not len(rows):
+            return
+        if scored is not None:
+            rows, blamed[0] = scored[rows], scored[blamed[0]]
+        reject_outliers(decisions, rows, len(self.classes))
+        if decisions.blamed is not None:
+            blamed = np.hstack([decisions.blamed, blamed])
+        decisions.blamed = blamed[:, blamed[0].argsort(kind="stable")]
+
+    @np.errstate(all="ignore")
+    def best_scores(self, samples: Samples) -> Floats:
+        """What `min_score` limits, for each row that can be scored."""
+        scorer, requested = (
+            self.scorer,
+            Requested(numbers=True, distance=self.scorer.name == "votes"),
+        )
+        step, found = scorer.score_rows or scorer.block_rows, [np.empty(0)]
+        for start in range(0, samples.rows, step):
+            block, _ = self.encoder.block(samples, slice(start, start + step), self._form)
+            if len(block.x):
+                found.append(best_score(scorer.score(block, requested), scorer)[1])
+        return np.concatenate(found)
 
     def _decide_block(self, block: Block, policy: Policy) -> Decisions:
         scorer, requested, rows = self.scorer, policy.requested, len(block.x)

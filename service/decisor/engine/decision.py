@@ -31,6 +31,9 @@ class Policy:
         max_distance: float | None = None,
         cost: float | None = None,
         sees_training_data: bool = True,
+        finds_outliers: bool = False,  # whether the model's `outliers.max_distance` applies
+        min_score: float | None = None,  # see `best_score`
+        scores_are_votes: bool = False,
     ):
         self.scores = "scores" in include
         self.probabilities = "probabilities" in include
@@ -38,11 +41,17 @@ class Policy:
         self.loss = None if loss is None else Losses.of(loss)
         self.min_probability, self.max_distance, self.cost = min_probability, max_distance, cost
         self.needs_posterior = loss is not None or min_probability is not None or cost is not None
-        self.rejects = min_probability is not None or max_distance is not None or cost is not None
+        self.finds_outliers, self.min_score = finds_outliers, min_score
+        self.rejects = any(
+            each is not None for each in (min_probability, max_distance, cost, min_score)
+        )
         self.requested = Requested(
-            numbers=self.scores or self.probabilities or self.needs_posterior,
+            numbers=self.scores
+            or self.probabilities
+            or self.needs_posterior
+            or min_score is not None,
             shown=self.scores or self.probabilities,
-            distance=max_distance is not None,
+            distance=max_distance is not None or (min_score is not None and scores_are_votes),
             explanation="explanation" in include,
             priors=priors,
             loss=loss,
@@ -114,6 +123,9 @@ def _decide_fully(scores: Scores, scorer: Scorer, policy: Policy, estimate: bool
         distance, error = scores.distance, scores.distance_errors
         nearest = distance - error, distance, distance + error
         limits.append((Reason.OUTLIER, *_above(nearest, policy.max_distance)))
+    if policy.min_score is not None:
+        low, best, high = best_score(scores, scorer)
+        limits.append((Reason.OUTLIER, *_above((-high, -best, -low), -policy.min_score)))
 
     if risks:
         decisions = _highest_wins(Scores(-risks.values, risks.errors))
@@ -131,6 +143,29 @@ def _decide_fully(scores: Scores, scorer: Scorer, policy: Policy, estimate: bool
     elif policy.scores:
         decisions.scores = 0.0 - scores.values if scorer.name == "distance" else scores.values
     return decisions
+
+
+def best_score(scores: Scores, scorer: Scorer) -> Range:
+    """How well each row suits its best class.
+
+    Votes say nothing of that, so there it is minus the distance to the nearest example. Log
+    likelihoods and distances to prototypes count from their mean over the classes, since a text
+    with few known words is close to every class.
+    """
+    if scorer.name == "votes" and scores.distance is not None:
+        best, error = -scores.distance, scores.distance_errors
+        return best - error, best, best + error
+    values, errors = np.ascontiguousarray(scores.values), scores.errors
+    if scorer.name != "decision":
+        values = values - values.mean(axis=1, keepdims=True)
+        errors = 3 * np.broadcast_to(errors, values.shape).max(axis=1, keepdims=True)
+    low, best, high = _least(Bounded(-values, errors))
+    return -high, -best, -low
+
+
+def reject_outliers(decisions: Decisions, rows: Indices, classes: int) -> None:
+    _with_candidates(decisions, classes)
+    decisions.indices[rows], decisions.reasons[rows] = -1, Reason.OUTLIER
 
 
 def _eliminate(values: Floats, errors: Errors) -> Mask:

@@ -133,6 +133,7 @@ def observe(
     include = ("probabilities" if by_probability else "scores",)
     unrejected = options.model_copy(update={"include": include, "reject": Reject()})
     reject = options.reject or classifier.document.reject
+    rejects = (reject and reject.plain()) or classifier.document.outliers
 
     def observe_block(rows: slice) -> Outcome:
         block = samples.take(rows)
@@ -150,7 +151,7 @@ def observe(
         if collect and by_probability:
             collect(rows, free.probabilities)
         measures = free.probabilities.max(axis=1) if by_probability else free.scores.min(axis=1)
-        result = run(labels_only) if reject and reject.plain() else free
+        result = run(labels_only) if rejects else free
         return Outcome(result.indices, result.reasons, free.indices, measures)
 
     cells = min(_BLOCK_CELLS, context.limits.answer_bytes // 64)

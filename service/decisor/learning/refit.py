@@ -33,6 +33,8 @@ class Inheritance:
     ) -> "Inheritance":
         names = [name for name in INHERITED if name not in replaced]
         settings = {name: live[name] for name in names if live.get(name) not in (None, {}, "")}
+        if "outliers" in settings:  # the rule is learned again, for the same share
+            settings["outliers"] = settings["outliers"].get("share")
         doubtful_rows = None
         if "priors" in settings:
             estimated = _were_estimated(settings["priors"], _fit_facts(live))
@@ -51,6 +53,8 @@ class Inheritance:
         if sorted(order) != list(range(len(self.classes))):
             reason = f"it is for the classes {listing(self.classes)}, not {listing(data.classes)}"
             faults = {name: reason for name in ("loss", "priors") if settings.pop(name, None)}
+        if settings.get("outliers", 0) is None:
+            faults["outliers"] = "its rule has no `share` to learn a new one for"
         if "loss" in settings:
             settings["loss"] = np.array(settings["loss"], float)[np.ix_(order, order)]
         if "priors" in settings:

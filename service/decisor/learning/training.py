@@ -19,12 +19,13 @@ from decisor.learning.fit_report import fit_report
 from decisor.learning.folds import Fold, make_folds
 from decisor.learning.model import Model, ModelOf, fit_fold, fit_model
 from decisor.learning.options import FitOptions
+from decisor.learning.outliers import with_outlier_rule
 from decisor.learning.progress import announce
 from decisor.limits import Limits
 from decisor.models.by_class import loss_matrix, prior_vector
 from decisor.table.matching import listing
 
-_FOLDS_TO_CHOOSE = 5  # for `auto`, when no report is wanted
+_FOLDS_TO_CHOOSE = 5  # for `auto` and `outliers`, when no report is wanted
 
 
 class Fitted(NamedTuple):
@@ -48,7 +49,7 @@ def train(data: Dataset, options: FitOptions, limits: Limits, reporting: bool = 
     if reporting:
         check_report_size(len(data.classes), limits)
     notes, folds, leaderboard, report = list(data.notes), [], None, None
-    if reporting or options.method == "auto":
+    if reporting or options.method == "auto" or options.outliers:
         data, copies = cluster_copies(data)
         folds = make_folds(data, options, options.folds or _FOLDS_TO_CHOOSE)
         if copies:
@@ -66,6 +67,11 @@ def train(data: Dataset, options: FitOptions, limits: Limits, reporting: bool = 
             announce(f"Fitting {options.method} on {counted(data.rows, 'row')}")
             model = fit_model(data, options, limits)
             model_of = partial(_fit_fold, data, folds, options, limits)
+        if options.outliers:
+            announce("Setting the limit for outliers")
+            model, model_of = with_outlier_rule(
+                model, data, folds, model_of, options.outliers, limits
+            )
         notes += model.notes
         classifier = model.compile(limits)
         if reporting:

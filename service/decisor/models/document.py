@@ -16,6 +16,7 @@ from decisor.features.protocol import Layout
 from decisor.fields import Flag, Labels, Number, Schema, check_distinct, refuse
 from decisor.limits import Limits
 from decisor.models.by_class import StoredLoss, loss_matrix
+from decisor.models.outliers import OutlierRule
 
 CLASSES = "All strings, all integers or all booleans, in the order of every per-class array."
 LOSS = (
@@ -65,6 +66,9 @@ class ModelDocument(Schema):
     )
     loss: StoredLoss | None = Field(None, description=LOSS)
     reject: Reject | None = None
+    outliers: OutlierRule | None = Field(
+        None, description="Gives no label to a row that is unlike the training rows."
+    )
     resolve: Flag | None = Field(
         None, description=f"{RESOLVE} By default true for knn and bayes, false for the others."
     )
@@ -125,6 +129,8 @@ class ModelDocument(Schema):
         limits.check("features", width, "encoded columns", "Use fewer")
         encoder = self.encoder()
         self.check_parameters(encoder, classes, limits)
+        if self.outliers:
+            self.outliers.check(encoder)
         self.check_policy(self.loss is not None, self.reject)
         if self.loss is not None:
             limits.check("cells", len(classes) ** 2, "cells of loss", "Use fewer classes")
