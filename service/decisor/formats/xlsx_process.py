@@ -95,7 +95,8 @@ def _choose(sheets: Iterable[Any], wanted: set[str]) -> Any:
         is_table = sheet.height > 1 and sheet.width > 1
         fit = found[0], max(found), is_table
         # One name may be on a cover by chance, so then a far longer sheet wins a tie.
-        is_far_longer = max(found) == 1 and best is not None and sheet.height > 5 * best.height
+        is_weak = max(found) == 1 or not wanted
+        is_far_longer = is_weak and best is not None and sheet.height > 5 * best.height
         if best is None or fit > most or (fit == most and is_far_longer):
             best, most = sheet, fit
         if found[0] == (len(wanted) or 1) and (len(wanted) > 1 or sheet.height > _TOP_ROWS):

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import BaseModel
 
 from decisor.api.access import Access
 from decisor.api.call import Call
@@ -101,10 +102,17 @@ async def functions(call: Call, name: str, version: VersionOption = None) -> Res
     return await call.compute(json_response, {"functions": found})
 
 
-@Route("POST /console/preview", access=Access.CLASSIFY, tables=True)
+class _Reader(BaseModel, defer_build=True):
+    """The model that will read a file. Its features pick out the sheet and the header."""
+
+    model: str | None = None
+    version: VersionOption = None
+
+
+@Route("POST /console/preview", access=Access.CLASSIFY, tables=True, query=(_Reader,))
 async def preview(call: Call) -> Response:
     """A file's columns and first rows, as every other route will read them."""
-    table, _ = await call.payload()
+    table, _ = await call.payload(model=call.query.get("model", ""))
     return await call.compute(_preview, table)
 
 
@@ -136,6 +144,6 @@ def _preview(table: Table) -> Response:
 
 
 def _first_cells(table: Table, column: int) -> list[Cell]:
-    levels, codes = table.cells(column)
+    levels, codes = table.raw(column)
     cells = ["" if code < 0 else levels[code] for code in codes[:_PREVIEW_ROWS].tolist()]
     return [cell[:_PREVIEW_CHARACTERS] if isinstance(cell, str) else cell for cell in cells]

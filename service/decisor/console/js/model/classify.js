@@ -6,6 +6,11 @@ import { bar, figureCell, table } from "../parts/table.js";
 import { download, previewTable, upload } from "../parts/upload.js";
 import { fileAdjustments } from "./adjustments.js";
 
+const MEDIA = {
+  csv: "text/csv",
+  xlsx: "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+};
+
 function tally({ labels, undecided }) {
   const counts = new Map();
   const add = (key) => counts.set(key, (counts.get(key) ?? 0) + 1);
@@ -46,21 +51,23 @@ function downloader(model, file, preview) {
     0,
   );
   const work = h("div");
-  const fetchAnswers = () => showWork(work, "Preparing the file…", request, file.replaced);
+  const fetchAnswers = (format) => () =>
+    showWork(work, "Preparing the file…", (signal) => request(format, signal), file.replaced);
 
-  async function request(signal) {
+  async function request(format, signal) {
     const response = await send(modelPath(model.name, "/classify"), {
       method: "POST",
       file,
       signal,
-      headers: { Accept: "text/csv" },
+      headers: { Accept: MEDIA[format] },
       query: {
         version: model.version,
         include: model.has_probabilities ? "probabilities" : null,
       },
       fields: [["keep", JSON.stringify(choices[kept.selectedIndex][1])]],
     });
-    download(await response.blob(), `${file.name.replace(/\.\w+$/, "")}-classified.csv`);
+    const stem = file.name.replace(/\.\w+(\.gz|\.zip)?$/i, "");
+    download(await response.blob(), `${stem}-classified.${format}`);
   }
 
   return card(
@@ -68,14 +75,19 @@ function downloader(model, file, preview) {
     note(
       "One row for each of yours, with its label",
       model.has_probabilities && " and the probabilities",
-      ".",
+      ". The answers are CSV. For a spreadsheet choose xlsx, which keeps the zeros of an id.",
     ),
     field(
       "Columns to copy from your file",
       kept,
       columns.length < all.length && "Columns that share a name cannot be copied.",
     ),
-    h("div.actions", {}, button("Download the answers", fetchAnswers, "primary")),
+    h(
+      "div.actions",
+      {},
+      button("Download the answers", fetchAnswers("csv"), "primary"),
+      button("Download as xlsx", fetchAnswers("xlsx")),
+    ),
     work,
   );
 }
@@ -84,28 +96,32 @@ export const classifyTab = (model) =>
   h(
     "div.narrow",
     {},
-    upload("Drop a file to classify", (file, preview) => {
-      const result = h("div.stack");
-      async function classify(signal) {
-        const classified = await post(modelPath(model.name, "/classify"), {
-          file,
-          signal,
-          query: { version: model.version },
-        });
-        const firstLabels = classified.labels.slice(0, preview.head.length);
-        const adjustments = fileAdjustments(classified);
-        return [
-          h(
-            "div.columns",
-            {},
-            card(`${plural(classified.labels.length, "row")} classified`, tally(classified)),
-            downloader(model, file, preview),
-          ),
-          adjustments && card("Missing values and skipped lines", adjustments),
-          card("First rows", previewTable(preview, firstLabels)),
-        ];
-      }
-      showWork(result, "Classifying…", classify, file.replaced);
-      return result;
-    }),
+    upload(
+      "Drop a file to classify",
+      (file, preview) => {
+        const result = h("div.stack");
+        async function classify(signal) {
+          const classified = await post(modelPath(model.name, "/classify"), {
+            file,
+            signal,
+            query: { version: model.version },
+          });
+          const firstLabels = classified.labels.slice(0, preview.head.length);
+          const adjustments = fileAdjustments(classified);
+          return [
+            h(
+              "div.columns",
+              {},
+              card(`${plural(classified.labels.length, "row")} classified`, tally(classified)),
+              downloader(model, file, preview),
+            ),
+            adjustments && card("Missing values and skipped lines", adjustments),
+            card("First rows", previewTable(preview, firstLabels)),
+          ];
+        }
+        showWork(result, "Classifying…", classify, file.replaced);
+        return result;
+      },
+      model,
+    ),
   );

@@ -8,31 +8,35 @@ export const evaluateTab = (model) =>
   h(
     "div.narrow",
     {},
-    upload("Drop a labelled file to evaluate on", (file, preview) => {
-      const features = new Set(model.features);
-      const others = preview.columns.filter((name) => !features.has(name));
-      const label = labelChoice(preview, [
-        model.document?.metadata?.fit?.label,
-        others.length === 1 && others[0],
-      ]);
-      const result = h("div.stack");
-      async function evaluate(signal) {
-        const query = { version: model.version, label: label.read() };
-        const figures = await post(modelPath(model.name, "/evaluate"), { file, query, signal });
-        const title = `Version ${figures.version} on this file`;
-        return [warnings(figures), report(title, figures, notesCard(figures))];
-      }
-      return [
-        card(
-          "Your file",
-          previewTable(preview),
-          form(
-            () => showWork(result, "Evaluating…", evaluate, file.replaced),
-            h("div.fields.wide", {}, field("Label column", label.select)),
-            h("div.actions", {}, submit("Evaluate")),
+    upload(
+      "Drop a labelled file to evaluate on",
+      (file, preview) => {
+        const features = new Set(model.features);
+        const others = preview.columns.filter((name) => !features.has(name));
+        const label = labelChoice(preview, [
+          model.document?.metadata?.fit?.label,
+          others.length === 1 && others[0],
+        ]);
+        const result = h("div.stack");
+        async function evaluate(signal) {
+          const query = { version: model.version, label: label.read() };
+          const figures = await post(modelPath(model.name, "/evaluate"), { file, query, signal });
+          const title = `Version ${figures.version} on this file`;
+          return [warnings(figures), report(title, figures, notesCard(figures))];
+        }
+        return [
+          card(
+            "Your file",
+            previewTable(preview),
+            form(
+              () => showWork(result, "Evaluating…", evaluate, file.replaced),
+              h("div.fields.wide", {}, field("Label column", label.select)),
+              h("div.actions", {}, submit("Evaluate")),
+            ),
           ),
-        ),
-        result,
-      ];
-    }),
+          result,
+        ];
+      },
+      model,
+    ),
   );

@@ -22,16 +22,19 @@ function readingControls() {
     field("Decimal mark", select("decimal", ["point", "comma"])),
     field("Encoding", text("encoding")),
     field("Sheet", text("sheet")),
+    field("Footer", select("footer", ["true", "false"])),
   );
 }
 
 /**
  * A place to drop or choose a table. Once the server has read it, `next(file, preview)` gives what
  * goes below. The signal `file.replaced` aborts when the file or its reading options change.
+ * If the file is for a `model`, its features pick out a workbook's sheet.
  */
-export function upload(prompt, next) {
+export function upload(prompt, next, model) {
   const title = h("strong", {}, prompt);
-  const hint = h("span.note", {}, "or click to choose one: CSV, TSV, xlsx, Parquet, Arrow or .npy");
+  const formats = "CSV, TSV, xlsx, Parquet, Arrow, JSON Lines or .npy, also in a zip or gzip file";
+  const hint = h("span.note", {}, `or click to choose one: ${formats}`);
   const input = h("input", { type: "file", onchange: () => take(input.files[0]) });
   const zone = h("label.dropzone", {}, input, title, hint);
   const options = h(
@@ -48,9 +51,10 @@ export function upload(prompt, next) {
   function read(content) {
     const reading = Object.fromEntries(controls.map(({ name, value }) => [name, value || null]));
     const file = { name: content.name, content, reading, replaced: nextSignal() };
+    const query = { model: model?.name, version: model?.version };
     show(
       rest,
-      async () => next(file, await post("console/preview", { file, signal: file.replaced })),
+      async () => next(file, await post("console/preview", { file, query, signal: file.replaced })),
       loading("Reading…"),
     );
   }
