@@ -73,7 +73,7 @@ Table = Annotated[
     str,
     Argument(
         metavar="FILE",
-        help="CSV, TSV, xlsx, Parquet, Arrow, .npy or JSON; - for standard input.",
+        help="CSV, TSV, xlsx, Parquet, Arrow, .npy, JSON or JSON Lines, perhaps zipped; - for standard input.",
         show_default=False,
     ),
 ]
@@ -113,6 +113,10 @@ _READING = Group(
     decimal=Annotated[str | None, Option(metavar="CHAR", help="The decimal mark: . or ,")],
     encoding=Annotated[str | None, Option(metavar="NAME", help="Such as cp1251.")],
     sheet=Annotated[str | None, Option(metavar="NAME", help="The worksheet of an xlsx file.")],
+    footer=Annotated[
+        bool | None,
+        Option("--footer/--no-footer", help="Whether the last lines may be totals or footnotes."),
+    ],
 )
 Deciding = Annotated[dict[str, Any], _DECIDING]
 Reading = Annotated[dict[str, Any], _READING]

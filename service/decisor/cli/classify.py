@@ -19,7 +19,7 @@ def classify(
     name: o.Name,
     file: o.Table = STANDARD,
     output: Annotated[
-        str, Option("--output", "-o", metavar="FILE", help="Written only if all goes well.")
+        str, Option("--output", "-o", metavar="FILE", help="CSV, or a workbook if it ends in .xlsx. Written only if all goes well.")
     ] = STANDARD,
     keep: Annotated[
         list[str] | None, Option(metavar="COLUMNS", help="Copy these input columns, such as an id.")
@@ -28,6 +28,12 @@ def classify(
         list[str] | None,
         Option(metavar="WHAT", help="probabilities, scores, and with --json explanation."),
     ] = None,
+    top: Annotated[
+        int | None, Option(metavar="N", help="Add the N most probable classes of each row.")
+    ] = None,
+    escape: Annotated[
+        bool, Option(help="In CSV, put ' before text that a spreadsheet would run as a formula.")
+    ] = True,
     version: o.Version = None,
     subject: Annotated[
         str | None, Option(metavar="TEXT", help="A canary sends each subject to one version.")
@@ -42,18 +48,22 @@ def classify(
 ) -> None:
     """Classify the rows of a file, and print CSV.
 
-    A CSV file of any size is streamed, in row order, through one version of the model.
+    CSV, JSON Lines, Parquet and Arrow of any size are streamed, in row order,
+    through one version of the model.
     An undecided row has an empty label and a reason, and is not a failure.
 
     \b
     decisor classify penguins new.csv --keep id --include probabilities > answers.csv
     """
-    if as_json and keep:
-        raise BadParameter("it applies to CSV answers, not to --json.", param_hint="--keep")
+    as_xlsx = output.lower().endswith(".xlsx")
+    if as_json and as_xlsx:
+        raise BadParameter("JSON cannot be written to a workbook.", param_hint="--json")
     options: dict[str, Any] = {
         "version": version,
         "subject": subject,
         "include": o.names(include),
+        "keep": o.names(keep) or (),
+        "top": top,
         "on_error": on_error,
         **deciding,
         **reading,
@@ -71,12 +81,14 @@ def classify(
                 answer = client.classify(name, samples, **options)
                 meter.close()
                 out.write(answer.to_json() + b"\n")
+                return
+            if as_xlsx:
+                notes = client.classify_to_xlsx(name, samples, out, **options)
             else:
-                kept = o.names(keep) or ()
-                notes = client.classify_to_csv(name, samples, out, keep=kept, **options)
-                meter.close()
-                for note in notes:
-                    remark(note)
+                notes = client.classify_to_csv(name, samples, out, escape=escape, **options)
+            meter.close()
+            for note in notes:
+                remark(note)
 
 
 def _delay() -> float:

@@ -32,14 +32,15 @@ from decisor.client.options import (
     PlotOptions,
     Version,
 )
-from decisor.client.samples import Samples, whole
+from decisor.client.samples import Samples, is_file, whole
 from decisor.client.session import Route, Session
-from decisor.client.splitting import CsvJoiner, in_pieces, join_json
+from decisor.client.splitting import CsvJoiner, answer_notes, in_pieces, join_json
 from decisor.errors import InvalidError, UnavailableError, excerpt
 from decisor.fit_options import INHERITED
 
 Json = Mapping[str, Any] | bytes
 _SAFE_IN_PATH = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
+_XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 _PAGE = 1000
 _SMALL_DOCUMENT_BYTES = 16 * 1024
 
@@ -47,11 +48,15 @@ _SMALL_DOCUMENT_BYTES = 16 * 1024
 class Routes(Session):
     @Route
     async def classify(
-        self, name: str, samples: Samples, **options: Unpack[ClassifyOptions]
+        self, name: str, samples: Samples, *, keep: Sequence[str] = (), **options: Unpack[ClassifyOptions],
     ) -> Classification:
-        """Classify rows, records, an array, a data frame or a file, of any size."""
+        """Classify rows, records, an array, a data frame or a file, of any size.
+
+        The input columns named in `keep` come back in `kept`.
+        """
         joined: dict[str, Any] = {}
-        await self._classify(name, samples, options, JSON, partial(join_json, joined))
+        fields = {**options, "keep": keep or None}
+        await self._classify(name, samples, fields, JSON, partial(join_json, joined))
         return Classification.of(joined)
 
     @Route
@@ -62,15 +67,35 @@ class Routes(Session):
         out: IO[bytes],
         *,
         keep: Sequence[str] = (),
+        escape: bool = True,
         **options: Unpack[ClassifyOptions],
     ) -> list[str]:
         """Write the answers to `out` as they come, with the input columns named in `keep`.
 
+        `escape` puts an apostrophe before text that a spreadsheet would run as a formula.
         Returns notes on what the CSV does not show, such as skipped lines.
         """
-        fields, joiner = {**options, "keep": keep or None}, CsvJoiner(out)
+        fields = {**options, "keep": keep or None, "escape": None if escape else False}
+        joiner = CsvJoiner(out)
         await self._classify(name, samples, fields, "text/csv", joiner.take)
         return joiner.notes()
+
+    @Route
+    async def classify_to_xlsx(
+        self,
+        name: str,
+        samples: Samples,
+        out: IO[bytes],
+        *,
+        keep: Sequence[str] = (),
+        **options: Unpack[ClassifyOptions],
+    ) -> list[str]:
+        """As `classify_to_csv`, but write a workbook. The samples go in one request."""
+        body = whole(samples, _given({**options, "keep": keep or None}))
+        path, headers = _path(name, "classify"), {"Accept": _XLSX}
+        answer = await self._request("POST", path, body, headers=headers, repeatable=True)
+        out.write(answer.content)
+        return answer_notes(int(answer.headers.get("decisor-skipped", 0)))
 
     @Route
     async def fit(
@@ -284,7 +309,11 @@ class Routes(Session):
     ) -> None:
         path, headers = _path(name, "classify"), {"Accept": accept}
         send = partial(self._request, "POST", path, headers=headers, repeatable=True)
-        await in_pieces(samples, _given(options), self.batch_bytes, send, take)
+        features: Sequence[str] = ()
+        if is_file(samples) and options.get("header") is None:
+            summary = await self._read(_path(name, "summary"), version=options.get("version"))
+            features = summary["features"]
+        await in_pieces(samples, _given(options), self.batch_bytes, send, take, features)
 
     async def _read(self, path: str, **query: object) -> Any:
         return decoded(await self._request("GET", path, query=query))

@@ -18,6 +18,7 @@ File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 Samples: TypeAlias = Sequence[Sequence[Any] | Mapping[str, Any] | Array | None] | Array | File
 
 _ANY_FILE = "application/octet-stream"  # the server knows each format by its first bytes
+_ARROW = "application/vnd.apache.arrow.stream"
 _PROBED_ROWS = 16
 
 
@@ -113,11 +114,13 @@ class _Columns(_Rows):
         with pa.ipc.new_stream(sink, self.rows.schema) as writer:
             writer.write_table(self.rows)
         stream = memoryview(sink.getvalue()).cast("B")
-        return Body([stream], "application/vnd.apache.arrow.stream").with_fields(fields)
+        return Body([stream], _ARROW).with_fields(fields)
 
 
 class _Bytes(Piece):
     """A file, or a part of one that can be read by itself."""
+
+    wanted: Sequence[str] = ()
 
     def __init__(self, content: bytes | memoryview, media: str, query: Mapping[str, Any]):
         self._body = Body([content], media, query)
@@ -131,35 +134,46 @@ class _Bytes(Piece):
 
     def split(self) -> Sequence[Piece]:
         body = self._body
-        if body.content_type == _ANY_FILE:  # only CSV can be split
+        if body.content_type == _ANY_FILE:
             return []
-        parts = list(_batches(io.BytesIO(body.parts[0]), self.size // 2, body.query))
+        if body.content_type == _ARROW:
+            import pyarrow as pa
+
+            return _Columns(pa.ipc.open_stream(body.parts[0]).read_all(), self.first_row).split()
+        parts = list(_batches(io.BytesIO(body.parts[0]), self.size // 2, self.wanted, body.query))
         return parts if len(parts) > 1 else []
 
 
-def _batches(file: IO[bytes], size: int, reading: Mapping[str, Any]) -> Iterator[Piece]:
+def _batches(
+    file: IO[bytes], size: int, wanted: Sequence[str], reading: Mapping[str, Any]
+) -> Iterator[Piece]:
     from decisor.formats.streaming import batches
 
-    for batch in batches(file, size, **reading):
-        yield _Bytes(batch.body, batch.content_type, batch.query)
+    for batch in batches(file, size, wanted, **reading):
+        piece = _Bytes(batch.body, batch.content_type, batch.query)
+        piece.first_row, piece.wanted = batch.first_row, wanted
+        yield piece
 
 
-def pieces(samples: Samples, options: dict[str, Any], size: int) -> Generator[Piece, None, None]:
+def pieces(
+    samples: Samples, options: dict[str, Any], size: int, features: Sequence[str] = ()
+) -> Generator[Piece, None, None]:
     """A file in pieces of about `size`, read as they are needed; anything else in one piece.
 
-    The options that say how to read a file are taken out of `options`.
+    The options that say how to read a file are taken out of `options`. The model's `features`
+    tell a header of numbers from a row.
     """
-    if not _is_file(samples):
+    if not is_file(samples):
         yield _in_memory(samples)
         return
     reading = _take_reading(options)
     with _opened(samples) as file:
-        yield from _batches(file, size, reading)
+        yield from _batches(file, size, features, reading)
 
 
 def whole(samples: Samples, options: dict[str, Any]) -> Body:
     """All the samples in one body, with the options."""
-    if not _is_file(samples):
+    if not is_file(samples):
         return _in_memory(samples).body(options)
     with _opened(samples) as file:
         content: bytes | memoryview | None = None
@@ -174,7 +188,7 @@ def _take_reading(options: dict[str, Any]) -> dict[str, Any]:
     return {name: options.pop(name) for name in Reading.__optional_keys__ & options.keys()}
 
 
-def _is_file(samples: object) -> bool:
+def is_file(samples: object) -> bool:
     return isinstance(samples, str | os.PathLike | io.IOBase) or hasattr(samples, "readinto")
 
 
@@ -210,12 +224,21 @@ def _from_array(samples: Any) -> Piece:
 
     array = np.asanyarray(samples)
     if array.ndim == 1 and (names := array.dtype.names):
-        return _Objects([dict(zip(names, row, strict=True)) for row in array.tolist()])
+        fields = (_with_dates_as_text(array[name]).tolist() for name in names)
+        return _Objects([dict(zip(names, row, strict=True)) for row in zip(*fields, strict=True)])
     if array.dtype.kind not in "biuf" or array.ndim != 2:
-        return _Objects(np.atleast_1d(array).tolist())
+        return _Objects(_with_dates_as_text(np.atleast_1d(array)).tolist())
     if isinstance(array, np.ma.MaskedArray):
         array = np.ma.filled(array.astype(float), np.nan)
     return _Matrix(np.asarray(array, float if array.itemsize > 8 else None))
+
+
+def _with_dates_as_text(array: Any) -> Any:
+    """`tolist` would turn dates in nanoseconds into integers."""
+    import numpy as np
+
+    is_dates = array.dtype.kind == "M"
+    return np.where(np.isnat(array), np.array(None), array.astype(str)) if is_dates else array
 
 
 def _from_frame(frame: Any) -> Piece:

@@ -1,7 +1,7 @@
 """One batch as several requests, all answered by the same version of the model."""
 
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import closing
 from typing import IO, Any
 
@@ -10,7 +10,7 @@ import httpx
 from decisor.client.body import Body
 from decisor.client.failures import decoded
 from decisor.client.samples import Samples, pieces
-from decisor.errors import DecisorError, LimitError
+from decisor.errors import DecisorError, InvalidError, LimitError
 
 _ROW_NUMBER = re.compile(r"""'[^']*'|"[^"]*"|(\b[Rr]ow |/samples/)(\d+)""")  # skips quoted input
 _CSV_ROW = re.compile(rb'((?:"[^"]*+"|[^"\n]++)*+)\n')
@@ -23,12 +23,14 @@ async def in_pieces(
     largest: int,
     send: Callable[[Body], Awaitable[httpx.Response]],
     take: Callable[[httpx.Response, bool], None],
+    features: Sequence[str] = (),
 ) -> None:
     """Pass each answer to `take` in row order, and whether its last row is to be dropped.
 
     A piece that is too large is split again.
     """
-    with closing(pieces(samples, options, largest * 3 // 4)) as source:
+    marks = ""
+    with closing(pieces(samples, options, largest * 3 // 4, features)) as source:
         for first in source:
             waiting = [first]
             while waiting:
@@ -44,8 +46,20 @@ async def in_pieces(
                     largest = piece.size * 3 // 4
                     waiting += reversed(smaller)
                     continue
+                marks = _same_marks(marks, answer.headers.get("decisor-decimal", ""))
                 take(answer, piece.padded)
                 options["version"] = int(answer.headers["decisor-version"])
+
+
+def _same_marks(earlier: str, now: str) -> str:
+    """Each part of a text file settles its decimal mark alone, so the parts must agree."""
+    if earlier and now and earlier != now:
+        raise InvalidError(
+            f"One part of the file reads with a decimal {earlier} and a later one with a decimal "
+            f"{now}, so a number such as 1.300 is in doubt. Send decimal=point or decimal=comma.",
+            code="invalid_samples",
+        )
+    return earlier or now
 
 
 def _renumbered(error: DecisorError, first_row: int) -> DecisorError:
@@ -70,6 +84,10 @@ def join_json(joined: dict[str, Any], answer: httpx.Response, padded: bool) -> N
     for name, value in part.items():
         if name in ("undecided", "filled"):  # these list only some rows, by number
             value = [each | {"row": first + each["row"]} for each in value if each["row"] < rows]
+        elif name == "kept":
+            for column, cells in value.items():
+                joined.setdefault(name, {}).setdefault(column, []).extend(cells[:rows])
+            continue
         elif name == "classes" or not isinstance(value, list):
             joined[name] = value
             continue
@@ -107,8 +125,12 @@ class CsvJoiner:
 
     def notes(self) -> list[str]:
         """What the CSV does not show."""
-        counts = {
-            "Blank lines skipped": self._skipped,
-            "Rows with filled values that the CSV does not list": self._unlisted,
-        }
-        return [f"{what}: {n:,}. A JSON answer lists them." for what, n in counts.items() if n]
+        return answer_notes(self._skipped, self._unlisted)
+
+
+def answer_notes(skipped: int, unlisted: int = 0) -> list[str]:
+    counts = {
+        "Lines skipped as blank, or as totals or footnotes": skipped,
+        "Rows with filled values that the CSV does not list": unlisted,
+    }
+    return [f"{what}: {n:,}. A JSON answer lists them." for what, n in counts.items() if n]
