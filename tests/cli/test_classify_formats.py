@@ -68,9 +68,14 @@ def test_kept_columns_and_top_classes_as_json(decisor, http):
     fit = {"samples": [[0], [1], [5], [6], [10], [11]], "labels": list("aabbcc"), "method": "lda"}
     http.post("/models/three/fit", json=fit).raise_for_status()
     body = b"id,x1\n" + b"".join(b"%020d,%d\n" % (row, row % 2 * 11) for row in range(20_000))
-    answer = json.loads(decisor("classify", "three", "--json", "--keep=id", "--top=2", stdin=body).out)
+    answer = json.loads(
+        decisor("classify", "three", "--json", "--keep=id", "--top=2", stdin=body).out
+    )
     assert answer["kept"] == {"id": [f"{row:020}" for row in range(20_000)]}
-    assert [[each["class"] for each in row] for row in answer["top"]] == [["a", "b"], ["c", "b"]] * 10_000
+    assert [[each["class"] for each in row] for row in answer["top"]] == [
+        ["a", "b"],
+        ["c", "b"],
+    ] * 10_000
     assert "probabilities" not in answer
     assert "top needs probabilities" in decisor("classify", "regions", "--top=2", stdin=b"1,2").err
 

@@ -19,7 +19,13 @@ def classify(
     name: o.Name,
     file: o.Table = STANDARD,
     output: Annotated[
-        str, Option("--output", "-o", metavar="FILE", help="CSV, or a workbook if it ends in .xlsx. Written only if all goes well.")
+        str,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="CSV, or a workbook if it ends in .xlsx. Written only if all goes well.",
+        ),
     ] = STANDARD,
     keep: Annotated[
         list[str] | None, Option(metavar="COLUMNS", help="Copy these input columns, such as an id.")

@@ -48,7 +48,12 @@ _SMALL_DOCUMENT_BYTES = 16 * 1024
 class Routes(Session):
     @Route
     async def classify(
-        self, name: str, samples: Samples, *, keep: Sequence[str] = (), **options: Unpack[ClassifyOptions],
+        self,
+        name: str,
+        samples: Samples,
+        *,
+        keep: Sequence[str] = (),
+        **options: Unpack[ClassifyOptions],
     ) -> Classification:
         """Classify rows, records, an array, a data frame or a file, of any size.
 
