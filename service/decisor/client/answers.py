@@ -27,6 +27,9 @@ class Skipped(TypedDict):
     reason: str
 
 
+Ranked = TypedDict("Ranked", {"class": Label, "probability": float})
+
+
 @dataclass
 class Classification:
     """One version's decisions for a whole batch. Per-class lists follow the order of `classes`."""
@@ -42,6 +45,8 @@ class Classification:
     explanation: list[dict[str, Any] | None] | None = None
     filled: list[Filled] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
+    kept: dict[str, list[Label | float | None]] | None = None
+    top: list[list[Ranked]] | None = None
 
     @classmethod
     def of(cls, answer: dict[str, Any]) -> "Classification":

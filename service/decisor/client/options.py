@@ -22,6 +22,7 @@ class Reading(TypedDict, total=False):
     decimal: str | None
     encoding: str | None
     sheet: str | None
+    footer: bool | None
 
 
 class Deciding(TypedDict, total=False):
@@ -35,6 +36,7 @@ class ClassifyOptions(Deciding, Reading, total=False):
     version: Version | None
     subject: str | int | None  # a canary sends each subject to one version
     include: Sequence[Include]
+    top: int | None
     on_error: OnError | None
 
 
