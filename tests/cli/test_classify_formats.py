@@ -81,13 +81,13 @@ def test_kept_columns_and_top_classes_as_json(decisor, http):
 
 
 def test_a_workbook_in_and_out(decisor):
-    data = [["id", "x1", "x2"], ["007", 6, 5], ["=1+1", 3, 4]]
+    data = [["id", "x1", "x2"], ["007", 6, 5], ["1E5", 3, 4]]
     body = xlsx(about=[["Column", "Meaning"], ["x1", "width"], ["x2", "height"]], data=data)
     assert decisor("classify", "regions", "--keep=id", "-o", "out.xlsx", stdin=body).code == 0
     assert list(openpyxl.load_workbook(Path("out.xlsx")).active.values) == [
         ("id", "label", "reason"),
         ("007", "W2", None),
-        ("=1+1", None, "ambiguous"),
+        ("1E5", None, "ambiguous"),
     ]
 
 

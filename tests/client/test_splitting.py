@@ -31,6 +31,8 @@ def test_a_split_batch_comes_from_one_version_in_order(url, client, form):
     answers = []
 
     def replace_the_model(answer):
+        if answer.request.method != "POST":
+            return
         answers.append(answer)
         if len(answers) == 1:
             client.patch("moving", {"rule": "argmax"})

@@ -49,6 +49,7 @@ SAVED = {
     "thousands with points": EUROPEAN.replace("1300", "1.300"),
     "thousands with spaces": EUROPEAN.replace("1300", "1\xa0300"),
     "other numerals": CLEAN.replace("-", "−").replace("0.125", ".125").replace("40", "+4e1"),
+    "full-width digits": CLEAN.replace("-2.25", "\uff0d\uff12\uff0e\uff12\uff15"),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN[:-1],

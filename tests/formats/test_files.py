@@ -59,7 +59,9 @@ def test_lines_under_any_json_type(media):
     assert outcome(b'{"w": 1}\n') == {"w": [1]}
 
 
-@pytest.mark.parametrize("bad", [b'{"w": 1', b"[1, 2]", b'{"w":1},{"w":2}', b"oops", b'{"w":"x"}'])
+@pytest.mark.parametrize(
+    "bad", [b'{"w": 1', b"[1, 2]", b'{"w":1},{"w":2}', b"oops", b'{"w":NaN}', b'{"w":"x"}']
+)
 def test_a_bad_json_line_is_named_or_listed(bad):
     body = LINES.replace(b"\n", b"\n\n", 1) + bad + b"\n" + LINES
     assert outcome(body).errors[0]["line"] == 5

@@ -73,7 +73,7 @@ Table = Annotated[
     str,
     Argument(
         metavar="FILE",
-        help="CSV, TSV, xlsx, Parquet, Arrow, .npy, JSON or JSON Lines, perhaps zipped; - for standard input.",
+        help="CSV, TSV, xlsx, Parquet, Arrow, .npy, JSON (Lines) or zip; - for standard input.",
         show_default=False,
     ),
 ]

@@ -6,10 +6,9 @@ from contextlib import suppress
 from threading import Event
 
 import numpy as np
-import orjson
 
 from decisor.errors import Fault, InvalidError, MalformedError
-from decisor.formats import json_samples
+from decisor.formats import json_samples, json_text
 from decisor.formats.delimited import Hints
 from decisor.limits import MIB, Limits
 from decisor.table import Table
@@ -62,9 +61,10 @@ def read(text: bytes, limits: Limits, hints: Hints, stop: Event | None) -> Table
         broken = {}
         for row, line in enumerate(lines):
             try:
-                orjson.loads(line)
-            except orjson.JSONDecodeError as error:
-                detail = f"it is not valid JSON: {error.msg}. Put one whole record on each line."
+                json_text.loads(line, line)
+            except MalformedError as error:
+                problem = error.errors[0]["detail"] if error.errors else error.detail
+                detail = f"it is not one whole record in JSON: {problem}"
                 if not hints.keep_ragged:
                     fault = Fault(detail=detail, line=int(numbers[row]))
                     raise MalformedError(f"Line {numbers[row]}: {detail}", errors=[fault]) from None

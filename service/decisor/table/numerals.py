@@ -28,8 +28,14 @@ _WITH_UNIT = re.compile(
     r"|[-+]?inf(?:inity)?|#[A-Z/0]+[!?]",
     re.IGNORECASE,
 )
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _VOTES = 100
 _MISSING = frozenset({word.lower() for word in MISSING_WORDS} | {"none"})
+
+
+def _bare(cell: str) -> str:
+    """A cell without spaces at its ends, and with full-width digits and signs as ASCII."""
+    return (cell if cell.isascii() else cell.translate(_FULL_WIDTH)).strip()
 
 
 def is_missing(cell: str) -> bool:
@@ -41,7 +47,7 @@ def is_number(cell: str) -> bool:
     """Whether a cell is a number, with either decimal mark."""
     if PLAIN.fullmatch(cell):
         return True
-    cell = cell.strip()
+    cell = _bare(cell)
     return bool(_NUMERALS["."].fullmatch(cell) or _NUMERALS[","].fullmatch(cell))
 
 
@@ -52,12 +58,12 @@ def is_meant_as_number(cell: str) -> bool:
 
 def reads_both_ways(cell: str) -> bool:
     """1,234 or 1.234: a fraction, or more than a thousand."""
-    return bool(_EITHER.fullmatch(cell.strip()))
+    return bool(_EITHER.fullmatch(_bare(cell)))
 
 
 def decimal_marks(cells: Iterable[str]) -> list[str]:
     """The decimal marks that the cells prove, the commonest first. 1,234 proves neither."""
-    marked = (cell.strip() for cell in cells if "." in cell or "," in cell)
+    marked = (cell for cell in map(_bare, cells) if "." in cell or "," in cell)
     proofs = (
         mark
         for cell in marked
@@ -70,5 +76,5 @@ def decimal_marks(cells: Iterable[str]) -> list[str]:
 
 
 def parse(cell: str, mark: str) -> float | None:
-    cell = cell.strip()
+    cell = _bare(cell)
     return float(cell.translate(_TO_PYTHON[mark])) if _NUMERALS[mark].fullmatch(cell) else None

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any
@@ -158,7 +159,7 @@ class TextTable(Table):
             value = numerals.parse(cell, mark)
             if value is None:
                 values[level] = math.nan if numerals.is_missing(cell) else math.inf
-            elif any(sign in cell for sign in doubtful) and numerals.reads_both_ways(cell):
+            elif doubtful and numerals.reads_both_ways(cell) and _is_doubtful(cell, doubtful):
                 values[level] = math.inf
             else:
                 values[level] = value
@@ -168,6 +169,10 @@ class TextTable(Table):
             return unusable.get(level) or _not_a_number(cells[level], mark)
 
         return values[coded.codes], problem
+
+
+def _is_doubtful(cell: str, signs: str) -> bool:
+    return any(sign in unicodedata.normalize("NFKC", cell) for sign in signs)
 
 
 def _not_a_number(cell: str, mark: str) -> str:
