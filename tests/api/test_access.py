@@ -13,7 +13,7 @@ SECRET = 31337.625  # a training value
 # Written out, so that opening a route to more callers takes a change here too.
 PUBLIC = r"GET (/|/health|/ready|/docs|/openapi\.json|/console/static/.*|/v2/health/.*)"
 FOR_CLASSIFY_KEYS = (
-    r"GET /(metrics|models|models/m/(summary|versions|aliases))"
+    r"GET /(metrics|models|models/m/(summary|report|versions|aliases))"
     r"|POST /(classify|models/m/(classify|compare|evaluate))"
     r"|\w+ /v2.*"
     r"|GET /console/access|POST /console/preview"

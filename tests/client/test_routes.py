@@ -64,6 +64,7 @@ def test_a_models_life(either, name):
 def test_fit_evaluate_add_and_plot(either, name):
     fitted = either.fit(name, np.array(ROWS), LABELS, method="knn", k=1, folds=0)
     assert (fitted["rows"], fitted["classes"]) == (6, ["01", "NA"])
+    assert either.report(name, version=1)["options"] == {"method": "knn", "k": 1, "folds": 0}
     figures = either.evaluate(name, np.array(ROWS), pd.Series(["01"] * 4 + ["NA"] * 2))
     assert figures["confusion"] == [[3, 1], [0, 2]]
     assert either.add_examples(name, [[20, -20]], ["far"])["version"] == 2

@@ -1,5 +1,7 @@
 """Tables on which a plain cross-validation looks better than the model is."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -76,10 +78,25 @@ def test_a_repeated_id_is_the_group(send, seed, name, spelling):
     assert grouped["accuracy_interval"][0] < 0.95 < plain["accuracy_interval"][0]
 
 
+def test_the_default_group_holds_with_time_too(send):
+    table = pd.read_csv(io.StringIO(visits(0))).assign(day=np.arange(600) // 3).to_csv(index=False)
+    knn = {"method": "knn", "k": 1, "time": "day", "ignore": "day"}
+    assert send("both/fit", table, **knn)["report"]["accuracy"] < 0.72
+    assert send("both/fit", table, **knn, group="")["report"]["accuracy"] > 0.9
+
+
+def test_a_subject_that_is_not_named_as_an_id_is_pointed_out(send):
+    first = send("who/fit", visits(0, "who"), method="logistic")["notes"][0]
+    assert first.startswith("Column 'who' gives the label away")
+    assert first.endswith("set `group` to it instead.")
+
+
 def test_auto_chooses_on_the_groups(send):
     fitted = send("chosen/fit", visits(0, "who"), group="who", seconds=5)
     assert fitted["features"] == ["a", "b"]
-    assert max(entry["accuracy"] for entry in fitted["leaderboard"]) < 0.75
+    assert fitted["report"]["accuracy"] < 0.72
+    # Remembering patients would score 1. A dropped candidate may have met only 12 of them.
+    assert max(entry["accuracy"] for entry in fitted["leaderboard"]) < 0.9
     assert fitted["notes"][0].startswith(NOT_BEATEN)
 
 

@@ -68,10 +68,14 @@ def giveaway_caution(data: Dataset) -> list[str]:
             return []
     names = [each.given["name"] for each, _, _ in sorted(suspects, key=lambda s: s[0].order)]
     subject = "Column" if len(names) == 1 else "Each of the columns"
+    is_subject = any(
+        is_category and cells.max() > 2 * len(data.classes) for _, is_category, cells in suspects
+    )
+    hint = " If it names a subject, such as a patient, set `group` to it instead." * is_subject
     return [
         f"{subject} {listing(names)} gives the label away: alone, it tells the class of nearly "
         "every row. If it is not known before the label is, set it to ignore in `types` and "
-        "fit again."
+        f"fit again.{hint}"
     ]
 
 

@@ -31,7 +31,7 @@ def read_training_data(
         return data, options
 
     group, time = named.values()
-    if options.group is None and time is None:
+    if options.group is None:
         features = [each.column for group in data.groups.values() for each in group.candidates]
         label = [] if data.label_name is None else [table.find(data.label_name)]
         group = repeated_id(table, {*features, *label})
