@@ -150,7 +150,7 @@ def blocking(client: Client) -> None:
     assert_type(client.classify("m", [{"a": 1}], loss=[[0, 1], [1, 0]]).version, int)
     assert_type(client.fit("m", "f.csv", label="y", k=3)["notes"], list[str])
     client.classify("m", [[1]], inclde=["scores"])  # type: ignore[call-arg]
-    client.rollback("m", "1")  # type: ignore[arg-type]
+    client.rollback("m", 1.5)  # type: ignore[arg-type]
 
 async def awaiting(url: str) -> None:
     async with AsyncClient(url) as client:
