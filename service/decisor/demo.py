@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from decisor.errors import PreconditionError
+from decisor.limits import NO_LIMITS
 from decisor.operations import Catalog, WriteOptions
+from decisor.table import as_table
 
 _FITTED = {
     "iris": "Fisher's irises: three species by the size of their flowers, in cm.",
@@ -37,13 +39,19 @@ def add_demo_models(catalog: Catalog) -> None:
 def _fitted(name: str, examples: Path) -> dict[str, Any]:
     from sklearn import datasets
 
-    from decisor.learning import fit
+    from decisor.learning.fold_columns import read_training_data
+    from decisor.learning.options import parse_fit_options
+    from decisor.learning.training import train
 
+    records: list[dict[str, Any]]
     if name == "tickets":
-        rows = csv.DictReader((examples / "tickets.csv").read_text("utf-8").splitlines())
-        return fit(list(rows), method="logistic", description=_FITTED[name])
-    data = getattr(datasets, f"load_{name}")()
-    features = [feature.removesuffix(" (cm)").replace(" ", "_") for feature in data.feature_names]
-    records = [dict(zip(features, row, strict=True)) for row in data.data.tolist()]
-    document = fit(records, data.target_names[data.target].tolist(), method="lda")
-    return {**document, "description": _FITTED[name]}
+        method = "logistic"
+        records = list(csv.DictReader((examples / "tickets.csv").read_text("utf-8").splitlines()))
+    else:
+        method, data = "lda", getattr(datasets, f"load_{name}")()
+        names = [feature.removesuffix(" (cm)").replace(" ", "_") for feature in data.feature_names]
+        rows = zip(data.data.tolist(), data.target_names[data.target].tolist(), strict=True)
+        records = [dict(zip(names, row, strict=True), label=label) for row, label in rows]
+    options = parse_fit_options({"method": method, "description": _FITTED[name]})
+    dataset, options = read_training_data(as_table(records), None, options, NO_LIMITS)
+    return train(dataset, options, NO_LIMITS, reporting=False).document

@@ -39,6 +39,9 @@ class EvaluationScope(Scope):
     group: str | None = Field(
         None, description="A column whose rows are related. Default: a repeated id. Empty: none."
     )
+    out_of_scope: Label | None = Field(
+        None, description="The label of rows that belong to no class. They should get no label."
+    )
 
 
 class Staging(Schema):
@@ -130,7 +133,9 @@ async def evaluate_model(call: Call, name: str) -> Response:
     scope = validate(EvaluationScope, {key: fields.pop(key) for key in sorted(own)})
     options = parse_options(fields)
     served = await call.model(name, scope.version)
-    figures = await learn.evaluate(call, served, rows, scope.label, scope.group, options)
+    figures = await learn.evaluate(
+        call, served, rows, scope.label, scope.group, options, scope.out_of_scope
+    )
     return json_response({"model": served.name, "version": served.version, **figures})
 
 
