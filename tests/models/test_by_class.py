@@ -36,14 +36,14 @@ def test_names_give_the_same_model_and_answers_as_arrays(classes, first, second)
 
 def test_names_follow_classes_that_come_from_labels():
     model = {"kind": "knn", "k": 1, "samples": [[0], [1], [2]], "labels": ["c", "a", "b"]}
-    loss = Classifier(model | {"loss": {"c": {"a": 9, "c": -1}}}).document.loss
+    loss = Classifier(model | {"loss": {"C": {"a": 9, "c": -1}}}).document.loss
     assert loss.tolist() == [[0, 1, 1], [1, 0, 1], [9, 1, -1]]
 
 
 @pytest.mark.parametrize(
     ("fields", "place", "words"),
     [
-        ({"loss": {"Bad": {"good": 5}}}, "/loss/Bad", "not a class. Use 'good', 'bad'"),
+        ({"loss": {"poor": {"good": 5}}}, "/loss/poor", "not a class. Use 'good', 'bad'"),
         ({"loss": {"bad": {"god": 5}}}, "/loss/bad/god", "not a class"),
         ({"loss": {"bad": 5}}, "/loss/bad", "by decided class"),
         ({"loss": {"bad": {"good": "5"}}}, "/loss/bad/good", "finite number"),

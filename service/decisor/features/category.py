@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -139,15 +139,11 @@ class CategoryEncoder(GroupEncoder):
         return [Lookup(feature.categories) for feature in self.features]
 
     def read(self, table: Table, columns: Sequence[int], checked: bool) -> Indices:
-        def read_one(at: int) -> Indices:
-            column, lookup = columns[at], self.lookups[at]
-            codes, invalid = table.codes(column, lookup, checked), table.invalid(column)
-            return codes if invalid is None else np.where(invalid, _INVALID, codes)
-
         try:
             return table.code_columns(columns, self.lookups).T
         except InvalidError:
-            return np.array(each_column(read_one, range(len(columns)))).T
+            pairs = zip(columns, self.lookups, strict=True)
+            return np.array(each_column(partial(_read_column, table, checked), pairs)).T
 
     def encode(self, values: NDArray[Any]) -> tuple[Block, States | None]:
         """Training rows bring their own numbers after the codes, in place of `values`."""
@@ -155,7 +151,9 @@ class CategoryEncoder(GroupEncoder):
         if values.shape[1] > count:
             values, x = values[:, :count].astype(np.intp), values[:, count:]
         codes, states = np.ascontiguousarray(values.T), None
-        if np.count_nonzero(negative := codes < 0):
+        # For a few cells, Python finds the least sooner than numpy does.
+        if (min(codes.ravel().tolist(), default=0) if codes.size < 32 else codes.min()) < 0:
+            negative = codes < 0
             places = self._rows, codes * negative
             codes, states = np.where(negative, self._codes[places], codes), self._states[places].T
         if not self._tables:
@@ -267,6 +265,11 @@ class CategoryColumns(TrainingColumns):
             index: dict[Cell, int] = {cell: code for code, cell in enumerate(feature.categories)}
             columns.append(Coded(levels, codes).recode(index.get(cell, UNKNOWN) for cell in levels))
         return np.array([*columns, *self.values.T[len(columns) :]]).T
+
+
+def _read_column(table: Table, checked: bool, pair: tuple[int, Lookup]) -> Indices:
+    codes, invalid = table.codes(*pair, checked), table.invalid(pair[0])
+    return codes if invalid is None else np.where(invalid, _INVALID, codes)
 
 
 def _rare(counts: Indices) -> NDArray[np.bool_]:

@@ -14,10 +14,11 @@ from decisor.engine.result import Label
 from decisor.engine.rounding import TINY, UNIT
 from decisor.engine.scorer import Block, Input
 from decisor.engine.sparse import SparseRows, side_by_side
+from decisor.errors import InvalidError
 from decisor.features.assessment import Assessment, InputForm, Reasons, assess
-from decisor.features.protocol import Feature, GroupEncoder, State, States, each_column, frobenius
+from decisor.features.protocol import Feature, GroupEncoder, State, States, frobenius
 from decisor.features.samples import Samples
-from decisor.table import Floats, Indices, Table
+from decisor.table import Floats, Indices, Table, join_refusals
 
 _ALL = slice(None)
 _DENSE, _CODED, _SPARSE = range(3)
@@ -177,10 +178,15 @@ class Encoder:
     def _values(self, table: Table, columns: Sequence[int], check: bool) -> list[NDArray[Any]]:
         if len(self.groups) == 1:
             return [self.groups[0].encoder.read(table, columns, check)]
-        return each_column(
-            lambda group: group.encoder.read(table, [columns[at] for at in group.positions], check),
-            self.groups,
-        )
+        values, errors = [], []
+        for _, encoder, positions in self.groups:
+            try:
+                values.append(encoder.read(table, [columns[at] for at in positions], check))
+            except InvalidError as error:
+                errors.append(error)
+        if errors:
+            raise join_refusals(errors)
+        return values
 
     def input_form(
         self, form: Input, takes_missing: Collection[int] = (), takes_unknown: Collection[int] = ()

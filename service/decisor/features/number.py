@@ -134,6 +134,9 @@ class NumberEncoder(DenseEncoder):
     def read(self, table: Table, columns: Sequence[int], checked: bool) -> NDArray[Any]:
         if self._is_plain or table.is_array:
             return table.numbers(columns) if checked else table.unchecked(columns)
+        return self._read_written(table, columns, checked)
+
+    def _read_written(self, table: Table, columns: Sequence[int], checked: bool) -> Floats:
         features, matrix = self._features, np.full((table.rows, len(columns)), np.inf, order="F")
         # A table settles the decimal mark by its own cells, so it could misread 1.300.
         simple = [at for at, f in enumerate(features) if not (f.unit or f.thousands)]

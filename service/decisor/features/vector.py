@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from decisor.engine.scorer import Block
 from decisor.errors import counted, excerpt
@@ -21,7 +21,7 @@ from decisor.features.dataset import (
 from decisor.features.number import DenseEncoder, check_magnitude
 from decisor.features.protocol import Feature, GroupEncoder, Layout, States, each_column
 from decisor.features.statistics import column_statistics
-from decisor.fields import Count, Path, Vector, check_each, check_shape
+from decisor.fields import Path, Vector, check_each, check_shape, native
 from decisor.table import Floats, Indices, Table
 
 
@@ -29,7 +29,7 @@ class VectorFeature(Feature):
     """A list of numbers, each of which becomes one encoded column."""
 
     type: Literal["vector"] = "vector"
-    length: Annotated[Count, Field(le=1_000_000)]
+    length: Annotated[int, Field(strict=True, ge=1, le=1_000_000), BeforeValidator(native)]
     center: Vector | None = Field(None, description="Each number becomes (x − center) / scale.")
     scale: Vector | None = Field(None, description="See `center`.")
     fill: Vector | None = Field(None, description="Replaces a missing list, or numbers in it.")  # type: ignore[assignment]

@@ -14,6 +14,7 @@ from decisor.features.text.characters import UNSPACED, batches, pack
 from decisor.features.text.feature import MAX_LENGTH, TextFeature, read_texts
 from decisor.features.text.ngrams import MAX_TERMS, Ngrams, Vectoriser
 from decisor.table import Floats, Indices, Table
+from decisor.table.cells import category_key
 
 DEFAULT_NGRAMS = ({"unit": "word", "sizes": [1, 2]}, {"unit": "character", "sizes": [1, 4]})
 
@@ -46,7 +47,9 @@ class TextColumns(TrainingColumns):
             return False
         levels, codes = table.raw(column)
         texts = [str(level)[:_SAMPLED_LENGTH] for level in levels[:: 1 + len(levels) // _SAMPLE]]
-        return _are_texts(texts, len(levels), int((codes >= 0).sum()), is_alone)
+        # Among few cells, the spellings of one category would pass for variety.
+        distinct = len(set(map(category_key, texts))) if len(texts) == len(levels) else len(levels)
+        return _are_texts(texts, distinct, int((codes >= 0).sum()), is_alone)
 
     @classmethod
     def read(

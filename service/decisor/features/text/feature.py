@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from decisor.engine.scorer import Block, Mask
 from decisor.engine.sparse import SparseRows, side_by_side, stacked
@@ -13,7 +13,7 @@ from decisor.errors import MAX_FAULTS
 from decisor.features.protocol import Feature, GroupEncoder, Layout, State, States, each_column
 from decisor.features.text.characters import Packed, batches, pack
 from decisor.features.text.ngrams import Ngrams, Vectoriser
-from decisor.fields import Count, Path, refuse
+from decisor.fields import Path, native, refuse
 from decisor.table import Cell, Table
 
 MAX_LENGTH = 200_000
@@ -28,8 +28,8 @@ class TextFeature(Feature):
         description="A fit learns runs of 1 or 2 words and of 1 to 4 characters, or else the "
         "terms of those that it is given.",
     )
-    max_length: Annotated[Count, Field(le=10_000_000)] = Field(
-        MAX_LENGTH, description="A text of more characters than this is refused."
+    max_length: Annotated[int, Field(strict=True, ge=1, le=10_000_000), BeforeValidator(native)] = (
+        Field(MAX_LENGTH, description="A text of more characters than this is refused.")
     )
     fill: Literal[""] | None = Field(
         None,

@@ -6,13 +6,12 @@ from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, PlainValidator, WithJsonSchema
+from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema
 
 from decisor.engine.scorer import Mask
 from decisor.engine.sparse import SparseRows
 from decisor.features.text.characters import Fold, Packed, batches, character_kinds, folder, pack
 from decisor.fields import (
-    Count,
     Flag,
     Number,
     Path,
@@ -54,7 +53,7 @@ Terms = Annotated[
     PlainValidator(_term_list),
     WithJsonSchema({"type": "array", "items": {"type": "string"}}),
 ]
-Size = Annotated[Count, Field(le=10)]
+Size = Annotated[int, Field(strict=True, ge=1, le=10), BeforeValidator(native)]
 
 
 class Ngrams(Schema):
