@@ -5,7 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from decisor.errors import NotFoundError
+from decisor import Client
+from decisor.errors import ConflictError, NotFoundError
 from tests.support.http import NEAREST
 
 
@@ -34,3 +35,19 @@ def test_every_method(either, name):
         either.decisions(name, "..")
     either.stop_recording(name)
     assert either.recording(name)["enabled"] is False
+
+
+def test_a_split_batch_keeps_its_ids_and_adds_no_decision(url, client, name):
+    rows = [{"x1": row, "x2": 0} for row in range(200)]
+    rows[0]["unused"] = 1
+    with Client(url, batch_bytes=500) as splitting:
+        assert splitting.classify(name, rows, ids=np.arange(200)).ids == list(range(200))
+        assert splitting.classify(name, np.zeros((99, 2)), ids=range(200, 299)).ids[-1] == 298
+        file = io.BytesIO(b"x1,x2\n" + b"0,0\n" * 300)
+        assert len(splitting.classify(name, file, ids=range(299, 599)).ids) == 300
+    found = client.list_decisions(name)[::-1]
+    assert [each["id"] for each in found] == list(map(str, range(599)))
+    assert [each["sample"]["x1"] for each in found[:200]] == list(range(200))
+    with pytest.raises(ConflictError):
+        client.delete(name)
+    client.delete(name, purge=True)

@@ -8,7 +8,7 @@ from typer import BadParameter, Option
 from decisor.cli import arguments as o
 from decisor.cli.files import STANDARD, source
 from decisor.cli.releases import remark_if_staged
-from decisor.cli.reports import say_evaluation, say_fit, say_stored_report
+from decisor.cli.reports import say_drift, say_evaluation, say_fit, say_stored_report
 from decisor.cli.terminal import progress, say, say_json
 from decisor.fit_options import INHERITED, Declaration, declarations
 
@@ -149,3 +149,6 @@ def evaluate(
         if scope := figures["out_of_scope"]:
             say(f"Out of scope: {scope['caught']:,} of {scope['rows']:,} were caught.")
         say_evaluation(figures, figures["notes"], details)
+        if any(each["drifted"] for each in figures["drift"]):
+            say()
+            say_drift(figures["drift"])

@@ -9,8 +9,7 @@ from decisor.cli.messages import for_command_line
 from decisor.cli.terminal import counted, say, say_table, shown
 
 if TYPE_CHECKING:
-    from decisor.client.answers import FitResults, Fitted, Report, StoredReport
-    from decisor.client.records import Drift
+    from decisor.client.answers import Drift, FitResults, Fitted, Report, StoredReport
 
 _LEADERS = 5
 _MOST_DRIFTED = 20

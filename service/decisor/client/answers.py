@@ -47,6 +47,7 @@ class Classification:
     skipped: list[Skipped] = field(default_factory=list)
     kept: dict[str, list[Label | float | None]] | None = None
     top: list[list[Ranked]] | None = None
+    ids: list[str | int | None] | None = None  # if the model's decisions are recorded
 
     @classmethod
     def of(cls, answer: dict[str, Any]) -> "Classification":
@@ -173,10 +174,19 @@ class OutOfScope(TypedDict):
     share: float | None
 
 
+class Drift(TypedDict):
+    feature: str
+    psi: float | None
+    missing: float
+    outside: float | None
+    drifted: bool | None
+
+
 class Evaluation(Report):
     out_of_scope: OutOfScope | None
     model: str
     version: int
+    drift: list[Drift]
     warnings: list[str]
     notes: list[str]
 

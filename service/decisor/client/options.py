@@ -35,6 +35,7 @@ class Deciding(TypedDict, total=False):
 class ClassifyOptions(Deciding, Reading, total=False):
     version: Version | None
     subject: str | int | None  # a canary sends each subject to one version
+    ids: Sequence[str | int | None] | Array | None  # under which the rows are recorded
     include: Sequence[Include]
     top: int | None
     on_error: OnError | None

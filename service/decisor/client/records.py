@@ -5,7 +5,7 @@ from datetime import date
 from typing import Any, Literal, NotRequired, TypeAlias, TypedDict, Unpack, cast
 from urllib.parse import quote
 
-from decisor.client.answers import Label, Report
+from decisor.client.answers import Drift, Label, Report
 from decisor.client.body import json_body
 from decisor.client.failures import decoded
 from decisor.client.options import Array, Labelling, Labels
@@ -52,14 +52,6 @@ class Joined(TypedDict):
     decisions: int
     unknown: list[Id]
     skipped: int
-
-
-class Drift(TypedDict):
-    feature: str
-    psi: float | None
-    missing: float
-    outside: float | None
-    drifted: bool | None
 
 
 class Shares(TypedDict):

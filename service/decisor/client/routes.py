@@ -270,9 +270,11 @@ class Routes(Session):
         )
 
     @Route
-    async def delete(self, name: str, *, if_match: str | None = None) -> None:
-        """Delete a model with all its versions."""
-        await self._request("DELETE", _path(name), headers={"If-Match": if_match})
+    async def delete(self, name: str, *, purge: bool = False, if_match: str | None = None) -> None:
+        """Delete a model with all its versions. With recorded decisions it needs `purge`."""
+        await self._request(
+            "DELETE", _path(name), query={"purge": purge or None}, headers={"If-Match": if_match}
+        )
 
     @Route
     async def delete_version(self, name: str, version: int, *, if_match: str | None = None) -> None:

@@ -40,6 +40,10 @@ class Piece(ABC):
     def split(self) -> Sequence["Piece"]:
         """Smaller pieces that make up this one; none if it cannot be split."""
 
+    def pad(self) -> bool:
+        """After a refusal, add an extra row if that may help. Returns whether it did."""
+        return False
+
 
 class _Rows(Piece):
     """Anything that can be sliced."""
@@ -70,10 +74,18 @@ class _Objects(_Rows):
         return len(dumps(probe)) * len(self.rows) // len(probe)
 
     def body(self, fields: Mapping[str, object]) -> Body:
-        # The server refuses records that all lack a feature, so an extra one has every key.
-        self.padded = bool(self.batch_keys and self.batch_keys.difference(*self.rows))
         extra = [dict.fromkeys(self.batch_keys)] * self.padded
         return json_body({**fields, "samples": self.rows + extra if extra else self.rows})
+
+    def pad(self) -> bool:
+        """The server refuses records that all lack a feature, so an extra one has every key.
+
+        It is not sent unless it is needed, because a model that records would record it too.
+        """
+        if self.padded or not (self.batch_keys and self.batch_keys.difference(*self.rows)):
+            return False
+        self.padded = True
+        return True
 
     def split(self) -> Sequence[Piece]:
         halves = cast(list[_Objects], super().split())

@@ -6,10 +6,11 @@ from contextlib import closing
 from typing import IO, Any
 
 import httpx
+import orjson
 
-from decisor.client.body import Body
+from decisor.client.body import Body, dumps
 from decisor.client.failures import decoded
-from decisor.client.samples import Samples, pieces
+from decisor.client.samples import Samples, is_file, pieces, whole
 from decisor.errors import DecisorError, InvalidError, LimitError
 
 _ROW_NUMBER = re.compile(r"""'[^']*'|"[^"]*"|(\b[Rr]ow |/samples/)(\d+)""")  # skips quoted input
@@ -29,7 +30,10 @@ async def in_pieces(
 
     A piece that is too large is split again.
     """
-    marks = ""
+    if "ids" in options and is_file(samples):  # only the server can count a file's rows
+        take(await send(whole(samples, options)), False)
+        return
+    marks, ids = "", orjson.loads(dumps(options.get("ids")))
     with closing(pieces(samples, options, largest * 3 // 4, features)) as source:
         for first in source:
             waiting = [first]
@@ -38,9 +42,15 @@ async def in_pieces(
                 if piece.size > largest and (smaller := piece.split()):
                     waiting += reversed(smaller)
                     continue
+                if isinstance(ids, list):
+                    end = waiting[-1].first_row if waiting else None
+                    options["ids"] = ids[piece.first_row : end] + [None] * piece.padded
                 try:
                     answer = await send(piece.body(options))
                 except DecisorError as error:
+                    if error.code == "invalid_samples" and piece.pad():
+                        waiting.append(piece)
+                        continue
                     if not (isinstance(error, LimitError) and (smaller := piece.split())):
                         raise _renumbered(error, piece.first_row) from error.__cause__
                     largest = piece.size * 3 // 4
