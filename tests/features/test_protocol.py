@@ -177,7 +177,7 @@ def test_categories_are_shown_only_to_callers_who_may_see_training_data():
     stored_by_0_1_0 = {key: value for key, value in summary.items() if key != "types"}
     for stored in (summary, stored_by_0_1_0):
         assert visible_summary(stored, True) == summary
-        assert visible_summary(stored, False) == summary | {"categories": {}}
+        assert visible_summary(stored, False) == summary | {"categories": {}, "author": None}
         assert input_types(stored) == [(float, ()), (str, ())]
 
 

@@ -132,6 +132,12 @@ def test_typed_cells_fit_as_their_text_does(send):
         assert send("m/evaluate", body)["accuracy"] == 1
 
 
+def test_serial_numbers_of_dates_get_a_note(send):
+    fitted = send("serial/fit", "signed,label\n45324,a\n45399,b\n", method="centroid", folds=0)
+    assert fitted["types"] == {"signed": "number"}
+    assert "serial dates" in " ".join(fitted["notes"])
+
+
 def test_times_of_day_and_missing_dates():
     when = moments(200)
     frame = pd.DataFrame({"at": [each.strftime("%I:%M %p") for each in when]})

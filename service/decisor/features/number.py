@@ -40,6 +40,7 @@ from decisor.table.matching import listing
 
 _ONE_COLUMN, _WITH_INDICATOR = Layout(dense=1), Layout(dense=1, coded=(2,))
 _TYPICAL_ROWS = 1000
+_SERIALS = 36_526, 51_136  # a spreadsheet's numbers for the first days of 2000 and 2040
 _SQUARABLE = 1e150
 _FAR = 100  # standard deviations from zero, beyond which a column's powers are almost collinear
 
@@ -233,6 +234,11 @@ class NumberColumns(TrainingColumns):
             elif wanted.center_distant and abs(mean) > _FAR * deviation:
                 fields["center"] = mean
                 centered.append(name)
+            if _SERIALS[0] < low < high < _SERIALS[1] and low.is_integer() and high.is_integer():
+                notes.append(
+                    f"Column {excerpt(name)} was read as numbers. If they are a spreadsheet's "
+                    "serial dates, format the cells as dates, so that the fit can use weekdays."
+                )
             if low == high:
                 constant.append(name)
             learned.append(Learned(fields, {"typical": typicals[at], "min": low, "max": high}))
