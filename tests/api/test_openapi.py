@@ -87,6 +87,8 @@ def test_every_example_works(demo, route):
     if path.endswith("/decisions/{id}"):
         ok(demo.put("/models/regions/recording", json={}))
         ok(demo.post("/models/regions/classify", json={"samples": [[6, 5]], "ids": ["A-123"]}))
+    if route == "DELETE /models/{name}/examples/{id}":
+        ok(demo.patch("/models/mine", json={"ids": ["row-1", "row-2", "row-3", "row-4"]}))
     if route == "DELETE /keys/{name}":
         ok(demo.post("/keys", json=openapi_example("POST /keys")), 201)
 

@@ -57,10 +57,22 @@ def test_the_export_of_a_release_is_imported_whole(decisor, fresh, file):
     assert decisor("models", "import", archive, fresh.flag).code == 0
     documents = everything(fresh)
     assert len(documents) == len(STORED)
+    assert fresh.get("/models/grid/aliases").json()["aliases"] == {"live": 3}
     for name, version, given, samples, labels in STORED:
         assert json.loads(documents[name, version]).items() >= given.items()
         request = {"model": name, "version": version, "samples": samples}
         assert fresh.post("/classify", json=request).json()["labels"] == labels
+
+
+def test_the_export_of_0_2_0_keeps_its_aliases_events_and_reports(decisor, fresh):
+    archive = Path(__file__).with_name("fixtures") / "export-0.2.0.zip"
+    assert decisor("models", "import", archive, fresh.flag).code == 0
+    for name, version, given, _, _ in STORED:
+        assert json.loads(everything(fresh)[name, version]).items() >= given.items()
+    assert fresh.get("/models/fraud/aliases").json()["aliases"] == {"live": 1, "next": 2}
+    first = fresh.get("/models/fraud/events").json()["events"][-1]
+    assert (first["action"], first["actor"], first["changed"]) == ("patch", "risk", ["loss"])
+    assert fresh.get("/models/plane/report?version=2").json()["report"]["rows"] == 20
 
 
 def test_an_export_names_its_format_and_a_newer_one_is_refused(decisor, fresh):

@@ -97,3 +97,11 @@ def test_an_export_keeps_aliases_events_authors_and_reports(decisor, staged, tmp
         ok(fresh.put("/models/m/aliases/live", json={"version": 1}))
         decisor("models", "import", "all.zip", f"--url={fresh.base_url}")
         assert ok(fresh.get("/models/m/aliases"))["aliases"] == {"live": 1, "next": 4}
+
+
+def test_examples_come_and_go_by_id(decisor, staged):
+    added = decisor("models", "add-examples", "m", "--id=who", stdin=b"who,x,label\nann,50,no\n")
+    assert added.out == "Stored m version 3, with 1 row added.\n"
+    assert "--purge" in decisor("models", "delete-example", "m", "ann").err
+    purged = decisor("models", "delete-example", "m", "ann", "--purge")
+    assert purged.out == "Version 4 of m does not hold the row. Deleted the versions that did: 3.\n"

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from contextlib import ExitStack, closing
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +10,11 @@ import pytest
 from alembic import command
 from sqlalchemy import MetaData, func, select, text
 
+from decisor import Client
 from decisor.errors import ConflictError
 from decisor.operations import Catalog, WriteOptions
 from decisor.store import migrations
+from tests.support.app import serving
 from tests.support.databases import engine
 from tests.support.postgres import DATABASES, shared_postgres
 from tests.support.released import PLANE, STORED
@@ -41,28 +43,49 @@ def on_postgres(file):
 
 
 @pytest.fixture(params=DATABASES)
-def open_fixture(request, tmp_path):
-    def open_(name):
-        copy = shutil.copy(FIXTURES / name, tmp_path)
-        url = f"sqlite:///{copy}" if request.param == "sqlite" else on_postgres(copy)
-        return stack.enter_context(closing(Catalog(url)))
+def copy_of(request, tmp_path):
+    """Gives the URL of a fixture's copy, on each kind of database."""
 
-    with ExitStack() as stack:
-        yield open_
+    def copied(name):
+        copy = shutil.copy(FIXTURES / name, tmp_path)
+        return f"sqlite:///{copy}" if request.param == "sqlite" else on_postgres(copy)
+
+    return copied
 
 
 @pytest.fixture(params=sorted(file.name for file in FIXTURES.glob("*.sqlite")))
-def catalog(request, open_fixture):
-    return open_fixture(request.param)
+def catalog(request, copy_of):
+    with closing(Catalog(copy_of(request.param))) as catalog:
+        yield catalog
 
 
-def test_the_newest_version_of_format_0001_becomes_live(open_fixture):
-    catalog = open_fixture("format-0001.sqlite")
+@pytest.mark.parametrize("catalog", ["format-0001.sqlite"], indirect=True)
+def test_the_newest_version_of_format_0001_becomes_live(catalog):
     newest, oldest = catalog.versions("grid", 9)[0]
     assert (newest["version"], newest["aliases"], newest["author"]) == (3, ["live"], None)
     assert (oldest["aliases"], oldest["rollback_target"]) == ([], True)
     staged = catalog.patch("grid", {"k": 7}, WriteOptions(live=False)).summary
     assert (staged["version"], staged["changed"], catalog.load("grid").version) == (4, ["k"], 3)
+
+
+def test_format_0002_keeps_its_keys_trial_events_and_decisions(copy_of, tmp_path):
+    key = "decisor_XdD_yDyv8WJKqMrW6F11y7BfsV_PAOdfyUblZ95ueCc"  # made for this fixture
+    with (
+        serving(tmp_path, database=copy_of("format-0002.sqlite")) as http,
+        Client(str(http.base_url), key) as client,
+    ):
+        assert [each["name"] for each in client.models()] == ["fraud", "plane"]
+        assert client.aliases("fraud") == {"live": 1, "next": 2}
+        assert client.traffic("fraud")["agreement"] == 152 / 153
+        actions = [event["action"] for event in client.events("fraud")]
+        assert actions[-4:] == ["recording", "trial", "alias", "patch"]
+        assert client.summary("plane", version=2)["author"] == "risk"
+        assert client.delete_example("plane", "p3", version=2)["rows"] == 1
+        for case, label, outcome in (("one-1", "fraud", "fraud"), ("many-8", "ok", None)):
+            (decision,) = client.decisions("fraud", case)
+            assert (decision["label"], decision["outcome"]) == (label, outcome)
+        monitor = client.monitor("fraud")
+        assert (monitor["rows"], monitor["performance"]["correct"]) == (153, 2)
 
 
 @pytest.mark.parametrize(("name", "version", "given", "samples", "labels"), STORED)

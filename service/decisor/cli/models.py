@@ -21,7 +21,14 @@ app = Typer(no_args_is_help=True, help="List, read, store, release, export and i
 
 _MODEL_FILE = "JSON, or what LightGBM's or XGBoost's save_model wrote; - for standard input."
 
-for command in (releases.promote, releases.alias, releases.traffic, releases.events):
+for command in (
+    releases.promote,
+    releases.alias,
+    releases.traffic,
+    releases.events,
+    releases.add_examples,
+    releases.delete_example,
+):
     app.command()(command)
 
 Archive = Annotated[str, Argument(metavar="FILE", help="A zip file; - for the standard stream.")]
