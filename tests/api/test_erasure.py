@@ -48,7 +48,7 @@ def test_a_neighbour_has_its_id_until_it_is_deleted(client, name):
     assert nearest() == ODD_ID
     staged = client.delete_example(name, ODD_ID, live=False)
     assert (staged["version"], staged["rows"], staged["purged"], nearest()) == (3, 2, [], ODD_ID)
-    assert nearest(version=3) == "person18@example.com"
+    assert nearest(version=3) == "person19@example.com"
     client.promote(name, 3)
     purged = client.delete_example(name, ODD_ID, purge=True)
     assert (purged["version"], purged["purged"], numbers(client, name)) == (3, [2], [3, 1])

@@ -62,6 +62,13 @@ def test_a_trial_a_promotion_and_the_way_back(decisor, staged):
     assert actions == "promote delete_alias promote end_trial trial alias fit fit".split()  # noqa: SIM905
 
 
+def test_a_model_with_recorded_decisions_is_deleted_only_with_purge(decisor, staged):
+    decisor("decisions", "record", "m")
+    decisor("classify", "m", "rows.csv")
+    assert "--purge" in decisor("models", "delete", "m", "--yes").err
+    assert decisor("models", "delete", "m", "--yes", "--purge").out == "Deleted m.\n"
+
+
 def test_keys(decisor, staged, monkeypatch):
     key = decisor("keys", "create", "team", "--models=m,n.*", "--no-overrides").out.strip()
     assert words(decisor("keys", "list"))[-1][:5] == ["team", "classify", "m,", "n.*", "false"]

@@ -154,6 +154,7 @@ def delete(
     name: o.Name,
     version: Annotated[int | None, Option(metavar="N", help="Only this old version.")] = None,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False,
+    purge: Annotated[bool, Option("--purge", help="Erase its recorded decisions too.")] = False,
     as_json: o.AsJson = False,
     url: o.Url = None,
 ) -> None:
@@ -171,7 +172,7 @@ def delete(
             history = f" ({counted(len(stored), 'version')})" * (version is None)
             confirm(f"Delete {what}{history} for good?", abort=True, err=True)
         if version is None:
-            client.delete(name)
+            client.delete(name, purge=purge)
         else:
             client.delete_version(name, version)
     say_result(as_json, {"deleted": name, "version": version}, f"Deleted {what}.")

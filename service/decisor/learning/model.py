@@ -102,7 +102,7 @@ def _example_ids(problem: Problem, ids: list[str], labels: list[Any]) -> list[st
         return ids
     encoder = problem.encoder
     if not encoder.is_sparse:
-        return list(compress(ids, problem.matrix().any(axis=1)))
+        return list(compress(ids, np.count_nonzero(problem.matrix(), axis=1)))
     rows = encoder.as_sparse(encoder.encode_coded(problem.data.samples(encoder)))
     return list(compress(ids, rows.squares() > 0))
 
