@@ -14,6 +14,7 @@ SUITES = (
     "trees",
     "text",
     "releases",
+    "accuracy",
     "fitting",
     "resources",
     "tools",
