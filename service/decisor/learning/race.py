@@ -83,7 +83,7 @@ class Race:
                 self.failures.append(error)
 
         # A candidate's first fold comes before its others, since they reuse what it tuned.
-        jobs = [(candidate, fold) for candidate in candidates for fold in folds]
+        jobs = [(candidate, fold) for candidate in sorted(candidates, key=_turn) for fold in folds]
         first = [job for job in jobs if not job[0].scores and job[1] == folds[0]]
         for batch in (first, [job for job in jobs if job not in first]):
             if batch:
@@ -187,6 +187,11 @@ class Race:
             deviations = np.bincount(self.data.clusters[one.rows], deviations)
         lag = differences.sum() / np.linalg.norm(deviations)
         return 0.0 if np.isnan(lag) else float(lag)
+
+
+def _turn(candidate: Candidate) -> int:
+    """The quick, simple ones run first. In case time runs out, the most flexible come next."""
+    return candidate.rank if candidate.rank < _TIER else 10 * _TIER - candidate.rank
 
 
 def afresh(candidates: list[Candidate]) -> list[Candidate]:

@@ -23,9 +23,9 @@ class DataShape(NamedTuple):
     needs_bayes: bool  # the options rule out every other family
 
 
-# A rank and the options to try. Each rank is used once. Lower ranks are simpler: they run first,
-# and win when the difference is within noise, except among ranks with the same tens. Ranks below
-# 100 are for models that gain little from more rows, and from 200 for those that can fit anything.
+# A rank and the options to try. Each rank is used once. Lower ranks are simpler, and win when the
+# difference is within noise, except among ranks with the same tens. Ranks below 100 are for models
+# that gain little from more rows, and ranks from 200 for those that can fit anything.
 Candidates = Iterable[tuple[int, dict[str, Any]]]
 
 

@@ -20,10 +20,12 @@ Settings = Mapping[str, Any]  # LightGBM's parameters
 _FOLDS = 5
 _ENOUGH_HELD_OUT = 3000  # rows; fewer folds are used once they hold this many out
 _TREES_AT_ONCE = 8  # and fewer with many classes, so that a round grows about this many trees
+_COLUMNS_AT_ONCE = 3000  # and fewer with many columns, so that a round scans about this many
 _STEP = 10  # rounds between two looks at the held-out rows
 _PATIENCE = 4  # steps
 _LEAST_GAIN = 0.7  # in the summed log loss of the held-out rows, for more rounds to count as better
 _UNTESTED_ROUNDS = 50  # if there are too few rows to hold any out
+_BINS = 30_000
 _THREADED_CELLS = 2_000_000
 
 
@@ -54,13 +56,15 @@ class Grower:
             "force_col_wise": True,
             "feature_pre_filter": False,
             "min_data_in_bin": 1,
+            # Each leaf holds and scans every bin, so wide tables get fewer for each column.
+            "max_bin": int(np.clip(_BINS // x.shape[1], 15, 255)),
             "num_threads": threads() if x.size > _THREADED_CELLS else 1,
             "verbosity": -1,
         }
         self._data = lightgbm.Dataset(
             x, labels, categorical_feature=list(categorical), params=self._common
         ).construct()
-        self._folds = _held_out(labels, seed)
+        self._folds = _held_out(labels, seed)[: math.ceil(_COLUMNS_AT_ONCE / x.shape[1])]
         self._grown: lightgbm.Booster | None = None
         self._scores: Floats | None = None  # of the runs so far, which the next one continues
 
