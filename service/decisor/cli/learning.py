@@ -60,7 +60,8 @@ def fit(
     """Learn a model from a labelled file, and serve it.
 
     If the name is in use, this makes a new version, and the old ones are kept. The new
-    version inherits loss, reject, priors, resolve and description, unless you set or clear them.
+    version inherits loss, reject, priors, resolve, outliers and description, unless you
+    set or clear them.
 
     \b
     decisor fit penguins penguins.csv --label species
@@ -75,8 +76,8 @@ def fit(
             detail = f"name any of {', '.join(INHERITED)}, and none that you also set."
             raise BadParameter(detail, param_hint="--clear")
         given[key] = None
-    with source(file) as rows, o.connect(url) as client, progress(f"Fitting {name}"):
-        fitted = client.fit(name, rows, live=live, **given)
+    with source(file) as rows, o.connect(url) as client, progress(f"Fitting {name}") as meter:
+        fitted = client.fit(name, rows, live=live, progress=meter.describe, **given)
     (say_json if as_json else say_fit)(fitted)
     remark_if_staged(fitted)
 

@@ -110,15 +110,18 @@ class Routes(Session):
         labels: Labels | None = None,
         *,
         if_match: str | None = None,
+        progress: Callable[[str], object] | None = None,
         **options: Unpack[FitOptions],
     ) -> Fitted:
         """Learn a model and store it. Give `labels`, or name the `label` column of a table.
 
-        A refit inherits loss, reject, priors, resolve and description. None clears one.
+        A refit inherits loss, reject, priors, resolve, outliers and description. None clears one.
+        `progress` is called with a phrase for each step of the fit.
         """
         cleared = dict.fromkeys(options.keys() & INHERITED)
         body = whole(samples, cleared | _given({**options, "labels": labels}))
-        return cast(Fitted, await self._write("POST", _path(name, "fit"), body, if_match))
+        written = await self._write("POST", _path(name, "fit"), body, if_match, progress=progress)
+        return cast(Fitted, written)
 
     @Route
     async def evaluate(
@@ -343,11 +346,18 @@ class Routes(Session):
         *,
         live: bool = True,
         version: Version | None = None,
+        progress: Callable[[str], object] | None = None,
     ) -> Written:
         headers = {"If-Match": if_match}
         query = {"live": None if live else False, "version": version}
         answer = await self._request(
-            method, path, body, query=query, headers=headers, repeatable=repeatable
+            method,
+            path,
+            body,
+            query=query,
+            headers=headers,
+            repeatable=repeatable,
+            progress=progress,
         )
         return cast(Written, decoded(answer) | {"etag": answer.headers["etag"]})
 

@@ -87,7 +87,7 @@ else:
 
 
 class FitOptions(_Declared):
-    """A refit inherits `loss`, `reject`, `priors`, `resolve` and `description`. null clears one."""
+    """A refit inherits loss, reject, priors, resolve, outliers and description. null clears one."""
 
     loss: Loss | None = Field(None, description=f"{LOSS} A matrix has the classes in sorted order.")
     priors: Priors | None = Field(

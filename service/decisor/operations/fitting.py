@@ -90,7 +90,7 @@ def store_fit(
         catalog.check(plan.name, options)
         if (now.settings if now else {}) != (before.settings if before else {}):
             raise ConflictError(
-                "The model's loss, reject, priors, resolve or description changed while this fit "
+                "One of the model's settings, such as its loss or reject, changed while this fit "
                 "ran, so nothing was stored. Fit again, to inherit the new settings.",
                 code="model_changed",
             )

@@ -102,7 +102,7 @@ _EXAMPLE = {"samples": [[0, 0], [1, 0], [0, 1], [5, 5], [6, 5], [5, 6]], "labels
 async def fit_model(call: Call, name: str) -> Response:
     """A fit that fails, passes a limit or loses its client stores nothing.
 
-    A refit inherits the live version's `loss`, `reject`, `priors`, `resolve` and `description`.
+    A refit inherits `loss`, `reject`, `priors`, `resolve`, `outliers` and `description`.
     It answers 409 if it cannot (`cannot_inherit`), or if they change meanwhile (`model_changed`).
 
     With `Accept: application/x-ndjson`, a fit that starts answers 200 with a line

@@ -18,7 +18,7 @@ async function mayReplace(live, describe, signal) {
   const [{ document }, planned] = await Promise.all([outline(live), describe(live.name, signal)]);
   const text =
     `The fit goes live in place of version ${live.version}, and you can roll back. It keeps that ` +
-    "version's loss, reject rule, priors, resolve and description, unless you have set them.";
+    "version's loss, reject rule, priors, resolve, outliers and description, unless you set them.";
   const changes = changesTable(live, document.metadata?.fit?.label, planned);
   return confirmed(`Replace ${live.name}?`, text, "Fit and replace", "primary", changes);
 }

@@ -5,7 +5,7 @@ const REASONS = {
   ambiguous: "Several classes claim it",
   unclaimed: "No class claims it",
   tie: "It lies on a boundary",
-  outlier: "Rejected: it is too far from every class",
+  outlier: "Rejected: it is unlike the rows that the model knows",
   missing_value: "A value is missing, and the model has nothing to fill it with",
   unknown_category: "The model does not know one of its categories",
   invalid_value: "One of its values cannot be read",
@@ -29,10 +29,12 @@ function rejection({ score, scores: [scores], probabilities }, reject = {}) {
 }
 
 /** Why one sample is undecided. `reject` is the rule in force, and `empty` lists empty fields. */
-export function whyUndecided(classified, { reject, empty }) {
+export function whyUndecided(classified, { reject, empty, types }) {
   const [{ reason, candidates, feature }] = classified.undecided;
   if (reason === "low_confidence") return [rejection(classified, reject), "."];
-  if (reason === "outlier" && feature) return ["The model knows no word in ", typed(feature), "."];
+  if (reason === "outlier" && feature && types?.[feature] === "text") {
+    return ["The model knows no word in ", typed(feature), "."];
+  }
   return [
     REASONS[reason],
     ["ambiguous", "tie"].includes(reason) && [": ", listed(candidates, typed)],

@@ -140,7 +140,7 @@ export function sampleCard(model, { onChange, onAnswer } = {}) {
     onAnswer?.(headline(classified));
     why.hidden = false;
     const reject = options.reject ?? model.document?.reject;
-    return answer(model, classified, { colours, reject, empty });
+    return answer(model, classified, { colours, reject, empty, types: model.types });
   }
 
   function classify() {
