@@ -94,6 +94,8 @@ def test_a_subject_that_is_not_named_as_an_id_is_pointed_out(send):
 def test_auto_chooses_on_the_groups(send):
     fitted = send("chosen/fit", visits(0, "who"), group="who", seconds=5)
     assert fitted["features"] == ["a", "b"]
+    assert send("chosen/evaluate", visits(1, "who"))["group"] == "who"
+    assert send("chosen/evaluate", "a,b,label\n0,0,ill\n")["group"] is None
     assert fitted["report"]["accuracy"] < 0.72
     # Remembering patients would score 1. A dropped candidate may have met only 12 of them.
     assert max(entry["accuracy"] for entry in fitted["leaderboard"]) < 0.9

@@ -53,7 +53,7 @@ def evaluate(
     samples = classifier.read(table, options, found.column)
     labelled = (found.codes >= 0) & ~strangers
     used = {*table.match(classifier.features, classes, found.column), found.column}
-    column = group_column(table, group, used)
+    column = group_column(table, group, model, used)
     clusters = None if column is None else subjects(table, column)[labelled]
     truth = found.codes[labelled]
     tally = ProbabilityTally(truth, len(classes)) if classifier.has_probabilities else None

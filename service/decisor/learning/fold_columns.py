@@ -1,6 +1,7 @@
 """The `group` and `time` columns, which say how a table's rows may be split into folds."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +16,7 @@ from decisor.learning.columns import Remembered, build_dataset
 from decisor.learning.labels import find_labels
 from decisor.learning.options import FitOptions
 from decisor.limits import Limits
+from decisor.models import Document
 from decisor.table import Floats, Indices, Table
 
 
@@ -55,9 +57,17 @@ def ignoring_group(options: FitOptions) -> FitOptions:
     return options.model_copy(update={"ignore": [*options.ignore, options.group]})
 
 
-def group_column(table: Table, name: str | None, used: Collection[int | None]) -> int | None:
-    """The column called `name`, by default a repeated id. The empty name means none."""
-    return repeated_id(table, used) if name is None else _find(table, name, "group")
+def group_column(
+    table: Table, name: str | None, model: Document, used: Collection[int | None]
+) -> int | None:
+    """The column called `name`. By default it is the fit's group, or else a repeated id."""
+    if name is not None:
+        return _find(table, name, "group")
+    fitted = (model.metadata or {}).get("fit")
+    if isinstance(fitted, dict) and isinstance(fitted.get("group"), str) and table.names:
+        with suppress(InvalidError):
+            return table.find(fitted["group"])
+    return repeated_id(table, used)
 
 
 def repeated_id(table: Table, used: Collection[int | None]) -> int | None:
