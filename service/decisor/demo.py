@@ -26,17 +26,19 @@ def add_demo_models(catalog: Catalog) -> None:
     Replicas may do so at the same moment.
     """
     examples = Path(str(distribution("decisor").locate_file("decisor/examples")))
-    files = {file.stem: file for file in sorted(examples.glob("*.json"))}
-    for name in [*files, *_FITTED]:
+    files = {
+        file.stem: file for file in sorted([*examples.glob("*.json"), *examples.glob("*.csv")])
+    }
+    for name in [*files, "iris", "wine"]:
         if not catalog.was_ever_stored(name):
-            document = (
-                json.loads(files[name].read_bytes()) if name in files else _fitted(name, examples)
-            )
+            file = files.get(name)
+            is_document = file is not None and file.suffix == ".json"
+            document = json.loads(files[name].read_bytes()) if is_document else _fitted(name, file)
             with suppress(PreconditionError):
                 catalog.put(name, document, WriteOptions(if_none_match="*"))
 
 
-def _fitted(name: str, examples: Path) -> dict[str, Any]:
+def _fitted(name: str, table: Path | None) -> dict[str, Any]:
     from sklearn import datasets
 
     from decisor.learning.fold_columns import read_training_data
@@ -44,9 +46,9 @@ def _fitted(name: str, examples: Path) -> dict[str, Any]:
     from decisor.learning.training import train
 
     records: list[dict[str, Any]]
-    if name == "tickets":
+    if table:
         method = "logistic"
-        records = list(csv.DictReader((examples / "tickets.csv").read_text("utf-8").splitlines()))
+        records = list(csv.DictReader(table.read_text("utf-8").splitlines()))
     else:
         method, data = "lda", getattr(datasets, f"load_{name}")()
         names = [feature.removesuffix(" (cm)").replace(" ", "_") for feature in data.feature_names]

@@ -200,3 +200,16 @@ def test_evaluation_counts_the_rows_that_belong_to_no_class():
             decisor.evaluate(model, texts, labels, out_of_scope=label)
     with pytest.raises(InvalidError, match="Every row"):
         decisor.evaluate(model, ["zzqx"], ["other"], out_of_scope="other")
+
+
+@pytest.mark.parametrize(
+    "change", [{"sizes": [3, 1]}, {"idf": [1]}, {"terms": ["a"], "idf": [1, 1]}]
+)
+def test_a_faulty_set_of_ngrams_is_refused_before_the_fit(change):
+    feature = {
+        "name": "text",
+        "type": "text",
+        "ngrams": [{"unit": "word", "sizes": [1, 2]} | change],
+    }
+    with pytest.raises(InvalidError, match="/features/0/ngrams/0/"):
+        decisor.fit(TICKETS, features=[feature])

@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, NamedTuple, get_args
+from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema
+from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema, model_validator
 
 from decisor.engine.scorer import Mask
 from decisor.engine.sparse import SparseRows
+from decisor.errors import pointer
 from decisor.features.text.characters import Fold, Packed, batches, character_kinds, folder, pack
 from decisor.fields import (
+    FieldError,
     Flag,
     Number,
     Path,
@@ -19,7 +21,6 @@ from decisor.fields import (
     Vector,
     check_distinct,
     check_each,
-    check_shape,
     native,
     refuse,
 )
@@ -89,15 +90,21 @@ class Ngrams(Schema):
     min_word_length: Size = Field(1, description="For the unit `word`: skip shorter words.")
     stop_words: Terms | None = Field(None, description="For the unit `word`: skip these words.")
 
-    def check(self, *path: Path) -> None:
+    @model_validator(mode="after")
+    def _is_safe_to_compile(self) -> Self:
+        """A fit uses a set before its document is checked, and the loops check no index."""
         if self.sizes[0] > self.sizes[1]:
-            refuse("Put the smaller size first.", *path, "sizes")
+            raise FieldError("Put the smaller size first", pointer("sizes"))
+        if self.idf is not None and len(self.idf) != len(self.terms or ()):
+            raise FieldError("Give one weight for each of `terms`", pointer("idf"))
+        return self
+
+    def check(self, *path: Path) -> None:
         if not self.terms:
             refuse("Give at least one term.", *path, "terms")
         if len(set(self.terms)) < len(self.terms):
             check_distinct(self.terms, "term", *path, "terms")
         if self.idf is not None:
-            check_shape(self.idf, (len(self.terms),), "one for each term", *path, "idf")
             good = (self.idf >= 1e-6) & (self.idf <= 1e6)
             check_each(good, "A weight must be between 0.000001 and 1,000,000.", *path, "idf")
 
