@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from decisor.table.base import NOT_FINITE, Table
+from decisor.table.base import Table
 from decisor.table.cells import (
     EXACT,
     FEW_ROWS,
@@ -19,6 +19,7 @@ from decisor.table.cells import (
     code_numbers,
     look_up,
 )
+from decisor.table.source import NOT_FINITE
 
 
 class ArrayTable(Table):

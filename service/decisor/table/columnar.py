@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from decisor.errors import Fault, excerpt
 from decisor.table.array import code_array, first_numbers
-from decisor.table.base import NOT_FINITE, Table
+from decisor.table.base import Table
 from decisor.table.cells import (
     EXACT,
     MISSING,
@@ -25,6 +25,7 @@ from decisor.table.cells import (
     code_text,
     plain,
 )
+from decisor.table.source import NOT_FINITE
 
 # The levels of a Coded column may be anything at all: they are refused only if it is used.
 Column: TypeAlias = NDArray[Any] | Coded
