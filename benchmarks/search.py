@@ -200,7 +200,7 @@ def _untied(classifier: Classifier, data: Data) -> np.ndarray:
     level = np.array(["tied" in (entry or {}) for entry in result.explanation])
     if result.score == "votes":
         level |= (result.scores == result.scores.max(axis=1, keepdims=True)).sum(axis=1) > 1
-    return ~level & (result.reasons == 0)
+    return ~level & (result.reason_codes == 0)
 
 
 def compare(case: Case) -> Row:

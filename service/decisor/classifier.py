@@ -11,7 +11,7 @@ from decisor.engine.result import Result
 from decisor.engine.scorer import Landmarks
 from decisor.errors import MAX_FAULTS, ForbiddenError, InvalidError
 from decisor.features.samples import Samples
-from decisor.fields import Flag, Schema, fault_list, invalid, refuse
+from decisor.fields import Flag, Schema, fault_list, invalid, native, refuse
 from decisor.limits import NO_LIMITS, UNRESTRICTED, Limits, RequestContext
 from decisor.models import Document, parse_document
 from decisor.models.boundaries import boundaries
@@ -19,9 +19,10 @@ from decisor.models.by_class import Loss, Priors, loss_matrix, prior_vector
 from decisor.models.document import LOSS, RESOLVE, ModelDocument, Reject
 from decisor.models.outliers import OutlierDistance
 from decisor.pipeline import Pipeline
+from decisor.reasons.finder import ReasonFinder
 from decisor.table import Floats, Table, as_table
 
-Include = Literal["scores", "probabilities", "explanation"]
+Include = Literal["scores", "probabilities", "explanation", "reasons"]
 _FEATURE_BYTES = 600  # a feature's share of the Python objects that describe it
 _LABEL_BYTES = 250
 _CACHED_POLICIES = 64
@@ -29,7 +30,7 @@ _CACHED_POLICIES = 64
 
 def _listed(value: object) -> object:
     if isinstance(value, list) and len(value) > MAX_FAULTS:
-        raise ValueError("List each of scores, probabilities and explanation at most once")
+        raise ValueError("List each of scores, probabilities, explanation and reasons at most once")
     return () if value is None else [value] if isinstance(value, str) else value
 
 
@@ -38,6 +39,9 @@ class Options(Schema):
 
     include: Annotated[tuple[Include, ...], BeforeValidator(_listed)] = Field(
         (), description="What to answer besides the labels.", examples=[["scores"]]
+    )
+    max_reasons: Annotated[int, Field(strict=True, ge=1, le=1000), BeforeValidator(native)] = Field(
+        4, description="With `include=reasons`, the most reasons to give for each row."
     )
     loss: Loss | None = Field(None, description=LOSS)
     priors: Priors | None = Field(
@@ -107,7 +111,8 @@ class Classifier:
         distance = (
             OutlierDistance(rule, self.encoder) if rule and rule.max_distance is not None else None
         )
-        self._pipeline = Pipeline(self.encoder, self._scorer, self.classes, distance)
+        self.reasons = ReasonFinder(self.document, self.encoder, self._scorer, len(self.classes))
+        self._pipeline = Pipeline(self.encoder, self._scorer, self.classes, distance, self.reasons)
         self._loss_bytes = 16 * len(self.classes) ** 2  # the matrix and its magnitudes
         self._policies: dict[Hashable, Policy] = {}
         self._defaults = [self._new_policy(NO_OPTIONS, sees) for sees in (False, True)]
@@ -124,8 +129,8 @@ class Classifier:
     def classify(self, samples: Any, **options: Any) -> Result:
         """Classify rows, records, an array or a data frame. The keywords are those of `Options`.
 
-        `include` takes any of "scores", "probabilities" and "explanation". `loss`, `priors`,
-        `reject` and `resolve` replace the model's own for this call. With
+        `include` takes any of "scores", "probabilities", "explanation" and "reasons". `loss`,
+        `priors`, `reject` and `resolve` replace the model's own for this call. With
         `on_error="undecided"`, a bad row gets the reason `invalid_value` and raises no error.
         """
         is_one_row = type(samples) is np.ndarray and samples.shape == self._shortcut_shape
@@ -147,7 +152,8 @@ class Classifier:
         """Classify a table. `label` is the position of a column that is not a feature."""
         policy = self._policy(options, context)
         work = self._pipeline.check(table.rows, policy, context.limits)
-        return self._pipeline.run(self.read(table, options, label, False), policy, work, context)
+        run = self._pipeline.run_with_reasons if policy.max_reasons else self._pipeline.run
+        return run(self.read(table, options, label, False), policy, work, context)
 
     def read(
         self, table: Table, options: Options, label: int | None = None, check: bool = True
@@ -164,7 +170,8 @@ class Classifier:
         """As `run`, for what `read` gave: several callers' rows may be joined first."""
         policy = self._policy(options, context)
         work = self._pipeline.check(samples.rows, policy, context.limits)
-        return self._pipeline.run(samples, policy, work, context)
+        run = self._pipeline.run_with_reasons if policy.max_reasons else self._pipeline.run
+        return run(samples, policy, work, context)
 
     def best_scores(self, samples: Samples) -> Floats:
         """What `outliers.min_score` limits, for each row that can be scored."""
@@ -252,6 +259,7 @@ class Classifier:
             finds_outliers=outliers is not None and outliers.max_distance is not None,
             min_score=outliers.min_score if outliers else None,
             scores_are_votes=self._scorer.name == "votes",
+            max_reasons=options.max_reasons,
         )
 
     @property

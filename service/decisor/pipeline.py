@@ -17,6 +17,7 @@ from decisor.features.encoder import Encoder
 from decisor.features.samples import Samples
 from decisor.limits import Limits, RequestContext
 from decisor.models.outliers import OutlierDistance
+from decisor.reasons.finder import ReasonFinder
 from decisor.table import Floats, Indices
 
 _ALL = slice(None)
@@ -34,9 +35,10 @@ class Pipeline:
         scorer: Scorer,
         classes: Sequence[Label],
         outliers: OutlierDistance | None,
+        reasons: ReasonFinder,
     ):
         self.encoder, self.scorer, self.classes = encoder, scorer, classes
-        self.outliers = outliers
+        self.outliers, self.reasons = outliers, reasons
         self._form = encoder.input_form(scorer.input, scorer.takes_missing, scorer.takes_unknown)
         self._label_bytes = 3 + sum(len(str(label)) for label in classes) // len(classes)
         self._vectors = sum(f.width for f in encoder.features if f.type == "vector")
@@ -75,13 +77,15 @@ class Pipeline:
             per_row += self.outliers.work
         if policy.requested.explanation:
             per_row += 50_000 + 50 * self.scorer.explanation_bytes
-        return self.scorer.work(rows, policy.requested) + rows * per_row
+        work = self.scorer.work(rows, policy.requested) + rows * per_row
+        return work + self.reasons.work(rows, policy) if policy.max_reasons else work
 
     def answer_bytes(self, rows: int, policy: Policy) -> int:
         """Roughly, the size of the answer as JSON if every row is decided."""
         numbers = (policy.scores + policy.probabilities) * len(self.classes)
         explanation = policy.requested.explanation * self.scorer.explanation_bytes
-        return rows * (self._label_bytes + numbers * _NUMBER_BYTES + explanation)
+        reasons = policy.max_reasons and self.reasons.row_bytes(policy)
+        return rows * (self._label_bytes + numbers * _NUMBER_BYTES + explanation + reasons)
 
     def check(self, rows: int, policy: Policy, limits: Limits) -> float:
         """Refuse a batch that would take too long or give too much. Returns its work."""
@@ -91,6 +95,14 @@ class Pipeline:
             limits.check("work", work, "multiply-adds", "Send fewer rows at a time")
             limits.check("answer_bytes", size, "answer bytes", _LESS)
         return work
+
+    def run_with_reasons(
+        self, samples: Samples, policy: Policy, work: float, context: RequestContext
+    ) -> Result:
+        self.reasons.check_texts(samples, work, context.limits)
+        result = self.run(samples, policy, work, context)
+        self.reasons.add(result, samples, policy, context)
+        return result
 
     @np.errstate(all="ignore")
     def run(self, samples: Samples, policy: Policy, work: float, context: RequestContext) -> Result:
@@ -112,7 +124,7 @@ class Pipeline:
 
         def task(span: slice) -> Result:
             decisions = self._decide_rows(samples, span, policy, stop)
-            whole.indices[span], whole.reasons[span] = decisions.indices, decisions.reasons
+            whole.indices[span], whole.reason_codes[span] = decisions.indices, decisions.reasons
             if whole.scores is not None:
                 whole.scores[span], decisions.scores = decisions.scores, None
             if whole.probabilities is not None:
@@ -154,7 +166,7 @@ class Pipeline:
 
     def _name_causes(self, result: Result, blamed: Indices, samples: Samples) -> None:
         if blamed.size and samples.sources:
-            is_missing = result.reasons[blamed[0]] == Reason.MISSING_VALUE
+            is_missing = result.reason_codes[blamed[0]] == Reason.MISSING_VALUE
             result.causes = samples.causes(blamed, is_missing, self.encoder.names)
 
     def _decide_rows(

@@ -16,7 +16,7 @@ EXTREMES = [0.0, 5e-324, 1e-300, 1e-160, 1e-20, 1.0, 1e16, 1e20, 1e100, 1e154, 1
 
 
 def outcomes(result):
-    return result.indices * 16 + result.reasons
+    return result.indices * 16 + result.reason_codes
 
 
 def edge_rows(classifier, rows, options):
@@ -44,7 +44,7 @@ def assert_exact(model, rows, result, options):
 def assert_alone_alike(classifier, rows, result, options):
     alone = [classifier.classify([row], **options) for row in rows]
     assert [one.labels[0] for one in alone] == result.labels
-    assert [one.reasons[0] for one in alone] == result.reasons.tolist()
+    assert [one.reason_codes[0] for one in alone] == result.reason_codes.tolist()
     assert np.array_equal(np.concatenate([one.candidates for one in alone]), result.candidates)
 
 
@@ -65,7 +65,7 @@ def test_labels_are_exact_in_any_batch(form, data, seed):
             other = classifier.classify(rows, include=[include], **options)
             assert np.array_equal(outcomes(other), outcomes(result))
         if data not in ("grid", "apart") or (form in LIKELIHOODS and data == "apart"):
-            assert np.isin(rest.reasons, [Reason.TIE, Reason.OUT_OF_RANGE]).sum() <= 1
+            assert np.isin(rest.reason_codes, [Reason.TIE, Reason.OUT_OF_RANGE]).sum() <= 1
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -131,7 +131,7 @@ def test_wide_models_decide_nearly_every_row_of_a_large_batch(form, data):
     maker = Maker(form, data, width=48, count=5)
     classifier, rows = Classifier(maker.model), np.array(maker.rows(12_000))
     result = classifier.classify(rows)
-    assert (result.reasons == Reason.TIE).sum() <= 3
+    assert (result.reason_codes == Reason.TIE).sum() <= 3
     careful = classifier.classify(rows[:2000], include=["explanation"])
     assert np.array_equal(outcomes(careful), outcomes(result)[:2000])
     backwards = classifier.classify(np.asfortranarray(rows)[::-1])

@@ -112,7 +112,7 @@ def outcome(term, row):
         "weights": [[1, 0.5]],
     }
     alone, among = (Classifier(document).classify(rows) for rows in ([row], [row, [0.7, 0.3]]))
-    assert (alone.labels[0], alone.reasons[0]) == (among.labels[0], among.reasons[0])
+    assert (alone.labels[0], alone.reason_codes[0]) == (among.labels[0], among.reason_codes[0])
     return alone.labels[0] or alone.undecided[0]["reason"]
 
 

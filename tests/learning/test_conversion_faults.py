@@ -207,7 +207,7 @@ def test_a_random_pipeline_gives_its_own_labels_or_is_refused(seeds):
             and model.document.kind == "linear"
             and not model.encoder.center.any()
         ):
-            stable &= result.reasons == 0  # with no scaler, nothing shows where to centre
+            stable &= result.reason_codes == 0  # with no scaler, nothing shows where to centre
         assert found[stable].tolist() == expected[stable].tolist(), (seed, pipeline)
         compared += stable.mean()
     assert compared > 0.6 * len(seeds)

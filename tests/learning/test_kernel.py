@@ -143,7 +143,7 @@ def test_an_rbf_svc_gives_its_own_labels_even_where_votes_are_tied(classes):
     rows = np.vstack([x, (x + np.roll(x, 1, axis=0) + np.roll(x, 2, axis=0)) / 3])
     result = Classifier(decisor.from_sklearn(svc)).classify(rows)
     assert result.labels == svc.predict(rows).tolist()
-    assert classes == 2 or result.reasons.any()  # some rows win no more pairs than a rival
+    assert classes == 2 or result.reason_codes.any()  # some rows win no more pairs than a rival
 
 
 @pytest.mark.parametrize("drop", [None, "first"])

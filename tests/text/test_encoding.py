@@ -1,4 +1,4 @@
-"""How a text becomes columns, and how columns lead back to its words."""
+"""How a text becomes columns."""
 
 import math
 
@@ -9,7 +9,6 @@ from decisor import Classifier
 from decisor.errors import InvalidError
 from decisor.features.text import characters, ngrams
 from decisor.features.text.ngrams import Ngrams, Vectoriser
-from decisor.features.text.words import word_shares
 from decisor.table import as_table
 from tests.support.texts import awkward_texts
 
@@ -124,16 +123,3 @@ def test_faults_in_a_document_are_named(change, place):
     with pytest.raises(InvalidError) as refusal:
         model(WORDS | change)
     assert refusal.value.errors[0]["pointer"] == f"/features/0/ngrams/0/{place}"
-
-
-def test_the_words_shares_add_up_and_point_into_the_text_as_sent():
-    parts = {"unit": "character", "sizes": [1, 4], "terms": [" c", "ss", "!"]}
-    classifier, text = model(WORDS, parts), "Straße  ﬁ, MY Card!"
-    shares = word_shares(text, classifier.encoder.groups[0].encoder.vectorisers[0])
-    words = [text[start:end] for start, end in shares.spans]
-    assert words == ["Straße", "ﬁ", "MY", "Card"]
-    sums = np.bincount(shares.columns, shares.values)
-    np.testing.assert_allclose(sums, encoded(classifier, [text])[0])
-    assert sorted(zip(shares.columns.tolist(), np.take(words, shares.words), strict=True)) == [
-        *((0, "Card"), (1, "Card"), (1, "MY"), (3, "Card"), (4, "Straße"), (5, "Card"))
-    ]

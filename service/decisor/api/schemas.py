@@ -91,6 +91,24 @@ class Ranked(Shape):
     probability: float
 
 
+class FeatureEffect(Shape):
+    feature: str
+    value: Value = Field(description="As it was sent. For a text, one of its words.")
+    effect: float = Field(
+        description="How much the label's lead over its rival falls if this value is made typical, "
+        "or this word is masked."
+    )
+    spans: list[list[int]] = Field([], description="Where a word starts and ends, in code points.")
+
+
+class SimilarRow(Shape):
+    index: int
+    label: Label
+    distance: float
+    id: str | None = Field(None, description="If the model was fitted with `id`.")
+    words: list[str] = Field([], description="Its weightiest words, if the model has text.")
+
+
 class Classified(Shape):
     model: str
     version: int
@@ -110,6 +128,12 @@ class Classified(Shape):
     scores: PerClass | None = None
     probabilities: PerClass | None = None
     explanation: list[dict[str, Any] | None] | None = None
+    reasons: list[list[FeatureEffect]] | None = Field(
+        None, description="For each row, the strongest first."
+    )
+    similar: list[list[SimilarRow]] | None = Field(
+        None, description="With `reasons`, the nearest training rows. Not for a classify key."
+    )
 
 
 class Summary(Provenance):

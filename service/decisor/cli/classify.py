@@ -32,7 +32,10 @@ def classify(
     ] = None,
     include: Annotated[
         list[str] | None,
-        Option(metavar="WHAT", help="probabilities, scores, and with --json explanation."),
+        Option(metavar="WHAT", help="probabilities, scores, reasons, or explanation."),
+    ] = None,
+    max_reasons: Annotated[
+        int | None, Option(metavar="N", help="The most reasons for each row; by default 4.")
     ] = None,
     top: Annotated[
         int | None, Option(metavar="N", help="Add the N most probable classes of each row.")
@@ -68,6 +71,7 @@ def classify(
         "version": version,
         "subject": subject,
         "include": o.names(include),
+        "max_reasons": max_reasons,
         "keep": o.names(keep) or (),
         "top": top,
         "on_error": on_error,

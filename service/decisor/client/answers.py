@@ -30,6 +30,13 @@ class Skipped(TypedDict):
 Ranked = TypedDict("Ranked", {"class": Label, "probability": float})
 
 
+class FeatureEffect(TypedDict):
+    feature: str
+    value: Label | float | list[float | None] | None  # for a text, one of its words
+    effect: float
+    spans: NotRequired[list[list[int]]]  # where the word starts and ends
+
+
 @dataclass
 class Classification:
     """One version's decisions for a whole batch. Per-class lists follow the order of `classes`."""
@@ -48,6 +55,8 @@ class Classification:
     kept: dict[str, list[Label | float | None]] | None = None
     top: list[list[Ranked]] | None = None
     ids: list[str | int | None] | None = None  # if the model's decisions are recorded
+    reasons: list[list[FeatureEffect]] | None = None
+    similar: list[list[dict[str, Any]]] | None = None  # the nearest training rows
 
     @classmethod
     def of(cls, answer: dict[str, Any]) -> "Classification":

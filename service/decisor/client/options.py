@@ -11,7 +11,7 @@ Vector: TypeAlias = Sequence[float] | Array
 Labels: TypeAlias = Sequence[str | int | bool] | Array
 Version: TypeAlias = int | str  # a number or an alias
 OnError: TypeAlias = Literal["refuse", "undecided"]
-Include: TypeAlias = Literal["scores", "probabilities", "explanation"]
+Include: TypeAlias = Literal["scores", "probabilities", "explanation", "reasons"]
 
 
 class Reading(TypedDict, total=False):
@@ -37,6 +37,7 @@ class ClassifyOptions(Deciding, Reading, total=False):
     subject: str | int | None  # a canary sends each subject to one version
     ids: Sequence[str | int | None] | Array | None  # under which the rows are recorded
     include: Sequence[Include]
+    max_reasons: int | None
     top: int | None
     on_error: OnError | None
 

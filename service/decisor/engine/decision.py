@@ -34,9 +34,11 @@ class Policy:
         finds_outliers: bool = False,  # whether the model's `outliers.max_distance` applies
         min_score: float | None = None,  # see `best_score`
         scores_are_votes: bool = False,
+        max_reasons: int = 4,
     ):
         self.scores = "scores" in include
         self.probabilities = "probabilities" in include
+        self.max_reasons = max_reasons if "reasons" in include else 0
         self.resolve = resolve
         self.loss = None if loss is None else Losses.of(loss)
         self.min_probability, self.max_distance, self.cost = min_probability, max_distance, cost

@@ -67,7 +67,7 @@ class Result:
 
     classes: Sequence[Label]
     indices: Indices  # (N,) into `classes`; -1 where there is no label
-    reasons: NDArray[np.uint8]  # (N,) a `Reason` each
+    reason_codes: NDArray[np.uint8]  # (N,) a `Reason` each
     candidates: NDArray[np.bool_]  # (undecided rows × M), in row order
     score: ScoreName
     scores: Floats | None = None  # (N × M)
@@ -75,6 +75,8 @@ class Result:
     explanation: list[dict[str, Any] | None] | None = None
     fills: Fills | None = None
     causes: Fills | None = None  # for each row that one of its cells left undecided
+    reasons: list[list[dict[str, Any]]] | None = None  # `{feature, value, effect}`, strongest first
+    similar: list[list[dict[str, Any]]] | None = None  # the nearest training rows
     # Not functools.cached_property: on Python 3.11 one lock would serve every request.
     _labels: list[Label | None] | None = field(default=None, init=False, repr=False)
     _undecided: list[dict[str, Any]] | None = field(default=None, init=False, repr=False)
@@ -95,7 +97,7 @@ class Result:
         if not len(self.candidates):
             return []
         if self._undecided is None:
-            rows = np.flatnonzero(self.reasons)
+            rows = np.flatnonzero(self.reason_codes)
             masks = map(np.ndarray.tobytes, self.candidates)
             self._undecided = [
                 {
@@ -104,7 +106,7 @@ class Result:
                     "candidates": list(compress(self.classes, mask)),
                 }
                 for row, reason, mask in zip(
-                    rows.tolist(), self.reasons[rows].tolist(), masks, strict=True
+                    rows.tolist(), self.reason_codes[rows].tolist(), masks, strict=True
                 )
             ]
             if self.causes is not None:
@@ -114,6 +116,12 @@ class Result:
                 ):
                     self._undecided[at] |= entries[index]
         return self._undecided
+
+    @property
+    def details(self) -> dict[str, Sequence[Any]]:
+        """Those of `explanation`, `reasons` and `similar` that it has: some JSON for each row."""
+        found = {"explanation": self.explanation, "reasons": self.reasons, "similar": self.similar}
+        return {name: rows for name, rows in found.items() if rows is not None}
 
     @property
     def filled(self) -> list[dict[str, Any]]:
@@ -136,7 +144,7 @@ class Result:
         parts, start, listed = [], 0, 0
         for size in sizes:
             rows = slice(start, start + size)
-            reasons = self.reasons[rows]
+            reasons = self.reason_codes[rows]
             undecided = int(np.count_nonzero(reasons)) if len(self.candidates) else 0
             parts.append(
                 Result(
@@ -150,6 +158,8 @@ class Result:
                     None if self.explanation is None else self.explanation[rows],
                     self.fills and self.fills.of_rows(rows),
                     self.causes and self.causes.of_rows(rows),
+                    None if self.reasons is None else self.reasons[rows],
+                    None if self.similar is None else self.similar[rows],
                 )
             )
             start, listed = start + size, listed + undecided

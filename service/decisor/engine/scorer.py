@@ -100,6 +100,7 @@ class Scorer(ABC):
     takes_missing: Collection[int] = ()
     takes_unknown: Collection[int] = ()
     measures_training_rows = False  # its distances may be to rows of the training data
+    supports_by_distance = False  # `support` gives negated distances, although there is a `link`
     block_rows = 1024  # the most rows that one call is given
     unshared_rows = 0  # batches up to this size are not split; the scorer runs its own threads
     score_rows: int | None = None  # a lower limit for `score`, if there is also an `estimate`
@@ -126,6 +127,13 @@ class Scorer(ABC):
     @abstractmethod
     def work(self, rows: int, requested: Requested) -> float:
         """The time that scoring takes, in multiply-adds of a matrix product."""
+
+    def support(self, block: Block, requested: Requested) -> Floats:
+        """(N × M) the values whose changes give reasons. Higher is better."""
+        return self.score(block, requested).values
+
+    def support_work(self, rows: int) -> float:
+        return 4 * self.work(rows, Requested(numbers=True, shown=True))  # `score` is the slow way
 
     @property
     @abstractmethod

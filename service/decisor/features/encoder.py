@@ -118,6 +118,11 @@ class Encoder:
         )
         return [(slice(start, start + counts.get(start, 1)), start in counts) for start in starts]
 
+    def place_of(self, feature: int) -> tuple[int, int]:
+        """The index of a feature's group, and its position among that group's features."""
+        group = int(self._group_of[feature])
+        return group, self.groups[group].positions.index(feature)
+
     def errors(self, x: Floats) -> Floats:
         """Bounds on the rounding in encoded rows (N × width)."""
         return self.relative * abs(x) + self.drift
@@ -250,7 +255,7 @@ class Encoder:
             if math.isnan(block.max_norm):
                 block.max_norm = math.inf
         if block.codes is not None or block.sparse is not None:
-            block = self._in_form(block, form.input)
+            block = self.in_form(block, form.input)
         return block, assessment
 
     def replacements(self, with_values: bool) -> list[dict[str, Any]]:
@@ -278,7 +283,7 @@ class Encoder:
         dense, coded, sparse = self._joins
         return Block(dense(blocks), norm, coded(blocks), None, sparse(blocks)), states
 
-    def _in_form(self, block: Block, form: Input) -> Block:
+    def in_form(self, block: Block, form: Input) -> Block:
         """Expand codes and sparse columns into dense ones, for a scorer that cannot take them."""
         if form == "sparse" or (form == "coded" and block.sparse is None):
             return block

@@ -62,11 +62,11 @@ def parts(
     classes: list[Cell] = list(result.classes)
     own: list[Part] = [
         ("label", Coded(classes, result.indices)),
-        ("reason", Coded(list(REASON_NAMES[1:]), result.reasons.astype(np.intp) - 1)),
+        ("reason", Coded(list(REASON_NAMES[1:]), result.reason_codes.astype(np.intp) - 1)),
     ]
-    if result.explanation is not None:
-        texts: list[Cell] = [write_small(row).decode() for row in result.explanation]
-        own.append(("explanation", Coded(texts, np.arange(len(texts)))))
+    for name, rows in result.details.items():
+        texts: list[Cell] = [write_small(row).decode() for row in rows]
+        own.append((name, Coded(texts, np.arange(len(texts)))))
     for place, (indices, best) in enumerate(
         zip(*(m.T for m in top), strict=True) if top else (), 1
     ):

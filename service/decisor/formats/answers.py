@@ -122,7 +122,8 @@ def _json(
     top: Top | None,
 ) -> bytes:
     rows = len(result.indices)
-    step = max(1, BLOCK // (len(result.classes) + 8) // (1 if result.explanation is None else 16))
+    details = result.details
+    step = max(1, BLOCK // (len(result.classes) + 8) // (16 if details else 1))
     starts = range(0, rows, step)
     answer: dict[str, Any] = {"model": model, "version": version, "classes": result.classes}
     if rows <= step:
@@ -142,7 +143,7 @@ def _json(
         answer["top"] = joined(_json_top(block, result.classes) for block in blocks)
     if result.scores is not None:
         answer["score"] = result.score
-    for name in ("scores", "probabilities", "explanation"):
+    for name in ("scores", "probabilities", *details):
         values = getattr(result, name)
         if values is not None:
             answer[name] = (

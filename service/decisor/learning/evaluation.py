@@ -145,14 +145,14 @@ def observe(
         if threshold is None:
             result = run(labels_only)
             return Outcome(
-                result.indices, result.reasons, result.indices, np.zeros(len(result.indices))
+                result.indices, result.reason_codes, result.indices, np.zeros(len(result.indices))
             )
         free = run(unrejected)
         if collect and by_probability:
             collect(rows, free.probabilities)
         measures = free.probabilities.max(axis=1) if by_probability else free.scores.min(axis=1)
         result = run(labels_only) if rejects else free
-        return Outcome(result.indices, result.reasons, free.indices, measures)
+        return Outcome(result.indices, result.reason_codes, free.indices, measures)
 
     cells = min(_BLOCK_CELLS, context.limits.answer_bytes // 64)
     step = max(1, cells // len(classifier.classes))

@@ -75,7 +75,7 @@ class Metrics:
         waiting[1].append(result.indices)
         self._of(model, (self._rows,)).inc(len(result.indices))
         if len(result.candidates):
-            for reason, count in zip(REASON_NAMES, np.bincount(result.reasons), strict=False):
+            for reason, count in zip(REASON_NAMES, np.bincount(result.reason_codes), strict=False):
                 if reason and count:
                     self._of(model, (self._undecided, reason)).inc(int(count))
 

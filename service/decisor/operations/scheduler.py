@@ -113,6 +113,8 @@ def is_large_answer(result: Result, table: Table) -> bool:
     cells += 0 if result.fills is None else result.filled_bytes // 4
     for matrix in (result.scores, result.probabilities):
         cells += 0 if matrix is None else matrix.size
+    if result.reasons is not None:
+        cells += 100 * sum(map(len, result.reasons + (result.similar or [])))
     return cells > _LOOP_ANSWER_CELLS or result.explanation is not None
 
 

@@ -11,7 +11,7 @@ from decisor.table.base import Floats, Indices
 
 def answers(result: Result) -> Indices:
     """Each row's class and reason as one number. A resolved row has both."""
-    return (result.indices + 1) * len(Reason) + result.reasons
+    return (result.indices + 1) * len(Reason) + result.reason_codes
 
 
 def split_answer(answer: int) -> tuple[int, Reason]:

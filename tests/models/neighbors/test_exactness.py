@@ -130,7 +130,10 @@ class Problem:
         undecided = {entry["row"]: entry for entry in plain.undecided}
         for row in range(0, SAMPLES, 5):
             alone = classifier.classify(self.samples[row : row + 1])
-            assert (alone.labels[0], alone.reasons[0]) == (plain.labels[row], plain.reasons[row])
+            assert (alone.labels[0], alone.reason_codes[0]) == (
+                plain.labels[row],
+                plain.reason_codes[row],
+            )
 
         for reference, row in product(self.references, range(SAMPLES)):
             if reference.keys[row] is None:

@@ -122,7 +122,7 @@ def test_answers_do_not_depend_on_threads_or_on_the_batch():
             answers.append(
                 [
                     np.concatenate([getattr(r, part) for r in results]).tolist()
-                    for part in ("indices", "reasons", "scores")
+                    for part in ("indices", "reason_codes", "scores")
                 ]
             )
     finally:

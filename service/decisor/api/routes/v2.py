@@ -13,7 +13,13 @@ from decisor.api.routing import Route
 from decisor.api.schemas import check_subject
 from decisor.api.v2 import shapes
 from decisor.api.v2.inputs import describe_inputs, to_table
-from decisor.api.v2.outputs import MATRICES, choose_outputs, describe_outputs, write_response
+from decisor.api.v2.outputs import (
+    MATRICES,
+    REASONS,
+    choose_outputs,
+    describe_outputs,
+    write_response,
+)
 from decisor.api.v2.request import LENGTH_HEADER, Request, Tensor, is_raw_numbers, read_request
 from decisor.classifier import Options, parse_options
 from decisor.errors import NotFoundError, excerpt
@@ -120,7 +126,7 @@ def _without_ids(
 
 
 def _options(parameters: Mapping[str, Any], wanted: Mapping[str, bool]) -> Options:
-    include = tuple(name for name in MATRICES if name in wanted)
+    include = tuple(name for name in (*MATRICES, REASONS) if name in wanted)
     if _POLICY.isdisjoint(parameters):
         return _including(include)
     # Parameters are flat, so a structured one comes as JSON text, as it does in a query.

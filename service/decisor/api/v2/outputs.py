@@ -17,6 +17,7 @@ from decisor.operations import Served
 from decisor.table.cells import spelling
 
 MATRICES = ("probabilities", "scores")
+REASONS = "reasons"  # JSON text for each row. It is costly, so a request must name it.
 IDS = "ids"  # an output whenever the rows are recorded, and otherwise never
 _WINDOW_BITS = {"gzip": 31, "deflate": 15}
 _COMPRESSED_SIZES = range(1024, 32 * MIB)  # tritonclient refuses to expand more
@@ -42,7 +43,7 @@ def choose_outputs(
     """The outputs to give, and whether each goes in binary."""
     names = output_names(has_probabilities)
     for name in request.outputs:
-        if name not in names and name != IDS:
+        if name not in names and name not in (IDS, REASONS):
             raise InvalidError(
                 f"The model has no output {excerpt(name)}. Its outputs are {', '.join(names)}."
             )
@@ -105,6 +106,9 @@ def _data(result: Result, name: str, binary: bool) -> Any:
     if name == "label":  # index -1, for no label, takes the last text
         return texts_to_wire([*map(spelling, result.classes), ""], result.indices, binary)
     if name == "reason":
-        return texts_to_wire(REASON_NAMES, result.reasons, binary)
+        return texts_to_wire(REASON_NAMES, result.reason_codes, binary)
+    if name == REASONS:
+        texts = [write_small(row).decode() for row in result.reasons or ()]
+        return texts_to_wire(texts, np.arange(len(texts)), binary)
     flat = np.ascontiguousarray(getattr(result, name), "<f8").reshape(-1)
     return flat.view(np.uint8).data if binary else flat

@@ -72,6 +72,10 @@ class NeighborScorer(Scorer):
         self.row_ids = ids
         self.explanation_bytes += self.k * (8 + max(len(each or "") for each in ids))
 
+    def identify(self, index: int) -> dict[str, Any]:
+        """What else an explanation says of an example, so that a person can recognise it."""
+        return {"id": self.row_ids[index]} if self.row_ids else {}
+
     @abstractmethod
     def decide(self, x: Floats, found: Neighbors, requested: Requested) -> Scores:
         """Apply the rule to encoded rows and their neighbours. Sets `eliminated` and `guess`."""
@@ -198,8 +202,8 @@ class NeighborScorer(Scorer):
                 strict=True,
             )
         ]
-        for neighbor, index in zip(neighbors, ids.tolist(), strict=True) if self.row_ids else ():
-            neighbor["id"] = self.row_ids[index]
+        for neighbor, index in zip(neighbors, ids.tolist(), strict=True):
+            neighbor.update(self.identify(index))
         examples = np.bincount(rows, self.prepared.duplicates.multiplicity[found.ids])
         return [
             self.explain(neighbors[row * self.k : (row + 1) * self.k], more)

@@ -5,16 +5,19 @@ then decide as they do for dense points, with those distances standing for the q
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from decisor.engine.result import Label
 from decisor.engine.rounding import gamma, rowwise
 from decisor.engine.scorer import Block, Landmarks, Mask, Requested, Scores, no_planes
 from decisor.engine.sparse import SPARSE_BLOCK_ROWS, SparseRows
 from decisor.features.encoder import Encoder
-from decisor.models.neighbors.distances import Metric, tie_margins
+from decisor.features.text.feature import TextFeature
+from decisor.models.neighbors.distances import Metric, metric_distances, tie_margins
 from decisor.models.neighbors.duplicates import Duplicates
 from decisor.models.neighbors.input_rounding import InputRounding
 from decisor.models.neighbors.knn import KnnScorer
@@ -24,6 +27,7 @@ from decisor.models.neighbors.search import Neighbors
 from decisor.table import Floats
 
 _TABLE = 2**19  # distances in one block
+_SHOWN_WORDS = 12  # of an example, in an explanation
 _POSTING_WORK = 25  # the time to add one entry of the index, in multiply-adds
 
 
@@ -55,6 +59,8 @@ class SparsePoints(NeighborScorer):
         from decisor.engine.sparse_loops import sparse_product
 
         super().__init__(np.zeros((len(points), 1)), labels, classes, metric, encoder, **settings)
+        self._rows = points
+        self.explanation_bytes += self.k * 12 * _SHOWN_WORDS
         self._product, self._squares = sparse_product, points.squares()
         if metric == "cosine":
             points = points.scaled(self._squares**-0.5)
@@ -84,6 +90,27 @@ class SparsePoints(NeighborScorer):
 
     def work(self, rows: int, requested: Requested) -> float:
         return rows * self._row_work
+
+    def identify(self, index: int) -> dict[str, Any]:
+        """Texts are not stored, but an example's entries tell its weightiest known words."""
+        entries = slice(*self._rows.starts[index : index + 2])
+        words = self._words[self._rows.columns[entries]]
+        words = words[(-self._rows.values[entries]).argsort(kind="stable")]
+        shown = list(dict.fromkeys(filter(None, words.tolist())))[:_SHOWN_WORDS]
+        return super().identify(index) | {"words": shown}
+
+    @cached_property
+    def _words(self) -> NDArray[np.object_]:
+        """For each encoded column that counts a single word, that word."""
+        words = np.full(self.encoder.width, None, object)
+        words[self.encoder.sparse_columns] = [
+            term if ngrams.unit == "word" and " " not in term else None
+            for feature in self.encoder.features
+            if isinstance(feature, TextFeature)
+            for ngrams in feature.ngrams
+            for term in ngrams.terms or ()
+        ]
+        return words
 
     def estimate(self, block: Block, requested: Requested) -> None:
         return None
@@ -128,7 +155,13 @@ class SparsePoints(NeighborScorer):
 
 
 class SparseKnnScorer(SparsePoints, KnnScorer):
-    pass
+    def support(self, block: Block, requested: Requested) -> Floats:
+        distances = metric_distances(self._distances_to_points(block)[0], self.metric)
+        support = np.full((len(distances), len(self.class_names)), -np.inf)
+        for label in np.unique(self.classes).tolist():
+            own = np.ascontiguousarray(distances[:, self.classes == label])
+            support[:, label] = -np.sort(own)[:, : self.k].mean(axis=1)
+        return support
 
 
 class SparsePrototypeScorer(SparsePoints, PrototypeScorer):

@@ -112,6 +112,12 @@ class TreeScorer(Scorer):
             scores.explanation = self._explainer.explain(last, values)
         return scores
 
+    def support(self, block: Block, requested: Requested) -> Floats:
+        return self._add_up(block, self._leaves)
+
+    def support_work(self, rows: int) -> float:
+        return self.work(rows, Requested())
+
     def _add_up(self, block: Block, leaves: tuple[Array, Array], sweep: bool = True) -> Floats:
         x, codes = block.x, _NO_CODES if block.codes is None else block.codes
         if sweep and len(x) >= self._few_rows:

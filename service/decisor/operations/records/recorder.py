@@ -81,7 +81,7 @@ class Recorder:
             orjson.dumps(request, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS),
             list(map(str, ids)),
             result.indices,
-            result.reasons,
+            result.reason_codes,
             result.probabilities,
             codec.capture(samples),
         )

@@ -1,0 +1,1 @@
+"""Reasons for decisions, found the same way for every kind: change one thing and score again."""

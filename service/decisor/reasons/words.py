@@ -1,0 +1,101 @@
+"""The words of a text that counted: each is masked in turn, and the text is scored again."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from decisor.features.samples import Samples
+from decisor.features.text.ngrams import Ngrams, Vectoriser
+from decisor.reasons.margins import Margins, Pairs, effects_of
+from decisor.table import Floats, Indices
+
+TRIED_WORDS = 32  # for each text, so that the time stays linear in its length
+SHORTLISTED_FROM = 2048  # the commonest different words of a text
+_MASK = "".join(map(chr, range(0x10330, 0x10341)))  # Gothic letters, which no model knows
+_BATCH_TEXTS, _BATCH_CHARACTERS = 512, 2**20
+
+
+class Word(NamedTuple):
+    """One word of one row's text, whatever its case."""
+
+    row: int
+    spelling: str  # of its first occurrence
+    spans: list[list[int]]  # the start and the end of every occurrence, in code points
+
+
+@cache
+def _splitter() -> Vectoriser:
+    return Vectoriser(Ngrams(unit="word", sizes=[1, 1], fold="none"))
+
+
+def words_of(text: str, row: int) -> list[Word]:
+    words: dict[str, Word] = {}
+    for span in _splitter().locate(text)[1].tolist():
+        spelling = text[span[0] : span[1]]
+        words.setdefault(spelling.casefold(), Word(row, spelling, [])).spans.append(span)
+    return list(words.values())
+
+
+def _masked(text: str, word: Word) -> str:
+    """The text with an unknown word in place of this one.
+
+    Deleting it would make new pairs of words, and would give the others more weight in the norm.
+    """
+    # A word of one character, such as a currency sign, may touch the next.
+    mask = _MASK[: len(word.spelling)].center(3 if len(word.spelling) == 1 else 0)
+    cuts = [0, *(place for span in word.spans for place in span), len(text)]
+    return mask.join(text[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True))
+
+
+class TextColumn:
+    """One text feature of some samples, which can be scored with other texts in its place."""
+
+    def __init__(self, margins: Margins, samples: Samples, feature: int, pairs: Pairs):
+        self._margins, self._samples, self._pairs = margins, samples, pairs
+        self._group, self._column = margins.encoder.place_of(feature)
+        self.texts: list[str] = samples.values[self._group][:, self._column].tolist()
+
+    def counted(self, before: Floats) -> tuple[list[Word], Floats]:
+        """The words that were tried, and how much masking each lowers its row's margin."""
+        words = [
+            word for row, text in enumerate(self.texts) for word in self._tried(words_of(text, row))
+        ]
+        rows = np.array([word.row for word in words], np.intp)
+        after = self.margins_with(rows, (_masked(self.texts[word.row], word) for word in words))
+        return words, effects_of(before[rows], after)
+
+    def _tried(self, words: list[Word]) -> Sequence[Word]:
+        """Of a long text's words, those that favour its class most when each stands alone."""
+        if len(words) <= TRIED_WORDS:
+            return words
+        words = sorted(words, key=lambda word: -len(word.spans))[:SHORTLISTED_FROM]
+        spellings = ["", *(word.spelling for word in words)]
+        alone = self.margins_with(np.full(len(spellings), words[0].row), iter(spellings), True)
+        weights = 1 + np.log([len(word.spans) for word in words])
+        best = (-(alone[1:] - alone[0]) * weights).argsort(kind="stable")[:TRIED_WORDS]
+        return sorted((words[at] for at in best.tolist()), key=lambda word: word.spans[0])
+
+    def margins_with(self, rows: Indices, texts: Iterator[str], only_text: bool = False) -> Floats:
+        """The margins of `rows`, each with the next of `texts`, and perhaps no other text."""
+        margins, start = np.empty(len(rows)), 0
+        others = self._samples.values[self._group]
+        lengths = [0 if only_text else sum(map(len, row)) for row in others.tolist()]
+        while start < len(rows):
+            batch: list[str] = []
+            size = 0
+            for text in texts:
+                size += max(len(text), lengths[rows[start + len(batch)]])
+                batch.append(text)
+                if len(batch) == _BATCH_TEXTS or size >= _BATCH_CHARACTERS:
+                    break
+            some = rows[start : start + len(batch)]
+            values = [group[some] for group in self._samples.values]
+            if only_text:
+                values[self._group][:] = ""
+            values[self._group][:, self._column] = batch
+            block = self._margins.encoder.encode_coded(Samples(len(some), values))
+            margins[start : start + len(some)] = self._margins.of(block, self._pairs.take(some))
+            start += len(some)
+        return margins
