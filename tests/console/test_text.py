@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 import decisor
-from tests.support.browser import link
+from tests.support.browser import button, link
 from tests.support.texts import TICKETS
 
 
@@ -18,3 +18,14 @@ def test_a_text_is_classified_as_it_is_typed(page, service, name):
     expect(page.locator(".verdict")).to_contain_text("knows no word")
     link(page, "Equations").click()
     expect(page.get_by_text("highest", exact=False).last).to_be_visible()
+
+
+def test_evaluation_counts_out_of_scope_rows(page, service, name):
+    service.put(f"/models/{name}", json=decisor.fit(TICKETS, method="svm")).raise_for_status()
+    page.goto(f"#/models/{name}/evaluate")
+    rows = b"text,label\nWhere is my parcel?,delivery\nzzqx,none\nmy parcel,none\n"
+    file = {"name": "test.csv", "mimeType": "text/csv", "buffer": rows}
+    page.locator("input[type=file]").set_input_files(file)
+    page.get_by_label("Out of scope").fill("none")
+    button(page, "Evaluate").click()
+    expect(page.get_by_text("Out of scope: 1 of 2 were caught.")).to_be_visible()

@@ -213,3 +213,14 @@ def test_a_faulty_set_of_ngrams_is_refused_before_the_fit(change):
     }
     with pytest.raises(InvalidError, match="/features/0/ngrams/0/"):
         decisor.fit(TICKETS, features=[feature])
+
+
+def test_a_centroid_of_few_texts_gets_a_gain_and_the_others_keep_theirs():
+    before = fitted(TEXTS[:48], LABELS[:48], method="centroid")
+    after = grown(before, TEXTS[48:51], LABELS[48:51])
+    *old, gain = after.document.gains
+    assert (old, gain > 1) == ([1, 1, 1], True)
+    centroids = after.document.sparse_rows(after.encoder).toarray()
+    cosines = 1 - pairwise_distances(encoded(after, TEXTS[51:]), centroids, metric="cosine")
+    scores = after.classify(TEXTS[51:], include="scores").scores
+    np.testing.assert_allclose(scores, 1 - cosines * after.document.gains)

@@ -52,3 +52,21 @@ def move_centroids(
     if model.metric == "manhattan":
         notes.append("A fit takes medians for the manhattan metric, but examples are averaged in.")
     return weighted_sums(rows, groups, weights / totals[groups], len(labels))
+
+
+def set_gains(document: dict[str, Any], centroids: SparseRows, old_counts: list[int]) -> None:
+    """Make up for the lower cosines of a centroid of few texts, if examples made or moved it.
+
+    The mean of n unit vectors has the squared norm r + (1 − r)/n, where r is the mean cosine of two
+    of them. The second term is noise, and lowers every cosine with the mean. Taking out all of it
+    would let a small class take too many rows from the others, so a gain takes out half.
+    """
+    counts, old = np.array(document["metadata"]["fit"]["counts"]), len(old_counts)
+    squares, has_pairs = centroids.squares(), counts > 1
+    shared = np.maximum(counts * squares - 1, 0) / np.maximum(counts - 1, 1)
+    shared[~has_pairs] = shared[has_pairs].mean() if has_pairs.any() else 1
+    factors = np.sqrt(2 * squares / (shared + squares))
+    factors /= np.average(factors[:old], weights=old_counts)
+    kept = np.flatnonzero(counts[:old] == old_counts)
+    factors[kept] = document.get("gains", np.ones(old))[kept]
+    document["gains"] = factors.clip(0.5, 2).round(3)

@@ -14,7 +14,7 @@ from decisor.features.encoder import Encoder
 from decisor.features.protocol import Feature, State
 from decisor.features.text.columns import with_new_terms
 from decisor.features.text.feature import TextFeature, read_texts
-from decisor.learning.centroids import centroid_counts, move_centroids
+from decisor.learning.centroids import centroid_counts, move_centroids, set_gains
 from decisor.learning.labels import Labelled, find_labels
 from decisor.learning.row_ids import read_ids
 from decisor.limits import Limits
@@ -71,9 +71,13 @@ def add_examples(
         rows_added = new if isinstance(new, SparseRows) else SparseRows.from_dense(new)
         centroids = move_centroids(model, document, old, counts, rows_added, added, notes)
         points = sparse_fields(centroids) if encoder.is_sparse else centroids.toarray()
+        if encoder.is_sparse and model.metric == "cosine":
+            set_gains(document, centroids, counts)
     else:
         points = _appended(model, before, places, new)
         document["labels"] = [*document["labels"], *added]
+        if "gains" in document:
+            document["gains"] = np.append(document["gains"], np.ones(len(added)))
         if id_name is not None or model.ids is not None:
             ids = _ids(model, found, id_name, notes) or [None] * len(added)
             document["ids"] = [*(model.ids or [None] * len(model.labels)), *ids]

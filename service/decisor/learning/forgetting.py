@@ -43,6 +43,8 @@ def without_example(model: Document, example_id: str) -> tuple[dict[str, Any], i
     kept = np.flatnonzero(is_kept)
     for field in ("ids", "labels"):
         document[field] = [document[field][at] for at in kept.tolist()]
+    if "gains" in document:
+        document["gains"] = document["gains"][kept]
     _drop_emptied_classes(model, document)
     if "k" in document:
         document["k"] = min(document["k"], len(kept))

@@ -11,6 +11,7 @@ from decisor.engine.sparse import SparseRows
 from decisor.errors import excerpt
 from decisor.features.encoder import Encoder
 from decisor.fields import Count, Labels, check_each, check_shape, refuse
+from decisor.fields import Vector
 from decisor.limits import Limits
 from decisor.models.document import ModelDocument
 from decisor.models.neighbors.distances import Metric
@@ -107,6 +108,11 @@ class Distance(LabelledPoints):
 
     kind: Literal["distance"]
     prototypes: Points = Field(description="One per row, in encoded columns; one or more a class.")
+    gains: Vector | None = Field(
+        None,
+        description="With n-grams and the cosine metric: a factor from 0.5 to 2 for each "
+        "prototype's cosine. Examples set it, for a centroid of few texts.",
+    )
 
     @property
     def has_probabilities(self) -> bool:
@@ -117,6 +123,11 @@ class Distance(LabelledPoints):
 
     def check_parameters(self, encoder: Encoder, classes: Sequence[Label], limits: Limits) -> None:
         super().check_parameters(encoder, classes, limits)
+        if self.gains is not None:
+            if self.metric != "cosine" or not encoder.is_sparse:
+                refuse("This needs n-grams and the cosine metric: remove it.", "gains")
+            check_shape(self.gains, (len(self.labels),), "one for each prototype", "gains")
+            check_each((self.gains >= 0.5) & (self.gains <= 2), "A gain is from 0.5 to 2.", "gains")
         present = set(self.labels)
         for at, label in enumerate(classes):
             if label not in present:
@@ -126,7 +137,7 @@ class Distance(LabelledPoints):
     def scorer(self, encoder: Encoder, classes: Sequence[Label]) -> PrototypeScorer:
         rest = self.labels, classes, self.metric, encoder
         if isinstance(self.prototypes, SparseMatrix) or encoder.is_sparse:
-            return SparsePrototypeScorer(self.sparse_rows(encoder), *rest)
+            return SparsePrototypeScorer(self.sparse_rows(encoder), *rest, gains=self.gains)
         return PrototypeScorer(self.prototypes, *rest)
 
 

@@ -17,9 +17,11 @@ export const evaluateTab = (model) =>
           model.document?.metadata?.fit?.label,
           others.length === 1 && others[0],
         ]);
-        const result = h("div.stack");
+        const strangers = h("input", { autocapitalize: "off" });
+      const result = h("div.stack");
         async function evaluate(signal) {
           const query = { version: model.version, label: label.read() };
+          if (strangers.value) query.out_of_scope = strangers.value;
           const figures = await post(modelPath(model.name, "/evaluate"), { file, query, signal });
           const title = `Version ${figures.version} on this file`;
           return [warnings(figures), report(title, figures, notesCard(figures))];
@@ -30,7 +32,12 @@ export const evaluateTab = (model) =>
             previewTable(preview),
             form(
               () => showWork(result, "Evaluating…", evaluate, file.replaced),
-              h("div.fields.wide", {}, field("Label column", label.select)),
+              h(
+                "div.fields.wide",
+                {},
+                field("Label column", label.select),
+                field("Out of scope", strangers, "The label of any rows that belong to no class."),
+              ),
               h("div.actions", {}, submit("Evaluate")),
             ),
           ),
