@@ -84,6 +84,8 @@ def choose(text: bytes, first_line: int, decimal: str | None) -> tuple[str, list
 
 def _spaces_win(spaced: list[Row], rival: list[Row] | None, mark: str) -> bool:
     """Spaces are common inside cells, so they win only if that gives more numbers."""
+    if _are_sentences(spaced):
+        return False
     if rival is None:
         grouped = all(numerals.is_number(" ".join(row.cells)) for row in lower(spaced))  # 1 200
         return _numbers(spaced) > 0 and (not grouped or _even_rows(spaced) == len(spaced))
@@ -101,6 +103,12 @@ def _spaces_win(spaced: list[Row], rival: list[Row] | None, mark: str) -> bool:
         detail = "its cells may be separated by commas or by spaces. Send delimiter=comma or space."
         raise bad_line(spaced[-1].line, detail)
     return own > other
+
+
+def _are_sentences(spaced: list[Row]) -> bool:
+    """Whether the rows differ in length and are mostly words, though some may hold a number."""
+    words = sum(len(row.cells) for row in lower(spaced))
+    return 4 * _numbers(spaced) < words and 4 * _even_rows(spaced) < 3 * len(spaced)
 
 
 def _are_names(row: Row) -> bool:
