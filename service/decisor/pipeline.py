@@ -23,6 +23,7 @@ from decisor.table import Floats, Indices
 _ALL = slice(None)
 _SMALL_WORK = 200_000  # below this, BLAS uses one thread by itself
 _PARALLEL_WORK = 10_000_000  # above this, a second thread saves more than it costs
+_CHARACTER_WORK = 100  # the least that finding the n-grams of one character takes
 _NUMBER_BYTES = 20  # in a JSON answer
 _UNDECIDED_BYTES = 55
 _LESS = "Send fewer rows at a time or include less"
@@ -107,6 +108,8 @@ class Pipeline:
     @np.errstate(all="ignore")
     def run(self, samples: Samples, policy: Policy, work: float, context: RequestContext) -> Result:
         rows, stop = samples.rows, context.stop
+        if self.encoder.is_sparse and rows > 1 and work <= _PARALLEL_WORK:
+            work += _CHARACTER_WORK * samples.characters()
         is_parallel = work > _PARALLEL_WORK and rows > self.scorer.unshared_rows
         if rows <= self.scorer.block_rows and not is_parallel:
             if work < _SMALL_WORK:

@@ -10,8 +10,7 @@ from decisor.engine.result import Label
 from decisor.engine.sparse import SparseRows
 from decisor.errors import excerpt
 from decisor.features.encoder import Encoder
-from decisor.fields import Count, Labels, check_each, check_shape, refuse
-from decisor.fields import Vector
+from decisor.fields import Count, Labels, Vector, check_each, check_shape, refuse
 from decisor.limits import Limits
 from decisor.models.document import ModelDocument
 from decisor.models.neighbors.distances import Metric

@@ -54,6 +54,7 @@ class SparsePoints(NeighborScorer):
         classes: Sequence[Label],
         metric: Metric,
         encoder: Encoder,
+        gains: Floats | None = None,
         **settings: Any,
     ) -> None:
         from decisor.engine.sparse_loops import sparse_product
@@ -63,7 +64,7 @@ class SparsePoints(NeighborScorer):
         self.explanation_bytes += self.k * 12 * _SHOWN_WORDS
         self._product, self._squares = sparse_product, points.squares()
         if metric == "cosine":
-            points = points.scaled(self._squares**-0.5)
+            points = points.scaled(self._squares**-0.5 * (1 if gains is None else gains))
             self._squares = np.ones(len(points))
         is_number = np.zeros(points.width, np.bool_)
         is_number[encoder.numeric_columns] = True
