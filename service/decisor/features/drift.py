@@ -81,8 +81,8 @@ class Profile:
                 stored = FeatureProfile.model_validate((metadata or {})["fit"]["profile"][name])
             except (LookupError, TypeError, ValidationError):
                 continue
-            self._ranges[:, at], self._fitted[at] = stored.range, stored.counts
-            self._edges[: len(stored.edges), at] = stored.edges
+            self._ranges[:, at], self._fitted[at] = sorted(stored.range), stored.counts
+            self._edges[: len(stored.edges), at] = np.sort(stored.edges).clip(*self._ranges[:, at])
 
     @property
     def key(self) -> str:
@@ -133,14 +133,19 @@ def _measure(encoder: Encoder, samples: Samples) -> Floats:
 
 
 def _count(values: Floats, ranges: Floats, edges: Floats) -> Counts:
-    width = values.shape[1]
-    bins = np.zeros_like(values, np.uint8)
-    for edge in edges:
-        bins += (values > edge).view(np.uint8)
-    bins[(values < ranges[0]) | (values > ranges[1])] = _OUTSIDE
-    bins[np.isnan(values)] = _MISSING
-    cells = (bins + BINS * np.arange(width)).ravel("K")
-    return np.bincount(cells, minlength=BINS * width).reshape(width, BINS)
+    """`ranges` and `edges` have a column for each feature. Edges rise from within the range."""
+    columns, (low, high) = np.ascontiguousarray(values.T), ranges[:, :, None]
+
+    def rows_where(mask: NDArray[np.bool_]) -> Any:
+        return np.bitwise_count(np.packbits(mask, axis=1)).sum(axis=1, dtype=np.int64)
+
+    cuts = (np.minimum(edge[:, None], high) for edge in edges)
+    above = [rows_where(columns >= low), *(rows_where(columns > cut) for cut in (*cuts, high))]
+    counts = np.zeros((len(columns), BINS), np.int64)
+    counts[:, : len(edges) + 1] = -np.diff(above, axis=0).T
+    counts[:, _MISSING] = rows_where(np.isnan(columns))
+    counts[:, _OUTSIDE] = len(values) - counts.sum(axis=1)
+    return counts
 
 
 @np.errstate(all="ignore")

@@ -38,6 +38,7 @@ class NewBlock(NamedTuple):
     first_time: int
     last_time: int
     rows: int
+    size: int  # of its rows in memory
     summary: bytes | None
     checksums: bytes
     answers: bytes
@@ -107,7 +108,7 @@ class Decisions:
     def append(self, block: NewBlock) -> None:
         fields = block._asdict()
         data = {part: fields.pop(part) for part in ("checksums", "answers", "samples")}
-        outcomes, fields["size"] = fields.pop("outcomes"), sum(map(len, data.values()))
+        outcomes = fields.pop("outcomes")
         number = (self._execute(_ADD_BLOCK, fields).inserted_primary_key or [0])[0]
         self._execute(_ADD_DATA, {"block_id": number, "padding": self._padding, **data})
         if outcomes is not None:

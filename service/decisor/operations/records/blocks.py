@@ -14,6 +14,7 @@
 """
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 from zlib import crc32
@@ -28,12 +29,14 @@ from decisor.engine.result import Reason, pick
 from decisor.features.drift import Profile
 from decisor.features.samples import Samples
 from decisor.limits import MIB
-from decisor.operations.records.inputs import Capture, Form, Inputs
+from decisor.operations.records import decimals
+from decisor.operations.records.inputs import Capture, Form, Inputs, matrix
 from decisor.store.decisions import Block, Decisions, NewBlock
 from decisor.table import Coded, Table
 from decisor.table.series import SeriesTable
 
 FULL_BYTES, FULL_ROWS = MIB, 4096  # a block that reaches either is not merged with others
+_FEWEST_COMPACTED = 64  # rows
 _SAMPLES = ("numbers", "cells")
 _NOT_WITH_OUTCOMES = ("id", "request", *_SAMPLES)
 
@@ -58,14 +61,18 @@ class Entry(NamedTuple):
         return texts + numbers.nbytes + probabilities + 25 * len(self.ids)
 
     def take(self, rows: NDArray[np.intp]) -> "Entry":
+        """`rows` are in order. Consecutive ones are not copied."""
+        first, end = int(rows[0]), int(rows[-1]) + 1
+        is_run = end - first == len(rows)
+        chosen = slice(first, end) if is_run else rows
         return Entry(
-            self.time + int(rows[0]),
+            self.time + first,
             self.request,
-            [self.ids[at] for at in rows.tolist()],
-            self.labels[rows],
-            self.reasons[rows],
-            None if self.probabilities is None else self.probabilities[rows],
-            Inputs(self.inputs.numbers[rows], self.inputs.cells[rows]),
+            self.ids[first:end] if is_run else [self.ids[at] for at in rows.tolist()],
+            self.labels[chosen],
+            self.reasons[chosen],
+            None if self.probabilities is None else self.probabilities[chosen],
+            Inputs(self.inputs.numbers[chosen], self.inputs.cells[chosen]),
         )
 
 
@@ -87,7 +94,7 @@ class Stored(NamedTuple):
             outcomes = known["outcome"].take(pa.array(places, mask=places < 0))
         rows = rows.append_column("outcome", outcomes)
         if self.samples is not None:
-            samples = from_bytes(self.samples)
+            samples = _expanded(from_bytes(self.samples))
             for name in samples.column_names:
                 rows = rows.append_column(name, samples[name])
         return rows
@@ -112,7 +119,7 @@ def table_of(entries: Sequence[Entry]) -> pa.Table:
     codes = np.array([distinct[request] for request in requests], np.int32).repeat(sizes)
     columns = {
         "time": (times - starts[:-1]).repeat(sizes) + np.arange(starts[-1]),
-        "id": pa.array([each for part in ids for each in part], pa.string()),
+        "id": pa.array(list(chain.from_iterable(ids)), pa.string()),
         "request": pa.DictionaryArray.from_arrays(codes, pa.array(list(distinct), pa.binary())),
         "label": np.concatenate(labels, dtype=np.int32),
         "reason": np.concatenate(reasons),
@@ -141,12 +148,31 @@ def packed(name: str, version: int, rows: pa.Table, summary: dict[str, Any] | No
         int(times.min()),
         int(times.max()),
         len(rows),
+        rows.get_total_buffer_size(),
         None if summary is None else orjson.dumps(summary, option=orjson.OPT_SERIALIZE_NUMPY),
-        checksums(rows["id"].to_pylist()).tobytes(),
+        _checksums(rows["id"].cast(pa.binary()).to_numpy().tolist()).tobytes(),
         _to_bytes(rows.drop_columns([*samples, "outcome"])),
-        _to_bytes(rows.select(samples)),
+        _to_bytes(_compact(rows.select(samples))),
         packed_outcomes(rows),
     )
+
+
+def _compact(samples: pa.Table) -> pa.Table:
+    """With `numbers` as integers where that loses nothing, and their scales in the metadata."""
+    is_worthwhile = len(samples) >= _FEWEST_COMPACTED and "numbers" in samples.column_names
+    found = decimals.as_integers(matrix(samples["numbers"])) if is_worthwhile else None
+    if found is None:
+        return samples
+    compact = samples.set_column(0, "numbers", _lists([found[0]], pa.int32()))
+    return compact.replace_schema_metadata({"scales": orjson.dumps(found[1].tolist())})
+
+
+def _expanded(samples: pa.Table) -> pa.Table:
+    if not samples.schema.metadata:
+        return samples
+    scales = np.array(orjson.loads(samples.schema.metadata[b"scales"]))
+    numbers = decimals.restored(matrix(samples["numbers"]), scales)
+    return samples.set_column(0, "numbers", _lists([numbers], pa.float64()))
 
 
 def packed_outcomes(rows: pa.Table) -> bytes | None:
@@ -159,7 +185,11 @@ def packed_outcomes(rows: pa.Table) -> bytes | None:
 
 
 def checksums(ids: Sequence[str]) -> NDArray[np.uint32]:
-    return np.fromiter(map(crc32, map(str.encode, ids)), "<u4", len(ids))
+    return _checksums(map(str.encode, ids))
+
+
+def _checksums(ids: Iterable[bytes]) -> NDArray[np.uint32]:
+    return np.fromiter(map(crc32, ids), "<u4")
 
 
 def within(rows: pa.Table, times: range) -> pa.Table:

@@ -15,6 +15,7 @@ Id: TypeAlias = str | int
 
 MAX_ID_LENGTH = 256
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_NUMERALS = list(map(str, range(2**14)))  # writing them each time would double the cost of an id
 _RULE = f"Use an integer, or text of up to {MAX_ID_LENGTH} characters with no control characters."
 
 
@@ -34,7 +35,8 @@ def ids_of(table: Table, given: Any, column: str | None) -> list[Id]:
     if found is not None and None not in found:
         return found  # type: ignore[return-value]
     prefix = f"d{secrets.token_hex(10)}-"
-    made: list[Id] = [f"{prefix}{row}" for row in range(table.rows)]
+    numerals = _NUMERALS[: table.rows] if table.rows <= len(_NUMERALS) else range(table.rows)
+    made: list[Id] = [f"{prefix}{row}" for row in numerals]
     if found is None:
         return made
     return [new if own is None else own for own, new in zip(found, made, strict=True)]
@@ -45,7 +47,7 @@ def listed_ids(given: Any) -> list[Id | None]:
         refuse_option("ids", "Expected a flat list with one id for each row.")
     if (at := _first_unusable(given)) is not None:
         refuse_option("ids", f"{excerpt(given[at])}, at row {at}, cannot be an id. {_RULE}")
-    return [None if each == "" else each for each in given]
+    return [None if each == "" else each for each in given] if "" in given else given
 
 
 def column_ids(table: Table, column: int) -> list[Id | None]:
@@ -62,6 +64,9 @@ def column_ids(table: Table, column: int) -> list[Id | None]:
 
 
 def _first_unusable(ids: Sequence[Any]) -> int | None:
+    with suppress(TypeError):  # the usual case, plain texts, is checked all at once
+        if "".join(ids).isprintable() and max(map(len, ids), default=0) <= MAX_ID_LENGTH:
+            return None
     for at, each in enumerate(ids):
         if type(each) is str:
             if len(each) > MAX_ID_LENGTH or (not each.isprintable() and _CONTROL.search(each)):
