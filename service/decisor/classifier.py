@@ -20,6 +20,7 @@ from decisor.models.document import LOSS, RESOLVE, ModelDocument, Reject
 from decisor.models.outliers import OutlierDistance
 from decisor.pipeline import Pipeline
 from decisor.reasons.finder import ReasonFinder
+from decisor.reasons.margins import Margins
 from decisor.table import Floats, Table, as_table
 
 Include = Literal["scores", "probabilities", "explanation", "reasons"]
@@ -176,6 +177,10 @@ class Classifier:
     def best_scores(self, samples: Samples) -> Floats:
         """What `outliers.min_score` limits, for each row that can be scored."""
         return self._pipeline.best_scores(samples)
+
+    def margins(self) -> Margins:
+        """What reasons and importance are measured with, under the model's own loss."""
+        return Margins(self.encoder, self._scorer, self._defaults[True], None)
 
     def answer_bytes(self, rows: int, options: Options = NO_OPTIONS) -> int:
         """Roughly, the size of the answer as JSON, and of the matrix for a loss given by name."""

@@ -75,6 +75,19 @@ def test_a_rows_answer_does_not_depend_on_its_batch(method):
 
 
 @every_method
+def test_reasons_quote_the_row_and_do_not_depend_on_its_batch(method):
+    classifier, records = Classifier(document(method)), TEST.to_dict("records")
+    whole = classifier.classify(records, include=["reasons"], max_reasons=3).reasons
+    assert sum(map(bool, whole)) > 0.8 * len(records)
+    for record, reasons in zip(records, whole, strict=True):
+        effects = [each["effect"] for each in reasons]
+        assert effects == sorted(filter(lambda effect: effect > 0, effects), reverse=True)[:3]
+        assert all(each["value"] == record[each["feature"]] for each in reasons)
+    alone = [classifier.classify([r], include=["reasons"], max_reasons=3) for r in records[:25]]
+    assert [result.reasons[0] for result in alone] == whole[:25]
+
+
+@every_method
 def test_the_format_changes_no_answer(method, send, http):
     expected = labels_of(document(method), TEST)
     http.put(f"/models/common-{method}", json=document(method)).raise_for_status()

@@ -11,6 +11,7 @@ from decisor.classifier import Options
 from decisor.errors import AbandonedError, LimitError
 from decisor.limits import Limits, RequestContext
 from decisor.table import as_table
+from tests.support.needs import public_data
 
 REASONS = Options(include=["reasons"])
 LOANS = {
@@ -185,3 +186,17 @@ def test_a_large_batch_gives_each_row_its_own_reasons():
     rows[1500][0] = None
     model = Classifier(LOANS)
     assert reasons(model, rows)[::100] == [reasons(model, [row])[0] for row in rows[::100]]
+
+
+@pytest.mark.parametrize("method", ["logistic", "lda"])
+def test_german_credit_does_not_blame_a_value_that_nearly_everyone_has(method):
+    import pandas as pd
+
+    train, test = (
+        pd.read_csv(public_data(f"accuracy/credit_{p}.csv.gz")) for p in ("train", "test")
+    )
+    model = Classifier(fit(train, method=method, folds=0))
+    common = train["foreign_worker"].mode()[0]
+    found = [each for row in reasons(model, test) for each in row]
+    assert len(found) > 3 * len(test)
+    assert not [each for each in found if each[:2] == ("foreign_worker", common)]

@@ -106,10 +106,20 @@ class Evaluated(Figures):
     notes: list[str]
 
 
+class Importance(Shape):
+    feature: str
+    importance: float = Field(
+        description="Its share of what held-out rows lose when a feature's values are shuffled."
+    )
+
+
 class Report(Figures):
     folds: int
     group: str | None = Field(description="Rows with the same value here stayed in one fold.")
     time: str | None = Field(description="Each row was tested on a model of earlier rows.")
+    importance: list[Importance] | None = Field(
+        description="The highest first. null if there are too many features to measure it quickly."
+    )
 
 
 class Candidate(Shape):

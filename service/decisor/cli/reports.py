@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from decisor.client.answers import Drift, FitResults, Fitted, Report, StoredReport
 
 _LEADERS = 5
+_MOST_IMPORTANT = 10
 _MOST_DRIFTED = 20
 _WIDEST_MATRIX = 20
 _WORST = 15  # pairs and classes that are listed, when there are too many for the matrix
@@ -57,6 +58,19 @@ def _say_results(fitted: "FitResults", details: Collection[str] = ()) -> None:
         say()
         say("Cross-validated, so on rows that each model had not seen:")
         say_evaluation(report, details=details)
+        _say_importance(report)
+
+
+def _say_importance(report: "Report") -> None:
+    ranked = report.get("importance") or []
+    if len(ranked) > 1:
+        say()
+        if len(ranked) > _MOST_IMPORTANT:
+            say(f"The {_MOST_IMPORTANT} most important of {len(ranked):,} features:")
+        rows = [
+            (each["feature"], _percent(each["importance"])) for each in ranked[:_MOST_IMPORTANT]
+        ]
+        say_table(("feature", "importance"), rows, "<>")
 
 
 def say_evaluation(

@@ -151,6 +151,11 @@ class Threshold(TypedDict):
     loss: dict[str, dict[str, float]]  # pass it to `classify` to select this threshold
 
 
+class Importance(TypedDict):
+    feature: str
+    importance: float
+
+
 class Report(TypedDict):
     rows: int
     correct: int
@@ -172,8 +177,9 @@ class Report(TypedDict):
     positive_class: Label | None
     thresholds: list[Threshold]
     group: str | None
-    time: NotRequired[str | None]  # this and `folds` are only in a fit's report
+    time: NotRequired[str | None]  # these three are only in a fit's report
     folds: NotRequired[int]
+    importance: NotRequired[list[Importance] | None]
 
 
 class OutOfScope(TypedDict):

@@ -5,7 +5,7 @@ from datetime import date
 from typing import Any, Literal, NotRequired, TypeAlias, TypedDict, Unpack, cast
 from urllib.parse import quote
 
-from decisor.client.answers import Drift, Label, Report
+from decisor.client.answers import Drift, FeatureEffect, Label, Report
 from decisor.client.body import json_body
 from decisor.client.failures import decoded
 from decisor.client.options import Array, Labelling, Labels
@@ -43,7 +43,7 @@ class Decision(TypedDict):
     classes: list[Label]
     probabilities: list[float | None] | None
     outcome: Label | None
-    reasons: NotRequired[Any]
+    reasons: NotRequired[list[FeatureEffect] | None]
 
 
 class Joined(TypedDict):

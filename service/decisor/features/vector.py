@@ -68,6 +68,8 @@ class VectorFeature(Feature):
         return float, (summary["lengths"][name],)
 
     def stand_in(self, typical: object) -> Any:
+        if isinstance(typical, list) and [*map(type, typical)] == [float] * self.length:
+            return typical
         return self.each("center" if self.fill is None else "fill", 0).tolist()
 
 
@@ -141,7 +143,9 @@ class VectorColumns(TrainingColumns):
             check_magnitude(given["name"], size, deviation.min(), wanted.squares_values)
             if wanted.standardise:
                 fields |= {"center": mean, "scale": deviation}
-            learned.append(Learned(fields, {}))
+            learned.append(
+                Learned(fields, {} if wanted.standardise else {"typical": mean.tolist()})
+            )
         return learned
 
 

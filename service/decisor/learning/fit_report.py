@@ -11,6 +11,7 @@ from decisor.features.dataset import Dataset
 from decisor.learning.evaluation import coverage_by
 from decisor.learning.figures import report
 from decisor.learning.folds import Fold, tested_rows
+from decisor.learning.importance import Importance
 from decisor.learning.model import Model
 from decisor.learning.options import FitOptions
 from decisor.learning.probabilities import ProbabilityTally
@@ -37,12 +38,14 @@ def fit_report(
     truth, loss = data.labels[tested], options.loss_matrix
     clusters = None if data.clusters is None else data.clusters[tested]
     tally = ProbabilityTally(truth, len(data.classes)) if classifier.has_probabilities else None
+    importance = Importance(classifier.features)
     try:
-        outcome = cross_validate(data, folds, model_of, limits, threshold, tally)
+        outcome = cross_validate(data, folds, model_of, limits, threshold, tally, importance)
     except InvalidError as error:
         return None, [f"There is no report, because a fold could not be fitted. {error.detail}"]
     figures = report(truth, outcome, data.classes, loss, options.reject, threshold, tally, clusters)
     figures |= {"folds": len(folds), "group": options.group or None, "time": options.time or None}
+    figures["importance"] = importance.shares()
     return figures, _notes(data, options, figures)
 
 

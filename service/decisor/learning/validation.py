@@ -4,10 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from decisor.engine.result import Reason
 from decisor.features.dataset import Dataset
 from decisor.learning.evaluation import observe
 from decisor.learning.figures import Outcome
 from decisor.learning.folds import Fold, tested_rows
+from decisor.learning.importance import Importance
 from decisor.learning.model import Model
 from decisor.learning.probabilities import ProbabilityTally
 from decisor.limits import Limits, RequestContext
@@ -20,6 +22,7 @@ def cross_validate(
     limits: Limits,
     threshold: str | None = None,
     tally: ProbabilityTally | None = None,
+    importance: Importance | None = None,
 ) -> Outcome:
     """The answers for `tested_rows(folds)`. Their probabilities are added to `tally`.
 
@@ -45,6 +48,11 @@ def cross_validate(
         outcome = observe(
             classifier, samples, threshold, context=RequestContext(limits), collect=collect
         )
+        if importance:
+            to_own = np.full(len(data.classes), -1)
+            to_own[known] = np.arange(len(known))
+            truth = np.where(outcome.reasons < Reason.OUTLIER, to_own[data.labels[fold.held]], -1)
+            importance.add(classifier, samples, truth)
         to_class = np.append(known, -1)
         decided[held], guesses[held] = to_class[outcome.decided], to_class[outcome.guesses]
         reasons[held], measures[held] = outcome.reasons, outcome.measures

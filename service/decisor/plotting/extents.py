@@ -8,16 +8,14 @@ import numpy as np
 
 from decisor.classifier import Classifier
 from decisor.engine.scorer import Landmarks
-from decisor.features.encoder import Encoder
 from decisor.features.protocol import Feature
 from decisor.models.trees.document import Trees
 from decisor.plotting.view import FARTHEST
+from decisor.reasons.typical import DOMAINS, fitted_statistics, typical_values
 from decisor.table import Floats
 
 _MOST_LANDMARKS = 1_200
 _OUTLIER_RATIO = 20  # of the whole range to that of the middle 90%
-# The natural range of the inputs of these likelihoods: low, high and typical.
-_DOMAINS = {"given": (0, 1, 0.5), "multinomial": (0, 20, 0)}
 
 
 @dataclass(frozen=True)
@@ -38,33 +36,31 @@ def extents_of(classifier: Classifier) -> Extents:
     features = classifier.encoder.features
     marks = classifier.landmarks()
     count = len(marks.points) if marks else 0
-    # Rows: low, high, typical. Sources are tried best first, and each fills what is still NaN.
-    fitted = _as_dict(_as_dict(_as_dict(classifier.document.metadata).get("fit")).get("features"))
-    known = np.array([_as_fitted(f, _as_dict(fitted.get(f.name))) for f in features]).T
+    # Rows: low and high. Sources are tried best first, and each fills what is still NaN.
+    known = np.array(
+        [_as_fitted(f, fitted_statistics(classifier.document, f.name)) for f in features]
+    ).T
     if isinstance(classifier.document, Trees):
-        splits = classifier.document.split_ranges(classifier.encoder)
+        splits = classifier.document.split_ranges(classifier.encoder)[:2]
         known = np.where(np.isnan(known), splits, known)
-    known[:2] += np.outer([-0.05, 0.05], known[1] - known[0])
-    if domain := _DOMAINS.get(classifier.document.settings().get("likelihood", "")):
-        known = np.where(np.isnan(known), np.array(domain)[:, None], known)
+    known += np.outer([-0.05, 0.05], known[1] - known[0])
+    if domain := DOMAINS.get(classifier.document.settings().get("likelihood", "")):
+        known = np.where(np.isnan(known), np.array(domain)[:2, None], known)
         known[0] = np.maximum(known[0], 0)
     is_measured = bool(np.isfinite(known[0]).any())
     if marks:
         marks = _subsample(marks)
-        around = _ranges_around(marks, classifier.encoder)
+        around = _ranges_around(marks)
         is_stretched = (known[1] - known[0]) / _OUTLIER_RATIO > around[1] - around[0]
-        known[:2, is_stretched & (marks.role == "examples")] = np.nan
+        known[:, is_stretched & (marks.role == "examples")] = np.nan
         known = np.where(np.isnan(known), around, known)
-    known[2] = list(map(_rounded, known[2].tolist(), (known[1] - known[0]).tolist()))
-    low, high, typical = np.clip(known, -FARTHEST / 4, FARTHEST / 4)
-    typical = np.where(np.isnan(typical), _defaults(classifier.encoder), typical)
+    low, high = np.clip(known, -FARTHEST / 4, FARTHEST / 4)
+    cells = typical_values(classifier.document, classifier.encoder, marks)
+    stand_ins = {at: cell for at, cell in enumerate(cells) if not features[at].has_axis}
+    positions = [f.to_axis(c) if f.has_axis else 0 for f, c in zip(features, cells, strict=True)]
+    typical = np.array([*map(_rounded, positions, (high - low).tolist())], np.float64)
+    typical = typical.clip(-FARTHEST / 4, FARTHEST / 4)
     unit = classifier.encoder.scale[classifier.encoder.starts]
-    stand_ins = {
-        column: feature.stand_in(_as_dict(fitted.get(feature.name)).get("typical"))
-        for column, feature in enumerate(features)
-        if not feature.has_axis
-    }
-    typical[list(stand_ins)] = 0
     return Extents(
         low, high, typical, np.minimum(unit, 1e280), is_measured, marks, count, stand_ins
     )
@@ -76,26 +72,14 @@ def as_value(feature: Feature, given: object) -> float:
     return position if abs(position) <= FARTHEST else np.nan
 
 
-def _as_dict(value: object) -> dict[str, Any]:
-    """Users write the metadata, so it may hold anything."""
-    return value if isinstance(value, dict) else {}
-
-
 def _as_fitted(feature: Feature, fitted: dict[str, Any]) -> list[float]:
-    low, high, typical = (as_value(feature, fitted.get(key)) for key in ("min", "max", "typical"))
-    return [low, high, typical] if low < high else [np.nan, np.nan, typical]
+    low, high = (as_value(feature, fitted.get(key)) for key in ("min", "max"))
+    return [low, high] if low < high else [np.nan, np.nan]
 
 
 def _rounded(value: float, span: float) -> float:
     """Round to about a ten-thousandth of the range, so that a caption can state it exactly."""
     return round(value, 4 - math.floor(math.log10(span))) + 0.0 if 0 < span < math.inf else value
-
-
-def _defaults(encoder: Encoder) -> Floats:
-    """Each feature's fill, or else the value that it encodes as zero."""
-    fills = np.array([feature.to_axis(feature.fill) for feature in encoder.features])
-    values = np.where(np.isnan(fills), encoder.decode(np.zeros((1, encoder.width)))[0], fills)
-    return np.clip(values, -FARTHEST / 4, FARTHEST / 4)
 
 
 def _subsample(marks: Landmarks) -> Landmarks:
@@ -110,8 +94,8 @@ def _subsample(marks: Landmarks) -> Landmarks:
     return Landmarks(marks.role, points, marks.classes[rows])
 
 
-def _ranges_around(marks: Landmarks, encoder: Encoder) -> Floats:
-    """Low, high and typical. Extreme outliers are left out, so the rest is not squashed."""
+def _ranges_around(marks: Landmarks) -> Floats:
+    """Low and high. Extreme outliers are left out, so the rest is not squashed."""
     points = marks.points
     low, near, far, high = np.quantile(points, [0, 0.05, 0.95, 1], axis=0, method="nearest")
     has_outlier = (far > near) & ((high - low) / _OUTLIER_RATIO > far - near)
@@ -119,8 +103,4 @@ def _ranges_around(marks: Landmarks, encoder: Encoder) -> Floats:
     high = np.where(has_outlier, np.minimum(high, far + (far - near) / 2), high)
     margin = (high - low) * (0.06 if len(points) > 30 else 0.25 if len(points) > 5 else 0.6)
     margin[margin == 0] = np.nan
-    typical = np.median(points, axis=0)
-    for column, feature in enumerate(encoder.features):
-        if feature.name in encoder.categories:
-            typical[column] = np.bincount(points[:, column].astype(np.intp)).argmax()
-    return np.array([low - margin, high + margin, typical])
+    return np.array([low - margin, high + margin])

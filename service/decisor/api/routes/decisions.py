@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field
 
@@ -11,7 +11,16 @@ from decisor.api.query import invalid_option, refuse_unknown, validate
 from decisor.api.report_schemas import Figures
 from decisor.api.responses import JSON, Response, json_response
 from decisor.api.routing import Route
-from decisor.api.schemas import Cursor, Drift, Limit, Reason, Shape, Value, VersionOrAlias
+from decisor.api.schemas import (
+    Cursor,
+    Drift,
+    FeatureEffect,
+    Limit,
+    Reason,
+    Shape,
+    Value,
+    VersionOrAlias,
+)
 from decisor.engine.result import Label
 from decisor.formats.answers import CSV, negotiate
 from decisor.formats.reading import format_of
@@ -47,6 +56,9 @@ class Decision(Shape):
     classes: list[Label] = Field(description="The order of `probabilities`.")
     probabilities: list[float | None] | None = Field(description="null if the version has none.")
     outcome: Label | None = Field(description="The true label, once it has been posted.")
+    reasons: list[FeatureEffect] | None = Field(
+        None, description="With `include=reasons`. null if the recorded values give another label."
+    )
 
 
 class DecisionPage(Shape):
@@ -206,9 +218,12 @@ async def get_decisions(
     id: str,
     limit: Limit = 100,
     cursor: Cursor = None,
+    include: Literal["reasons"] | None = None,
 ) -> Response:
+    """Reasons are worked out again, by the version and under the options of each decision."""
     page = (await call.records()).ledger.page
-    return await _answer(call, page, name, Selection(), limit, cursor, id)
+    context = call.context() if include else None
+    return await _answer(call, page, name, Selection(), limit, cursor, id, context)
 
 
 @route(

@@ -7,7 +7,10 @@ import numpy as np
 import orjson
 import pyarrow as pa
 
+from decisor.classifier import Classifier, parse_options
 from decisor.engine.result import REASON_NAMES
+from decisor.limits import RequestContext
+from decisor.operations.records.blocks import as_table
 from decisor.operations.records.inputs import Form, decoded, matrix
 from decisor.operations.records.selection import EPOCH
 from decisor.store.state import timestamp
@@ -49,6 +52,20 @@ def described(found: Found) -> list[dict[str, Any]]:
         dict(zip(columns, row, strict=True)) | request
         for request, *row in zip(requests, *columns.values(), strict=True)
     ]
+
+
+def add_reasons(
+    decisions: list[dict[str, Any]], found: Found, classifier: Classifier, context: RequestContext
+) -> None:
+    """Classify each row again, with its request's options."""
+    form = Form(found.summary)
+    for row, decision in enumerate(decisions):
+        asked = decision["options"] | {"include": ["reasons"], "on_error": "undecided"}
+        table = as_table(form, found.rows.slice(row, 1))
+        result = classifier.run(table, parse_options(asked), context)
+        # A key that a record lacked is kept as null, which a fill replaces. Then the label differs.
+        is_same = result.labels == [decision["label"]]
+        decision["reasons"] = result.reasons[0] if result.reasons and is_same else None
 
 
 def _values(column: Any) -> list[Any]:

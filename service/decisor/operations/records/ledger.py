@@ -10,10 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from decisor.errors import NotFoundError, UnavailableError, excerpt
+from decisor.limits import RequestContext
 from decisor.operations import names
 from decisor.operations.catalog import Catalog
 from decisor.operations.records import blocks, index, rewriting
-from decisor.operations.records.describing import Found, described
+from decisor.operations.records.describing import Found, add_reasons, described
 from decisor.operations.records.rewriting import ChangedMeanwhileError
 from decisor.operations.records.selection import Selection
 from decisor.operations.records.tidying import kept_times
@@ -57,8 +58,12 @@ class Ledger:
         limit: int,
         cursor: str | None,
         decision: str | None = None,
+        explaining: RequestContext | None = None,
     ) -> dict[str, Any]:
-        """The newest decisions before `cursor`. `decision` is an id that they must have."""
+        """The newest decisions before `cursor`. `decision` is an id that they must have.
+
+        With `explaining`, they get their reasons, which are worked out in that context.
+        """
         if cursor and not re.fullmatch(r"[0-9]{1,19}", cursor):
             raise names.bad_cursor(cursor)
         with self._catalog.reading() as reader:
@@ -88,6 +93,9 @@ class Ledger:
         listed: list[tuple[int, dict[str, Any]]] = []
         for each in found:
             decisions = described(each)
+            if explaining:
+                classifier = self._catalog.load(name, each.version).classifier
+                add_reasons(decisions, each, classifier, explaining)
             listed += zip(each.rows["time"].to_pylist(), decisions, strict=True)
         return {
             "model": name,

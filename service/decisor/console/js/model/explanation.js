@@ -57,8 +57,8 @@ function neighborTable(what, neighbors, tied) {
       `Nearest ${what}s`,
       [`Nearest ${what}`, "Class", "Distance"],
       neighbors,
-      ({ index, label, distance }) => [
-        `index ${index}`,
+      ({ index, id, words, label, distance }) => [
+        [id == null ? `index ${index}` : typed(id), words && note(typed(words.join(", ")))],
         typed(label),
         figureCell(figure(distance)),
       ],

@@ -4,12 +4,14 @@ import { modelDraft } from "../core/drafts.js";
 import { count, figure } from "../core/format.js";
 import { show } from "../parts/states.js";
 import { answer, headline } from "./answer.js";
+import { reasonsFor } from "./effects.js";
 import { explanation } from "./explanation.js";
 import { featuresOf, hasText } from "./features.js";
 
 // How many fields show at first beside a plot, which gives the hidden ones typical values.
 const FIELDS_BESIDE_PLOT = 12;
 const FIELDS_AT_ONCE = 120;
+const MOST_FEATURES_WITH_REASONS = 1000; // their time grows with the square of this
 const TYPING_PAUSE = 250; // milliseconds
 
 /** The numbers in text such as `0.1, 0.2` or `[0.1 0.2]`. */
@@ -129,7 +131,10 @@ export function sampleCard(model, { onChange, onAnswer } = {}) {
   }
 
   async function fetchAnswer() {
-    const include = model.has_probabilities ? [...scores, "probabilities"] : scores;
+    const include = [...scores];
+    if (model.has_probabilities) include.push("probabilities");
+    if (features.size <= MOST_FEATURES_WITH_REASONS) include.push("reasons");
+    const sent = new Map(model.features.map((name) => [name, valueOf(name)]));
     const classified = await ask(include, nextAnswer());
     // A document with very many features comes without its fills, which the answer then supplies.
     const filled = new Map(classified.filled?.map(({ feature, value }) => [feature, value]));
@@ -140,7 +145,10 @@ export function sampleCard(model, { onChange, onAnswer } = {}) {
     onAnswer?.(headline(classified));
     why.hidden = false;
     const reject = options.reject ?? model.document?.reject;
-    return answer(model, classified, { colours, reject, empty, types: model.types });
+    return [
+      answer(model, classified, { colours, reject, empty, types: model.types }),
+      reasonsFor(classified, sent),
+    ];
   }
 
   function classify() {

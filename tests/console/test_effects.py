@@ -1,0 +1,15 @@
+"""Reasons in the console."""
+
+from playwright.sync_api import expect
+
+from tests.reasons.test_words import SPAM
+
+
+def test_the_words_that_counted_are_marked_and_stay_text(page, service, name):
+    model = SPAM | {"features": SPAM["features"][:1], "weights": [[2, -1, 3, 0]]}
+    service.put(f"/models/{name}", json=model).raise_for_status()
+    page.goto(f"#/models/{name}")
+    page.get_by_role("textbox", name="body", exact=True).fill("😀 <b>Free</b> lunch, win")
+    expect(page.locator(".marked mark")).to_have_text(["Free", "win"])
+    expect(page.locator(".marked")).to_have_text("😀 <b>Free</b> lunch, win")
+    expect(page.get_by_role("table", name="Reasons").get_by_role("row")).to_have_count(3)
