@@ -148,3 +148,6 @@ def test_a_refit_inherits_the_share_and_the_report_counts_the_outliers(send, htt
     assert [row["row"] for row in answer["undecided"]] == [1]
     send("loans/fit", file, method="lda", outliers="null")
     assert "outliers" not in http.get("/models/loans").json()
+    send("loans/fit", file, method="lda", outliers=0.1)
+    http.patch("/models/loans", json={"outliers": None}).raise_for_status()
+    assert "outliers" not in http.get("/models/loans").json()

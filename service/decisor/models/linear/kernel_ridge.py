@@ -1,6 +1,6 @@
 """Kernel ridge regression: solves (K + penalty · I) weights = targets for the Matérn kernel."""
 
-from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,11 +8,13 @@ from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve, lapack, solve_triangular
 
 from decisor.models.linear.matern import as_centers, as_rows, from_squares
+from decisor.models.problem import parallel_map
 from decisor.table import Floats
 
 DIRECT_ROWS = 3000  # up to here, factoring the whole kernel matrix is quicker than iterating
 _DOUBLE_ROWS = 600  # up to here, float32 would save little time
 _BLOCK = 400  # rows; a square of this side stays in the processor's cache
+_SHARES = 8  # of the work, for threads; a fixed number, so that sums do not depend on the cores
 _MOST_ITERATIONS = 10  # more fit the training rows more closely, and new rows no better
 _TOLERANCE = 0.01  # the norm of the residuals over that of the targets
 
@@ -63,8 +65,8 @@ def _cholesky(matrix: NDArray[Any], penalty: float) -> NDArray[Any]:
             penalty = max(10 * penalty, 1e-9)
 
 
-def _blocks(rows: int) -> Iterator[slice]:
-    return (slice(at, at + _BLOCK) for at in range(0, rows, _BLOCK))
+def _blocks(rows: int) -> list[slice]:
+    return [slice(at, at + _BLOCK) for at in range(0, rows, _BLOCK)]
 
 
 def _conjugate_gradients(points: Floats, targets: Floats, penalty: float) -> Floats:
@@ -72,15 +74,20 @@ def _conjugate_gradients(points: Floats, targets: Floats, penalty: float) -> Flo
     preconditioner = _Preconditioner(points, penalty)
     rows, centers = as_rows(narrowed(points)), as_centers(narrowed(points))
 
-    def times_matrix(vectors: Floats) -> Floats:
-        product, narrow = penalty * vectors, vectors.astype(rows.dtype)
-        for one in _blocks(len(rows)):
+    def share_of_product(vectors: NDArray[Any], share: int) -> Floats:
+        """Each block below the diagonal is computed once, and stands for its mirror too."""
+        product = np.zeros(vectors.shape)
+        for one in _blocks(len(rows))[share::_SHARES]:
             for other in _blocks(one.stop):
                 block = from_squares(rows[one] @ centers[other].T)
-                product[one] += block @ narrow[other]
+                product[one] += block @ vectors[other]
                 if one != other:
-                    product[other] += block.T @ narrow[one]
+                    product[other] += block.T @ vectors[one]
         return product
+
+    def times_matrix(vectors: Floats) -> Floats:
+        work = partial(share_of_product, vectors.astype(rows.dtype))
+        return sum(parallel_map(work, range(_SHARES), len(rows) ** 2), penalty * vectors)
 
     weights, direction, residuals = np.zeros_like(targets), np.zeros_like(targets), targets.copy()
     before = np.ones(targets.shape[1])
@@ -104,10 +111,12 @@ class _Preconditioner:
         some = points[:: len(points) // (_BLOCK + 200)]
         factor = _cholesky(kernel(some, some), 1e-8)
         low_rank = solve_triangular(factor, kernel(points, some).T, lower=True).T
-        self._inverses = []
-        for part in _blocks(len(points)):
+
+        def inverse(part: slice) -> Floats:
             rest = kernel(points[part], points[part]) - low_rank[part] @ low_rank[part].T
-            self._inverses.append(np.linalg.inv(rest + penalty * np.eye(len(rest))))
+            return np.asarray(np.linalg.inv(rest + penalty * np.eye(len(rest))), np.float64)
+
+        self._inverses = parallel_map(inverse, _blocks(len(points)), low_rank.size)
         self._solved = self._by_blocks(low_rank)
         self._core = _cholesky(low_rank.T @ self._solved, 1.0), True
 
