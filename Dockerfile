@@ -6,9 +6,16 @@ WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
 COPY service service
 COPY examples examples
+# With --build-arg EMBEDDINGS=true, the image also holds the sentence encoder minilm.
+ARG EMBEDDINGS
+ENV HF_HUB_CACHE=/opt/decisor/encoders
 # The import compiles numba's loops, and caches them beside the package.
 RUN python3 -m venv /opt/decisor \
-    && /opt/decisor/bin/pip install --no-cache-dir --constraint constraints.txt . \
+    && /opt/decisor/bin/pip install --no-cache-dir --constraint constraints.txt \
+        ".${EMBEDDINGS:+[embeddings]}" \
+    && if [ -n "$EMBEDDINGS" ]; then /opt/decisor/bin/python -I -c \
+        "from decisor.features.text.embedding import load_encoder; load_encoder('minilm')" \
+        && chmod -R a+rX "$HF_HUB_CACHE"; fi \
     && /opt/decisor/bin/python -I -c "import decisor.models.trees.scorer, \
 decisor.models.neighbors.quantized_loops, decisor.models.linear.dual_loops, \
 decisor.features.text.loops, decisor.engine.sparse_loops" \
@@ -27,6 +34,7 @@ COPY --from=build /opt/decisor /opt/decisor
 # On this address the server will not start without DECISOR_ADMIN_KEYS or DECISOR_ALLOW_ANONYMOUS.
 ENV DECISOR_HOST=0.0.0.0 \
     DECISOR_DATABASE=sqlite:////data/decisor.db \
+    HF_HUB_CACHE=/opt/decisor/encoders \
     MPLCONFIGDIR=/tmp/matplotlib \
     PATH=/opt/decisor/bin:/usr/local/bin:/usr/bin:/bin \
     PYTHONUNBUFFERED=1

@@ -13,6 +13,7 @@ SUITES = (
     "search",
     "trees",
     "text",
+    "embeddings",
     "releases",
     "accuracy",
     "fitting",
@@ -42,7 +43,9 @@ def main() -> None:
     suites = parser.parse_args().suites or SUITES
     if unknown := set(suites) - set(SUITES):
         parser.error(f"no suite is called {unknown.pop()}")
-    if {"serving", "trees", "text", "releases"} & set(suites) and not shutil.which("wrk"):
+    if {"serving", "trees", "text", "embeddings", "releases"} & set(suites) and not shutil.which(
+        "wrk"
+    ):
         sys.exit("These suites need wrk on PATH (Debian: apt-get install wrk).")
     for suite in suites:
         print(f"== {suite}", flush=True)

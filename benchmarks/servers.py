@@ -95,9 +95,11 @@ def decisor(
     return _serve(command, port, "/ready", folder, DECISOR_ADMIN_KEYS=KEY, **env)
 
 
-def fastapi(folder: Path, module: str = "fastapi_app") -> AbstractContextManager[Server]:
+def fastapi(
+    folder: Path, module: str = "fastapi_app", python: object = sys.executable
+) -> AbstractContextManager[Server]:
     port = free_port()
-    command = pinned(SERVER_CORES, sys.executable, "-m", "uvicorn", f"{module}:app")
+    command = pinned(SERVER_CORES, python, "-m", "uvicorn", f"{module}:app")
     command += ["--app-dir", str(PEERS), "--host", HOST, "--port", str(port), "--no-access-log"]
     return _serve(command, port, "/ready", folder)
 

@@ -23,12 +23,15 @@ class Field:
     bentoml: Server
 
 
-def throughput(case: str, calls: dict[str, Call], target: float | None, callers: int = 0) -> Row:
+def throughput(
+    case: str, calls: dict[str, Call], target: float | None, callers: int = 0, seconds: int = 0
+) -> Row:
     """The best of a few turns each. A peer far behind the best peer gets only one."""
     notes = agree({name: call.labels() for name, call in calls.items()})
     # Large bodies get longer turns, so that a slow peer's unfinished requests hardly count.
-    usual, turns, seconds = (2, 2, 2) if len(calls[DECISOR].body) > 1_000_000 else (16, 3, 1)
-    callers = callers or usual
+    is_slow = seconds or len(calls[DECISOR].body) > 1_000_000
+    usual, turns, least = (2, 2, 2) if is_slow else (16, 3, 1)
+    callers, seconds = callers or usual, seconds or least
     rates = {name: call.repeat(callers, seconds)["rate"] for name, call in calls.items()}
     row = Row(case, "requests/s", rates, target, notes)
     for _ in range(turns - 1):

@@ -2,15 +2,10 @@
 
 import joblib
 import orjson
-from fastapi import FastAPI, Response
-from pydantic import BaseModel
+from fastapi import FastAPI, Request, Response
 
 pipeline = joblib.load("text.joblib")
 app = FastAPI()
-
-
-class Texts(BaseModel):
-    samples: list[str]
 
 
 @app.get("/ready")
@@ -19,6 +14,7 @@ async def ready() -> Response:
 
 
 @app.post("/texts")
-async def texts(body: Texts) -> Response:
-    answer = orjson.dumps({"labels": pipeline.predict(body.samples).tolist()})
+async def texts(request: Request) -> Response:
+    samples = orjson.loads(await request.body())["samples"]
+    answer = orjson.dumps({"labels": pipeline.predict(samples).tolist()})
     return Response(answer, media_type="application/json")

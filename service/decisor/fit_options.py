@@ -59,6 +59,19 @@ class Tuning(TypedDict, total=False):
             "date_month_first, number_decimal_point or number_decimal_comma.",
         ),
     ]
+    encoder: Annotated[
+        str | None,
+        Option(
+            "Sentence encoder",
+            "Also use this encoder's embeddings of text columns: minilm, or another name in the "
+            "server's DECISOR_ENCODERS.",
+            max_length=100,
+        ),
+    ]
+    ngrams: Annotated[
+        bool | None,
+        Option("N-grams", "With an encoder: use n-grams beside the embeddings. Default true."),
+    ]
     missing: Annotated[
         str | None,
         Option(

@@ -24,6 +24,7 @@ _ALL = slice(None)
 _SMALL_WORK = 200_000  # below this, BLAS uses one thread by itself
 _PARALLEL_WORK = 10_000_000  # above this, a second thread saves more than it costs
 _CHARACTER_WORK = 100  # the least that finding the n-grams of one character takes
+_BLOCK_WORK = 10**10  # the most that encoding one block may take
 _NUMBER_BYTES = 20  # in a JSON answer
 _UNDECIDED_BYTES = 55
 _LESS = "Send fewer rows at a time or include less"
@@ -42,6 +43,9 @@ class Pipeline:
         self.outliers, self.reasons = outliers, reasons
         self._form = encoder.input_form(scorer.input, scorer.takes_missing, scorer.takes_unknown)
         self._label_bytes = 3 + sum(len(str(label)) for label in classes) // len(classes)
+        self._encoding_work = sum(feature.work for feature in encoder.features)
+        # A request can be stopped only between blocks, so slow encoding makes them short.
+        self._block_rows = max(1, min(scorer.block_rows, _BLOCK_WORK // self._encoding_work))
         self._vectors = sum(f.width for f in encoder.features if f.type == "vector")
         self._no_candidates = np.zeros((0, len(classes)), np.bool_)
 
@@ -68,10 +72,7 @@ class Pipeline:
     def work(self, rows: int, policy: Policy) -> float:
         """The time that a batch takes, in multiply-adds of a matrix product."""
         classes = len(self.classes)
-        per_row = (
-            20 * (len(self.encoder.names) + self._vectors)
-            + (400 if policy.requested.numbers else 50) * classes
-        )
+        per_row = self._encoding_work + (400 if policy.requested.numbers else 50) * classes
         if policy.loss:
             per_row += classes**2
         if self.outliers and policy.finds_outliers:
@@ -111,7 +112,7 @@ class Pipeline:
         if self.encoder.is_sparse and rows > 1 and work <= _PARALLEL_WORK:
             work += _CHARACTER_WORK * samples.characters()
         is_parallel = work > _PARALLEL_WORK and rows > self.scorer.unshared_rows
-        if rows <= self.scorer.block_rows and not is_parallel:
+        if rows <= self._block_rows and not is_parallel:
             if work < _SMALL_WORK:
                 return self._run_block(samples, policy, stop)
             check_stop(stop)
@@ -147,7 +148,7 @@ class Pipeline:
 
         # The blocks are of equal size, and each thread gets the same number of them.
         workers = threads() if is_parallel else 1
-        blocks = workers * -(-rows // (self.scorer.block_rows * workers))
+        blocks = workers * -(-rows // (self._block_rows * workers))
         parts = run_blocks(task, rows, max(1, -(-rows // max(1, blocks))), stop)
         whole.candidates = np.concatenate([whole.candidates, *(p.candidates for p in parts)])
         if policy.requested.explanation:

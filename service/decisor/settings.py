@@ -19,6 +19,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from decisor.encoder_sources import encoder_sources
 from decisor.errors import InvalidError
 from decisor.limits import MIB, Limits
 
@@ -80,6 +81,7 @@ class Settings(_LimitSettings):
     threads: PositiveInt | None = None
     database: str = Field("sqlite:///decisor.db", repr=False)
     demo: bool = False
+    encoders: str = ""  # read from the environment where an encoder is loaded
     cache_bytes: Size = ByteSize(2048 * MIB)
 
     admin_keys: Annotated[tuple[Key, ...], NoDecode, _Commas] = Field((), repr=False)
@@ -111,6 +113,7 @@ class Settings(_LimitSettings):
 
     @model_validator(mode="after")
     def _is_safe(self) -> Self:
+        encoder_sources()
         if not (self.has_keys or self.allow_anonymous or is_loopback(self.host)):
             raise ValueError(
                 f"Anyone who can reach {self.host} could change the models. Set "

@@ -52,6 +52,8 @@ class Preprocessing(NamedTuple):
     labels: Indices  # of the training rows
     is_linear: bool  # whether the method learns a weight for each column
     has_other_types: bool  # whether the features are of more than one type
+    encoder: str | None = None  # the name of the sentence encoder for texts
+    ngrams: bool = True  # whether texts give n-grams
 
 
 class Learned(NamedTuple):

@@ -141,6 +141,11 @@ class Feature(Schema):
         """Whether it means something for a value's `measure` to be outside the fitted range."""
         return True
 
+    @property
+    def work(self) -> int:
+        """The time that encoding one value takes, in multiply-adds of a matrix product."""
+        return 20 * max(1, self.layout.dense)
+
     def replacement(self, state: int) -> Cell | None:
         """The value that was used for a `FILLED` or `POOLED` cell."""
         return self.fill

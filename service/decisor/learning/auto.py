@@ -16,7 +16,7 @@ from decisor.errors import counted
 from decisor.features.dataset import Dataset, unfit
 from decisor.features.statistics import column_statistics
 from decisor.learning.folds import Fold
-from decisor.learning.methods import METHODS
+from decisor.learning.methods import METHODS, SPARSE_FITS
 from decisor.learning.model import Model, ModelOf, fit_fold, fit_model
 from decisor.learning.options import FitOptions
 from decisor.learning.progress import announce
@@ -183,6 +183,7 @@ def _candidates(data: Dataset, options: FitOptions, rows: int, seconds: float) -
         data.width,
         seconds,
         has_text="text" in data.groups,
+        has_embeddings=options.encoder is not None,
         shares_units=shares_units,
         may_be_counts=not options.scale and numbers.size > 0 and not (numbers < 0).any(),
         needs_bayes=bool(options.unusable_by("logistic").keys() & _NEED_BAYES),
@@ -191,6 +192,7 @@ def _candidates(data: Dataset, options: FitOptions, rows: int, seconds: float) -
         Candidate(rank, {"method": name, **settings})
         for name, method in METHODS.items()
         if not options.unusable_by(name).keys() & _NEED_BAYES
+        if shape.needs_bayes or not options.encoder or name in SPARSE_FITS
         for rank, settings in method.candidates(shape)
     ]
     if not offered:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from decisor.encoder_sources import encoder_sources
 from decisor.errors import InvalidError, LimitError, counted, excerpt
 from decisor.features import FEATURE_TYPES, TYPE_CHOICES, TYPE_VARIANTS
 from decisor.features.dataset import FEW, Candidate, Dataset, TrainingColumns, unfit
@@ -57,6 +58,7 @@ def build_dataset(
         name = plan.features.pop(column)["name"]
         notes.append(f"Left out column {excerpt(name) if name else column + 1}: {reason}.")
     _check_names(table, plan.features, notes)
+    _check_encoder(options, "text" in groups)
     if options.types is None and plan.types:
         notes.append("Inherited `types` from the live version. To drop them, send types={}.")
     label_name = None if found.column is None else table.name(found.column)
@@ -65,6 +67,16 @@ def build_dataset(
     return Dataset(
         groups, found.codes[labelled], found.levels, label_name, notes, columns, plan.types, ids=ids
     )
+
+
+def _check_encoder(options: FitOptions, has_text: bool) -> None:
+    if options.encoder is None:
+        if options.ngrams is False:
+            refuse_option("ngrams", "Without n-grams, a text needs an `encoder`. Name one.")
+    elif options.encoder not in (names := encoder_sources()):
+        refuse_option("encoder", f"Use one of {', '.join(names)}, or add it to DECISOR_ENCODERS.")
+    elif not has_text:
+        refuse_option("encoder", "No column was taken for text. Name one in `types`.")
 
 
 def describe_columns(

@@ -25,7 +25,7 @@ class LearnedFeatures(NamedTuple):
 
 def learn_features(data: Dataset, options: FitOptions) -> LearnedFeatures:
     notes: list[str] = []
-    if "text" in data.groups and options.method not in SPARSE_FITS:
+    if "text" in data.groups and options.method not in SPARSE_FITS and not options.encoder:
         data = _without_text(data, options.method, notes)
     wanted, found, groups = _preprocessing(data, options, notes), {}, dict(data.groups)
     for type_name, group in data.groups.items():
@@ -50,6 +50,7 @@ def _without_text(data: Dataset, method: str, notes: list[str]) -> Dataset:
     candidates = groups.pop("text").candidates
     names = listing([each.given["name"] for each in candidates])
     why = f"{method} cannot learn from text. These methods can: {', '.join(SPARSE_FITS)}."
+    why += " With `encoder`, every method can."
     if not groups or any(each.is_typed or each.is_listed for each in candidates):
         raise unfit(f"The text in {names} cannot be used: {why}")
     notes.append(f"Left out the text in {names}: {why}")
@@ -91,4 +92,6 @@ def _preprocessing(data: Dataset, options: FitOptions, notes: list[str]) -> Prep
         labels=data.labels,
         is_linear="rule" in method.options,
         has_other_types=len(data.groups) > 1,
+        encoder=options.encoder,
+        ngrams=options.ngrams is not False and method.name in SPARSE_FITS,
     )

@@ -17,6 +17,7 @@ from decisor.learning.folds import Fold
 from decisor.learning.methods import METHODS, SPARSE_FITS
 from decisor.learning.options import FitOptions
 from decisor.limits import Limits
+from decisor.models.linear.sparse_fitting import fit_sparse_linear
 from decisor.models.problem import Problem
 
 
@@ -59,8 +60,7 @@ def fit_model(
         data, encoder, options, limits, notes, {} if tuned is None else tuned, deadline
     )
     with np.errstate(all="ignore"):  # a result that is not finite is refused as a document
-        fit = SPARSE_FITS[options.method] if encoder.is_sparse else METHODS[options.method].fit
-        fields = fit(problem)
+        fields = _fit_function(problem)(problem)
     facts: dict[str, Any] = {"method": options.method, "rows": data.rows, "label": data.label_name}
     if options.method == "centroid":  # so that examples can move the means
         facts["counts"] = problem.counts.tolist()
@@ -85,6 +85,18 @@ def fit_model(
             f"The model has {len(encoder.sparse_columns):,} n-grams, and takes {size:,.1f} MB."
         )
     return Model(document, notes)
+
+
+def _fit_function(problem: Problem) -> Callable[[Problem], dict[str, Any]]:
+    """The sparse linear solver suits embeddings too: it leaves them unscaled, and is quicker."""
+    options = problem.options
+    sparse = SPARSE_FITS.get(options.method)
+    suits = (
+        sparse is fit_sparse_linear and options.encoder and not (options.basis or options.degree)
+    )
+    return (
+        sparse if sparse and (problem.encoder.is_sparse or suits) else METHODS[options.method].fit
+    )
 
 
 def _nbytes(value: Any) -> int:

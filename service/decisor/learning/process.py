@@ -43,6 +43,7 @@ class _Worker:
             end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, MIB)
         # The worker needs no API key or database password, so it gets none.
         env = {name: value for name, value in os.environ.items() if not name.startswith("DECISOR_")}
+        env["DECISOR_ENCODERS"] = os.environ.get("DECISOR_ENCODERS", "")
         with child_end:
             self.process = subprocess.Popen(
                 [sys.executable, "-c", _MAIN.format(__name__), str(child_end.fileno()), *sys.path],

@@ -18,6 +18,7 @@ class DataShape(NamedTuple):
     width: int  # encoded columns
     seconds: float  # the budget
     has_text: bool
+    has_embeddings: bool
     shares_units: bool  # the columns have similar ranges, as pixels do, so scaling may harm
     may_be_counts: bool
     needs_bayes: bool  # the options rule out every other family

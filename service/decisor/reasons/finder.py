@@ -64,8 +64,14 @@ class ReasonFinder:
         """For the worst case, in which every feature is changed both ways. Texts count as short."""
         changes = 2 * len(self._encoder.names) + TRIED_WORDS * len(self._texts) + 2
         per_row = _ENTRY_WORK * self._most_entries(policy) + bool(policy.loss) * self._classes**2
+        per_row += (TRIED_WORDS + 2) * self._text_work
         fixed = _CALL_WORK + _TEXT_WORK * bool(self._texts)
         return fixed + self.scoring_work(rows * changes) + rows * per_row
+
+    @property
+    def _text_work(self) -> int:
+        """The time that encoding a row's texts takes, whatever their length."""
+        return sum(self._encoder.features[at].work for at in self._texts)
 
     def row_bytes(self, policy: Policy) -> int:
         vectors = sum(each.width for each in self._encoder.features if each.type == "vector")
@@ -82,7 +88,7 @@ class ReasonFinder:
         lengths = np.array([len(text or "") for text in cells.flat])
         words = np.minimum(lengths[lengths > 2 * TRIED_WORDS] // 6, SHORTLISTED_FROM).sum()
         encoding = int(lengths.sum()) * len(self._texts) * (TRIED_WORDS + 2) * _CHARACTER_WORK
-        work += encoding + self.scoring_work(int(words))
+        work += encoding + self.scoring_work(int(words)) + int(words) * self._text_work
         limits.check("work", work, "multiply-adds", "Ask for the reasons of less text at a time")
 
     def add(

@@ -3,14 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from decisor.errors import excerpt
 from decisor.features.dataset import Candidate, Learned, Preprocessing, TrainingColumns, unfit
 from decisor.features.text.characters import UNSPACED, batches, pack
+from decisor.features.text.embedding import Embedding, Vector, load_encoder
 from decisor.features.text.feature import MAX_LENGTH, TextFeature, read_texts
 from decisor.features.text.ngrams import MAX_TERMS, Ngrams, Vectoriser
 from decisor.table import Floats, Indices, Table
@@ -23,6 +25,7 @@ _FEW_TEXTS = 1000  # up to this many, an n-gram that occurs in only one of them 
 _MOST_TERMS = 100_000  # in one set of n-grams
 _MAX_WEIGHTS = 4_000_000  # terms × classes, in all of a model's n-grams together
 _UNKNOWN_SHARE = 0.5  # of a typical idf. Unknown n-grams then lower the scores of strange texts.
+_EMBEDDING_WEIGHT = 3.0  # its length beside the n-grams, of which each set has length 1
 _UNSPACED = "".join(f"{chr(first)}-{chr(last)}" for first, last in UNSPACED)
 _WORD = re.compile(f"[{_UNSPACED}]{{1,2}}|[^\\s{_UNSPACED}]+")
 
@@ -35,6 +38,9 @@ class TextColumns(TrainingColumns):
 
     ngrams: list[Sequence[Mapping[str, Any]]]  # for each column, the sets to learn
     has_blanks: bool  # whether some row has no text at all, also outside this fold
+    every_text: NDArray[np.object_]  # `values` of the whole table
+    # The folds share this list, which keeps the embeddings from being computed again.
+    embeddings: list[Vector] = field(default_factory=list)
 
     @classmethod
     def recognises(cls, table: Table, column: int) -> bool:
@@ -67,24 +73,40 @@ class TextColumns(TrainingColumns):
             )
             for each in candidates
         ]
-        return cls(rest, values, ngrams, has_blanks), {}
+        return cls(rest, values, ngrams, has_blanks, values), {}
 
     def learn(self, wanted: Preprocessing, notes: list[str]) -> list[Learned]:
         weights = _MAX_WEIGHTS // sum(map(len, self.ngrams)) // (int(wanted.labels.max()) + 1)
         most = min(_MOST_TERMS, max(1000, weights))
-        learned = []
+        learned, embedding = [], self._embedding(wanted)
         for candidate, given, texts in zip(
             self.candidates, self.ngrams, self.values.T, strict=True
         ):
+            given = given if wanted.ngrams else ()
             found = [_with_terms(Ngrams(**each), texts.tolist(), most, wanted) for each in given]
             name, ngrams = excerpt(candidate.given["name"]), [n for n in found if n.terms]
-            if not ngrams:
+            if not ngrams and not embedding:
                 raise unfit(f"Column {name} has no words to learn from. Leave it out.")
-            fields = {"type": "text", "ngrams": ngrams}
+            fields: dict[str, Any] = {"type": "text", "ngrams": ngrams}
+            if embedding:
+                fields["embedding"] = embedding
             if self.has_blanks and wanted.has_other_types:
                 fields["fill"] = ""
             learned.append(Learned(fields, {}))
         return learned
+
+    def _embedding(self, wanted: Preprocessing) -> Embedding | None:
+        if wanted.encoder is None:
+            return None
+        encoder = load_encoder(wanted.encoder)
+        if not self.embeddings:
+            self.embeddings[:] = encoder.keep(self.every_text.ravel().tolist())
+        return Embedding(
+            encoder=wanted.encoder,
+            digest=encoder.digest,
+            size=encoder.size,
+            weight=_EMBEDDING_WEIGHT,
+        )
 
 
 def _has_words(cell: object) -> bool:

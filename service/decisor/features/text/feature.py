@@ -10,19 +10,30 @@ from pydantic import BeforeValidator, Field
 from decisor.engine.scorer import Block, Mask
 from decisor.engine.sparse import SparseRows, side_by_side, stacked
 from decisor.errors import MAX_FAULTS
-from decisor.features.protocol import Feature, GroupEncoder, Layout, State, States, each_column
+from decisor.features.protocol import (
+    Feature,
+    GroupEncoder,
+    Layout,
+    State,
+    States,
+    each_column,
+    frobenius,
+)
 from decisor.features.text.characters import Packed, batches, pack
+from decisor.features.text.embedding import Embedding
 from decisor.features.text.ngrams import Ngrams, Vectoriser
 from decisor.fields import Path, native, refuse
 from decisor.table import Cell, Table
 
 MAX_LENGTH = 200_000
+_EMBEDDING_WORK = 50_000_000  # so much that even one text is encoded in a thread
 
 
 class TextFeature(Feature):
-    """Free text. Its encoded columns are those of each of `ngrams` in turn."""
+    """Free text. Its encoded columns are those of `embedding`, then of each of `ngrams` in turn."""
 
     type: Literal["text"] = "text"
+    embedding: Embedding | None = None
     ngrams: Annotated[list[Ngrams], Field(max_length=8)] = Field(
         default_factory=list,
         description="A fit learns runs of 1 or 2 words and of 1 to 4 characters, or else the "
@@ -39,15 +50,20 @@ class TextFeature(Feature):
 
     @property
     def layout(self) -> Layout:
-        return Layout(sparse=sum(len(each.terms or ()) for each in self.ngrams))
+        dense = self.embedding.size if self.embedding else 0
+        return Layout(dense, sparse=sum(len(each.terms or ()) for each in self.ngrams))
+
+    @property
+    def work(self) -> int:
+        return _EMBEDDING_WORK if self.embedding else super().work
 
     @property
     def has_range(self) -> bool:
         return False
 
     def check(self, *path: Path) -> None:
-        if not self.ngrams:
-            refuse("This field is required.", *path, "ngrams")
+        if not self.ngrams and not self.embedding:
+            refuse("Give this field, `embedding` or both.", *path, "ngrams")
         for at, each in enumerate(self.ngrams):
             each.check(*path, "ngrams", at)
 
@@ -57,7 +73,7 @@ class TextFeature(Feature):
 
     def column_names(self) -> list[str]:
         """`[body has "my card"]` for words, and `[body has characters "ard "]`."""
-        return [
+        return [f"{self.name}[{at}]" for at in range(self.layout.dense)] + [
             f'[{self.name} has {"" if each.unit == "word" else "characters "}"{term}"]'
             for each in self.ngrams
             for term in each.terms or ()
@@ -79,6 +95,10 @@ class TextEncoder(GroupEncoder):
 
     def __init__(self, features: Sequence[TextFeature]):
         self.vectorisers = [list(map(Vectoriser, feature.ngrams)) for feature in features]
+        self._embedders = [
+            (each.embedding.load(), each.embedding.weight) if each.embedding else None
+            for each in features
+        ]
         self._max_lengths = [feature.max_length for feature in features]
         self._may_be_blank = all(feature.fill is not None for feature in features)
 
@@ -86,16 +106,24 @@ class TextEncoder(GroupEncoder):
         return read_texts(table, columns, self._max_lengths, checked)
 
     def encode(self, values: NDArray[Any]) -> tuple[Block, States | None]:
-        parts, known = [], np.empty(values.shape, np.bool_)
+        dense, sparse, known = [], [], np.zeros(values.shape, np.bool_)
         for at, texts in enumerate(values.T.tolist()):
             if None in texts:
                 texts = [text or "" for text in texts]
-            pieces = []
-            for span in batches(texts):
-                rows, known[span, at] = _encoded(texts[span], self.vectorisers[at])
-                pieces.append(rows)
-            parts.append(stacked(pieces))
-        block = Block(np.empty((len(values), 0)), 0.0, sparse=side_by_side(parts))
+            if self.vectorisers[at]:
+                pieces = []
+                for span in batches(texts):
+                    rows, known[span, at] = _encoded(texts[span], self.vectorisers[at])
+                    pieces.append(rows)
+                sparse.append(stacked(pieces))
+            if embedder := self._embedders[at]:
+                encoder, weight = embedder
+                vectors = np.array([*map(encoder.embed, texts)], np.float64)
+                dense.append(weight * vectors.reshape(len(texts), encoder.size))
+                known[:, at] |= dense[-1].any(axis=1)
+        x = np.hstack(dense) if dense else np.empty((len(values), 0))
+        block = Block(x, frobenius(x) if dense else 0.0)
+        block.sparse = side_by_side(sparse) if sparse else None
         return block, None if known.all() else self._states(values, known)
 
     def _states(self, values: NDArray[Any], known: Mask) -> States:

@@ -22,6 +22,7 @@ _BLOCK_CELLS = 2**16
 _LOGISTIC_WORK = 5e6  # rows × classes × columns for each second of `auto`'s budget
 _CENTERS_OF_A_CLASS = 20  # with fewer, `auto` does not try a kernel
 _CENTERS = 16_000
+_FEW_SHOT_ROWS = 20  # of a class
 _KERNEL_NUMBERS = 2_500_000  # in the centres and the weights
 _OPTIONS = ("rule", "basis", "degree", "penalty")
 
@@ -150,6 +151,13 @@ def _logistic_candidates(data: DataShape) -> Candidates:
     if not data.has_text and work <= _LOGISTIC_WORK * data.seconds:
         yield 10, {}
         yield 11, {"penalty": 20}
+    elif _is_few_shot(data):
+        yield 10, {}
+
+
+def _is_few_shot(data: DataShape) -> bool:
+    """On the embeddings of a few examples, logistic regression is more accurate than an SVM."""
+    return data.has_embeddings and data.rows < _FEW_SHOT_ROWS * data.classes
 
 
 def _kernel_candidates(data: DataShape) -> Candidates:
@@ -191,7 +199,7 @@ METHODS = (
         "linear, widest margin",
         partial(_fit, hyperplanes.svm, 1.0),
         _OPTIONS,
-        lambda data: [(15, {})] if data.has_text else [],
+        lambda data: [(15, {})] if data.has_text and not _is_few_shot(data) else [],
         calibrated=_calibrated,
     ),
     Method(

@@ -11,6 +11,7 @@ from decisor.table import Floats
 
 # Each method's loss in `dual_loops`, its default penalty, and the violation at which it stops.
 _SETTINGS = {"svm": (0, 1.0, 0.02), "least_squares": (1, 1.0, 0.02), "logistic": (2, 0.02, 0.002)}
+_EMBEDDING_PENALTIES = {"svm": 2.0, "least_squares": 2.0, "logistic": 0.2}  # the rows are longer
 _LEAST_PENALTY = 1e-3  # the dual problem needs one
 _MIN_STEPS, _MAX_EPOCHS = 20_000, 200
 _SMALLEST_WEIGHT = 0.002  # of the largest; an n-gram's smaller weights are pruned to zero
@@ -24,7 +25,7 @@ def fit_sparse_linear(problem: Problem) -> dict[str, Any]:
     weights = _solve(rows, problem)
     slopes, offsets = weights[:, :-1] * factor, weights[:, -1]
     ngrams = weights[:, problem.encoder.sparse_columns]
-    ngrams[abs(ngrams) < _SMALLEST_WEIGHT * abs(ngrams).max()] = 0
+    ngrams[abs(ngrams) < _SMALLEST_WEIGHT * abs(ngrams).max(initial=0)] = 0
     slopes[:, problem.encoder.sparse_columns] = ngrams.round(6)
     weights = np.column_stack([slopes, offsets - slopes @ center]) + 0.0
     if classes == 2 and rule in ("two_class", "pairwise"):
@@ -59,6 +60,8 @@ def _standardised(problem: Problem) -> tuple[SparseRows, Floats, Floats]:
     scaling = np.where(is_text, 1, np.divide(1, spread, np.zeros(len(spread)), where=spread > 0))
     center[encoder.numeric_columns], factor[encoder.numeric_columns] = mean, scaling
     block.x = (block.x - mean) * scaling
+    if block.sparse is None:  # the texts have embeddings and no n-grams
+        block.sparse = SparseRows.from_dense(block.x[:, :0])
     ones = SparseRows.from_dense(np.ones((len(block.x), 1)))
     return side_by_side([encoder.as_sparse(block), ones]), center, factor
 
@@ -69,6 +72,7 @@ def _solve(rows: SparseRows, problem: Problem) -> Floats:
 
     options, labels, classes = problem.options, problem.labels, len(problem.classes)
     loss, penalty, tolerance = _SETTINGS[options.method]
+    penalty = _EMBEDDING_PENALTIES[options.method] if options.encoder else penalty
     penalty = penalty if options.penalty is None else max(options.penalty, _LEAST_PENALTY)
     problem.limits.check("cells", classes * max(rows.shape), "weights", "Use fewer classes")
     duals = np.zeros((len(rows), classes))
