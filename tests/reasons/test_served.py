@@ -4,6 +4,7 @@ import csv
 import io
 import json
 
+import openpyxl
 import pyarrow as pa
 import pytest
 
@@ -22,8 +23,6 @@ def expected(http):
 
 
 def test_every_format_gives_the_same_reasons(http, expected):
-    from python_calamine import CalamineWorkbook
-
     text = "income,age,plan\n" + "".join(f"{r['income']},{r['age']},{r['plan']}\n" for r in ROWS)
 
     def answer(accept):
@@ -31,10 +30,7 @@ def test_every_format_gives_the_same_reasons(http, expected):
         path = "/models/why/classify?include=reasons&max_reasons=2"
         return http.post(path, content=text, headers=headers).raise_for_status()
 
-    sheet = CalamineWorkbook.from_filelike(
-        io.BytesIO(answer(XLSX).content), load_merged_cells=False
-    )
-    header, *rows = sheet.get_sheet_by_index(0).to_python()
+    header, *rows = openpyxl.load_workbook(io.BytesIO(answer(XLSX).content)).active.values
     for cells in (
         [row["reasons"] for row in csv.DictReader(io.StringIO(answer("text/csv").text))],
         pa.ipc.open_stream(answer(ARROW).content).read_all()["reasons"].to_pylist(),

@@ -10,9 +10,11 @@ from decisor.reasons.words import TextColumn
 from decisor.table import Indices
 
 _MOST_ROWS, _LEAST_ROWS = 200, 20  # of each fold
-# For each fold, in multiply-adds. More rows are tried while the work is below the first. A model
+# A fold tries this many changes, or this share of its rows if that is more.
+_CHANGES, _SHARE_OF_ROWS = 2500, 1 / 16
+# For each fold, in multiply-adds. Fewer rows are tried if the work would pass the first. A model
 # whose fewest rows would take more than the second gets no importance.
-_USUAL_WORK, _MOST_WORK = 4e8, 5e9
+_USUAL_WORK, _MOST_WORK = 5e8, 5e9
 
 
 class Importance:
@@ -30,10 +32,14 @@ class Importance:
         if features == 1 or len(usable) < 2 or self._is_too_slow:
             return
         row_work = classifier.reasons.scoring_work(_MOST_ROWS * features) / _MOST_ROWS
+        encoding_work = 2 * sum(feature.work for feature in encoder.features)
         if row_work * _LEAST_ROWS > _MOST_WORK:
             self._is_too_slow = True
             return
-        count = int(np.clip(_USUAL_WORK / row_work, _LEAST_ROWS, _MOST_ROWS))
+        wanted = max(_CHANGES / features, _SHARE_OF_ROWS * len(usable))
+        count = int(
+            np.clip(min(wanted, _USUAL_WORK / (row_work + encoding_work)), _LEAST_ROWS, _MOST_ROWS)
+        )
         random = np.random.default_rng(0)
         chosen = np.resize(random.permutation(usable), count)  # a small fold's rows repeat
         samples = Samples(count, [values[chosen] for values in samples.values])

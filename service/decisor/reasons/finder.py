@@ -19,7 +19,7 @@ from decisor.limits import Limits, RequestContext
 from decisor.models.document import ModelDocument
 from decisor.reasons.margins import Margins, Pairs, effects_of
 from decisor.reasons.typical import encode_row, typical_values
-from decisor.reasons.words import SHORTLISTED_FROM, TRIED_WORDS, TextColumn
+from decisor.reasons.words import TRIED_WORDS, TextColumn, shortlisted_from
 from decisor.table import Floats, Indices
 from decisor.table.cells import brief, plain
 
@@ -49,6 +49,11 @@ class ReasonFinder:
     def _entry_bytes(self) -> int:
         return _ENTRY_BYTES + max(map(len, self._encoder.names)) + _SPANS_BYTES * bool(self._texts)
 
+    @cached_property
+    def _encoding_work(self) -> int:
+        """Of one row's texts, if they are short."""
+        return sum(self._encoder.features[at].work for at in self._texts)
+
     def _lists_examples(self, policy: Policy) -> bool:
         return self._scorer.measures_training_rows and policy.requested.sees_training_data
 
@@ -65,6 +70,7 @@ class ReasonFinder:
         changes = 2 * len(self._encoder.names) + TRIED_WORDS * len(self._texts) + 2
         per_row = _ENTRY_WORK * self._most_entries(policy) + bool(policy.loss) * self._classes**2
         per_row += (TRIED_WORDS + 2) * self._text_work
+        per_row += TRIED_WORDS * len(self._texts) * self._encoding_work
         fixed = _CALL_WORK + _TEXT_WORK * bool(self._texts)
         return fixed + self.scoring_work(rows * changes) + rows * per_row
 
@@ -86,9 +92,15 @@ class ReasonFinder:
             return
         cells = samples.values[self._encoder.place_of(self._texts[0])[0]]
         lengths = np.array([len(text or "") for text in cells.flat])
-        words = np.minimum(lengths[lengths > 2 * TRIED_WORDS] // 6, SHORTLISTED_FROM).sum()
+        most = max(shortlisted_from(self._encoder.features[at]) for at in self._texts)
+        words = int(np.minimum(lengths[lengths > 5 * TRIED_WORDS] // 6, most).sum())
         encoding = int(lengths.sum()) * len(self._texts) * (TRIED_WORDS + 2) * _CHARACTER_WORK
-        work += encoding + self.scoring_work(int(words)) + int(words) * self._text_work
+        work += (
+            encoding
+            + self.scoring_work(words)
+            + words * self._encoding_work
+            + int(words) * self._text_work
+        )
         limits.check("work", work, "multiply-adds", "Ask for the reasons of less text at a time")
 
     def add(
@@ -116,7 +128,7 @@ class ReasonFinder:
             return reasons, similar
 
         step = min(_BLOCK_ROWS, _BLOCK_CELLS // (self._encoder.dense_width + self._classes) + 1)
-        step = min(step, 16) if self._texts else step
+        step = min(step, 8) if self._texts else step
         parts = run_blocks(task, samples.rows, step, context.stop)
         result.reasons = list(chain.from_iterable(reasons for reasons, _ in parts))
         if is_listing:

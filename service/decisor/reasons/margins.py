@@ -32,10 +32,19 @@ class Margins:
     """Scores rows for one request. Blocks come as `Encoder.encode_coded` gives them."""
 
     def __init__(
-        self, encoder: Encoder, scorer: Scorer, policy: Policy, stop: threading.Event | None
+        self,
+        encoder: Encoder,
+        scorer: Scorer,
+        policy: Policy,
+        stop: threading.Event | None,
+        estimates: bool = False,
     ):
+        """With `estimates`, scores are quicker, but their last digits may depend on the batch."""
+        self._estimates = estimates
         self.encoder, self._scorer, self.stop = encoder, scorer, stop
-        self._requested = Requested(numbers=True, shown=True, priors=policy.requested.priors)
+        self._requested = Requested(
+            numbers=True, shown=not estimates, priors=policy.requested.priors
+        )
         has_probabilities = scorer.link is not None and not scorer.supports_by_distance
         self._link = scorer.link if has_probabilities else None
         self._loss = policy.loss.matrix if policy.loss and has_probabilities else None
@@ -62,9 +71,13 @@ class Margins:
 
     def support(self, block: Block) -> Floats:
         """`Scorer.support`, with two-class log odds as a difference like any other."""
-        parts = [self._scorer.support(part, self._requested) for part in self._parts(block)]
+        parts = list(map(self._support, self._parts(block)))
         values = np.ascontiguousarray(np.concatenate(parts))
         return values / 2 if self._link == "sigmoid" else values
+
+    def _support(self, part: Block) -> Floats:
+        quick = self._scorer.estimate(part, self._requested) if self._estimates else None
+        return self._scorer.support(part, self._requested) if quick is None else quick.values
 
     def explanations(self, block: Block) -> list[dict[str, Any]]:
         scores = (self._scorer.score(part, _EXPLAINED) for part in self._parts(block))

@@ -6,15 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from decisor.features.protocol import Feature
 from decisor.features.samples import Samples
 from decisor.features.text.ngrams import Ngrams, Vectoriser
 from decisor.reasons.margins import Margins, Pairs, effects_of
 from decisor.table import Floats, Indices
 
 TRIED_WORDS = 32  # for each text, so that the time stays linear in its length
-SHORTLISTED_FROM = 2048  # the commonest different words of a text
+_SHORTLISTED_FROM = 2048  # the commonest different words of a text
+_SHORTLISTED_WITH_EMBEDDINGS = 256  # its first different words
 _MASK = "".join(map(chr, range(0x10330, 0x10341)))  # Gothic letters, which no model knows
-_BATCH_TEXTS, _BATCH_CHARACTERS = 512, 2**20
+_BATCH_CHARACTERS = 2**20
 
 
 class Word(NamedTuple):
@@ -28,6 +30,10 @@ class Word(NamedTuple):
 @cache
 def _splitter() -> Vectoriser:
     return Vectoriser(Ngrams(unit="word", sizes=[1, 1], fold="none"))
+
+
+def shortlisted_from(feature: Feature) -> int:
+    return _SHORTLISTED_WITH_EMBEDDINGS if feature.layout.dense else _SHORTLISTED_FROM
 
 
 def words_of(text: str, row: int) -> list[Word]:
@@ -55,6 +61,8 @@ class TextColumn:
     def __init__(self, margins: Margins, samples: Samples, feature: int, pairs: Pairs):
         self._margins, self._samples, self._pairs = margins, samples, pairs
         self._group, self._column = margins.encoder.place_of(feature)
+        self._pool = shortlisted_from(margins.encoder.features[feature])
+        self._is_embedded = bool(margins.encoder.features[feature].layout.dense)
         self.texts: list[str] = samples.values[self._group][:, self._column].tolist()
 
     def counted(self, before: Floats) -> tuple[list[Word], Floats]:
@@ -70,7 +78,9 @@ class TextColumn:
         """Of a long text's words, those that favour its class most when each stands alone."""
         if len(words) <= TRIED_WORDS:
             return words
-        words = sorted(words, key=lambda word: -len(word.spans))[:SHORTLISTED_FROM]
+        if not self._is_embedded:  # an encoder reads only the start of a text
+            words = sorted(words, key=lambda word: -len(word.spans))
+        words = words[: self._pool]
         spellings = ["", *(word.spelling for word in words)]
         alone = self.margins_with(np.full(len(spellings), words[0].row), iter(spellings), True)
         weights = 1 + np.log([len(word.spans) for word in words])
@@ -88,7 +98,7 @@ class TextColumn:
             for text in texts:
                 size += max(len(text), lengths[rows[start + len(batch)]])
                 batch.append(text)
-                if len(batch) == _BATCH_TEXTS or size >= _BATCH_CHARACTERS:
+                if len(batch) == self._pool // 4 or size >= _BATCH_CHARACTERS:
                     break
             some = rows[start : start + len(batch)]
             values = [group[some] for group in self._samples.values]
