@@ -147,3 +147,9 @@ def test_a_server_with_no_network_fits_serves_and_learns_an_intent(folder, tmp_p
         refused = server.http.post("/models/intents/classify", json=asked)
         assert (refused.status_code, refused.json()["code"]) == (409, "encoder_unavailable")
         assert server.http.get("/models/intents").json()["kind"] == "distance"
+
+
+def test_the_reasons_are_words_that_no_training_text_has(document):
+    texts = ["yesterday we saw a kitten", "yesterday we saw a lorry"]
+    reasons = decisor.Classifier(document).classify(texts, include=["reasons"]).reasons
+    assert [row[0]["value"] for row in reasons] == ["kitten", "lorry"]
