@@ -153,8 +153,12 @@ class Classifier:
         """Classify a table. `label` is the position of a column that is not a feature."""
         policy = self._policy(options, context)
         work = self._pipeline.check(table.rows, policy, context.limits)
+        samples = self.read(table, options, label, False)
+        is_plain = self._shortcut_shape and options is NO_OPTIONS and table.rows == 1
+        if is_plain and (result := self._pipeline.shortcut(samples.values[0])):
+            return result
         run = self._pipeline.run_with_reasons if policy.max_reasons else self._pipeline.run
-        return run(self.read(table, options, label, False), policy, work, context)
+        return run(samples, policy, work, context)
 
     def read(
         self, table: Table, options: Options, label: int | None = None, check: bool = True

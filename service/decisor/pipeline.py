@@ -50,19 +50,23 @@ class Pipeline:
         self._no_candidates = np.zeros((0, len(classes)), np.bool_)
 
     def takes_shortcut(self, policy: Policy) -> bool:
-        """Whether `shortcut` applies: the numbers need no encoding, and only the winner matters."""
-        is_offered = type(self.scorer).clear_winner is not Scorer.clear_winner
+        """Whether `shortcut` applies: each feature is one number, and only the winner matters."""
         encoder = self.encoder
         is_plain = encoder.all_numbers and encoder.width == len(encoder.names)
-        is_plain = is_plain and not encoder.standardises
         return (
-            is_offered
+            self.scorer.has_clear_winner
             and is_plain
             and not (policy.rejects or policy.finds_outliers or policy.requested.numbers)
         )
 
-    def shortcut(self, row: NDArray[np.floating]) -> Result | None:
-        """The result for one row, if it is clear. This takes a third of the time of `run`."""
+    def shortcut(self, row: NDArray[Any]) -> Result | None:
+        """The result for one row, if it is clear. It is much quicker than `run`."""
+        if self.encoder.standardises or row.dtype.char not in "fd":
+            with np.errstate(all="ignore"):
+                block, states = self.encoder.groups[0].encoder.encode(row)
+            if states is not None:
+                return None
+            row = block.x
         winner = self.scorer.clear_winner(np.asarray(row, np.float64))
         if winner < 0:
             return None

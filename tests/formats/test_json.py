@@ -273,3 +273,17 @@ def test_writing_arrays():
     expected = {"long": matrix.tolist(), "turned": matrix[:4].T.tolist(), "odd": [None, None, 1]}
     assert json.loads(write_json(value)) == expected
     assert write_json([np.int64(1), np.array(["a"]), np.empty((0, 2))]) == b'[1,["a"],[]]'
+
+
+@pytest.mark.parametrize(
+    "rest", [b"", b"}}", b".5}", b",}", b',"samples":[[3]]}', b',"a":1,"a":1}']
+)
+def test_what_follows_the_rows_is_checked(rest):
+    with pytest.raises(MalformedError):
+        read_samples(b'{"samples":[[1,2]]' + rest, JSON)
+
+
+def test_tables_do_not_share_a_reused_parsers_memory():
+    first, fields = read_samples(b'{"samples": [[1, 2]], "keep": ["x1"]}', JSON)
+    read_samples(b'{"samples": [[3, 4]]}', JSON)
+    assert (first.numbers([0, 1]).tolist(), fields) == ([[1, 2]], {"keep": ["x1"]})

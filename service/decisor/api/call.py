@@ -75,18 +75,17 @@ class Call(Transfer):
         if media != "application/json" and not body.startswith(npy.MAGIC):
             reader["wanted"] = await self._wanted_columns(model)
         if is_large := is_large_table(body, media):
-            table, fields = await self.decode(
-                read_samples, body, media, limits, self.stop, **reader
-            )
+            payload = await self.decode(read_samples, body, media, limits, self.stop, **reader)
         else:
-            table, fields = read_samples(body, media, limits, **reader)
+            payload = read_samples(body, media, limits, **reader)
+        table, fields = payload
         if is_large or len(body) > LOOP_BYTES:
             self.reserve(table.rows * table.width * 8)
         if fields and media and media.lower().startswith("multipart/"):
-            fields = decode_options(fields.items(), self.route.forms)
+            payload = Payload(table, decode_options(fields.items(), self.route.forms))
         if query:
-            merge_options(fields, query)
-        return Payload(table, fields)
+            merge_options(payload.fields, query)
+        return payload
 
     async def _wanted_columns(self, model: str) -> Sequence[str]:
         features: Sequence[str] = ()

@@ -155,6 +155,14 @@ class LimitedProtocol(HttpToolsProtocol):
                 return
         super().on_body(body)
 
+    def take_body(self, scope: Scope) -> bytes | None:
+        """The whole body of the request being served, without waiting for an ASGI message."""
+        cycle = self.cycle
+        if cycle.scope is not scope or cycle.disconnected:
+            return None
+        body, cycle.body = bytes(cycle.body), bytearray()
+        return body
+
     def _should_upgrade(self) -> bool:
         return True  # so that uvicorn leaves such a request to `_decline_upgrade`
 

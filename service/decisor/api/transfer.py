@@ -96,7 +96,7 @@ class Transfer(Job):
             _check_size(limits, self._length)
         if 0 < self._length <= UNCOUNTED_BYTES and PROTOCOL in self.scope:
             self._unread = False
-            return _body_of(await self._receive())
+            return self.scope[PROTOCOL].take_body(self.scope) or _body_of(await self._receive())
         if self._length > UNCOUNTED_BYTES:
             self.check_room(self._length)  # the bytes are reserved only as they arrive
         settings, buffer = self.service.settings, io.BytesIO()

@@ -73,7 +73,7 @@ class Affine:
         """(N × functions), stored by function: numpy is far quicker along the longer axis."""
         values = sums(self.weights, x, self._column)
         if codes is not None:
-            values += self.table.take(codes + self.starts, axis=0).sum(axis=0).T
+            values += np.add.reduce(self.table.take(codes + self.starts, 0)).T
         return values.T
 
     def slack(self, max_norm: float, error: Errors) -> Errors:

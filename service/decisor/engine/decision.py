@@ -9,12 +9,11 @@ from numpy.typing import NDArray
 
 from decisor.engine.posterior import Bounded, Losses, Posterior
 from decisor.engine.result import Reason
-from decisor.engine.scorer import Errors, Mask, Requested, Scorer, Scores
+from decisor.engine.scorer import FEW_CLASSES, Errors, Mask, Requested, Scorer, Scores, clear_leader
 from decisor.table import Floats, Indices
 
 Range: TypeAlias = tuple[Floats, Floats, Floats]  # lower bounds, values and upper bounds
 
-_FEW_CLASSES = 64
 _ON_LIMIT = 1e-5  # relative
 
 
@@ -196,20 +195,11 @@ def _count(mask: Mask) -> NDArray[np.unsignedinteger]:
     return counts
 
 
-def _single_row_winner(values: Floats, errors: Errors) -> Indices | None:
-    """The winner, if it leads by more than the errors. Saves a quarter of a one-row call."""
-    leader = values.argmax(1)  # the first NaN, if there is one
-    others: list[float] = values.tolist()[0]
-    top = others.pop(leader.item())
-    margin = errors if isinstance(errors, float) else sum(errors.ravel().tolist())
-    return leader if max(others) < top - 2 * margin else None
-
-
 def _highest_wins(scores: Scores) -> Decisions:
-    if len(scores.values) == 1 and scores.values.size < _FEW_CLASSES and scores.eliminated is None:
-        leader = _single_row_winner(scores.values, scores.errors)
-        if leader is not None:
-            return Decisions(leader, np.zeros(1, np.uint8))
+    if len(scores.values) == 1 and scores.values.size < FEW_CLASSES and scores.eliminated is None:
+        leader = clear_leader(scores.values[0], scores.errors)
+        if leader >= 0:
+            return Decisions(np.array([leader]), np.zeros(1, np.uint8))
     eliminated = (
         _eliminate(scores.values, scores.errors) if scores.eliminated is None else scores.eliminated
     )

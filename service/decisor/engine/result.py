@@ -120,6 +120,8 @@ class Result:
     @property
     def details(self) -> dict[str, Sequence[Any]]:
         """Those of `explanation`, `reasons` and `similar` that it has: some JSON for each row."""
+        if self.explanation is None and self.reasons is None and self.similar is None:
+            return {}
         found = {"explanation": self.explanation, "reasons": self.reasons, "similar": self.similar}
         return {name: rows for name, rows in found.items() if rows is not None}
 

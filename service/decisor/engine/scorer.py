@@ -27,6 +27,8 @@ Errors: TypeAlias = Floats | float  # absolute bounds, which broadcast against w
 Input: TypeAlias = Literal["dense", "coded", "sparse"]
 Link: TypeAlias = Literal["softmax", "sigmoid", "shares"]
 
+FEW_CLASSES = 64
+
 
 @dataclass(slots=True)
 class Block:
@@ -105,11 +107,13 @@ class Scorer(ABC):
     unshared_rows = 0  # batches up to this size are not split; the scorer runs its own threads
     score_rows: int | None = None  # a lower limit for `score`, if there is also an `estimate`
     explanation_bytes = 0  # roughly, of one row as JSON
+    has_clear_winner = False
 
     def clear_winner(self, row: Floats) -> int:
-        """Optional: the class of one row (1 × columns, float64) of unencoded numbers.
+        """If `has_clear_winner`: the class of one row (1 × columns, float64) of encoded numbers.
 
         It is -1 unless the row is finite and the decision step would surely give that class.
+        Unlike the other methods, it is called with numpy's warnings on.
         """
         return -1
 
@@ -152,6 +156,18 @@ class Scorer(ABC):
         Weights for the encoded columns, free term last. For a logarithmic link, the log odds.
         """
         raise no_planes("this model's boundaries are not planes")
+
+
+def clear_leader(values: Floats, errors: Errors) -> int:
+    """The highest of one row's values, or -1 unless it leads by more than the errors.
+
+    For up to `FEW_CLASSES` values, this is quicker in Python than in numpy.
+    """
+    listed: list[float] = values.tolist()
+    ranked, total = sorted(listed), sum(listed)
+    margin = errors if isinstance(errors, float) else sum(errors.ravel().tolist())
+    is_clear = ranked[-2] < ranked[-1] - 2 * margin and total == total  # NaN cannot be sorted
+    return listed.index(ranked[-1]) if is_clear else -1
 
 
 def no_planes(why: str) -> InvalidError:

@@ -152,7 +152,7 @@ class CategoryEncoder(GroupEncoder):
             values, x = values[:, :count].astype(np.intp), values[:, count:]
         codes, states = np.ascontiguousarray(values.T), None
         # For a few cells, Python finds the least sooner than numpy does.
-        if (min(codes.ravel().tolist(), default=0) if codes.size < 32 else codes.min()) < 0:
+        if codes.size and (min(codes.ravel().tolist()) if codes.size < 32 else codes.min()) < 0:
             negative = codes < 0
             places = self._rows, codes * negative
             codes, states = np.where(negative, self._codes[places], codes), self._states[places].T

@@ -184,9 +184,11 @@ class Encoder:
         if len(self.groups) == 1:
             return [self.groups[0].encoder.read(table, columns, check)]
         values, errors = [], []
+        is_in_order = columns == range(len(self.names))
         for _, encoder, positions in self.groups:
+            own = positions if is_in_order else [columns[at] for at in positions]
             try:
-                values.append(encoder.read(table, [columns[at] for at in positions], check))
+                values.append(encoder.read(table, own, check))
             except InvalidError as error:
                 errors.append(error)
         if errors:

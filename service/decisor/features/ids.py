@@ -38,11 +38,12 @@ def has_id_name(name: str) -> bool:
 def numeric_id(table: Table, candidate: Candidate, values: Floats) -> Identifier | None:
     """Whole numbers are left out if they have an id's name, or if they number the rows."""
     name = table.name(candidate.column)
-    is_id, is_row_number = has_id_name(name), _ROW_NUMBER.fullmatch(fold(name))
+    folded = fold(name)
+    is_id, is_row_number = has_id_name(name), _ROW_NUMBER.fullmatch(folded)
     if not (is_id or is_row_number):
         head = values[:FEW].tolist()  # this settles nearly every column
-        is_exempt = candidate.is_alone or fold(name) in ("year", "age")
-        if is_exempt or len(set(head)) < FEW or not all(map(float.is_integer, head)):
+        is_exempt = candidate.is_alone or folded in ("year", "age")
+        if is_exempt or not all(map(float.is_integer, head)) or len(set(head)) < FEW:
             return None
     known = values[~np.isnan(values)]
     if not np.array_equal(known, np.round(known)):

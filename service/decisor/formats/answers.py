@@ -39,7 +39,6 @@ def write_answer(
     keep: Sequence[str] = (),
     limits: Limits = NO_LIMITS,
     ids: Sequence[str | int | None] | None = None,
-    *,
     top: int | None = None,
     only_top: bool = False,
     escape: bool = True,

@@ -5,6 +5,7 @@ general decoders then read it, or say what is wrong with it.
 """
 
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
@@ -24,6 +25,7 @@ PIECE = 2**18  # bytes decoded in one call: they stay in cache, and other thread
 LONGEST = 32 * PIECE
 _STAND_IN = b" -7.0625e-307 "  # for null, which simdjson cannot put into a buffer
 _ROWS = re.compile(rb"\[\s*\[")
+_idle_parsers: deque[Any] = deque(maxlen=2)  # a new one takes as long to get its memory as to parse
 
 
 def decode(text: bytes, flat: bool = False) -> Floats | None:
@@ -31,7 +33,11 @@ def decode(text: bytes, flat: bool = False) -> Floats | None:
     if simdjson is None or len(text) > LONGEST:
         return None
     try:
-        array: Any = simdjson.Parser().parse(text)
+        parser = _idle_parsers.pop()
+    except IndexError:
+        parser = simdjson.Parser()
+    try:
+        array = parser.parse(text)
         values = np.frombuffer(array.as_buffer(of_type="d"))
         # as_buffer flattens whatever it finds, so the shape has to be proved.
         if not flat:
@@ -39,6 +45,9 @@ def decode(text: bytes, flat: bool = False) -> Floats | None:
             values = values.reshape(len(array), width)
     except (ValueError, TypeError, RuntimeError):
         return None
+    del array  # a parser cannot be used again while anything refers to its document
+    if len(text) < 2 * PIECE:
+        _idle_parsers.append(parser)
     return values if values.size and count(text, b"[") == (1 if flat else len(values) + 1) else None
 
 
@@ -69,6 +78,8 @@ def count(body: bytes, byte: bytes, start: int = 0, end: int | None = None) -> i
     if len(body) < 4096:
         return body.count(byte, start, end)
     codes = np.frombuffer(body, np.uint8)[start:end]
+    if len(codes) <= PIECE:
+        return int(np.count_nonzero(codes == byte[0]))
     blocks = range(0, len(codes), PIECE)
     return sum(int(np.count_nonzero(codes[at : at + PIECE] == byte[0])) for at in blocks)
 

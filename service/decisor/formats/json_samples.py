@@ -1,11 +1,12 @@
 """A JSON request: `samples` as a table, and its other members."""
 
+import re
 from threading import Event
 from typing import Any
 
 import numpy as np
 
-from decisor.errors import InvalidError
+from decisor.errors import InvalidError, MalformedError
 from decisor.formats import json_numbers
 from decisor.formats.json_reader import Reader
 from decisor.formats.json_records import Template
@@ -17,6 +18,7 @@ from decisor.table.objects import SHAPE, FlatTable, ObjectTable, check_size, mis
 from decisor.table.stacked import StackedTable
 
 AT = "/samples"
+_ROWS_FIRST = re.compile(rb'\{[ \t\r\n]*+"samples"[ \t\r\n]*+:[ \t\r\n]*+(?=\[\s*+\[)')
 
 
 def read(
@@ -24,7 +26,7 @@ def read(
 ) -> tuple[Table, dict[str, Any]]:
     """`{"samples": [...], ...}`, or the list of samples alone."""
     try:
-        return _read(body, limits, stop, keep_ragged)
+        return _read_usual(body, limits) or _read(body, limits, stop, keep_ragged)
     except InvalidError:
         # The option may come after the samples, so it is known only when they have been read.
         if not keep_ragged and b'"on_error"' in body:
@@ -32,6 +34,28 @@ def read(
             if fields.get("on_error") == "undecided":
                 return table, fields
         raise
+
+
+def _read_usual(body: bytes, limits: Limits) -> tuple[Table, dict[str, Any]] | None:
+    """A short request that starts with rows of numbers, without walking through it. Else None."""
+    head = _ROWS_FIRST.match(body)
+    if head is None or len(body) > json_numbers.PIECE or limits.nesting < 3:
+        return None
+    start = head.end()
+    end = json_numbers.end_of_numbers(body, start)
+    matrix = json_numbers.decode_with_missing(body[start:end]) if end else None
+    if matrix is None:
+        return None
+    table, fields = ArrayTable(matrix, None, AT, True), {}
+    check_size(table.rows, table.width, limits)
+    table.reread = lambda: _read(body, limits, None, False)[0]
+    if (rest := body[end:]) != b"}":
+        try:
+            fields = _SampleReader(b'{"samples":null' + rest, limits).read()
+        except MalformedError:  # its place has to be counted in the whole body
+            return None
+        del fields["samples"]
+    return table, fields
 
 
 def _read(

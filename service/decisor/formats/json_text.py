@@ -77,9 +77,12 @@ def loads(text: bytes, body: bytes, offset: int = 0, path: Path = (), first: int
 def _may_repeat_keys(text: bytes, value: Any) -> bool:
     """orjson keeps the last of repeated keys. The text then has more colons than the value."""
     colons = count(text, b":")
-    if not colons or (type(value) is dict and colons == len(value)):
+    records: Any
+    keys, records = (len(value), value.get("samples")) if type(value) is dict else (0, value)
+    if colons == keys:
         return False
-    if type(value) is list and set(map(type, value)) == {dict} and colons == sum(map(len, value)):
+    is_records = type(records) is list and set(map(type, records)) == {dict}
+    if is_records and colons == keys + sum(map(len, records)):
         return False
     return b"\\u003" in text or colons != count(orjson.dumps(value), b":")
 

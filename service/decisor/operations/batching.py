@@ -8,7 +8,6 @@ this turns many scans of memory into one matrix product.
 import asyncio
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Executor
-from typing import NamedTuple
 
 from decisor.classifier import Classifier, Options
 from decisor.engine.result import Result
@@ -20,9 +19,7 @@ _MAX_CALLERS = 64
 _RETURN_TURNS = 4  # of the loop: to write an answer, then read and decode the caller's next request
 
 
-class _Caller(NamedTuple):
-    samples: Samples
-    answer: asyncio.Future[Result]
+_Caller = tuple[Samples, asyncio.Future[Result]]
 
 
 class Batcher:
@@ -47,7 +44,7 @@ class Batcher:
             self.queues[key] = []
             self._servers[key] = loop.create_task(self._serve(key, classifier, options, context))
         answer: asyncio.Future[Result] = loop.create_future()
-        self.queues[key].append(_Caller(samples, answer))
+        self.queues[key].append((samples, answer))
         return answer
 
     async def _serve(
@@ -59,7 +56,7 @@ class Batcher:
             while queue:
                 callers = queue[:_MAX_CALLERS]
                 del queue[:_MAX_CALLERS]
-                parts = [caller.samples for caller in callers]
+                parts = [samples for samples, _ in callers]
                 rows = sum(part.rows for part in parts)
                 if self._is_large(classifier, rows, options, True):
                     job = self._pool.submit(_run_together, classifier, parts, options, context)

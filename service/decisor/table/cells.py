@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from operator import getitem
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -171,9 +170,9 @@ class Lookup:
 
 def look_up(cells: Sequence[object], lookups: Sequence[Lookup]) -> Indices:
     """The codes of cells given column by column. KeyError unless each is exactly a category."""
-    rows = range(len(cells) // max(len(lookups), 1))
-    known = (lookup.plain for lookup in lookups for _ in rows)
-    return np.array(list(map(getitem, known, cells)), np.intp).reshape(len(lookups), len(rows))
+    rows = len(cells) // max(len(lookups), 1)
+    codes = [lookups[at // rows].plain[cell] for at, cell in enumerate(cells)]
+    return np.array(codes, np.intp).reshape(len(lookups), rows)
 
 
 def _any_case_truth(text: str) -> str:

@@ -4,7 +4,6 @@ import math
 import struct
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property
 from itertools import chain
 from operator import itemgetter, methodcaller
@@ -177,10 +176,12 @@ class ObjectTable(ColumnTable):
 
     def code_columns(self, columns: Sequence[int], lookups: Sequence[Lookup]) -> Indices:
         if self.rows <= FEW_ROWS and type(self.samples[0]) in (list, dict):
-            with suppress(KeyError):
+            try:  # `suppress` would slow one record by a twentieth
                 cells = [sample[self.keys[column]] for column in columns for sample in self.samples]
                 if _PLAIN_CELLS.issuperset(map(type, cells)):
                     return look_up(cells, lookups)
+            except KeyError:
+                pass
         return super().code_columns(columns, lookups)
 
     def packed(self, columns: Sequence[int]) -> Floats | None:
@@ -193,8 +194,10 @@ class ObjectTable(ColumnTable):
         # Only plain dicts: a defaultdict would make up a value for an absent key.
         if len(columns) > 1 and (self.names is None or type(samples[0]) is dict):
             pick = itemgetter(*(self.keys if whole else map(self.keys.__getitem__, columns)))
-            with suppress(KeyError):
+            try:
                 return pack(list(map(pick, samples)), len(columns), True)
+            except KeyError:
+                pass
         return None
 
 

@@ -100,13 +100,11 @@ async def classify_with_model(call: Call, name: str) -> Response:
     result = await classify(call, served, table, options, ids)
     accept = call.header("accept")
     answer = result, served.name, served.version, accept, table, target.keep, call.service.limits
-    write = partial(
-        write_answer, *answer, call.ids, top=target.top, only_top=only_top, escape=target.escape
-    )
+    extras = call.ids, target.top, only_top, target.escape
     if target.keep or is_large_answer(result, table) or negotiate(accept) not in (JSON, CSV):
-        body, media = await call.compute(write)
+        body, media = await call.compute(write_answer, *answer, *extras)
     else:
-        body, media = write()
+        body, media = write_answer(*answer, *extras)
     headers = {"decisor-version": str(served.version)}  # a CSV answer has no other place for these
     if len(table.skipped):
         headers["decisor-skipped"] = str(len(table.skipped))

@@ -1,5 +1,6 @@
 """Bayes' rule: a class's score is the logarithm of its prior times its likelihood."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, Self
@@ -8,17 +9,22 @@ import numpy as np
 
 from decisor.engine.rounding import SAFETY, gamma
 from decisor.engine.scorer import (
+    FEW_CLASSES,
     Block,
     Errors,
     Landmarks,
     Requested,
     Scorer,
     Scores,
+    clear_leader,
     no_planes,
     rows_that_fit,
 )
 from decisor.engine.sparse import SPARSE_BLOCK_ROWS
+from decisor.features.protocol import frobenius
 from decisor.table import Floats
+
+_WINNER_ONLY = Requested()
 
 
 @dataclass(slots=True)
@@ -84,6 +90,13 @@ class BayesScorer(Scorer):
             self.block_rows = SPARSE_BLOCK_ROWS
         self.score_rows = rows_that_fit(likelihood.score_floats)
         self.explanation_bytes = 20 * len(priors) + 130
+        self.has_clear_winner = len(priors) < FEW_CLASSES
+
+    @np.errstate(all="ignore")
+    def clear_winner(self, row: Floats) -> int:
+        norm = frobenius(row)
+        scores = self.estimate(Block(row, norm), _WINNER_ONLY) if norm < math.inf else None
+        return -1 if scores is None else clear_leader(scores.values[0], scores.errors)
 
     def estimate(self, block: Block, requested: Requested) -> Scores | None:
         logs = self._likelihood.estimate(block, requested)

@@ -39,6 +39,7 @@ _TREE_BYTES = 2000  # the Python objects of one tree
 
 class TreeScorer(Scorer):
     input = "coded"
+    has_clear_winner = True
 
     def __init__(
         self,

@@ -1,0 +1,56 @@
+"""The shortcut for one row gives what the same row gets in a batch."""
+
+import numpy as np
+import pytest
+
+import decisor
+from decisor import Classifier
+from decisor.errors import InvalidError, LimitError
+from decisor.limits import Limits, RequestContext
+from decisor.table import as_table
+
+RANDOM = np.random.default_rng(0)
+LABELS = np.arange(90) % 3
+SAMPLES = RANDOM.uniform(1, 4, (90, 3)) + 2 * np.eye(3)[LABELS]
+
+
+def near_a_boundary(model):
+    """Rows that close in on a boundary from both sides, down to the last bit."""
+    low, high = SAMPLES[LABELS == 0].mean(0), SAMPLES[LABELS == 1].mean(0)
+    for _ in range(60):
+        middle = (low + high) / 2
+        yield middle
+        low, high = (middle, high) if model.classify([middle] * 2).labels[0] == 0 else (low, middle)
+
+
+@pytest.mark.parametrize("method", ["logistic", "svm", "lda", "qda", "naive_bayes", "mixture"])
+def test_a_row_alone_is_decided_as_in_a_batch(method):
+    model = Classifier(decisor.fit(SAMPLES, LABELS, method))
+    extremes = [[np.nan, 1, 1], [1e308, -1e308, 1], [1e160, 0, 0], [5e-324, 0, 0], [-1, -1, -1]]
+    for row in [*SAMPLES[:9], *near_a_boundary(model), *extremes]:
+        batch = model.classify(np.array([row, row])).split([1, 1])[0]
+        for alone in (model.classify(np.array([row])), model.classify([list(map(float, row))])):
+            assert (alone.labels, alone.undecided) == (batch.labels, batch.undecided)
+            assert (alone.filled, alone.score) == (batch.filled, batch.score)
+    with pytest.raises(InvalidError):
+        model.classify(np.array([[1, 1, np.inf]]))
+
+
+@pytest.mark.parametrize("scaling", [{}, {"center": 1, "scale": 0.5}])
+def test_the_shortcut_leaves_ties_and_keeps_limits(scaling):
+    features = [{"name": name} | scaling for name in "xy"]
+    weights = [[0.1, 0.2, 0], [0.3, 0, 0]]
+    model = Classifier(
+        {"kind": "linear", "classes": ["a", "b"], "features": features, "weights": weights}
+    )
+    assert model._pipeline.shortcut(np.array([[2, 3]])).labels == ["a"]
+    assert model.classify([{"y": 2, "x": 3}]).labels == ["b"]
+    assert model.classify(np.array([[2.0, 2.0]])).undecided[0]["reason"] == "tie"
+    with pytest.raises(LimitError):
+        model.run(as_table([[2, 3]]), context=RequestContext(Limits(work=1)))
+
+
+def test_two_positive_functions_against_the_rest_are_ambiguous():
+    model = {"kind": "linear", "classes": [0, 1, 2], "rule": "one_vs_rest"}
+    model = Classifier(model | {"weights": [[1, 0], [2, 0], [-1, 0]]})
+    assert model.classify(np.ones((1, 1))).undecided[0]["reason"] == "ambiguous"
