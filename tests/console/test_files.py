@@ -146,7 +146,7 @@ def test_a_file_that_leaves_a_doubt_is_read_as_the_user_says(page, service, name
 
 
 @pytest.mark.slow
-def test_a_fit_asks_before_it_replaces_a_model_and_takes_its_options(page, service, name):
+def test_a_fit_asks_before_it_refits_a_model_and_takes_its_options(page, service, name):
     ok(service.put(f"/models/{name}", json=REGIONS), 201)
     page.goto("#/fit")
     drop(page, f"{name}.csv", iris_csv())
@@ -159,9 +159,9 @@ def test_a_fit_asks_before_it_replaces_a_model_and_takes_its_options(page, servi
     page.locator("[name=folds]").fill("0")
     set_type(page, "sepal width (cm)", "ignore")
     button(page, "Fit").click()
-    button(page, "Fit and replace").click()
-    expect(link(page, "Explore the model")).to_be_visible()
-    summary = ok(service.get(f"/models/{name}/summary"))
+    button(page, "Fit and stage").click()
+    expect(button(page, "Promote version 2")).to_be_visible()
+    summary = ok(service.get(f"/models/{name}/summary?version=2"))
     assert (summary["version"], summary["k"], len(summary["features"])) == (2, 7, 3)
 
 
@@ -215,12 +215,12 @@ def test_a_refit_that_cannot_keep_the_loss_offers_to_drop_it(page, service, name
     page.goto("#/fit")
     drop(page, f"{name}.csv", iris_csv())
     fit(page, "species", "lda")
-    button(page, "Fit and replace").click()
+    button(page, "Fit and stage").click()
     expect(page.get_by_role("alert")).to_contain_text("loss")
     assert ok(service.get(f"/models/{name}"))["version"] == 1
     button(page, "Fit without the live version's loss").click()
-    expect(link(page, "Explore the model")).to_be_visible()
-    assert "loss" not in ok(service.get(f"/models/{name}"))
+    expect(button(page, "Promote version 2")).to_be_visible()
+    assert "loss" not in ok(service.get(f"/models/{name}?version=2"))
 
 
 def test_filled_values_and_skipped_lines_are_shown(page, service, name):

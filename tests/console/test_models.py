@@ -90,8 +90,9 @@ def test_an_edit_is_saved_and_rolled_back(page, service, name):
     link(page, "Versions").click()
     button(page, "Roll back to version 1").click()
     button(page.get_by_role("dialog"), "Roll back").click()
-    expect(link(page, "Version 3")).to_be_visible()
-    assert [row[0] for row in rows(page, "Versions")] == ["Version 3", "Version 2", "Version 1"]
+    expect(page.locator(".heading .badge.live")).to_have_text("version 1")
+    listed = [row[:2] for row in rows(page, "Versions")]
+    assert listed == [["Version 2", "Promote"], ["Version 1", "live"]]
     assert ok(service.get(f"/models/{name}"))["weights"] == REGIONS["weights"]
 
 

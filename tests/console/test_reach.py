@@ -72,7 +72,7 @@ def test_a_classify_key_is_offered_only_what_it_may_do(browser, locked):
         expect(page.get_by_text("1 of 2")).to_be_visible()
         link(page, "Versions").click()
         assert len(rows(page, "Versions")) == 1
-        for_admins = re.compile("Fit from|Delete|Document|Roll back")
+        for_admins = re.compile("Fit from|Delete|Document|Roll back|Monitor|Events|trial")
         expect(page.locator("a, button").filter(has_text=for_admins)).to_have_count(0)
         assert 403 not in statuses
 

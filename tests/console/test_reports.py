@@ -48,7 +48,9 @@ def test_a_warning_leads_to_the_column_and_the_report_is_kept(page, service, nam
     button(page, "Fit").click()
     changes = [["Label column", "The same"], ["Classes", "The same"], ["Features", "Gone: refund"]]
     assert rows(page, "What will change") == changes
-    button(page, "Fit and replace").click()
+    button(page, "Fit and stage").click()
+    button(page, "Promote version 2").click()
+    button(page, "Promote").click()
     link(page, "Explore the model").click()
     model = ok(service.get(f"/models/{name}"))
     assert (model["loss"], model["reject"]) == ([[0, 3], [1, 0]], {"min_probability": 0.55})
@@ -82,9 +84,9 @@ def test_a_refit_shows_another_label_and_its_classes(page, service, name):
         "New: 1, 2, 3 Gone: fraud, ok",
         "New: label, age Gone: zone",
     ]
-    button(page, "Fit and replace").click()
+    button(page, "Fit and stage").click()
     expect(page.locator(".caution")).to_contain_text("does not beat the baseline")
-    assert ok(service.get(f"/models/{name}/report"))["report"]["group"] is None
+    assert ok(service.get(f"/models/{name}/report?version=2"))["report"]["group"] is None
 
 
 def test_messages_name_the_pages_controls(page):

@@ -157,10 +157,10 @@ def test_a_write_whose_answer_is_lost_is_reported_as_it_ended(page, service, nam
     expect(page.locator(".heading .badge.live")).to_have_text("version 3")
 
     open_tab(page, "Versions")
-    lose_answer(page, "POST")
+    lose_answer(page, "PUT")
     button(page, "Roll back to version 1").click()
     button(page.get_by_role("dialog"), "Roll back").click()
-    expect(page.get_by_role("alert")).to_contain_text("Version 4 is live now, which may be your")
+    expect(page.locator(".heading .badge.live")).to_have_text("version 1")
 
 
 @pytest.mark.parametrize("change", ["file", "reading option"])

@@ -25,14 +25,16 @@ class Caller:
     models: re.Pattern[str] | None = None  # None for every model
     overrides: bool = True
     digest: bytes | None = None  # of a named key
+    patterns: tuple[str, ...] | None = None  # `models`, as it was written
 
     @classmethod
     def of(cls, digest: bytes, key: Mapping[str, Any]) -> Self:
-        models = None
+        models = patterns = None
         if key["models"] is not None:  # both databases and Python read this expression alike
-            choices = "|".join(key["models"]).replace(".", "[.]").replace("*", ".*")
+            patterns = tuple(key["models"])
+            choices = "|".join(patterns).replace(".", "[.]").replace("*", ".*")
             models = re.compile(f"^({choices})$")
-        return cls(key["name"], key["level"] == "admin", models, key["overrides"], digest)
+        return cls(key["name"], key["level"] == "admin", models, key["overrides"], digest, patterns)
 
     def may_use(self, model: str) -> bool:
         return self.models is None or (len(model) <= 128 and bool(self.models.fullmatch(model)))

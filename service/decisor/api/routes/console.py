@@ -84,7 +84,7 @@ async def access(call: Call) -> Response:
     is_admin = call.caller.is_admin
     if is_admin:
         call.service.scheduler.computations.submit(import_module, "decisor.plotting.plot")
-    return json_response({"admin": is_admin})
+    return json_response({"admin": is_admin, "models": call.caller.patterns})
 
 
 @Route("GET /console/models/{name}")

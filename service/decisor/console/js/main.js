@@ -1,6 +1,7 @@
 import { get } from "./core/api.js";
 import { discardDrafts, hasUnsavedDocument, warnBeforeLosingDrafts } from "./core/drafts.js";
-import { forgetKey, storedKey } from "./core/key.js";
+import { isSame } from "./core/json.js";
+import { forgetKey, limits, storedKey } from "./core/key.js";
 import { currentRoute } from "./core/routes.js";
 import { fitPage } from "./fit/page.js";
 import { modelPage } from "./model/page.js";
@@ -56,8 +57,9 @@ function go(reload) {
 async function followAccess() {
   const access = await get("console/access");
   forget.hidden = !storedKey();
-  if (access.admin === admin) return;
+  if (access.admin === admin && isSame(access.models, limits.models)) return;
   admin = access.admin;
+  limits.models = access.models;
   list = sidebar(document.getElementById("sidebar"), admin);
   menu.hidden = false;
   showRoute();

@@ -4,6 +4,9 @@ import { field, form, h, submit } from "./dom.js";
 const STORAGE_KEY = `decisor key ${location.pathname}`;
 let asking = null;
 
+/** What the server says of the key: the patterns of the `models` that it may use, or null. */
+export const limits = { models: null };
+
 export const storedKey = () => sessionStorage.getItem(STORAGE_KEY);
 
 export const forgetKey = () => sessionStorage.removeItem(STORAGE_KEY);

@@ -1,7 +1,10 @@
-import { modelPath, read, send } from "./api.js";
+import { get, modelPath, read, send } from "./api.js";
 import { modelsChanged } from "./routes.js";
 
 const POLL_MILLISECONDS = 5000;
+
+/** What stands for the live version of a model whose versions are all staged. */
+export const noneLive = (name) => ({ name, version: null, etag: null });
 
 /** The summary of a model's live version with its `etag`, or null if there is no such model. */
 export async function liveVersion(name) {
@@ -9,10 +12,15 @@ export async function liveVersion(name) {
     const response = await send(modelPath(name, "/summary"));
     return { ...(await read(response)), etag: response.headers.get("ETag") };
   } catch (error) {
+    if (error.code === "no_live_version") return noneLive(name);
     if (error.status === 404) return null;
     throw error;
   }
 }
+
+/** The number of the version that was made last, which need not be the live one. */
+export const newestVersion = async (name) =>
+  (await get(modelPath(name, "/versions"), { limit: 1 })).versions[0].version;
 
 /**
  * Call `onChange(live)` each time that the live version stops being the `known` one, for as long

@@ -3,7 +3,8 @@ import { table } from "../parts/table.js";
 
 const NOT_FEATURES = ["label", "id", "ignore"];
 
-function difference(before, after) {
+/** The names that are new in `after`, and those that are gone from it. */
+export function difference(before, after) {
   const missingFrom = (others, names) => {
     const known = new Set(others.map(String));
     return names.filter((name) => !known.has(String(name)));

@@ -2,7 +2,7 @@ import { latestOnly, modelPath, post } from "../core/api.js";
 import { card, field, fill, form, h, submit } from "../core/dom.js";
 import { keepFields } from "../core/drafts.js";
 import { stringify } from "../core/json.js";
-import { NAME_HINT, nameFor, nameInput } from "../parts/naming.js";
+import { allowedName, nameFor, nameHint, nameInput } from "../parts/naming.js";
 import { problem } from "../parts/states.js";
 import { labelChoice } from "../parts/upload.js";
 import { columnTable } from "./columns.js";
@@ -40,7 +40,7 @@ export const newEntries = () => ({ value: null, types: new Map(), costs: new Map
  */
 export function fitForm({ file, preview, declared, entries }, onFit) {
   const label = labelChoice(preview);
-  const name = nameInput(nameFor(file));
+  const name = nameInput(allowedName(nameFor(file)));
   const options = optionFields(declared);
   const columns = columnTable(declared.types, entries.types, refresh);
   const [loss, reject] = [lossControl(entries.costs), rejectControl()];
@@ -77,7 +77,8 @@ export function fitForm({ file, preview, declared, entries }, onFit) {
     const signal = AbortSignal.any([nextSignal(), file.replaced]);
     columns.element.ariaBusy = "true";
     try {
-      const described = await describe(name.validity.valid ? name.value : "model", signal);
+      const model = allowedName(name.validity.valid ? name.value : "model");
+      const described = await describe(model, signal);
       columns.show(described.columns);
       loss.show(described.classes);
       more.open ||= loss.read().length > 0;
@@ -106,7 +107,7 @@ export function fitForm({ file, preview, declared, entries }, onFit) {
         {},
         field("Label column", label.select, "The column that holds each row's class."),
         field("Method", method),
-        field("Model name", name, NAME_HINT),
+        field("Model name", name, nameHint()),
         folds.element,
       ),
       more,

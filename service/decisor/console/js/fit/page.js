@@ -1,5 +1,5 @@
 import { button, card, h } from "../core/dom.js";
-import { liveVersion } from "../core/live.js";
+import { liveVersion, newestVersion } from "../core/live.js";
 import { modelsChanged } from "../core/routes.js";
 import { write } from "../core/write.js";
 import { outline } from "../model/stored.js";
@@ -14,21 +14,21 @@ import { outcome } from "./outcome.js";
 
 const MILLISECONDS_TO_STOP = 1000;
 
-async function mayReplace(live, describe, signal) {
+async function mayRefit(live, describe, signal) {
   const [{ document }, planned] = await Promise.all([outline(live), describe(live.name, signal)]);
   const text =
-    `The fit goes live in place of version ${live.version}, and you can roll back. It keeps that ` +
+    `The fit is staged, and version ${live.version} stays live until you promote it. It keeps that ` +
     "version's loss, reject rule, priors, resolve, outliers and description, unless you set them.";
   const changes = changesTable(live, document.metadata?.fit?.label, planned);
-  return confirmed(`Replace ${live.name}?`, text, "Fit and replace", "primary", changes);
+  return confirmed(`Refit ${live.name}?`, text, "Fit and stage", "primary", changes);
 }
 
 /** The server stops a fit whose request is aborted, unless it has stored the model by then. */
-async function reportIfStored(name, before) {
+async function reportIfStored(name, newestBefore) {
   await new Promise((resolve) => setTimeout(resolve, MILLISECONDS_TO_STOP));
-  const live = await liveVersion(name).catch(() => null);
-  if (!live || live.etag === before?.etag) return;
-  toast(`The fit was stopped too late: version ${live.version} of ${name} is live`);
+  const newest = await newestVersion(name).catch(() => null);
+  if (!newest || newest === newestBefore) return;
+  toast(`The fit was stopped too late: version ${newest} of ${name} has been stored`);
   modelsChanged();
 }
 
@@ -51,14 +51,17 @@ function fitSteps(file, preview, declared, entries) {
     result.querySelector(".working [role=status]")?.replaceChildren(step);
 
   async function fit(name, before, fields, signal) {
+    const newest = before && (await newestVersion(name));
+    const staging = before && { query: { live: false }, keepsLive: true };
     try {
       const request = { method: "POST", route: "/fit", file, fields, signal, onProgress };
-      const fitted = await write(name, before, request);
+      const fitted = await write(name, before, { ...request, ...staging });
       modelsChanged();
-      if (!result.isConnected) toast(`Version ${fitted.version} of ${name} is live`);
-      return outcome(fitted);
+      const state = before ? "staged" : "live";
+      if (!result.isConnected) toast(`Version ${fitted.version} of ${name} is ${state}`);
+      return outcome(fitted, before);
     } catch (error) {
-      if (signal.aborted) reportIfStored(name, before);
+      if (signal.aborted) reportIfStored(name, newest);
       if (error.code !== "cannot_inherit") throw error;
       return cannotInherit(error, (settings) => {
         const cleared = [...fields, ...settings.map((setting) => [setting, "null"])];
@@ -70,7 +73,7 @@ function fitSteps(file, preview, declared, entries) {
   const start = (name, fields, describe) =>
     work(async (signal) => {
       const before = await liveVersion(name);
-      const mayGo = !before || (await mayReplace(before, describe, signal));
+      const mayGo = !before?.version || (await mayRefit(before, describe, signal));
       return mayGo && fit(name, before, fields, signal);
     });
 

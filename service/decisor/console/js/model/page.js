@@ -4,8 +4,12 @@ import { count, plural, words } from "../core/format.js";
 import { watchLive } from "../core/live.js";
 import { currentRoute, modelLink, modelsChanged } from "../core/routes.js";
 import { write } from "../core/write.js";
+import { monitorTab } from "../monitor/tab.js";
 import { confirmed } from "../parts/confirm.js";
 import { problem, show, toast } from "../parts/states.js";
+import { eventsTab } from "../release/events.js";
+import { makeLive } from "../release/promotion.js";
+import { versionsTab } from "../release/versions.js";
 import { classifyTab } from "./classify.js";
 import { documentTab, orphanedEdit } from "./document.js";
 import { equationsTab } from "./equations.js";
@@ -13,8 +17,9 @@ import { evaluateTab } from "./evaluate.js";
 import { exploreTab } from "./explore.js";
 import { reportTab } from "./report.js";
 import { openModel } from "./stored.js";
-import { versionsTab } from "./versions.js";
 
+// `make(model, onReturn)` builds a tab once. It may give `onReturn` a function to call at each
+// later visit.
 const TABS = [
   { id: "explore", title: "Explore", make: exploreTab },
   { id: "classify", title: "Classify a file", make: classifyTab },
@@ -23,6 +28,8 @@ const TABS = [
   { id: "equations", title: "Equations", make: equationsTab, needsAdmin: true },
   { id: "document", title: "Document", make: documentTab, needsAdmin: true },
   { id: "versions", title: "Versions", make: versionsTab },
+  { id: "monitor", title: "Monitor", make: monitorTab, needsAdmin: true },
+  { id: "events", title: "Events", make: eventsTab, needsAdmin: true },
 ];
 
 function facts(model) {
@@ -39,24 +46,41 @@ async function remove(model) {
   const text =
     "All of its versions are deleted, and requests that name it will fail. This cannot be undone.";
   if (!(await confirmed(`Delete ${model.name}?`, text, "Delete"))) return;
-  await write(model.name, model, { method: "DELETE", isDone: (live) => !live });
+  const request = { method: "DELETE", isDone: (live) => !live };
+  try {
+    await write(model.name, model, request);
+  } catch (error) {
+    if (error.code !== "has_decisions") throw error;
+    const more = `${model.name} has recorded decisions. It can only be deleted along with them.`;
+    if (!(await confirmed("Erase its decisions too?", more, "Delete and erase"))) return;
+    await write(model.name, model, { ...request, query: { purge: true } });
+  }
   discardDrafts(model.name);
   toast(`Deleted ${model.name}`);
   modelsChanged("#/");
 }
 
-/** What to say when the version on the page is not the live one. */
-function notLiveNotice({ name, version, isLive, live }) {
+const reopen = (name) => modelsChanged(modelLink(name, currentRoute().tab));
+
+/** What to say when the version on the page was not, or is no longer, the live one. */
+function notLiveNotice({ name, version, isLive, live, admin }, promoteButton) {
   if (!live) return "This model has been deleted since you opened it.";
-  if (!isLive) {
-    const link = h("a", { href: modelLink(name) }, `Version ${live.version} is live.`);
-    return ["This is an earlier version. ", link];
+  const showLive = button(`Show version ${live.version}`, () => reopen(name), "link");
+  if (live.version === version && !isLive) return ["This version has gone live. ", showLive];
+  if (isLive && live.version) {
+    return [
+      `The model has changed: version ${live.version} is live, and this page shows version `,
+      `${version}. Your unsaved edits will be kept. `,
+      showLive,
+    ];
   }
-  const reopen = () => modelsChanged(modelLink(name, currentRoute().tab));
+  const isEarlier = version < live.version;
   return [
-    `The model has changed: version ${live.version} is live, and this page shows version `,
-    `${version}. Your unsaved edits will be kept. `,
-    button(`Show version ${live.version}`, reopen, "link"),
+    isEarlier ? "This is an earlier version. " : "This version is not live. ",
+    live.version
+      ? h("a", { href: modelLink(name) }, `Version ${live.version} is live.`)
+      : "No version is, so requests that name none fail.",
+    admin && !isEarlier && [" ", promoteButton],
   ];
 }
 
@@ -85,15 +109,22 @@ function pageOf(model, version) {
       tab.link.ariaCurrent = tab === chosen ? "page" : null;
       tab.pane.hidden = tab !== chosen;
     }
-    if (!chosen.pane.hasChildNodes()) fill(chosen.pane, chosen.make(model));
+    if (chosen.pane.hasChildNodes()) chosen.refresh?.();
+    else fill(chosen.pane, chosen.make(model, (refresh) => (chosen.refresh = refresh)));
   }
 
   function showStatus() {
     const isCurrent = model.isLive && model.live?.etag === model.etag;
     badge.classList.toggle("live", isCurrent);
-    fill(notice, !isCurrent && h("p.caution", {}, notLiveNotice(model)));
+    fill(notice, !isCurrent && h("p.caution", {}, notLiveNotice(model, promoteButton)));
   }
 
+  async function promote() {
+    if (await makeLive(model.live, model.version)) reopen(name);
+  }
+
+  const promoteButton = button("Promote this version", () => show(trouble, promote, null), "link");
+  const mayDelete = admin && (model.isLive || !model.live.version);
   const badge = h("span.badge", {}, `version ${model.version}`);
   const [trouble, notice] = [h("div"), h("div", { role: "status" })];
   const element = h(
@@ -109,12 +140,12 @@ function pageOf(model, version) {
         badge,
         note(facts(model)),
       ),
-      admin && model.isLive && button("Delete…", () => show(trouble, () => remove(model), null)),
+      mayDelete && button("Delete…", () => show(trouble, () => remove(model), null)),
       model.description ? h("p", {}, typed(model.description)) : null,
     ),
     trouble,
     notice,
-    !admin && note("This is a classify key. The plot, Equations and Document need an admin key."),
+    !admin && note("This is a classify key. The plot and the other tabs need an admin key."),
     h(
       "nav.tabs",
       { ariaLabel: "Views of the model" },

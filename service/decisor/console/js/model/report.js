@@ -5,6 +5,7 @@ import { stringify } from "../core/json.js";
 import { fitReport } from "../fit/outcome.js";
 import { loaded } from "../parts/states.js";
 import { table } from "../parts/table.js";
+import { comparisonCard, fileComparison } from "../release/comparison.js";
 
 function optionsCard({ method, rows, options, data_digest }) {
   const entries = [...Object.entries(options), ["digest of the data", data_digest]];
@@ -19,11 +20,12 @@ function optionsCard({ method, rows, options, data_digest }) {
   );
 }
 
-/** The report that was stored with the version when it was fitted. */
-export const reportTab = ({ name, version }) =>
+/** The report that was stored with the version when it was fitted, beside the live one's. */
+export const reportTab = ({ name, version, isLive, live }) =>
   h(
-    "div.narrow",
+    "div.stack.narrow",
     {},
+    !isLive && live?.version && comparisonCard(live, version, fileComparison(live, version)),
     loaded(async () => {
       try {
         const stored = await get(modelPath(name, "/report"), { version });

@@ -1,5 +1,6 @@
 import { get, modelPath, read, send } from "../core/api.js";
 import { applyPatch, isSame, stringify } from "../core/json.js";
+import { newestVersion, noneLive } from "../core/live.js";
 import { currentRoute, modelLink, modelsChanged } from "../core/routes.js";
 import { write } from "../core/write.js";
 import { toast } from "../parts/states.js";
@@ -10,15 +11,22 @@ export const outline = ({ name, version }) => get(`console/${modelPath(name)}`, 
 /**
  * One version of a model: its summary and, for an admin, its outline. `isLive` and `etag` describe
  * the moment of opening. The page keeps `live` up to date, with null for a deleted model, and
- * announces each change of it as "livechanged" on `events`.
+ * announces each change of it as "livechanged" on `events`. With no `version`, it is the live one
+ * or, if all are staged, the newest.
  */
 export async function openModel(name, version, admin) {
-  const response = await send(modelPath(name, "/summary"));
-  const etag = response.headers.get("ETag");
-  const live = { ...(await read(response)), etag };
-  const isLive = !version || Number(version) === live.version;
-  const summary = isLive ? live : await get(modelPath(name, "/summary"), { version });
-  const events = new EventTarget();
+  const live = await send(modelPath(name, "/summary")).then(
+    async (response) => ({ ...(await read(response)), etag: response.headers.get("ETag") }),
+    (error) => {
+      if (error.code !== "no_live_version") throw error;
+      return noneLive(name);
+    },
+  );
+  version ??= live.version ?? (await newestVersion(name));
+  const summary =
+    Number(version) === live.version ? live : await get(modelPath(name, "/summary"), { version });
+  const [isLive, events] = [summary.version === live.version, new EventTarget()];
+  const { etag } = live;
   return { ...summary, ...(admin && (await outline(summary))), admin, isLive, live, etag, events };
 }
 
@@ -26,7 +34,7 @@ export async function openModel(name, version, admin) {
 export const hasPatch = (document, patch) => isSame(applyPatch(document, patch), document);
 
 /** Announce the version that a write made, and show it unless the user has gone elsewhere. */
-export function showSaved({ name, version }) {
+function showSaved({ name, version }) {
   toast(`Version ${version} is live`);
   const route = currentRoute();
   modelsChanged(route.name === name ? modelLink(name, route.tab) : null);

@@ -5,7 +5,7 @@ import { modelLink, modelsChanged } from "../core/routes.js";
 import { write } from "../core/write.js";
 import { outline } from "../model/stored.js";
 import { editor, mayDiscard, parseDocument } from "../parts/editor.js";
-import { NAME_HINT, nameInput } from "../parts/naming.js";
+import { nameHint, nameInput } from "../parts/naming.js";
 import { toast } from "../parts/states.js";
 import { STARTERS } from "./starters.js";
 
@@ -50,7 +50,7 @@ export function createPage() {
   });
   const whole = form(
     () => attempt(create),
-    h("div.fields.wide", {}, field("Model name", name, NAME_HINT), field("Start from", starter)),
+    h("div.fields.wide", {}, field("Model name", name, nameHint()), field("Start from", starter)),
     help,
     element,
     h("div.actions", {}, submit("Create"), discardButton),

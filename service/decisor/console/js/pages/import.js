@@ -1,7 +1,7 @@
 import { field, form, h, note, submit, withCode } from "../core/dom.js";
 import { modelLink, modelsChanged } from "../core/routes.js";
 import { write } from "../core/write.js";
-import { NAME_HINT, nameInput } from "../parts/naming.js";
+import { nameHint, nameInput } from "../parts/naming.js";
 import { loading, show, toast } from "../parts/states.js";
 
 const HELP =
@@ -29,7 +29,7 @@ export function importPage() {
     h(
       "div.fields.wide",
       {},
-      field("Model name", name, NAME_HINT),
+      field("Model name", name, nameHint()),
       field("Model file", file),
       field("Class names", classes, "Optional. In the order of the labels, with commas between."),
     ),

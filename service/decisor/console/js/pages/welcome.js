@@ -22,7 +22,7 @@ function overview({ models, next }) {
         model.kind,
         figureCell(count(model.classes.length)),
         figureCell(count(model.features.length)),
-        figureCell(model.version),
+        figureCell(model.live === false ? `${model.version} (staged)` : model.version),
         h("span.prose.note", {}, typed(model.description ?? "")),
       ],
     ),

@@ -1,6 +1,19 @@
 import { h } from "../core/dom.js";
+import { limits } from "../core/key.js";
 
-export const NAME_HINT = "Letters, digits, dots, dashes and underscores.";
+const CHARACTERS = "Letters, digits, dots, dashes and underscores.";
+
+export const nameHint = () =>
+  limits.models ? `${CHARACTERS} Your key may use: ${limits.models.join(", ")}` : CHARACTERS;
+
+/** `name`, or if the key may not use that, the name put into the key's first pattern. */
+export function allowedName(name) {
+  const expression = (pattern) => `^${pattern.replaceAll(".", "[.]").replaceAll("*", ".*")}$`;
+  if (!limits.models?.length || limits.models.some((each) => name.match(expression(each)))) {
+    return name;
+  }
+  return limits.models[0].replace("*", name).replace("*", "").slice(0, 128);
+}
 
 export const nameInput = (value = "") =>
   h("input", {
@@ -11,7 +24,7 @@ export const nameInput = (value = "") =>
     autocapitalize: "off",
     spellcheck: false,
     pattern: "[A-Za-z0-9][A-Za-z0-9._\\-]*",
-    title: `${NAME_HINT} It starts with a letter or a digit.`,
+    title: `${CHARACTERS} It starts with a letter or a digit.`,
   });
 
 // Each Cyrillic or Greek letter, followed by its usual Latin spelling.

@@ -6,9 +6,18 @@ import { inPageTerms } from "./wording.js";
 
 const MOST_MATRIX_CLASSES = 20;
 
+export const labelText = (label) => (label === null ? h("em", {}, "undecided") : typed(label));
+
+/** Large figures. Each entry has a name, a value and maybe a hint; a false one is left out. */
+export function figureList(entries) {
+  const entry = ([name, value, hint]) =>
+    h("div", {}, h("dt", {}, name), h("dd", {}, value, hint && h("small", {}, hint)));
+  return h("dl.figures", {}, entries.filter(Boolean).map(entry));
+}
+
 function headline(figures) {
   const { accuracy_interval, baseline, auc, log_loss } = figures;
-  const shown = [
+  return figureList([
     ["Accuracy", percent(figures.accuracy), `likely ${accuracy_interval.map(percent).join(" to ")}`],
     ["Baseline", percent(baseline.accuracy), ["always ", typed(baseline.class)]],
     ["Correct", `${count(figures.correct)} of ${count(figures.rows)}`],
@@ -17,10 +26,7 @@ function headline(figures) {
     ["Balanced accuracy", percent(figures.balanced_accuracy), "each class counts alike"],
     auc !== null && ["AUC", figure(auc), "0.5 is chance"],
     log_loss !== null && ["Log loss", figure(log_loss), "lower is better"],
-  ];
-  const entry = ([name, value, hint]) =>
-    h("div", {}, h("dt", {}, name), h("dd", {}, value, hint && h("small", {}, hint)));
-  return h("dl.figures", {}, shown.filter(Boolean).map(entry));
+  ]);
 }
 
 function confusionMatrix({ classes, confusion, per_class }) {

@@ -1,0 +1,76 @@
+import { get, modelPath, Problem } from "../core/api.js";
+import { card, field, fill, form, h, note, submit, typed } from "../core/dom.js";
+import { moment, percent, words } from "../core/format.js";
+import { stringify } from "../core/json.js";
+import { modelLink } from "../core/routes.js";
+import { paged } from "../parts/paged.js";
+import { figureList, labelText } from "../parts/report.js";
+import { bar, figureCell, table } from "../parts/table.js";
+
+const PAGE = 5;
+const ROWS = 8;
+
+const valueCell = (value) =>
+  value === null
+    ? h("em", {}, "missing")
+    : typed(Array.isArray(value) ? `${value.length} numbers` : value);
+
+function probabilityTable({ classes, probabilities }) {
+  const pairs = classes.map((label, index) => [label, probabilities[index]]);
+  const cells = ([label, share]) => [typed(label), figureCell(percent(share), bar(share))];
+  pairs.sort((a, b) => b[1] - a[1]);
+  return table("Probabilities", ["Class", "Probability"], pairs, cells, ROWS);
+}
+
+function decisionView(name, decision) {
+  const { id, time, actor, version, sample, options, label, reason, outcome } = decision;
+  const cells = ([feature, value]) => [typed(feature), valueCell(value)];
+  return h(
+    "article.stack.decision",
+    {},
+    note(
+      typed(id),
+      ` was decided ${moment(time)} by `,
+      h("a", { href: modelLink(name, "explore", version) }, `version ${version}`),
+      ", for ",
+      typed(actor),
+      Object.keys(options).length > 0 && [", with ", h("code", {}, stringify(options))],
+      ".",
+    ),
+    figureList([
+      ["Decision", labelText(label), reason && words(reason)],
+      ["Outcome", outcome === null ? "–" : typed(outcome), outcome === null && "not known yet"],
+    ]),
+    h(
+      "div.columns",
+      {},
+      table("Sample", ["Feature", "Value"], Object.entries(sample), cells, ROWS),
+      decision.probabilities && probabilityTable(decision),
+    ),
+  );
+}
+
+/** Find what the model decided for one id. */
+export function lookupCard({ name }) {
+  const id = h("input", { required: true, autocapitalize: "off", spellcheck: false });
+  const result = h("div", { ariaLive: "polite" });
+
+  const pageFor = (wanted) => async (cursor) => {
+    if ([".", ".."].includes(wanted)) {
+      const detail = "A browser cannot ask for this id. Use `decisor decisions list`.";
+      throw new Problem(400, { detail });
+    }
+    const path = modelPath(name, `/decisions/${encodeURIComponent(wanted)}`);
+    const { decisions, next } = await get(path, { limit: PAGE, cursor });
+    return [decisions.map((decision) => decisionView(name, decision)), next];
+  };
+
+  return card(
+    "Look a decision up",
+    form(
+      () => fill(result, paged("Show earlier decisions", pageFor(id.value))),
+      h("div.fields.wide.in-line", {}, field("Decision id", id), h("div", {}, submit("Look up"))),
+    ),
+    result,
+  );
+}
