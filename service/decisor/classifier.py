@@ -183,8 +183,8 @@ class Classifier:
         return self._pipeline.best_scores(samples)
 
     def margins(self) -> Margins:
-        """What reasons and importance are measured with, under the model's own loss."""
-        return Margins(self.encoder, self._scorer, self._defaults[True], None)
+        """What importance is measured with, under the model's own loss."""
+        return Margins(self.encoder, self._scorer, self._defaults[True], None, estimates=True)
 
     def answer_bytes(self, rows: int, options: Options = NO_OPTIONS) -> int:
         """Roughly, the size of the answer as JSON, and of the matrix for a loss given by name."""
