@@ -73,3 +73,10 @@ def test_a_terminal_is_not_taken_for_a_file(arguments):
     code, seen = in_terminal(*arguments)
     assert code == 2
     assert "name a file" in seen
+
+
+def test_a_fit_shows_its_steps():
+    Path("in.csv").write_text("x,label\n0,a\n1,a\n8,b\n9,b\n")
+    code, seen = in_terminal("fit", "stepped", "in.csv", "--method", "lda", "--folds", "2")
+    assert code == 0
+    assert "Cross-validating: fold 2 of 2" in seen

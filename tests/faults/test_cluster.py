@@ -1,10 +1,12 @@
 """The cluster under load while things go wrong. `pytest -s` shows the counts."""
 
+import json
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
 import pytest
+from sklearn.datasets import load_digits
 
 from tests.support.cluster import Cluster, repeating
 from tests.support.postgres import PASSWORD
@@ -149,3 +151,15 @@ def test_examples_added_on_both_replicas_all_survive(cluster):
 def test_nginx_passes_a_large_body_and_the_callers_key(cluster):
     assert cluster.http.put("/models/large", json=marked("large", rows=100_000)).status_code == 201
     assert cluster.http.get("/models", headers={"authorization": "Bearer no"}).status_code == 401
+
+
+def test_a_fit_streams_its_progress_through_nginx_while_it_runs(cluster):
+    samples, labels = load_digits(return_X_y=True)
+    body = {"samples": samples.tolist(), "labels": labels.tolist(), "method": "kernel"}
+    accept = {"accept": "application/x-ndjson"}
+    with cluster.http.stream("POST", "/models/streamed/fit", json=body, headers=accept) as answer:
+        lines = answer.iter_lines()
+        assert json.loads(next(lines)) == {"progress": "Fitting kernel on 1,797 rows"}
+        assert cluster.http.get("/models/streamed").status_code == 404
+        assert json.loads(list(lines)[-1])["status"] == 201
+    assert [http.get("/models/streamed").status_code for http in cluster.direct] == [200, 200]
