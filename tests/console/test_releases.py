@@ -131,6 +131,7 @@ def test_decisions_are_recorded_looked_up_and_joined_to_outcomes(browser, servic
         expect(figure(page, "Decision")).to_have_text("good")
         expect(figure(page, "Outcome")).to_have_text(BAD)
         assert rows(page, "Sample") == [["income", "8000"]]
+        assert rows(page, "Reasons")[0][:2] == ["income", "8000"]
         assert_fits(page)
 
         button(page, "Stop recording").click()
@@ -161,3 +162,13 @@ def test_a_model_whose_versions_are_all_staged_opens_and_is_promoted(page, servi
     open_tab(page, "Versions")
     expect(page.get_by_text("This rolls back to version 1.")).to_be_visible()
     assert "description" not in ok(service.get(f"/models/{name}"))
+
+
+def test_an_edited_live_version_is_compared_by_the_fit_that_it_came_from(page, service, name):
+    fit(service, name, 40)
+    ok(service.patch(f"/models/{name}", json={"description": "edited"}))
+    fit(service, name, 60, folds=0, live=False)
+    page.goto(f"#/models/{name}/report?version=3")
+    assert rows(page, "Both reports")[1][:2] == ["Accuracy", "100%"]
+    expect(page.get_by_text("Version 2 is an edit of version 1")).to_be_visible()
+    expect(page.get_by_text("Only a version that was cross-validated")).to_be_visible()

@@ -31,6 +31,7 @@ const TABS = [
   { id: "monitor", title: "Monitor", make: monitorTab, needsAdmin: true },
   { id: "events", title: "Events", make: eventsTab, needsAdmin: true },
 ];
+const FOR_ADMINS = "The plot, Monitor, Events, Equations and Document";
 
 function facts(model) {
   const settings = [model.rule, model.likelihood, model.k && `k = ${model.k}`, model.metric];
@@ -145,7 +146,7 @@ function pageOf(model, version) {
     ),
     trouble,
     notice,
-    !admin && note("This is a classify key. The plot and the other tabs need an admin key."),
+    !admin && note(`This is a classify key. ${FOR_ADMINS} need an admin key.`),
     h(
       "nav.tabs",
       { ariaLabel: "Views of the model" },

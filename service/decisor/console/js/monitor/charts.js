@@ -24,16 +24,20 @@ function calendar(days) {
   return { ticks, at: (day) => place((Date.parse(day) - first) / DAY) };
 }
 
-/** Each of the `lines` has a `name`, and gives a day's `value` or null. `top` ends the y axis. */
+/**
+ * Each of the `lines` has a `name`, and either a fixed `level` or a function that gives a day's
+ * `value` or null. The y axis ends at `top`.
+ */
 function dayChart(days, yTitle, lines, { top = 1, text = percent } = {}) {
   const axis = calendar(days);
+  const radius = days.length > 40 ? 1.5 : 3.5;
   const pointsOf = (value) =>
     days
       .filter((day) => value(day) !== null)
       .map((day) => ({
         x: axis.at(day.day),
         y: value(day) / top,
-        radius: days.length > 40 ? 1.5 : 3.5,
+        radius,
         title: `${day.day}: ${text(value(day))}`,
       }));
   return chart({
@@ -42,7 +46,10 @@ function dayChart(days, yTitle, lines, { top = 1, text = percent } = {}) {
     yTitle,
     xTicks: axis.ticks,
     yText: (share) => text(share * top),
-    series: lines.map(({ name, value }) => ({ name, points: pointsOf(value) })),
+    series: lines.map(({ name, value, level }) => ({
+      name,
+      points: value ? pointsOf(value) : [0, 1].map((x) => ({ x, y: level / top, radius: 0 })),
+    })),
   });
 }
 
@@ -78,7 +85,7 @@ function driftCard({ days }) {
   const unit = 4 * 10 ** Math.floor(Math.log10(highest / 4));
   const lines = [
     { name: "The feature furthest from the fit", value: (day) => day.max_psi },
-    { name: `${DRIFT_PSI}: drifted, unless it is chance`, value: () => DRIFT_PSI },
+    { name: `${DRIFT_PSI}: drifted, unless it is chance`, level: DRIFT_PSI },
   ];
   const scale = { top: Math.ceil(highest / unit) * unit, text: figure };
   return card("Drift", dayChart(days, "Stability index (PSI)", lines, scale));

@@ -3,6 +3,7 @@ import { card, field, fill, form, h, note, submit, typed } from "../core/dom.js"
 import { moment, percent, words } from "../core/format.js";
 import { stringify } from "../core/json.js";
 import { modelLink } from "../core/routes.js";
+import { reasonTable } from "../model/effects.js";
 import { paged } from "../parts/paged.js";
 import { figureList, labelText } from "../parts/report.js";
 import { bar, figureCell, table } from "../parts/table.js";
@@ -47,6 +48,7 @@ function decisionView(name, decision) {
       table("Sample", ["Feature", "Value"], Object.entries(sample), cells, ROWS),
       decision.probabilities && probabilityTable(decision),
     ),
+    decision.reasons && reasonTable(decision.reasons),
   );
 }
 
@@ -61,8 +63,14 @@ export function lookupCard({ name }) {
       throw new Problem(400, { detail });
     }
     const path = modelPath(name, `/decisions/${encodeURIComponent(wanted)}`);
-    const { decisions, next } = await get(path, { limit: PAGE, cursor });
-    return [decisions.map((decision) => decisionView(name, decision)), next];
+    const query = { limit: PAGE, cursor };
+    let refusal;
+    const { decisions, next } = await get(path, { ...query, include: "reasons" }).catch((error) => {
+      // The record is still shown if its reasons are too costly to work out.
+      refusal = note(`There are no reasons to show. ${error.message}`);
+      return get(path, query);
+    });
+    return [[decisions.map((decision) => decisionView(name, decision)), refusal], next];
   };
 
   return card(

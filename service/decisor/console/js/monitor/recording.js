@@ -1,5 +1,5 @@
 import { get, modelPath } from "../core/api.js";
-import { button, card, field, form, h, note, numberInput, submit, typed } from "../core/dom.js";
+import { button, card, field, form, h, note, numberInput, submit } from "../core/dom.js";
 import { percent, plural } from "../core/format.js";
 import { write } from "../core/write.js";
 import { confirmed } from "../parts/confirm.js";
@@ -8,7 +8,7 @@ import { show, toast } from "../parts/states.js";
 const description = ({ id, days, sample }) => [
   sample < 1 ? `${percent(sample)} of the decisions are kept ` : "Every decision is kept ",
   days === null ? "for ever" : `for ${plural(days, "day")}`,
-  id === null ? "." : [", by the id in ", typed(id), "."],
+  id === null ? "." : [", with the id from the column ", h("code", {}, id), "."],
   " That includes what you classify in this console.",
 ];
 

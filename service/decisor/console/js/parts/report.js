@@ -1,5 +1,6 @@
 import { card, h, note, typed } from "../core/dom.js";
 import { count, figure, percent, words } from "../core/format.js";
+import { importanceCard } from "./importance.js";
 import { probabilityCards } from "./probabilities.js";
 import { bar, classMatrix, figureCell, table } from "./table.js";
 import { inPageTerms } from "./wording.js";
@@ -127,6 +128,7 @@ export function report(title, figures, ...more) {
     ),
     h(figures.classes.length > 6 ? "div.stack" : "div.columns", {}, classCards(figures)),
     more,
+    importanceCard(figures),
     probabilityCards(figures),
     coverageCard(figures),
   ];

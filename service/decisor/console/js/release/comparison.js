@@ -7,6 +7,7 @@ import { loaded, showWork } from "../parts/states.js";
 import { figureCell, table } from "../parts/table.js";
 import { upload } from "../parts/upload.js";
 
+const MOST_EDITS = 20; // that are followed back to a fit
 const FIGURES = [
   ["Accuracy", (report) => percent(report.accuracy)],
   ["Likely accuracy", (report) => report.accuracy_interval.map(percent).join("–")],
@@ -32,18 +33,28 @@ const besideEachOther = (label, headings, rows) =>
     ...texts.map((text) => figureCell(text)),
   ]);
 
-const storedReport = (name, version) =>
-  get(modelPath(name, "/report"), { version }).catch((error) => {
-    if (error.code !== "no_report") throw error;
-    return {};
-  });
+/** A version's report or, for an edited version, that of the fit which it came from. */
+async function storedReport({ name, version, origin, from_version }, steps = MOST_EDITS) {
+  const orNull = (error) => (error.status === 404 ? null : Promise.reject(error));
+  const stored = await get(modelPath(name, "/report"), { version }).catch(orNull);
+  if (stored || origin !== "patch" || !steps) return stored ?? {};
+  const source = await get(modelPath(name, "/summary"), { version: from_version }).catch(orNull);
+  return source ? storedReport(source, steps - 1) : {};
+}
 
 /** The stored reports of the `live` version and of another, and what differs for their callers. */
 export async function comparison(live, version) {
-  const [summary, ...fits] = await Promise.all([
-    get(modelPath(live.name, "/summary"), { version }),
-    ...[live.version, version].map((each) => storedReport(live.name, each)),
-  ]);
+  const summary = await get(modelPath(live.name, "/summary"), { version });
+  const fits = await Promise.all([storedReport(live), storedReport(summary)]);
+  const borrowed = [live.version, version].map(
+    (own, index) =>
+      fits[index].report &&
+      fits[index].version !== own &&
+      note(
+        `Version ${own} is an edit of version ${fits[index].version}. The figures are those of `,
+        "that fit, and do not allow for the edit.",
+      ),
+  );
   const rows = [
     ["Method", fits[0].method ?? live.kind, fits[1].method ?? summary.kind],
     ...figureRows(fits.map(({ report }) => report)),
@@ -56,6 +67,7 @@ export async function comparison(live, version) {
   );
   return [
     besideEachOther("Both reports", headingsFor(live, version), rows),
+    borrowed,
     !areBothTested && note("Only a version that was cross-validated has figures."),
     areBothTested &&
       !isSameData &&
