@@ -167,6 +167,21 @@ def test_a_classify_key_learns_nothing_of_the_training_rows(keyed):
     assert summary["types"] == {"age": "number", "mail": "category"}
 
 
+def test_a_classify_key_gets_no_categories_or_thresholds_from_trees(keyed):
+    rows = [[mail, age] for mail in ("a@secret", "b@secret", "own") for age in (20, 40)] * 30
+    labels = [mail == "own" and age == 40 for mail, age in rows]
+    body = {"samples": rows, "labels": labels, "features": ["mail", "age"]}
+    ok(keyed.post("/models/t/fit?method=boosting&folds=0", json=body, headers=ADMIN), 201)
+
+    def conditions(headers):
+        asked = {"samples": [["own", 40], ["own", 20]], "include": ["explanation"]}
+        rows = ok(keyed.post("/models/t/classify", json=asked, headers=headers))["explanation"]
+        return {each for row in rows for rule in row["rules"] for each in rule["conditions"]}
+
+    assert "age > 30" in conditions(ADMIN)
+    assert conditions(CLASSIFY) == {"mail", "age"}
+
+
 def test_a_classify_key_gets_no_distances_to_stored_rows(keyed):
     model = {"kind": "distance", "prototypes": NEAREST["samples"], "labels": NEAREST["labels"]}
     ok(keyed.put("/models/near", json=model, headers=ADMIN), 201)

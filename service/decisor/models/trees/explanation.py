@@ -34,14 +34,20 @@ class Explainer:
         entries = int(ensemble.trees["entries"].sum())
         self.row_work = min(_RULES, len(trees)) * int(rule) + 1000 * entries
 
-    def explain(self, last_branches: Indices, scores: Floats) -> list[dict[str, Any]]:
-        """`last_branches` is (N × trees), as the compiled loop of that name gives it."""
+    def explain(
+        self, last_branches: Indices, scores: Floats, sees_training_data: bool
+    ) -> list[dict[str, Any]]:
+        """`last_branches` is (N × trees), as the compiled loop of that name gives it.
+
+        Thresholds and categories are training data. Without them, a condition is only a name.
+        """
+        conditions = self._conditions if sees_training_data else self._tested_names
         explanations = []
         for last, row_scores in zip(last_branches, scores, strict=True):
             best, second = np.argsort(-row_scores, kind="stable")[:2].tolist()
             leads = self._leads(last, best, second)
             rules = [
-                {"tree": at, "conditions": self._conditions(at, last[at]), "lead": leads.item(at)}
+                {"tree": at, "conditions": conditions(at, last[at]), "lead": leads.item(at)}
                 for at in np.argsort(-leads, kind="stable")[:_RULES].tolist()
             ]
             between = [self._classes[best], self._classes[second]]
@@ -63,8 +69,16 @@ class Explainer:
 
     def _conditions(self, at: int, last: int) -> list[str]:
         """The way to a leaf, as one condition for each feature on it, from the root down."""
+        steps_by_input = self._steps_by_input(at, last).items()
+        return [self._condition(self._trees[at], self._inputs[i], s) for i, s in steps_by_input]
+
+    def _tested_names(self, at: int, last: int) -> list[str]:
+        return [self._inputs[tested].name for tested in self._steps_by_input(at, last)]
+
+    def _steps_by_input(self, at: int, last: int) -> dict[int, list[tuple[int, int]]]:
+        """The splits on the way to a leaf, each with the side that was taken."""
         if last < 0:
-            return []
+            return {}
         tree = self._trees[at]
         parents = np.zeros(len(tree.feature), np.intp)
         for side, children in enumerate((tree.left, tree.right)):
@@ -77,7 +91,7 @@ class Explainer:
         by_input: dict[int, list[tuple[int, int]]] = {}
         for split, side in reversed(path):
             by_input.setdefault(tree.feature.item(split), []).append((split, side))
-        return [self._condition(tree, self._inputs[i], steps) for i, steps in by_input.items()]
+        return by_input
 
     def _condition(self, tree: Tree, tested: Input, steps: list[tuple[int, int]]) -> str:
         if not tested.categories:

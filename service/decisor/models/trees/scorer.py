@@ -110,7 +110,7 @@ class TreeScorer(Scorer):
         if requested.explanation:
             codes = _NO_CODES if block.codes is None else block.codes
             last = last_branches(block.x, codes, *self._model)
-            scores.explanation = self._explainer.explain(last, values)
+            scores.explanation = self._explainer.explain(last, values, requested.sees_training_data)
         return scores
 
     def support(self, block: Block, requested: Requested) -> Floats:
