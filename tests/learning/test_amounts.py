@@ -110,3 +110,38 @@ def test_one_error_lists_the_bad_cells_of_every_column(send):
         faults = send(f"m/{route}", head + good + bad, 422)["errors"]
         places = sorted((fault["line"], fault["column"]) for fault in faults)
         assert places == [(12, "size"), (13, "fee"), (14, "when")]
+
+
+@pytest.mark.parametrize("spelling", ["dollars", "euros", "thousands"])
+def test_a_refit_from_exported_decisions_takes_the_amounts_that_callers_send(send, http, spelling):
+    numbers = [500.25 + 100 * step for step in range(20)]
+    labels = ["high" if number > 1450 else "low" for number in numbers]
+    prices = pd.DataFrame({"price": list(map(SPELLINGS[spelling], numbers))})
+    send(f"{spelling}/fit", prices.assign(label=labels).to_csv(index=False), **QUICK)
+    http.put(f"/models/{spelling}/recording", json={}).raise_for_status()
+    written = {"samples": prices.to_dict("records")}
+    send(
+        f"{spelling}/outcomes",
+        {"ids": send(f"{spelling}/classify", written)["ids"], "labels": labels},
+    )
+    exported = http.get(
+        f"/models/{spelling}/decisions?outcome=true", headers={"accept": "text/csv"}
+    ).text
+
+    assert "as the live version" in " ".join(send(f"{spelling}/fit", exported, **QUICK)["notes"])
+    assert send(f"{spelling}/classify", written)["labels"] == labels
+    assert send(f"{spelling}/evaluate", exported)["accuracy"] == 1
+    send(f"{spelling}/fit", exported, types='{"price": "number_decimal_point"}', **QUICK)
+    feature = http.get(f"/models/{spelling}").json()["features"][0]
+    assert isinstance(feature, str) or not feature.keys() & {"unit", "thousands"}
+
+
+def test_a_refit_keeps_the_percent_sign_only_for_fractions(send):
+    def table(*rates):
+        return "rate,label\n" + "".join(map("{},{}\n".format, rates, "aabb"))
+
+    send("rate/fit", table("5%", "7%", "50%", "70%"), **QUICK)
+    send("rate/fit", table(0.05, 0.07, 0.5, 0.7), **QUICK)
+    assert send("rate/classify", {"samples": [["6%"], ["60%"]]})["labels"] == ["a", "b"]
+    send("rate/fit", table(5, 7, 50, 70), **QUICK)
+    send("rate/classify", {"samples": [["60%"]]}, 422)

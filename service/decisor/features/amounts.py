@@ -178,6 +178,19 @@ def as_read(table: Table, column: int, values: Floats, shared: str | None) -> di
     return {"decimal": "comma"} if mark == "," else {}
 
 
+def inherited(candidate: Candidate, largest: float) -> dict[str, Any]:
+    """The same fields from the live version, for a refit whose column has plain numbers.
+
+    Exported decisions hold 1300.5, while the model's callers go on sending 1.300,50 €.
+    """
+    live, names = candidate.remembered, ("decimal", "unit", "thousands")
+    if candidate.given.keys() & names or not (live.get("unit") or live.get("thousands")):
+        return {}
+    if live.get("unit") == "%" and largest > 1:  # a plain 5 may mean 5%, which is read as 0.05
+        return {}
+    return {name: live[name] for name in names if name in live}
+
+
 def _usual_mark(
     table: Table, candidate: Candidate, found: Readings[AmountSpelling], unit: str
 ) -> Mark:

@@ -229,6 +229,13 @@ class NumberColumns(TrainingColumns):
                     notes.append(fill_note(candidate, len(cells) - len(known), fill, "the median"))
             low, high, mean, deviation = statistics[at]
             check_magnitude(name, max(-low, high), deviation, wanted.squares_values)
+            if not self.written[at] and (kept := amounts.inherited(candidate, max(-low, high))):
+                fields |= kept
+                notes.append(
+                    f"Column {excerpt(name)} has plain numbers, and still takes amounts written "
+                    "as the live version does. To change that, set it to number_decimal_point "
+                    "in `types`."
+                )
             if wanted.standardise:
                 fields |= {"center": mean, "scale": deviation}
             elif wanted.center_distant and abs(mean) > _FAR * deviation:

@@ -104,9 +104,10 @@ def _fit_facts(document: Mapping[str, Any]) -> Mapping[str, Any]:
 def _remembered(document: Mapping[str, Any]) -> Remembered:
     types = _fit_facts(document).get("types")
     features = (each for each in document.get("features") or () if not isinstance(each, str))
+    spelling = ("order", "decimal", "unit", "thousands")
     return Remembered(
         {n: t for n, t in types.items() if t in TYPE_CHOICES} if isinstance(types, dict) else {},
-        {f["name"]: {key: f[key] for key in ("order", "decimal") if key in f} for f in features},
+        {f["name"]: {key: f[key] for key in spelling if key in f} for f in features},
     )
 
 
