@@ -233,6 +233,20 @@ def test_an_export_spans_versions_and_keeps_text_inert(api, credit):
     assert "'" not in api.get(f"{path}?escape=false", headers=CSV).text
 
 
+def test_a_file_to_fit_from_never_renames_a_class_unasked(api):
+    model = {"kind": "knn", "samples": [[0], [1]], "labels": ["-ve", "+ve"]}
+    ok(api.put("/models/signs", json=model))
+    ok(api.put("/models/signs/recording", json={}))
+    decide(api, "signs", [[1]], ids=["a"])
+    ok(api.post("/models/signs/outcomes", json={"ids": ["a"], "labels": ["+ve"]}))
+    path = "/models/signs/decisions?outcome=true"
+    refused = api.get(path, headers=CSV)
+    assert (refused.status_code, refused.json()["errors"][0]["pointer"]) == (422, "/escape")
+    for escape, label in ("false", "+ve"), ("true", "'+ve"):
+        text = api.get(f"{path}&escape={escape}", headers=CSV).text
+        assert next(csv.DictReader(io.StringIO(text)))["label"] == label
+
+
 def test_dates_vectors_and_text_are_kept_as_sent_and_can_be_fitted_again(api):
     random, words = np.random.default_rng(0), ["card", "loan", "lost", "rate", "my", "is", "help"]
     rows = [

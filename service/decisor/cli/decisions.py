@@ -123,8 +123,9 @@ def export(
     period: Period,
     outcome: Outcome = None,
     escape: Annotated[
-        bool, Option("--escape/--no-escape", help="Keep a spreadsheet from running CSV cells.")
-    ] = True,
+        bool | None,
+        Option("--escape/--no-escape", help="Keep a spreadsheet from running CSV cells."),
+    ] = None,
     url: o.Url = None,
 ) -> None:
     """Write decisions to a file. With --outcome it is ready to fit from.

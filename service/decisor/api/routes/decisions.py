@@ -150,7 +150,9 @@ async def list_decisions(
     outcome: Annotated[bool | None, Field(description="Only those with, or without, one.")] = None,
     limit: Limit | None = None,
     cursor: Cursor = None,
-    escape: Annotated[bool, Field(description="Keep a spreadsheet from running CSV cells.")] = True,
+    escape: Annotated[
+        bool | None, Field(description="Unless false, keep a spreadsheet from running CSV cells.")
+    ] = None,
 ) -> Response:
     """JSON comes in pages of `limit`, 100 by default. A file has the whole period, oldest first.
 

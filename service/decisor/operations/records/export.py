@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 from pyarrow import csv, parquet
 
 from decisor.engine.result import REASON_NAMES
+from decisor.errors import excerpt
+from decisor.fields import refuse_option
 from decisor.formats.answers import escaped
 from decisor.formats.arrow import decoded as as_arrow
 from decisor.operations.catalog import Catalog
@@ -25,7 +27,9 @@ from decisor.table.matching import fold
 _NAMES_OF_TRUTH = ("label", "class", "target", "outcome")  # a fit finds the first three by itself
 
 
-def export(catalog: Catalog, name: str, selection: Selection, is_csv: bool, escape: bool) -> bytes:
+def export(
+    catalog: Catalog, name: str, selection: Selection, is_csv: bool, escape: bool | None
+) -> bytes:
     found = _read(catalog, name, selection)
     features = {fold(feature) for each in found for feature in each.summary["features"]}
     tables = [_table(each, features, for_fit=bool(selection.outcome)) for each in found]
@@ -37,11 +41,29 @@ def export(catalog: Catalog, name: str, selection: Selection, is_csv: bool, esca
         order = order[np.sort(len(ids) - 1 - np.unique(ids[::-1], return_index=True)[1])]
     table, sink = table.take(order), pa.BufferOutputStream()
     if is_csv:
-        csv.write_csv(_as_text(table, escaped if escape else str), sink)
+        if escape is None and selection.outcome:
+            _refuse_changed_names(table, found)
+        csv.write_csv(_as_text(table, str if escape is False else escaped), sink)
     else:
         parquet.write_table(table, sink)
     data: bytes = sink.getvalue().to_pybytes()
     return data
+
+
+def _refuse_changed_names(table: pa.Table, found: Sequence[Found]) -> None:
+    """Refuse a file to fit from, if escaping would rename a column, a category or a class."""
+    types = {name: kind for each in found for name, kind in each.summary["types"].items()}
+    names = list(table.column_names)
+    for name, column in zip(table.column_names[1:], table.columns[1:], strict=True):
+        if pa.types.is_string(column.type) and types.get(name, "category") == "category":
+            names += column.drop_null().unique().to_pylist()
+    if changed := next((name for name in names if escaped(name) != name), None):
+        refuse_option(
+            "escape",
+            f"A spreadsheet would run {excerpt(changed)}, and escaping it would make a fit learn "
+            "another name. To fit from the file, ask for Parquet or send escape=false. "
+            "To open it in a spreadsheet, send escape=true.",
+        )
 
 
 def _read(catalog: Catalog, name: str, selection: Selection) -> list[Found]:
