@@ -216,3 +216,14 @@ def test_german_credit_is_fitted_served_and_explained_under_a_loss_that_survives
         assert np.array_equal(refusals()[0], refused)
         client.fit("credit", path, method="logistic", loss=None)
         assert np.array_equal(refusals()[0], risk > 1 / 2)
+
+
+@pytest.mark.parametrize("goes_live", [False, True])
+def test_a_model_that_has_only_staged_versions_passes_on_the_newest(http, name, goes_live):
+    path = f"/models/{name}"
+    for cost in (3, 5):
+        body = ROWS | {"loss": {"bad": {"good": cost}}}
+        http.post(f"{path}/fit?live=false", json=body).raise_for_status()
+    notes = http.post(f"{path}/fit", json=ROWS, params={"live": goes_live}).json()["notes"]
+    assert "Inherited `loss` from version 2" in " ".join(notes)
+    assert http.get(f"{path}?version=3").json()["loss"] == [[0, 5], [1, 0]]

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from decisor.errors import ConflictError, InvalidError, NotFoundError
+from decisor.errors import ConflictError, InvalidError
 from decisor.fit_options import INHERITED
 from decisor.learning import plain_json
 from decisor.learning.copies import digest
@@ -19,7 +19,7 @@ from decisor.limits import Limits
 from decisor.models import Document
 from decisor.operations.catalog import Catalog, Written
 from decisor.operations.drafts import Draft, stamp
-from decisor.operations.names import Which
+from decisor.operations.names import Which, find
 from decisor.operations.write_options import WriteOptions
 from decisor.store import VersionKey, unpack
 from decisor.table import Table
@@ -108,14 +108,20 @@ def store_fit(
 def _read_live(
     catalog: Catalog, name: str, replaced: frozenset[str]
 ) -> tuple[Inheritance | None, VersionKey | None]:
-    """What the live version passes on, and which version that is."""
-    try:
-        record, packed = catalog.content(name)
-    except NotFoundError:
-        return None, None
+    """What the live version passes on, and which version that is.
+
+    While every version is staged, the newest passes its settings on.
+    """
+    with catalog.reading() as reader:
+        state = reader.state(name)
+        if state is None or not (newest := reader.history(name, None, 1)):
+            return None, None
+        record = find(reader, name, None) if state.live else newest[0]
+        packed = reader.content(record.key)
+    assert packed is not None  # all the reads saw one moment
     document = stamp(record) | unpack(packed)
     document |= {key: plain_json(document[key]) for key in INHERITED if key in document}
-    return Inheritance.of(document, record.summary["classes"], replaced), record.key
+    return Inheritance.of(document, record.summary["classes"], replaced), state.live
 
 
 def store_examples(
