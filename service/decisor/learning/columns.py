@@ -196,8 +196,14 @@ def _listed(table: Table, label: int | None, plan: _Plan) -> list[dict[str, Any]
 
 
 def _examples(table: Table, column: int) -> list[Cell]:
-    cells = dict.fromkeys(cell for cell in table.head(column, FEW) if cell not in (None, ""))
-    return [brief(plain(cell)) for cell in list(cells)[:3] if cell is not None]
+    """The first few different cells."""
+    cells: list[Cell] = []
+    for cell in table.head(column, FEW):
+        if cell is not None and cell != "" and cell not in cells:
+            cells.append(cell)
+            if len(cells) == 3:
+                break
+    return [brief(plain(cell)) for cell in cells]
 
 
 def _recognised(table: Table, column: int) -> str | None:
