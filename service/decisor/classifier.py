@@ -62,6 +62,8 @@ class Options(Schema):
     @property
     def key(self) -> Hashable | None:
         """Equal for requests that may share a batch. None if an option holds an array or a dict."""
+        if self is NO_OPTIONS:
+            return ()
         key = tuple(vars(self).values())
         try:
             hash(key)

@@ -12,7 +12,11 @@ from typing import Any
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from starlette.types import Scope
 from uvicorn.protocols.http.flow_control import FlowControl
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import (
+    STATUS_LINE,
+    HttpToolsProtocol,
+    RequestResponseCycle,
+)
 
 from decisor.api.responses import HttpError, error_response
 from decisor.api.transfer import BODY_SINK, PROTOCOL
@@ -47,6 +51,7 @@ class LimitedProtocol(HttpToolsProtocol):
     _idle_timer: asyncio.TimerHandle
     _timer: asyncio.TimerHandle | None = None  # for a request to arrive
     _write_timer: asyncio.TimerHandle | None = None  # for answers to be read
+    _next: asyncio.Future[RequestResponseCycle] | None = None  # awaited by the connection's task
 
     def __init__(self, settings: Settings, **arguments: Any):
         super().__init__(**arguments)
@@ -63,6 +68,8 @@ class LimitedProtocol(HttpToolsProtocol):
         super().connection_lost(exc)
         self._stop_waiting()
         self._idle_timer.cancel()
+        if self._next is not None:
+            self._next.cancel()
         if self._write_timer is not None:
             self._write_timer.cancel()
 
@@ -91,6 +98,26 @@ class LimitedProtocol(HttpToolsProtocol):
         else:
             self.server_state.total_requests += 1
             self.flow.resume_reading()
+
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        """Unlike uvicorn, keep one task for a connection's requests: waking it is cheaper."""
+        waiting, self._next = self._next, None
+        if waiting is None or waiting.cancelled():
+            self._task = self.loop.create_task(self._serve(cycle, app))
+            self._task.add_done_callback(self.tasks.discard)
+        else:
+            waiting.set_result(cycle)
+        self.tasks.add(self._task)  # the busy ones, which a shutdown waits for
+
+    async def _serve(self, cycle: RequestResponseCycle, app: Any) -> None:
+        task: Any = asyncio.current_task()
+        await cycle.run_asgi(app)
+        del cycle  # it may hold part of a body
+        # A pipelined request begins before this one has ended, so it has a task of its own.
+        while task is self._task and not self.transport.is_closing():
+            self.tasks.discard(task)
+            self._next = self.loop.create_future()
+            await (await self._next).run_asgi(app)
 
     def _close_if_idle(self) -> None:
         """Runs about once in each keep-alive period, for as long as the connection is open."""

@@ -32,6 +32,8 @@ class Reason(IntEnum):
 
 
 REASON_NAMES = tuple(reason.name.lower() if reason else "" for reason in Reason)
+# The optional fields of a `Result`.
+_EXTRAS = "scores", "probabilities", "explanation", "fills", "causes", "reasons", "similar"
 
 
 def pick(items: Sequence[T], indices: NDArray[np.integer]) -> list[T]:
@@ -143,26 +145,16 @@ class Result:
 
     def split(self, sizes: Iterable[int]) -> list["Result"]:
         """Split the result of joined batches into one for each, given their numbers of rows."""
-        parts, start, listed = [], 0, 0
+        extras = [(name, whole) for name in _EXTRAS if (whole := getattr(self, name)) is not None]
+        parts, start, listed, nothing = [], 0, 0, self.candidates[:0]
         for size in sizes:
             rows = slice(start, start + size)
             reasons = self.reason_codes[rows]
             undecided = int(np.count_nonzero(reasons)) if len(self.candidates) else 0
-            parts.append(
-                Result(
-                    self.classes,
-                    self.indices[rows],
-                    reasons,
-                    self.candidates[listed : listed + undecided],
-                    self.score,
-                    None if self.scores is None else self.scores[rows],
-                    None if self.probabilities is None else self.probabilities[rows],
-                    None if self.explanation is None else self.explanation[rows],
-                    self.fills and self.fills.of_rows(rows),
-                    self.causes and self.causes.of_rows(rows),
-                    None if self.reasons is None else self.reasons[rows],
-                    None if self.similar is None else self.similar[rows],
-                )
-            )
+            candidates = self.candidates[listed : listed + undecided] if undecided else nothing
+            part = Result(self.classes, self.indices[rows], reasons, candidates, self.score)
+            for name, whole in extras:
+                setattr(part, name, whole.of_rows(rows) if type(whole) is Fills else whole[rows])
+            parts.append(part)
             start, listed = start + size, listed + undecided
         return parts

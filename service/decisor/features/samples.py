@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,8 @@ from decisor.engine.result import Fills
 from decisor.engine.scorer import Mask
 from decisor.table import Coded, Indices, Table
 from decisor.table.cells import MISSING, brief
+
+_JOINED_FIELDS = attrgetter("rows", "values", "sources", "ragged")
 
 
 @dataclass(slots=True)
@@ -27,11 +31,11 @@ class Samples:
     @classmethod
     def join(cls, parts: Sequence["Samples"]) -> "Samples":
         """Whole tables that one encoder has read, as one batch."""
-        values = [np.concatenate(group) for group in zip(*(p.values for p in parts), strict=True)]
-        sources = [source for part in parts for source in part.sources]
-        whole = cls(sum(part.rows for part in parts), values, sources, parts[0].keeps_invalid)
-        if any(part.ragged is not None for part in parts):
-            whole.ragged = _joined([(part.ragged, part.rows) for part in parts])
+        rows, values, sources, masks = zip(*map(_JOINED_FIELDS, parts), strict=True)
+        groups = list(map(np.concatenate, zip(*values, strict=True)))
+        whole = cls(sum(rows), groups, list(chain(*sources)), parts[0].keeps_invalid)
+        if set(map(type, masks)) != {type(None)}:
+            whole.ragged = _joined(list(zip(masks, rows, strict=True)))
         return whole
 
     def take(self, rows: slice) -> "Samples":

@@ -121,7 +121,7 @@ def _json(
     top: Top | None,
 ) -> bytes:
     rows = len(result.indices)
-    details = result.details
+    details: dict[str, Any] = result.details
     step = max(1, BLOCK // (len(result.classes) + 8) // (16 if details else 1))
     starts = range(0, rows, step)
     answer: dict[str, Any] = {"model": model, "version": version, "classes": result.classes}
@@ -140,14 +140,12 @@ def _json(
             Top(top.indices[at : at + step], top.probabilities[at : at + step]) for at in starts
         )
         answer["top"] = joined(_json_top(block, result.classes) for block in blocks)
+    if result.probabilities is not None:
+        details = {"probabilities": result.probabilities, **details}
     if result.scores is not None:
-        answer["score"] = result.score
-    for name in ("scores", "probabilities", *details):
-        values = getattr(result, name)
-        if values is not None:
-            answer[name] = (
-                values if rows <= step else joined(values[at : at + step] for at in starts)
-            )
+        answer["score"], details = result.score, {"scores": result.scores, **details}
+    for name, values in details.items():
+        answer[name] = values if rows <= step else joined(values[at : at + step] for at in starts)
     if result.fills is not None:
         answer["filled"] = joined(_entries(result, "filled", starts))
     if skipped:

@@ -38,17 +38,18 @@ def decode(text: bytes, flat: bool = False) -> Floats | None:
         parser = simdjson.Parser()
     try:
         array = parser.parse(text)
-        values = np.frombuffer(array.as_buffer(of_type="d"))
+        values, rows = np.frombuffer(array.as_buffer(of_type="d")), 0 if flat else len(array)
         # as_buffer flattens whatever it finds, so the shape has to be proved.
-        if not flat:
-            (width,) = set(map(len, array))
-            values = values.reshape(len(array), width)
+        if rows > 1 and len(set(map(len, array))) > 1:
+            return None
     except (ValueError, TypeError, RuntimeError):
         return None
     del array  # a parser cannot be used again while anything refers to its document
     if len(text) < 2 * PIECE:
         _idle_parsers.append(parser)
-    return values if values.size and count(text, b"[") == (1 if flat else len(values) + 1) else None
+    if not values.size or count(text, b"[") != rows + 1:
+        return None
+    return values if flat else values.reshape(rows, -1)
 
 
 def decode_row(text: bytes) -> Floats | None:

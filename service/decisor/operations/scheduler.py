@@ -110,9 +110,12 @@ def is_large_table(body: bytes, media: str | None) -> bool:
 
 def is_large_answer(result: Result, table: Table) -> bool:
     cells = len(result.indices) + 10 * (result.candidates.size + len(table.skipped))
-    cells += 0 if result.fills is None else result.filled_bytes // 4
-    for matrix in (result.scores, result.probabilities):
-        cells += 0 if matrix is None else matrix.size
+    if result.fills is not None:
+        cells += result.filled_bytes // 4
+    if result.scores is not None:
+        cells += result.scores.size
+    if result.probabilities is not None:
+        cells += result.probabilities.size
     if result.reasons is not None:
         cells += 100 * sum(map(len, result.reasons + (result.similar or [])))
     return cells > _LOOP_ANSWER_CELLS or result.explanation is not None

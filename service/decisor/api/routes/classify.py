@@ -123,7 +123,7 @@ def _with_probabilities(classifier: Classifier, options: Options) -> Options:
 def _parse_with_cache(in_path: str, fields: dict[str, Any]) -> tuple[str, Target, Options]:
     """Callers repeat the same few short options, so those are validated once."""
     try:
-        text = orjson.dumps(fields)
+        text = orjson.dumps(fields) if fields else b"{}"
     except orjson.JSONEncodeError:  # an array, or a value that validation will refuse
         return _parse(in_path, fields)
     is_short = len(in_path) + len(text) < _MAX_CACHED_BYTES
