@@ -95,7 +95,7 @@ def test_stuck_writes_to_one_model_hold_up_nothing_else(tmp_path, monkeypatch):
 def test_reading_a_table_is_stopped_when_its_client_leaves(tmp_path, monkeypatch):
     stops, read = [], call.read_samples
 
-    def slow_read(body, media, limits, stop):
+    def slow_read(body, media, limits, stop, **options):
         stops.append(stop)
         stop.wait(60)
         return read(body, media, limits, stop)
