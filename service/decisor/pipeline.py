@@ -21,6 +21,7 @@ from decisor.reasons.finder import ReasonFinder
 from decisor.table import Floats, Indices
 
 _ALL = slice(None)
+_DECIDED = np.zeros(1, np.uint8)
 _SMALL_WORK = 200_000  # below this, BLAS uses one thread by itself
 _PARALLEL_WORK = 10_000_000  # above this, a second thread saves more than it costs
 _CHARACTER_WORK = 100  # the least that finding the n-grams of one character takes
@@ -61,7 +62,7 @@ class Pipeline:
 
     def shortcut(self, row: NDArray[Any]) -> Result | None:
         """The result for one row, if it is clear. It is much quicker than `run`."""
-        if self.encoder.standardises or row.dtype.char not in "fd":
+        if self.encoder.standardises or row.itemsize > 8:  # a long double may overflow
             with np.errstate(all="ignore"):
                 block, states = self.encoder.groups[0].encoder.encode(row)
             if states is not None:
@@ -70,8 +71,9 @@ class Pipeline:
         winner = self.scorer.clear_winner(np.asarray(row, np.float64))
         if winner < 0:
             return None
-        indices, reasons = np.array([winner]), np.zeros(1, np.uint8)
-        return Result(self.classes, indices, reasons, self._no_candidates, self.scorer.name)
+        indices = np.empty(1, np.intp)
+        indices[0] = winner  # quicker than making the array from a list
+        return Result(self.classes, indices, _DECIDED.copy(), self._no_candidates, self.scorer.name)
 
     def work(self, rows: int, policy: Policy) -> float:
         """The time that a batch takes, in multiply-adds of a matrix product."""

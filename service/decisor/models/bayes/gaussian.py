@@ -135,7 +135,7 @@ class Gaussians(Likelihood):
         if parts.independent:
             x = parts.centered(x).T
             values = self._linear.dot(x)
-            values += self._quadratic.dot(np.square(x, out=None if parts.origin is None else x))
+            values += self._quadratic.dot(np.square(x, None if parts.origin is None else x))
             values += self._constant
         else:
             matrix = self._stacked

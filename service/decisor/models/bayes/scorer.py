@@ -120,7 +120,7 @@ class BayesScorer(Scorer):
         priors, error = (
             self._log_priors if requested.priors is None else _log_priors(requested.priors)
         )
-        return logs.add(priors, safety * error)
+        return logs.add(priors[None], safety * error)  # for one row, numpy need not broadcast
 
     def _explain(self, logs: LogLikelihoods, requested: Requested) -> list[dict[str, Any]]:
         rows = (logs.values + logs.base).tolist()
