@@ -13,7 +13,7 @@ run: .venv/.run  ## Serve with the demo models; ARGS="--port 9000" passes flags
 test: .venv/.dev  ## The tests that are not marked slow
 	$(BIN)/pytest -n 2 --dist loadfile -m "not slow" $(ARGS)
 
-test-all: test  ## Those, then installs, other projects' clients and the cluster
+test-all: test  ## Those, then the manual, installs, other projects' clients and the cluster
 	$(BIN)/pytest -m slow $(ARGS)
 
 lint: .venv/.dev

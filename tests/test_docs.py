@@ -77,7 +77,11 @@ def run_page(page, folder, url, env):
     run(sys.executable, "-c", "\n".join(block[2] for block in blocks if block[1] == "python"))
 
 
-@pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [p if p.name == "README.md" else pytest.param(p, marks=pytest.mark.slow) for p in RUNNABLE],
+    ids=lambda page: page.name,
+)
 def test_examples_run(page, tmp_path):
     with Server(tmp_path, "--demo") as server:
         run_page(page, tmp_path, server.url, server.env)

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from decisor.errors import DecisorError
     from decisor.learning import evaluate, fit, from_model_file, from_sklearn
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "AsyncClient",
     "Classifier",
