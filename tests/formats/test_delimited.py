@@ -8,7 +8,7 @@ import pytest
 
 from decisor.errors import AbandonedError, DecisorError, LimitError
 from decisor.formats import json_numbers
-from decisor.formats.delimited import plain, reader
+from decisor.formats.delimited import large, plain, reader
 from decisor.limits import Limits
 from tests.support.needs import public_data
 from tests.support.tables import contents, outcome, read
@@ -343,6 +343,17 @@ def test_the_three_readers_agree(monkeypatch):
     monkeypatch.setattr(reader, "SMALL", 0)
     for text, expected, *others in zip(files, row_by_row, quick, outcomes(), strict=True):
         assert others == [expected, expected], text
+    monkeypatch.setattr(large, "_PIECE", 0)  # a piece for each line
+    assert outcomes() == row_by_row
+
+
+def test_a_piece_of_a_large_file_loses_no_byte_order_mark(monkeypatch):
+    monkeypatch.setattr(plain, "read", lambda *_: None)
+    monkeypatch.setattr(reader, "SMALL", 0)
+    monkeypatch.setattr(large, "_PIECE", 0)
+    table = read("kind,w\ncat,1\n\ufeffdog,2\n\ncow,3\n")
+    assert table.texts(0).levels == ["cat", "\ufeffdog", "cow"]
+    assert list(table.lines) == [2, 3, 5]
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from decisor.engine.parallel import run_blocks
 from decisor.errors import excerpt
 from decisor.features.spellings import MANY, Digits, Readings, digits_in, read_column, refuse_rows
 from decisor.table import Cell, Floats, Table
@@ -147,11 +148,17 @@ def _iso_dates(strings: Any) -> Any:
     """The commonest spelling, which Arrow reads several times faster. None for any other."""
     import pyarrow as pa
 
+    dates = np.empty(len(strings), "M8[s]")
+
+    def read(rows: slice) -> None:
+        dates[rows] = strings[rows].cast(pa.timestamp("s")).to_numpy()
+
     try:
         strings[:200].cast(pa.timestamp("s"))  # Arrow is slow to fail on a whole column
-        return strings.cast(pa.timestamp("s")).to_numpy()
+        run_blocks(read, len(strings), 2**16)
     except pa.ArrowInvalid:
         return None
+    return dates
 
 
 def moments(

@@ -1,5 +1,6 @@
 """A large text file, whose cells are held in Arrow columns."""
 
+import re
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from decisor.engine.parallel import run_blocks
 from decisor.formats.arrow import blank_as_null
 from decisor.formats.delimited.layout import Layout
 from decisor.formats.delimited.rows import SPACES
@@ -17,6 +19,8 @@ from decisor.table import Cell, Coded, Floats
 from decisor.table.cells import MISSING, MISSING_WORDS
 
 _TRIAL = 200  # rows that are cast first, since Arrow is slow to fail on a whole column
+_PIECE = 1.9  # blocks that a thread reads at a time, with room for the rest of the last line
+_CUT = re.compile(rb"\n(?=[^\n])(?!\xef\xbb\xbf)")  # Arrow would drop a leading byte order mark
 
 
 class ArrowTextTable(TextTable):
@@ -84,21 +88,8 @@ def _cast(texts: Any) -> Floats | None:
 
 def read_regular(text: bytes, end: int, lines: int, layout: Layout) -> TextTable | None:
     """The table, if it has one row of the usual length on each line that is not empty."""
-    delimiter = layout.delimiter
-    if delimiter == SPACES or not _quotes_are_plain(text, layout.start, delimiter):
-        return None
-    names = list(map(str, range(layout.length)))
-    try:
-        columns = csv.read_csv(
-            pa.BufferReader(pa.py_buffer(text)[layout.start : end]),
-            # Each block has a cost for each column, so a wide file needs long ones.
-            csv.ReadOptions(
-                use_threads=False, block_size=max(2**20, 2**12 * len(names)), column_names=names
-            ),
-            csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
-            csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
-        ).columns
-    except pa.ArrowInvalid:
+    columns = None if layout.delimiter == SPACES else _read_columns(text, end, layout)
+    if columns is None:
         return None
     if len(columns[0]) != lines or not all(_empty(c).all() for c in columns[layout.width :]):
         return None
@@ -117,18 +108,45 @@ def read_regular(text: bytes, end: int, lines: int, layout: Layout) -> TextTable
     return table
 
 
-def _quotes_are_plain(text: bytes, start: int, delimiter: str) -> bool:
+def _read_columns(text: bytes, end: int, layout: Layout) -> list[Any] | None:
+    """The text is cut between lines, and the threads share the pieces."""
+    names = list(map(str, range(layout.length)))
+    # Each block has a cost for each column, so a wide file needs long ones.
+    block = max(2**20, 2**12 * len(names))
+    cuts = [layout.start]
+    while cut := _CUT.search(text, cuts[-1] + int(_PIECE * block), end):
+        cuts.append(cut.end())
+    cuts.append(len(text))
+
+    def read(piece: slice) -> Any:
+        start, stop = cuts[piece.start], cuts[piece.stop]
+        if not _quotes_are_plain(text, start, stop, layout.delimiter):
+            raise pa.ArrowInvalid("A quote is out of place.")
+        return csv.read_csv(
+            pa.BufferReader(pa.py_buffer(text)[start : min(stop, end)]),
+            csv.ReadOptions(use_threads=False, block_size=block, column_names=names),
+            csv.ParseOptions(delimiter=layout.delimiter, ignore_empty_lines=False),
+            csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
+        )
+
+    try:
+        return list(pa.concat_tables(run_blocks(read, len(cuts) - 1, 1)).columns)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _quotes_are_plain(text: bytes, start: int, stop: int, delimiter: str) -> bool:
     """Whether every quote is in its proper place. Arrow would accept others without an error."""
-    if text.find(b'"', start) < 0:
+    if text.find(b'"', start, stop) < 0:
         return True
     mark = f"\\x{ord(delimiter):02x}"
     cell = f'(?:"(?:[^"\\n]|"")*"|[^"\\n{mark}]*)'
-    whole = pa.array([memoryview(text)[start:]], pa.large_binary())
+    whole = pa.array([memoryview(text)[start:stop]], pa.large_binary())
     return bool(pc.match_substring_regex(whole, f"\\A{cell}(?:[\\n{mark}]{cell})*\\z")[0].as_py())
 
 
 def _empty(texts: Any) -> Any:
-    return pc.equal(pc.utf8_trim_whitespace(texts), "").to_numpy()
+    return pc.utf8_is_space(texts).to_numpy() | (pc.binary_length(texts).to_numpy() == 0)
 
 
 def from_batches(layout: Layout, batches: Iterable[tuple[list[int], list[list[str]]]]) -> TextTable:
