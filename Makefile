@@ -4,16 +4,19 @@ BENCH := .venvs/bench
 INSTALL := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 # The examples are copied into the environment when the package is installed.
 PACKAGE := pyproject.toml constraints.txt $(wildcard examples/*.json)
+PARALLEL := $(BIN)/pytest -n 2 --dist loadfile -m "not slow"
+HEAVY := postgresql or console
 
 .PHONY: run test test-all lint openapi bench constraints
 
 run: .venv/.run  ## Serve with the demo models; ARGS="--port 9000" passes flags
 	$(BIN)/decisor serve --demo $(ARGS)
 
-test: .venv/.dev  ## The tests that are not marked slow
-	$(BIN)/pytest -n 2 --dist loadfile -m "not slow" $(ARGS)
+test: .venv/.dev  ## The quick tests
+	$(PARALLEL) -k "not ($(HEAVY))" $(ARGS)
 
-test-all: test  ## Those, then the manual, installs, other projects' clients and the cluster
+test-all: test  ## Those, then PostgreSQL, the console, and the tests that are marked slow
+	$(PARALLEL) -k "$(HEAVY)" $(ARGS)
 	$(BIN)/pytest -m slow $(ARGS)
 
 lint: .venv/.dev
