@@ -211,8 +211,8 @@ class Classifier:
         loss = 0 if self.document.loss is None else 2 * self._loss_bytes
         free = len(str(self.document.metadata)) * 8 + len(self.document.description or "")
         described = _FEATURE_BYTES * len(self.features) + _LABEL_BYTES * labels
-        rule = self._pipeline.outliers.nbytes if self._pipeline.outliers else 0
-        return self._scorer.nbytes + rule + loss + free + described + 8192
+        parts = self._scorer, self._pipeline.outliers, self._pipeline.winners
+        return sum(part.nbytes for part in parts if part) + loss + free + described + 8192
 
     def boundaries(self, limits: Limits = NO_LIMITS) -> list[dict[str, Any]]:
         """`between`, `terms`, `weights` and `equation` of each boundary, in the user's units."""

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisor.engine.decision import Decisions, Policy, best_score, decide, reject_outliers
+from decisor.engine.linear_winners import LEAST_ROWS, LinearWinners
 from decisor.engine.parallel import check_stop, run_blocks, single_blas, threads
 from decisor.engine.result import Fills, Label, Reason, Result
 from decisor.engine.scorer import Block, Requested, Scorer
@@ -49,16 +50,14 @@ class Pipeline:
         self._block_rows = max(1, min(scorer.block_rows, _BLOCK_WORK // self._encoding_work))
         self._vectors = sum(f.width for f in encoder.features if f.type == "vector")
         self._no_candidates = np.zeros((0, len(classes)), np.bool_)
+        # Whether each feature is one number, so that a row of the table is a row of the block.
+        self._is_plain = encoder.all_numbers and encoder.width == len(encoder.names)
+        with np.errstate(all="ignore"):
+            form = scorer.linear_form() if self._is_plain else None
+        self.winners = form and LinearWinners(form, encoder.center, encoder.scale)
 
     def takes_shortcut(self, policy: Policy) -> bool:
-        """Whether `shortcut` applies: each feature is one number, and only the winner matters."""
-        encoder = self.encoder
-        is_plain = encoder.all_numbers and encoder.width == len(encoder.names)
-        return (
-            self.scorer.has_clear_winner
-            and is_plain
-            and not (policy.rejects or policy.finds_outliers or policy.requested.numbers)
-        )
+        return self.scorer.has_clear_winner and self._is_plain and policy.is_winner_only
 
     def shortcut(self, row: NDArray[Any]) -> Result | None:
         """The result for one row, if it is clear. It is much quicker than `run`."""
@@ -114,6 +113,34 @@ class Pipeline:
 
     @np.errstate(all="ignore")
     def run(self, samples: Samples, policy: Policy, work: float, context: RequestContext) -> Result:
+        if self.winners and samples.rows >= LEAST_ROWS and policy.is_winner_only:
+            winners = self.winners.find(samples.values[0], work, context.stop)
+            if winners is not None and (
+                result := self._complete(winners, samples, policy, context)
+            ):
+                return result
+        return self._run(samples, policy, work, context)
+
+    def _complete(
+        self, winners: Indices, samples: Samples, policy: Policy, context: RequestContext
+    ) -> Result | None:
+        """Decide the rows without a winner. None if they are many, or have cells to report."""
+        unclear = np.flatnonzero(winners < 0)
+        if 4 * len(unclear) > samples.rows or samples.ragged is not None:
+            return None
+        result = self._result(Decisions(winners, np.zeros(samples.rows, np.uint8)), policy)
+        if len(unclear):
+            rest = Samples(len(unclear), [samples.values[0][unclear]])
+            if self.encoder.groups[0].encoder.encode(rest.values[0])[1] is not None:
+                return None
+            part = self._run(rest, policy, self.work(rest.rows, policy), context)
+            winners[unclear], result.reason_codes[unclear] = part.indices, part.reason_codes
+            result.candidates = part.candidates
+        return result
+
+    def _run(
+        self, samples: Samples, policy: Policy, work: float, context: RequestContext
+    ) -> Result:
         rows, stop = samples.rows, context.stop
         if self.encoder.is_sparse and rows > 1 and work <= _PARALLEL_WORK:
             work += _CHARACTER_WORK * samples.characters()

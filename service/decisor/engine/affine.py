@@ -2,36 +2,13 @@
 
 import numpy as np
 
-from decisor.engine.parallel import unpacked_work
 from decisor.engine.posterior import Bounded
 from decisor.engine.rounding import SAFETY, TINY, gamma, norms, rowwise
 from decisor.engine.scorer import Errors
 from decisor.engine.sparse import SparseRows, SparseWeights
 from decisor.table import Floats, Indices
 
-_BAND = 256  # rows
 _SPARSE_ENTRIES = 300  # in a typical row
-
-
-def sums(weights: Floats, x: Floats, bias: Floats) -> Floats:
-    """`weights @ x.T + bias`, where `bias` is a column.
-
-    With few functions, BLAS spends longer repacking `x` than multiplying it. Multiplying
-    `_BAND` rows at a time avoids the repacking.
-    """
-    rows, functions = len(x), len(weights)
-    few = rows >= 2 * _BAND and 5 * functions <= x.shape[1] and x.flags.c_contiguous
-    if not few or not 0 < _BAND * weights.size <= unpacked_work():
-        values: Floats = weights.dot(x.T)
-        values += bias
-        return values
-    values, right = np.empty((functions, rows), x.dtype), np.ascontiguousarray(weights.T)
-    by_row = values.T if x.itemsize == 4 else np.empty((rows, functions))  # quickest for each type
-    banded = rows - rows % _BAND
-    bands = by_row[:banded].reshape(-1, _BAND, functions)
-    np.matmul(x[:banded].reshape(len(bands), _BAND, -1), right, bands)
-    np.matmul(x[banded:], right, by_row[banded:])
-    return np.add(by_row.T, bias, out=values)
 
 
 class Affine:
@@ -71,7 +48,8 @@ class Affine:
 
     def estimate(self, x: Floats, codes: Indices | None) -> Floats:
         """(N × functions), stored by function: numpy is far quicker along the longer axis."""
-        values = sums(self.weights, x, self._column)
+        values: Floats = self.weights.dot(x.T)
+        values += self._column
         if codes is not None:
             values += np.add.reduce(self.table.take(codes + self.starts, 0)).T
         return values.T

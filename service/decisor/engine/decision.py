@@ -58,6 +58,10 @@ class Policy:
             loss=loss,
             sees_training_data=sees_training_data,
         )
+        # Whether a row's answer is just its highest class, by the model's own priors.
+        self.is_winner_only = priors is None and not (
+            self.requested.numbers or self.requested.explanation or self.rejects or finds_outliers
+        )
 
 
 @dataclass(slots=True)

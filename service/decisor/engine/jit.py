@@ -3,7 +3,8 @@
 Importing numba takes a third of a second and about 100 MB, so import a module of compiled loops
 only inside the function that builds a model's scorer or encoder. Its loops are compiled, or read
 from the cache, during that import. The server builds models in a worker thread, so no compiling
-happens on the event loop or during a later request.
+happens on the event loop or during a later request. The loop of `linear_winners` is the exception:
+its models work without it, so it is imported only by a process that has many batches to score.
 """
 
 from collections.abc import Callable

@@ -38,13 +38,6 @@ def _blas() -> list[Any]:
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
-@cache
-def unpacked_work() -> int:
-    """The multiply-adds up to which BLAS multiplies without repacking: OpenBLAS on AVX-512."""
-    cores = {getattr(library, "architecture", None) for library in _blas()}
-    return 10**6 if cores & {"SkylakeX", "Cooperlake", "SapphireRapids"} else 0
-
-
 class _Runtime:
     """The pool, and a context that limits BLAS to one thread until its last user has left."""
 

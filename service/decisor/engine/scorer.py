@@ -5,6 +5,7 @@ nothing of loss, rejection, ties or `resolve`. Scorers are called from several t
 with numpy's warnings off.
 """
 
+import math
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Collection
@@ -91,6 +92,22 @@ class Landmarks(NamedTuple):
     classes: Indices
 
 
+class LinearForm(NamedTuple):
+    """Functions `weights · (x − origin) + biases` of an encoded row x. The highest wins.
+
+    Up to a distance `reach` from the origin, its class is surely the one decided if it leads the
+    others by more than twice the error, which is `slope` · ‖x − origin‖ + `intercept`.
+    """
+
+    weights: Floats  # (functions × columns)
+    biases: Floats
+    classes: Indices  # of each function
+    slope: float
+    intercept: float
+    origin: Floats | float = 0.0
+    reach: float = math.inf
+
+
 class Scorer(ABC):
     name: ScoreName  # "distance" is shown negated; "risk" as one minus the probability
     link: Link | None = None  # how values become probabilities: "shares" divides by their sum
@@ -116,6 +133,10 @@ class Scorer(ABC):
         Unlike the other methods, it is called with numpy's warnings on.
         """
         return -1
+
+    def linear_form(self) -> LinearForm | None:
+        """Optional, and asked only if each feature is one number: a quicker way to the winner."""
+        return None
 
     def estimate(self, block: Block, requested: Requested) -> Scores | None:
         """Optional: quick approximate scores. Rows that they cannot decide then go to `score`.

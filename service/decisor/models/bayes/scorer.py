@@ -13,6 +13,7 @@ from decisor.engine.scorer import (
     Block,
     Errors,
     Landmarks,
+    LinearForm,
     Requested,
     Scorer,
     Scores,
@@ -64,6 +65,10 @@ class Likelihood(ABC):
     @abstractmethod
     def score(self, block: Block, requested: Requested) -> LogLikelihoods: ...
 
+    def linear_form(self) -> LinearForm | None:
+        """The log likelihoods less a common term, where they are linear."""
+        return None
+
     def landmarks(self) -> Landmarks | None:
         return None
 
@@ -97,6 +102,17 @@ class BayesScorer(Scorer):
         norm = frobenius(row)
         scores = self.estimate(Block(row, norm), _WINNER_ONLY) if norm < math.inf else None
         return -1 if scores is None else clear_leader(scores.values[0], scores.errors)
+
+    def linear_form(self) -> LinearForm | None:
+        if (form := self._likelihood.linear_form()) is None:
+            return None
+        (logs, error), temperature = self._log_priors, self._temperature
+        return form._replace(
+            weights=form.weights / temperature,
+            biases=form.biases / temperature + logs,
+            slope=form.slope * (3 / temperature),
+            intercept=form.intercept * (3 / temperature) + SAFETY * error,
+        )
 
     def estimate(self, block: Block, requested: Requested) -> Scores | None:
         logs = self._likelihood.estimate(block, requested)

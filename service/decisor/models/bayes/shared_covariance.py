@@ -3,7 +3,7 @@
 import numpy as np
 
 from decisor.engine.rounding import CANCELLATION, SAFETY, norms
-from decisor.engine.scorer import Block, Errors, Landmarks, Requested
+from decisor.engine.scorer import Block, Errors, Landmarks, LinearForm, Requested
 from decisor.models.bayes.gaussian import Components
 from decisor.models.bayes.scorer import Likelihood, LogLikelihoods
 from decisor.models.bayes.whitening import spectral_bound
@@ -34,6 +34,16 @@ class SharedGaussians(Likelihood):
         """An estimate's error, given bounds on the norms of the whitened rows and means."""
         rate = (self._relative_error + self._square_rounding) * mean_norm + self._max_error
         return 4 * SAFETY * (length + (5 * mean_norm + self._max_error)) * rate
+
+    def linear_form(self) -> LinearForm:
+        parts = self._parts
+        slope, intercept = (
+            float(self._estimate_error(length, parts.mean_norm))
+            for length in (self._whitener_norm, self._whitener_norm * 2 * self._origin_length)
+        )
+        biases, origin = self._constant[:, 0], 0.0 if parts.origin is None else parts.origin
+        classes, reach = np.arange(len(biases)), parts.safe_norm - self._origin_length
+        return LinearForm(self._weights, biases, classes, slope, intercept, origin, reach)
 
     def estimate(self, block: Block, requested: Requested) -> LogLikelihoods | None:
         parts = self._parts

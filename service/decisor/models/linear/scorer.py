@@ -11,6 +11,7 @@ from decisor.engine.scorer import (
     FEW_CLASSES,
     Block,
     Errors,
+    LinearForm,
     Requested,
     Scorer,
     Scores,
@@ -89,6 +90,16 @@ class LinearScorer(Scorer):
         affine, encoder, norm = self._affine, self._encoder, frobenius(row)
         error = affine.slack(norm, norm * encoder.relative + encoder.drift_length)
         return clear_leader(affine.weights.dot(row[0]) + affine.bias, error)
+
+    def linear_form(self) -> LinearForm | None:
+        if self.by_sign or self.basis:
+            return None
+        affine, encoder = self._affine, self._encoder
+        slope = float(affine.slack(1, encoder.relative))
+        intercept = float(affine.slack(0, encoder.drift_length))
+        return LinearForm(
+            affine.weights, affine.bias, np.arange(len(affine.bias)), slope, intercept
+        )
 
     def estimate(self, block: Block, requested: Requested) -> Scores | None:
         if block.sparse is not None:

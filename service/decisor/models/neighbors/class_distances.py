@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from decisor.engine.affine import sums
 from decisor.engine.rounding import gamma
 from decisor.engine.scorer import Mask
 from decisor.models.neighbors.distances import SAFE_SQUARES, pair_distances, row_norms
@@ -72,9 +71,13 @@ class ClassDistances:
 
     def reduced(self, shifted: Floats) -> Floats:
         """The least ‖z‖²/2 − x·z, which is half the squared distance less a constant per query."""
-        return self._class_minima(
-            shifted, lambda some, part: sums(self._sorted[part], some, self._halves[part, None])
-        )
+
+        def values(some: Floats, part: slice) -> Floats:
+            products: Floats = self._sorted[part].dot(some.T)
+            products += self._halves[part, None]
+            return products
+
+        return self._class_minima(shifted, values)
 
     def _class_minima(self, queries: Floats, values: Callable[[Floats, slice], Floats]) -> Floats:
         """Each class's minimum of `values`, which gives a table of (prototypes × queries)."""

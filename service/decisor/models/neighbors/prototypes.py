@@ -10,7 +10,9 @@ from decisor.engine.result import Label
 from decisor.engine.rounding import SAFETY, gamma, norms
 from decisor.engine.scorer import (
     Block,
+    Errors,
     Landmarks,
+    LinearForm,
     Mask,
     Requested,
     Scores,
@@ -93,14 +95,31 @@ class PrototypeScorer(NeighborScorer):
         # Unless a row is far from the prototypes, one bound serves the block and saves a pass.
         near = table.center is None and size < _FAR * table.radius
         reach = (size if near else norms(shifted)[:, None]) + table.radius
-        moved = 2 * self.encoder.relative * (reach + offset) + self._drift
+        moved: Errors = 0.0
         if self.metric == "cosine":
-            moved = moved + gamma(self.width + 12) * (reach + offset)
+            moved = gamma(self.width + 12) * (reach + offset)
             if table.center is not None and self._drift > SAFE_SQUARES:
                 moved = moved + self._drift / norms(block.x)[:, None]
-        errors = SAFETY * (2 * gamma(self.width + 8) * reach + 2 * moved) * (reach + moved)
         values = table.reduced(shifted)
-        return Scores(np.negative(values, out=values), errors + SAFE_SQUARES)
+        return Scores(np.negative(values, out=values), self._rank_error(reach, offset, moved))
+
+    def _rank_error(self, reach: Errors, offset: float, moved: Errors = 0.0) -> Errors:
+        """The error of half a squared distance up to `reach`, about an origin of norm `offset`."""
+        moved = moved + 2 * self.encoder.relative * (reach + offset) + self._drift
+        errors = SAFETY * (2 * gamma(self.width + 8) * reach + 2 * moved) * (reach + moved)
+        return errors + SAFE_SQUARES
+
+    def linear_form(self) -> LinearForm | None:
+        if not self._few or self.metric != "euclidean":
+            return None
+        origin = self.points.mean(axis=0)
+        weights = self.points - origin
+        radius, offset = float(norms(weights).max()), float(norms(origin))
+        # The error is convex in the distance, so it is under the chord from zero to `reach`.
+        reach = _FAR * radius
+        near, far = (float(self._rank_error(each + radius, offset)) for each in (0, reach))
+        biases = np.vecdot(weights, weights) / -2
+        return LinearForm(weights, biases, self.classes, far / reach, near, origin, reach)
 
     def decide(self, x: Floats, found: Neighbors, requested: Requested) -> Scores:
         tally = self.tally(found.rows, found.ids, len(x))
