@@ -42,3 +42,13 @@ def test_loops_run_on_a_read_only_disk_and_use_an_installed_cache(tmp_path):
     assert run(READ_ONLY + USE, tmp_path) == ["2.0", "1"]
     (tmp_path / "loops.py").write_text(LOOPS.replace("sum()", "sum() + 1"))
     assert run(READ_ONLY + USE, tmp_path) == ["3.0", "0"]
+
+
+@pytest.mark.slow
+def test_a_change_to_a_helper_in_another_file_is_compiled(tmp_path):
+    helper = "from decisor.engine.jit import inlined\n@inlined\ndef extra():\n    return {}\n"
+    loops = "from helpers import extra" + LOOPS.replace("sum()", "sum() + extra()")
+    (tmp_path / "loops.py").write_text(loops)
+    for extra, expected in (1, ["3.0", "0"]), (1, ["3.0", "1"]), (10, ["12.0", "0"]):
+        (tmp_path / "helpers.py").write_text(helper.format(extra))
+        assert run(USE, tmp_path) == expected

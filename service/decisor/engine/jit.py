@@ -7,6 +7,7 @@ happens on the event loop or during a later request. The loop of `linear_winners
 its models work without it, so it is imported only by a process that has many batches to score.
 """
 
+import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import caching
+from numba.core.dispatcher import Dispatcher
 from numba.core.runtime import rtsys
 from numpy.typing import DTypeLike
 
@@ -56,7 +58,7 @@ def unchecked(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """Mark a helper of compiled functions. Keep it in their file, whose text keys the cache."""
+    """Mark a helper of compiled functions. It is in their file, or imported there by name."""
     return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
 
 
@@ -81,6 +83,15 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
     """numba's cache, except that it loads sooner, and a full or read-only disk is no error."""
 
     _impl_class = _CacheFiles
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        """numba notices a change to the function's own file only, and not to those of helpers."""
+        names = self._py_func.__globals__.values()
+        helpers = (each.py_func for each in names if isinstance(each, Dispatcher))
+        files = {helper.__code__.co_filename for helper in helpers}
+        files.discard(self._py_func.__code__.co_filename)
+        digests = sorted(hashlib.sha256(Path(file).read_bytes()).digest() for file in files)
+        return super()._index_key(signature, codegen), *digests
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """numba would first import all that compiling needs, SciPy too. Running needs only this."""
