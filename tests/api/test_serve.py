@@ -117,8 +117,8 @@ def test_workers_serve_each_others_writes_and_add_up_their_metrics(tmp_path, new
                 writer.put("/models/m", json=REGIONS if turn % 3 else NEAREST)
                 answer = ok(reader.post("/models/m/classify", json={"samples": [[6, 5]] * 3}))
                 assert (answer["version"], answer["labels"][0]) == (turn, "W2" if turn % 3 else "b")
-            for client in first, second:
-                assert 'decisor_rows_total{model="m"} 30.0' in client.get("/metrics").text
+            total = 'decisor_rows_total{model="m"} 30.0'
+            until(lambda: all(total in each.get("/metrics").text for each in (first, second)))
     assert server.process.returncode == 0
     assert {entry["level"] for entry in log_of(server)} == {"info"}
 

@@ -47,6 +47,7 @@ class LimitedProtocol(HttpToolsProtocol):
     _body_bytes = 0  # parsed so far, of the latest request
     _unparsed = 0  # bytes read since the last that began a request or belonged to its body
     _is_too_long = False
+    _held = b""  # an answer that is written on the next turn of the loop
     _answered_at: float
     _idle_timer: asyncio.TimerHandle
     _timer: asyncio.TimerHandle | None = None  # for a request to arrive
@@ -72,6 +73,13 @@ class LimitedProtocol(HttpToolsProtocol):
             self._next.cancel()
         if self._write_timer is not None:
             self._write_timer.cancel()
+
+    def eof_received(self) -> None:
+        self._write_held()
+
+    def shutdown(self) -> None:
+        self._write_held()
+        super().shutdown()
 
     def pause_writing(self) -> None:
         super().pause_writing()
@@ -216,12 +224,26 @@ class LimitedProtocol(HttpToolsProtocol):
             return False
         if cycle.disconnected or self.flow.write_paused:
             return False
-        self.transport.write(_message(b"HTTP/1.1 200 OK", cycle.default_headers + headers, body))
+        message = _message(b"HTTP/1.1 200 OK", cycle.default_headers + headers, body)
+        if len(self.tasks) == 1:
+            self.transport.write(message)
+        else:
+            # The answers of one turn go out together. A proxy or client on this machine is then
+            # woken once for all of them, and waking it takes longer than a write. The next request
+            # on this connection cannot overtake, since its task is scheduled after this callback.
+            self._held = message
+            self.loop.call_soon(self._write_held)
         cycle.response_started = cycle.response_complete = True
         self.on_response_complete()
         return True
 
+    def _write_held(self) -> None:
+        message, self._held = self._held, b""
+        if message and not self.transport.is_closing():
+            self.transport.write(message)
+
     def _refuse(self, error: DecisorError) -> None:
+        self._write_held()
         response = error_response(error)
         headers = self.server_state.default_headers + response.raw_headers()
         headers.append((b"connection", b"close"))

@@ -94,7 +94,8 @@ class Transfer(Job):
             return b""
         if self._length > limits.body_bytes:
             _check_size(limits, self._length)
-        if 0 < self._length <= UNCOUNTED_BYTES and PROTOCOL in self.scope:
+        if self._length and PROTOCOL in self.scope:
+            self.reserve(self._length)
             self._unread = False
             return self.scope[PROTOCOL].take_body(self.scope) or _body_of(await self._receive())
         if self._length > UNCOUNTED_BYTES:

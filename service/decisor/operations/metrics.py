@@ -18,13 +18,13 @@ from decisor.operations.keys import Caller
 from decisor.operations.live_versions import KnownVersions
 from decisor.operations.loader import Served
 from decisor.operations.names import is_name
-from decisor.table.cells import spelling
+from decisor.table.cells import Indices, spelling
 
 OTHER_MODELS = "_other"  # not a legal model name
 _OTHER_LABELS = "_other"
 _MAX_LABELS, _MAX_LABEL_LENGTH = 50, 100  # for one model
 _MAX_VERSIONS = 10  # for one model, besides those that an alias or a trial names
-_WAIT_SECONDS = 0.05  # counting many small requests' labels together is much cheaper
+_WAIT_SECONDS = 0.05  # before requests and rows are counted: many together are much cheaper
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 
 
@@ -34,8 +34,10 @@ class Metrics:
     def __init__(self, max_models: int, stored: Mapping[str, KnownVersions]):
         self._max_models = max_models
         self._stored = stored
-        # Each row's class, by model and version, with the version's classes.
-        self._waiting: dict[tuple[str, int], tuple[Sequence[Label], list[Any]]] = {}
+        # What waits to be counted: each request's seconds, by model, method, route and status;
+        # and each row's class, by model and version, with the version's classes.
+        self._waiting_requests: dict[tuple[str, str, str, int], list[float]] = {}
+        self._waiting_rows: dict[tuple[str, int], tuple[Sequence[Label], list[Indices]]] = {}
         self._next_sweep = 0.0
         # Each model's time series, by metric and other labels. "" holds those of no model.
         self._series: dict[str, dict[tuple[Any, ...], Any]] = {"": {}, OTHER_MODELS: {}}
@@ -63,26 +65,38 @@ class Metrics:
     def count_request(
         self, method: str, route: str, status: int, model: str, seconds: float
     ) -> None:
-        self._of(model, (self._requests, method, route, status)).inc()
-        self._of(model, (self._seconds, method, route)).observe(seconds)
+        key = model, method, route, status
+        if key not in self._waiting_requests:
+            self._count_soon()
+            self._waiting_requests[key] = []
+        self._waiting_requests[key].append(seconds)
 
     def count_rows(self, served: Served, result: Result) -> None:
-        model = served.name
-        if not (waiting := self._waiting.get((model, served.version))):
-            if not self._waiting:
-                asyncio.get_running_loop().call_later(_WAIT_SECONDS, self.count_waiting_rows)
-            waiting = self._waiting[model, served.version] = result.classes, []
-        waiting[1].append(result.indices)
-        self._of(model, (self._rows,)).inc(len(result.indices))
+        key = served.name, served.version
+        if key not in self._waiting_rows:
+            self._count_soon()
+            self._waiting_rows[key] = result.classes, []
+        self._waiting_rows[key][1].append(result.indices)
         if len(result.candidates):
             for reason, count in zip(REASON_NAMES, np.bincount(result.reason_codes), strict=False):
                 if reason and count:
-                    self._of(model, (self._undecided, reason)).inc(int(count))
+                    self._of(served.name, (self._undecided, reason)).inc(int(count))
 
-    def count_waiting_rows(self) -> None:
-        waiting, self._waiting = self._waiting, {}
-        for (name, version), (classes, parts) in waiting.items():
+    def _count_soon(self) -> None:
+        if not (self._waiting_requests or self._waiting_rows):
+            asyncio.get_running_loop().call_later(_WAIT_SECONDS, self.count_waiting)
+
+    def count_waiting(self) -> None:
+        requests, self._waiting_requests = self._waiting_requests, {}
+        for (model, method, route, status), durations in requests.items():
+            self._of(model, (self._requests, method, route, status)).inc(len(durations))
+            observe = self._of(model, (self._seconds, method, route)).observe
+            for seconds in durations:
+                observe(seconds)
+        rows, self._waiting_rows = self._waiting_rows, {}
+        for (name, version), (classes, parts) in rows.items():
             counts = np.bincount(np.concatenate(parts) + 1)
+            self._of(name, (self._rows,)).inc(int(counts.sum()))
             if (model := self._admit(name)) == OTHER_MODELS:
                 continue
             self._of(model, (self._by_version, version)).inc(int(counts.sum()))

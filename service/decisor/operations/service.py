@@ -66,7 +66,7 @@ class Service:
     async def metrics_text(self, caller: Caller) -> bytes:
         lookups = self.scheduler.lookups
         await asyncio.wrap_future(lookups.submit(self.catalog.ready))  # learns of other replicas
-        self.metrics.count_waiting_rows()
+        self.metrics.count_waiting()
         self.metrics.drop_stale_series()
         return await asyncio.wrap_future(lookups.submit(self.metrics.exposition, caller))
 
