@@ -154,3 +154,10 @@ def test_cures_are_flags_but_quoted_text_is_kept():
     said = "The file's 'label=x' is odd. Send header=false, decimal=comma or encoding=."
     meant = "The file's 'label=x' is odd. Send --no-header, --decimal comma or --encoding."
     assert for_command_line(said) == meant
+    assert for_command_line("Send footer=false or footer=true.") == "Send --no-footer or --footer."
+
+
+def test_each_bad_cell_is_listed_with_its_column(decisor):
+    listed = decisor("classify", "regions", stdin=b"x1,x2\n1,2\n3,4\n5o,6\n7,8o\n9o,1\n").err
+    assert "line 6, column 'x1': '9o' is not a number" in listed
+    assert "`types`" not in listed

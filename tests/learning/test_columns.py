@@ -161,3 +161,27 @@ def test_nested_columns_and_a_saved_index_are_left_out_with_a_note(http, cell):
     notes = " ".join(fitted["notes"])
     assert "Left out column 'extra': it holds lists or objects" in notes
     assert "Left out column 'batch': it is a data frame's index" in notes
+
+
+@pytest.mark.parametrize("cells", [SIZES, [f"these words are about item {n}" for n in range(ROWS)]])
+def test_a_header_that_is_repeated_is_no_class(fit, cells):
+    part = pd.DataFrame({"x": cells, "label": LABELS}).to_csv(index=False)
+    refused = fit(part + part, 422, method="svm")
+    assert refused["detail"] == "Line 42: this repeats the header. Remove it."
+
+
+def test_a_class_may_have_the_name_of_its_column(fit):
+    assert fit(table().replace(",b", ",label"), header=True)["classes"] == ["a", "label"]
+
+
+@pytest.mark.parametrize(("pattern", "kind"), [("Acme Shop {}", "text"), ("AS-{}", "category")])
+def test_a_column_that_is_left_out_is_offered_the_type_that_suits_it(fit, pattern, kind):
+    notes = fit(table(payee=[pattern.format(n) for n in range(ROWS)]))["notes"]
+    assert any(f"To use it, set it to {kind} in" in note for note in notes)
+
+
+def test_texts_with_no_header_are_told_the_option(fit, send):
+    fit("text,label\nwhere is my parcel,a\ngive me a refund,b\n", method="svm")
+    lines = "my parcel is late\nrefund me now\n"
+    assert "send header=false" in send("table/classify", lines, 422)["detail"]
+    assert send("table/classify", lines, header=False)["labels"] == ["a", "b"]

@@ -303,3 +303,14 @@ def test_a_classify_key_is_named_in_the_record_and_cannot_read_it(tmp_path):
         drift = ok(http.post("/models/credit/evaluate", json=body, headers=shop))["drift"]
         assert {(each["psi"], each["outside"], each["drifted"]) for each in drift} == {(None,) * 3}
         assert "profile" not in http.get("/models/credit/summary", headers=shop).text
+
+
+def test_outcomes_are_in_the_fits_label_column_and_never_in_the_answers(api):
+    rows = "x,Repaid\n1,no\n2,no\n8,yes\n9,yes\n"
+    ok(api.post("/models/repaid/fit?label=Repaid&method=centroid&folds=0", content=rows))
+    ok(api.put("/models/repaid/recording", json={}))
+    decide(api, "repaid", [[1]], ids=["a"])
+    ok(api.post("/models/repaid/outcomes", content="label,reason,id,Repaid\nno,,a,yes\n"))
+    refused = api.post("/models/repaid/outcomes", content="label,reason,id,truth\nno,,a,yes\n")
+    assert "Say which column is the label" in refused.json()["detail"]
+    assert [each["outcome"] for each in every_decision(api, "repaid")] == ["yes"]

@@ -57,6 +57,9 @@ def test_which_columns_are_text(cells, beside_others, alone):
     frame = pd.DataFrame({"cells": cells, "label": 0})
     assert TextColumns.recognises(as_table(frame), 0) == alone
     assert TextColumns.recognises(as_table(frame.assign(other=1.5)), 0) == beside_others
+    for name in ("Description", "product_title"):
+        named = frame.assign(other=1.5).rename(columns={"cells": name})
+        assert TextColumns.recognises(as_table(named), 0) == alone
 
 
 @pytest.mark.parametrize("method", ["auto", *METHODS])

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from decisor.cli import arguments as o
 from decisor.cli.files import STANDARD, source
+from decisor.cli.messages import for_command_line
 from decisor.cli.terminal import say, say_json, say_table
 
 _EXAMPLES_WIDTH = 48
@@ -35,10 +36,10 @@ def columns(
             column["name"],
             column["type"],
             " | ".join(map(str, column["examples"]))[:_EXAMPLES_WIDTH],
-            column["problem"] or column["left_out"] or "",
+            for_command_line(column["problem"] or column["left_out"] or ""),
         )
         for column in found["columns"]
     ]
     say_table(("column", "type", "examples", "remark"), lines, "<<<<")
     for note in found["notes"]:
-        say(note)
+        say(for_command_line(note))

@@ -12,9 +12,9 @@ _PHRASES = {
     "Send `Authorization: Bearer KEY`": "Set DECISOR_API_KEY",
     **{f"{name}=null": f"--clear {name}" for name in INHERITED},
     "send it as null": "use --clear",
-    **{f"`{name}`": f"--{name}" for name in ("types", "group", "time", "seconds")},
-    "header=true": "--header",
-    "header=false": "--no-header",
+    **{f"`{name}`": f"--{name}" for name in ("types", "group", "time", "seconds", "version")},
+    **{f"{name}=true": f"--{name}" for name in ("header", "footer", "escape", "scale")},
+    **{f"{name}=false": f"--no-{name}" for name in ("header", "footer", "escape", "interactions")},
 }
 _FLAGS = "label|ignore|categorical|decimal|delimiter|encoding|sheet"
 _QUOTED = r"""(?<!\w)(?:'[^']*'|"[^"]*")"""  # users' own text, which stays as it is

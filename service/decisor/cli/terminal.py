@@ -83,7 +83,10 @@ def complain(detail: str, code: str = "", faults: Sequence[Fault] = ()) -> None:
     for fault in faults:
         if fault["detail"] not in detail and len(faults) > 1:
             place = f"line {fault['line']}" if "line" in fault else fault.get("pointer")
-            remark(f"  {place}: {fault['detail']}" if place else f"  {fault['detail']}")
+            if "column" in fault:
+                place = f"{place}, column {fault['column']!r}"
+            problem = for_command_line(fault["detail"])
+            remark(f"  {place}: {problem}" if place else f"  {problem}")
 
 
 def say_table(header: Sequence[object], rows: Iterable[Sequence[object]], align: str) -> None:

@@ -194,7 +194,7 @@ class CategoryColumns(TrainingColumns):
         found = each_column(lambda candidate: _cells(table, candidate), candidates)
         for candidate, cells in zip(candidates, found, strict=True):
             counts = np.bincount(cells.codes + 1, minlength=1)[1:]
-            if not candidate.is_listed and (reason := _why_useless(candidate, counts)):
+            if not candidate.is_listed and (reason := _why_useless(candidate, cells, counts)):
                 left_out[candidate.column] = reason
             else:
                 kept.append(candidate)
@@ -302,7 +302,7 @@ def _cells(table: Table, candidate: Candidate) -> Coded:
     return Coded(categories, codes)
 
 
-def _why_useless(candidate: Candidate, counts: Indices) -> str | None:
+def _why_useless(candidate: Candidate, cells: Coded, counts: Indices) -> str | None:
     if not counts.any():
         return "it is empty"
-    return None if candidate.is_typed else text_id(candidate, counts)
+    return None if candidate.is_typed else text_id(candidate, cells.levels, counts)

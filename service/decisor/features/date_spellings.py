@@ -37,8 +37,8 @@ _ZONE = (
     r"(?: [a-z]{2,3}t| ?\[[\w/+-]+\]| \([a-z ]+\))?"
 )
 _DATES = (
-    rf"{_YEAR}(?P<mark>[-/.]){_MONTH}(?P=mark){_DAY}",
-    rf"(?P<day>00?)(?P<mark>[-/.]) ?(?P<either>00?)(?P=mark) ?{_SHORT_YEAR}",
+    rf"{_YEAR}(?P<mark>[-/.]) ?{_MONTH}(?P=mark) ?{_DAY}\.?",
+    rf"(?P<day>00?)(?P<mark>[-/.]) ?(?P<either>00?)(?P=mark) ?{_SHORT_YEAR}\.?",
     rf"{_DAY}\.?(?: of)?[-/ ]?{_NAME},?[-/ ]?{_SHORT_YEAR}",
     rf"{_NAME}[-/ ]{_DAY},?[-/ ]{_SHORT_YEAR}",
     rf"{_YEAR}[-/ ]{_NAME}[-/ ]{_DAY}",
@@ -52,6 +52,7 @@ _PATTERNS = (
     rf"{_YEAR}[-/](?P<month>00)",
     rf"(?P<month>00)/{_YEAR}",
     rf"{_NAME},?[-/ ]{_YEAR}",
+    rf"{_NAME}-(?P<year>00)",  # a spreadsheet shows a month as Apr-25, and a day as 25-Apr
     rf"{_TIME}{_ZONE}",
 )
 

@@ -1,6 +1,7 @@
 """Tells ids, row numbers and codes from the columns that a model should learn from."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -57,8 +58,8 @@ def numeric_id(table: Table, candidate: Candidate, values: Floats) -> Identifier
     return _reason("it numbers the rows", "number") if distinct == len(known) else None
 
 
-def text_id(candidate: Candidate, counts: Indices) -> Identifier | None:
-    """`counts` has the rows of each distinct text. A long tail of rare categories is no id."""
+def text_id(candidate: Candidate, levels: Sequence[Cell], counts: Indices) -> Identifier | None:
+    """`counts` has the rows of each text in `levels`. A long tail of rare categories is no id."""
     distinct, filled = len(counts), int(counts.sum())
     if has_id_name(candidate.given["name"]) and distinct >= FEW_SUBJECTS and not candidate.is_alone:
         return _reason("it is an id", "category")
@@ -68,7 +69,8 @@ def text_id(candidate: Candidate, counts: Indices) -> Identifier | None:
         distinct > max(3, 0.9 * filled) and not candidate.is_alone
     ):
         why = f"with {distinct:,} different texts in {filled:,} cells, it is an id or a name"
-        return _reason(why, "category")
+        has_words = sum(" " in str(level) for level in levels[:FEW]) > min(FEW, distinct) / 2
+        return _reason(why, "text" if has_words else "category")
     return None
 
 

@@ -49,6 +49,7 @@ def find_labels(
     if labels is None:
         column = table.find(name) if name is not None else _default_column(table, model)
         found = Labelled(table, column, *table.labels(column, classes))
+        _refuse_repeated_header(found, column)
     elif name is None:
         found = Labelled(table, None, *as_labels(labels, classes))
     else:
@@ -59,6 +60,19 @@ def find_labels(
     if found.codes.max() < 0:
         raise found.refuse(0, "neither this row nor any other has a label. Fill them in.")
     return found
+
+
+def _refuse_repeated_header(found: Labelled, column: int) -> None:
+    """Files that are joined end to end keep their headers, which would become a class."""
+    table = found.table
+    if table.names is None or table.width < 2 or table.name(column) not in found.levels:
+        return
+    other = table.width - 1 - (column == table.width - 1)
+    cells = table.raw(other)
+    is_heading = cells.recode(str(cell).strip() == table.name(other) for cell in cells.levels) == 1
+    repeats = is_heading & (found.codes == found.levels.index(table.name(column)))
+    if repeats.any():
+        raise table.refuse(int(repeats.argmax()), None, "this repeats the header. Remove it.")
 
 
 def _default_column(table: Table, model: Document | None) -> int:

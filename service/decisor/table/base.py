@@ -144,10 +144,12 @@ class Table(Source):
         absent = [name for name, column in zip(features, found, strict=True) if column is None]
         details = (f"The feature {excerpt(name)} is missing." for name in absent[:MAX_FAULTS])
         holder, held = ("column", "The columns") if self.is_file else ("record", "The keys")
+        advice = "Add what is missing, or rename to match."
+        if self.is_text and not columns and self.width == len(features):
+            advice += " If the file has no header, send header=false."
         raise InvalidError(
             f"No {holder} has the feature{'s' * (len(absent) > 1)} {listing(absent)}. "
-            f"{held} are {listing(names) or 'none'}. Add what is missing, or rename to match."
-            + self.hint,
+            f"{held} are {listing(names) or 'none'}. {advice}{self.hint}",
             code="invalid_samples",
             errors=(self.fault(0, None, d) if self.rows else Fault(detail=d) for d in details),
         )

@@ -28,6 +28,10 @@ _UNKNOWN_SHARE = 0.5  # of a typical idf. Unknown n-grams then lower the scores 
 _EMBEDDING_WEIGHT = 3.0  # its length beside the n-grams, of which each set has length 1
 _UNSPACED = "".join(f"{chr(first)}-{chr(last)}" for first, last in UNSPACED)
 _WORD = re.compile(f"[{_UNSPACED}]{{1,2}}|[^\\s{_UNSPACED}]+")
+_TEXT_NAME = re.compile(
+    r"(?i:(?<![a-z])(text|title|subject|headline|summary|desc|description|message|comment|memo"
+    r"|narrative|review|query|question)s?)$"
+)
 
 
 @dataclass(frozen=True)
@@ -47,15 +51,16 @@ class TextColumns(TrainingColumns):
         """Text is written in sentences that vary. Names, addresses and codes are not."""
         if table.is_plain(column) or table.is_nested(column):
             return False
-        is_alone = table.width <= 2  # beside the label, so there is nothing else to learn from
+        # Alone beside the label, it is all that there is to learn from.
+        is_expected = table.width <= 2 or bool(_TEXT_NAME.search(table.name(column)))
         head = list(filter(None, table.head(column, _SAMPLE)))
-        if head and not is_alone and not any(map(_has_words, head)):
+        if head and not is_expected and not any(map(_has_words, head)):
             return False
         levels, codes = table.raw(column)
         texts = [str(level)[:_SAMPLED_LENGTH] for level in levels[:: 1 + len(levels) // _SAMPLE]]
         # Among few cells, the spellings of one category would pass for variety.
         distinct = len(set(map(category_key, texts))) if len(texts) == len(levels) else len(levels)
-        return _are_texts(texts, distinct, int((codes >= 0).sum()), is_alone)
+        return _are_texts(texts, distinct, int((codes >= 0).sum()), is_expected)
 
     @classmethod
     def read(
@@ -113,15 +118,18 @@ def _has_words(cell: object) -> bool:
     return isinstance(cell, str) and len(_WORD.findall(cell[:_SAMPLED_LENGTH])) > 2
 
 
-def _are_texts(texts: list[str], distinct: int, filled: int, is_alone: bool) -> bool:
-    """`texts` is a sample of a column's `distinct` different cells."""
+def _are_texts(texts: list[str], distinct: int, filled: int, is_expected: bool) -> bool:
+    """`texts` is a sample of a column's `distinct` different cells.
+
+    Where text is expected, short and capitalised phrases count too, such as products' titles.
+    """
     words = [[word for word in _WORD.findall(text) if _is_wordlike(word)] for text in texts]
     total = sum(map(len, words))
     if not total or (distinct <= filled / 4 and distinct <= 256):
         return False  # values that recur are categories
     spread = Counter(word for each in words for word in {word.casefold() for word in each})
     is_varied = distinct > filled / 2
-    if is_alone and is_varied:
+    if is_expected and is_varied:
         shared = sum(count for count in spread.values() if count > 1)
         return total >= 1.5 * len(texts) and (total >= 2.5 * len(texts) or shared > 0)
     capitalised = sum(word.lstrip("\"'(")[:1].isupper() for each in words for word in each[1:])

@@ -23,12 +23,14 @@ def add_outcomes(
     with catalog.reading() as reader:
         state = names.find_state(reader, name)
         versions = {key.version for key in state.named()} | {*reader.decisions.versions(name)}
-        summaries = [names.find(reader, name, v).summary for v in sorted(versions, reverse=True)]
-    classes = list({as_json(c): c for each in summaries for c in each["classes"]}.values())
+        records = [names.find(reader, name, v) for v in sorted(versions, reverse=True)]
+        reports = filter(None, (reader.report(record.key) for record in records))
+        fitted = next((report["options"].get("label") for report in reports), None)
+    classes = list({as_json(c): c for each in records for c in each.summary["classes"]}.values())
     if table is None:
         ids, found = _from_lists(fields, classes)
     else:
-        ids, found = _from_table(table, fields, (state.recording or {}).get("id"), classes)
+        ids, found = _from_table(table, fields, (state.recording or {}).get("id"), fitted, classes)
     if len(found.levels) > len(classes):
         row = int((found.codes >= len(classes)).argmax())
         raise found.refuse(
@@ -58,12 +60,18 @@ def _from_lists(fields: dict[str, Any], classes: list[Any]) -> tuple[list[Any], 
 
 
 def _from_table(
-    table: Table, fields: dict[str, Any], recorded_id: str | None, classes: list[Any]
+    table: Table,
+    fields: dict[str, Any],
+    recorded_id: str | None,
+    fitted_label: str | None,
+    classes: list[Any],
 ) -> tuple[list[Any], Labelled]:
     """A table of two columns needs to name neither: the id comes first, or has a usual name."""
     is_pair = table.width == 2
     ids = _column(table, "id", fields, [recorded_id, "id", "ids"], 0 if is_pair else None)
-    usual = ["outcome", "label", "labels", "class", "target"]
+    usual = ["outcome", fitted_label, "label", "labels", "class", "target"]
+    if {"label", "reason"} <= set(table.names or ()):  # these are the model's own answers
+        usual = [name for name in usual if (name or "").lower() != "label"]
     truth = _column(table, "label", fields, usual, 1 - ids if is_pair else None)
     if truth == ids:
         refuse_option("label", "This is the column of ids. Name the one with the true labels.")
