@@ -27,6 +27,7 @@ Include = Literal["scores", "probabilities", "explanation", "reasons"]
 _FEATURE_BYTES = 600  # a feature's share of the Python objects that describe it
 _LABEL_BYTES = 250
 _CACHED_POLICIES = 64
+_QUICK_WORK = 1e6  # the most that `quick` takes on
 
 
 def _listed(value: object) -> object:
@@ -119,8 +120,10 @@ class Classifier:
         self._loss_bytes = 16 * len(self.classes) ** 2  # the matrix and its magnitudes
         self._policies: dict[Hashable, Policy] = {}
         self._defaults = [self._new_policy(NO_OPTIONS, sees) for sees in (False, True)]
-        is_quick = self._pipeline.takes_shortcut(self._defaults[True])
+        self._shortcut = self._pipeline.shortcut
+        is_quick = self._shortcut and self._defaults[True].is_simple
         self._shortcut_shape = (1, len(self.features)) if is_quick else None
+        self._row_costs: dict[bool, tuple[float, int]] = {}  # without and with probabilities
 
     def __repr__(self) -> str:
         shape = f"{len(self.features)} features, {len(self.classes)} classes"
@@ -138,7 +141,7 @@ class Classifier:
         """
         is_one_row = type(samples) is np.ndarray and samples.shape == self._shortcut_shape
         is_plain = is_one_row and not options and samples.dtype.char in "fd"
-        if is_plain and (result := self._pipeline.shortcut(samples)):
+        if is_plain and self._shortcut and (result := self._shortcut.decide(samples)):
             return result
         if options and (unknown := options.keys() - _OPTION_NAMES):
             raise TypeError(f"classify() got an unexpected keyword argument {min(unknown)!r}")
@@ -153,14 +156,32 @@ class Classifier:
         label: int | None = None,
     ) -> Result:
         """Classify a table. `label` is the position of a column that is not a feature."""
+        if table.rows == 1 and (result := self.quick(table, options, context, label)):
+            return result
         policy = self._policy(options, context)
         work = self._pipeline.check(table.rows, policy, context.limits)
         samples = self.read(table, options, label, False)
-        is_plain = self._shortcut_shape and options is NO_OPTIONS and table.rows == 1
-        if is_plain and (result := self._pipeline.shortcut(samples.values[0])):
-            return result
         run = self._pipeline.run_with_reasons if policy.max_reasons else self._pipeline.run
         return run(samples, policy, work, context)
+
+    def quick(
+        self, table: Table, options: Options, context: RequestContext, label: int | None = None
+    ) -> Result | None:
+        """As `run`, for one row of numbers whose class is clear, in microseconds. Else None."""
+        if not self._shortcut or table.rows != 1 or table.ragged or options.loss is not None:
+            return None
+        policy, limits = self._policy(options, context), context.limits
+        if not policy.is_simple or policy.max_reasons:
+            return None
+        if policy.probabilities not in self._row_costs:
+            costs = self._pipeline.work(1, policy), self._pipeline.answer_bytes(1, policy)
+            self._row_costs[policy.probabilities] = costs
+        work, size = self._row_costs[policy.probabilities]
+        if work > _QUICK_WORK or work > limits.work or size > limits.answer_bytes:
+            return None
+        columns = table.match(self.features, self.classes, label)
+        row = self.encoder.groups[0].encoder.read(table, columns, False)
+        return self._shortcut.decide(row, policy.probabilities)
 
     def read(
         self, table: Table, options: Options, label: int | None = None, check: bool = True

@@ -7,10 +7,10 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from decisor.engine.decision import Decisions, Policy, best_score, decide, reject_outliers
 from decisor.engine.linear_winners import LEAST_ROWS, LinearWinners
+from decisor.engine.one_row import FEW_CLASSES, RowShortcut
 from decisor.engine.parallel import check_stop, run_blocks, single_blas, threads
 from decisor.engine.result import Fills, Label, Reason, Result
 from decisor.engine.scorer import Block, Requested, Scorer
@@ -22,7 +22,6 @@ from decisor.reasons.finder import ReasonFinder
 from decisor.table import Floats, Indices
 
 _ALL = slice(None)
-_DECIDED = np.zeros(1, np.uint8)
 _SMALL_WORK = 200_000  # below this, BLAS uses one thread by itself
 _PARALLEL_WORK = 10_000_000  # above this, a second thread saves more than it costs
 _CHARACTER_WORK = 100  # the least that finding the n-grams of one character takes
@@ -50,29 +49,19 @@ class Pipeline:
         self._block_rows = max(1, min(scorer.block_rows, _BLOCK_WORK // self._encoding_work))
         self._vectors = sum(f.width for f in encoder.features if f.type == "vector")
         self._no_candidates = np.zeros((0, len(classes)), np.bool_)
-        # Whether each feature is one number, so that a row of the table is a row of the block.
-        self._is_plain = encoder.all_numbers and encoder.width == len(encoder.names)
-        with np.errstate(all="ignore"):
-            form = scorer.linear_form() if self._is_plain else None
-        self.winners = form and LinearWinners(form, encoder.center, encoder.scale)
+        self.winners: LinearWinners | None = None
+        self.shortcut: RowShortcut | None = None
+        if encoder.all_numbers and encoder.width == len(encoder.names):
+            self._add_quick_paths()
 
-    def takes_shortcut(self, policy: Policy) -> bool:
-        return self.scorer.has_clear_winner and self._is_plain and policy.is_winner_only
-
-    def shortcut(self, row: NDArray[Any]) -> Result | None:
-        """The result for one row, if it is clear. It is much quicker than `run`."""
-        if self.encoder.standardises or row.itemsize > 8:  # a long double may overflow
-            with np.errstate(all="ignore"):
-                block, states = self.encoder.groups[0].encoder.encode(row)
-            if states is not None:
-                return None
-            row = block.x
-        winner = self.scorer.clear_winner(np.asarray(row, np.float64))
-        if winner < 0:
-            return None
-        indices = np.empty(1, np.intp)
-        indices[0] = winner  # quicker than making the array from a list
-        return Result(self.classes, indices, _DECIDED.copy(), self._no_candidates, self.scorer.name)
+    @np.errstate(all="ignore")
+    def _add_quick_paths(self) -> None:
+        """These take a table's numbers as they are, so each feature must be one column."""
+        form, scaling = self.scorer.linear_form(), (self.encoder.center, self.encoder.scale)
+        self.winners = form and LinearWinners(form, *scaling)
+        if self.scorer.estimates_rows and len(self.classes) < FEW_CLASSES:
+            given = scaling if self.encoder.standardises else None
+            self.shortcut = RowShortcut(self.scorer, form, self.classes, given)
 
     def work(self, rows: int, policy: Policy) -> float:
         """The time that a batch takes, in multiply-adds of a matrix product."""

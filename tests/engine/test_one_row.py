@@ -1,6 +1,7 @@
 """The shortcut for one row gives what the same row gets in a batch."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import decisor
@@ -23,9 +24,13 @@ def near_a_boundary(model):
         low, high = (middle, high) if model.classify([middle] * 2).labels[0] == 0 else (low, middle)
 
 
-@pytest.mark.parametrize("method", ["logistic", "svm", "lda", "qda", "naive_bayes", "mixture"])
-def test_a_row_alone_is_decided_as_in_a_batch(method):
-    model = Classifier(decisor.fit(SAMPLES, LABELS, method))
+METHODS = ["logistic", "svm", "lda", "qda", "naive_bayes", "mixture", "centroid", "prototypes"]
+
+
+@pytest.mark.parametrize("method", [*METHODS, "kernel", "boosting"])
+@pytest.mark.parametrize("scale", [False, True])
+def test_a_row_alone_is_decided_as_in_a_batch(method, scale):
+    model = Classifier(decisor.fit(SAMPLES, LABELS, method, scale=scale))
     extremes = [[np.nan, 1, 1], [1e308, -1e308, 1], [1e160, 0, 0], [5e-324, 0, 0], [-1, -1, -1]]
     for row in [*SAMPLES[:9], *near_a_boundary(model), *extremes]:
         batch = model.classify(np.array([row, row])).split([1, 1])[0]
@@ -36,6 +41,38 @@ def test_a_row_alone_is_decided_as_in_a_batch(method):
         model.classify(np.array([[1, 1, np.inf]]))
 
 
+@pytest.mark.parametrize("method", ["logistic", "lda", "qda", "naive_bayes", "boosting"])
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("has_category", [False, True])
+def test_a_row_alone_has_the_probabilities_that_it_has_in_a_batch(method, classes, has_category):
+    rows = [[*row, "ab"[row[0] > 3]][: 3 + has_category] for row in SAMPLES.tolist()]
+    model = Classifier(decisor.fit(rows, LABELS % classes, method))
+    batch = model.classify(rows[:20], include="probabilities")
+    for row, label, expected in zip(rows, batch.labels, batch.probabilities, strict=False):
+        alone = model.classify([row], include="probabilities")
+        assert alone.labels == [label]
+        np.testing.assert_allclose(alone.probabilities, [expected], rtol=1e-9)
+
+
+def test_a_few_rows_of_a_data_frame_are_read_as_many_are():
+    frame = pd.DataFrame(
+        {
+            "single": np.float32([0.1, np.nan, 3]),
+            "long": [2**62 + 1, 2, 3],
+            "flag": [True, False, True],
+            "text": ["a", None, ""],
+            "category": pd.Categorical(["u", "v", "u"]),
+            "nullable": pd.array([1, None, 3], "Int64"),
+            "when": pd.to_datetime(["2025-03-31", None, "2025-01-01"]),
+        }
+    )
+    for row in range(3):
+        few, many = as_table(frame.iloc[[row]]), as_table(frame.iloc[[row] * 100])
+        for column in range(frame.shape[1]):
+            assert few.cells(column).levels == many.cells(column).levels
+            assert few.is_numeric(column) == many.is_numeric(column)
+
+
 @pytest.mark.parametrize("scaling", [{}, {"center": 1, "scale": 0.5}])
 def test_the_shortcut_leaves_ties_and_keeps_limits(scaling):
     features = [{"name": name} | scaling for name in "xy"]
@@ -43,7 +80,7 @@ def test_the_shortcut_leaves_ties_and_keeps_limits(scaling):
     model = Classifier(
         {"kind": "linear", "classes": ["a", "b"], "features": features, "weights": weights}
     )
-    assert model._pipeline.shortcut(np.array([[2, 3]])).labels == ["a"]
+    assert model._pipeline.shortcut.decide(np.array([[2, 3]])).labels == ["a"]
     assert model.classify([{"y": 2, "x": 3}]).labels == ["b"]
     assert model.classify(np.array([[2.0, 2.0]])).undecided[0]["reason"] == "tie"
     with pytest.raises(LimitError):

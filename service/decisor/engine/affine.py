@@ -30,7 +30,7 @@ class Affine:
         self.bias = bias + 0.0  # never -0.0
         self.table = np.ascontiguousarray(table)
         self.starts = np.cumsum([0, *counts])[:-1, None]
-        self._column = self.bias[:, None]
+        self._column, self._ones = self.bias[:, None], np.ones(len(counts))
         self._rounding = gamma(weights.shape[1] + len(counts) + (12 if logarithms else 3))
         self._magnitudes = abs(self.weights.T) + logarithms
         self._table_magnitudes = abs(self.table) + logarithms
@@ -48,6 +48,11 @@ class Affine:
 
     def estimate(self, x: Floats, codes: Indices | None) -> Floats:
         """(N × functions), stored by function: numpy is far quicker along the longer axis."""
+        if len(x) == 1:  # numpy is quicker with vectors
+            row: Floats = self.weights.dot(x[0]) + self.bias
+            if codes is not None:
+                row += self._ones.dot(self.table.take((codes + self.starts).ravel(), 0))
+            return row[None]
         values: Floats = self.weights.dot(x.T)
         values += self._column
         if codes is not None:

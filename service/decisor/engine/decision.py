@@ -7,9 +7,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from decisor.engine.one_row import FEW_CLASSES, clear_leader, row_probabilities
 from decisor.engine.posterior import Bounded, Losses, Posterior
 from decisor.engine.result import Reason
-from decisor.engine.scorer import FEW_CLASSES, Errors, Mask, Requested, Scorer, Scores, clear_leader
+from decisor.engine.scorer import Errors, Mask, Requested, Scorer, Scores
 from decisor.table import Floats, Indices
 
 Range: TypeAlias = tuple[Floats, Floats, Floats]  # lower bounds, values and upper bounds
@@ -58,10 +59,16 @@ class Policy:
             loss=loss,
             sees_training_data=sees_training_data,
         )
-        # Whether a row's answer is just its highest class, by the model's own priors.
-        self.is_winner_only = priors is None and not (
-            self.requested.numbers or self.requested.explanation or self.rejects or finds_outliers
+        # Whether the highest class wins, and the answer holds at most its probabilities besides.
+        self.is_simple = not (
+            self.scores
+            or self.needs_posterior
+            or self.rejects
+            or self.requested.explanation
+            or priors is not None
+            or finds_outliers
         )
+        self.is_winner_only = self.is_simple and not self.probabilities
 
 
 @dataclass(slots=True)
@@ -95,6 +102,15 @@ class Decisions:
 
 def decide(scores: Scores, scorer: Scorer, policy: Policy, estimate: bool) -> Decisions:
     """Decide every row. After an `estimate`, the `uncertain` rows must be scored again."""
+    is_one_row = len(scores.values) == 1 and scores.values.size < FEW_CLASSES
+    is_simple = policy.is_simple if estimate else policy.is_winner_only
+    if is_one_row and is_simple and scores.eliminated is None and not scorer.by_sign:
+        values, error = scores.first_row()
+        if (leader := clear_leader(values, error)) >= 0 and values[leader] < math.inf:
+            decisions = Decisions(np.array([leader]), np.zeros(1, np.uint8))
+            if policy.probabilities:
+                decisions.probabilities = row_probabilities(values, leader, scorer.link)
+            return decisions
     if policy.requested.numbers or policy.rejects or scorer.by_sign:
         decisions = _decide_fully(scores, scorer, policy, estimate)
     else:
@@ -200,10 +216,6 @@ def _count(mask: Mask) -> NDArray[np.unsignedinteger]:
 
 
 def _highest_wins(scores: Scores) -> Decisions:
-    if len(scores.values) == 1 and scores.values.size < FEW_CLASSES and scores.eliminated is None:
-        leader = clear_leader(scores.values[0], scores.errors)
-        if leader >= 0:
-            return Decisions(np.array([leader]), np.zeros(1, np.uint8))
     eliminated = (
         _eliminate(scores.values, scores.errors) if scores.eliminated is None else scores.eliminated
     )

@@ -8,7 +8,7 @@ with numpy's warnings off.
 import math
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -27,8 +27,9 @@ Errors: TypeAlias = Floats | float  # absolute bounds, which broadcast against w
 # as `Block.sparse`.
 Input: TypeAlias = Literal["dense", "coded", "sparse"]
 Link: TypeAlias = Literal["softmax", "sigmoid", "shares"]
+RowEstimate: TypeAlias = tuple[list[float], float]  # the values of one row, and their error
 
-FEW_CLASSES = 64
+UNKNOWN_ROW: RowEstimate = [0.0, 0.0], math.inf
 
 
 @dataclass(slots=True)
@@ -63,6 +64,9 @@ class Requested:
     sees_training_data: bool = True  # if not, explanations must reveal nothing of training rows
 
 
+_WINNER_ONLY, _SHOWN = Requested(), Requested(numbers=True, shown=True)
+
+
 @dataclass(slots=True)
 class Scores:
     """Scores of N rows for M classes, in any memory order. The decision step may overwrite them.
@@ -81,6 +85,12 @@ class Scores:
     preference: Floats | None = None  # (N × M) `resolve` picks the highest, in place of `values`
     explanation: list[dict[str, Any]] | None = None  # one per row, if asked
 
+    def first_row(self) -> RowEstimate:
+        """For scores that have only one."""
+        errors = self.errors
+        error = errors if isinstance(errors, float) else sum(errors.ravel().tolist())
+        return self.values[0].tolist(), error
+
 
 class Landmarks(NamedTuple):
     """What a plot marks."""
@@ -96,7 +106,8 @@ class LinearForm(NamedTuple):
     """Functions `weights · (x − origin) + biases` of an encoded row x. The highest wins.
 
     Up to a distance `reach` from the origin, its class is surely the one decided if it leads the
-    others by more than twice the error, which is `slope` · ‖x − origin‖ + `intercept`.
+    others by more than twice the error, which is `slope` · ‖x − origin‖ + `intercept`. That
+    covers the rounding of the functions in float64. With a `link`, they are the scorer's values.
     """
 
     weights: Floats  # (functions × columns)
@@ -124,15 +135,10 @@ class Scorer(ABC):
     unshared_rows = 0  # batches up to this size are not split; the scorer runs its own threads
     score_rows: int | None = None  # a lower limit for `score`, if there is also an `estimate`
     explanation_bytes = 0  # roughly, of one row as JSON
-    has_clear_winner = False
-
-    def clear_winner(self, row: Floats) -> int:
-        """If `has_clear_winner`: the class of one row (1 × columns, float64) of encoded numbers.
-
-        It is -1 unless the row is finite and the decision step would surely give that class.
-        Unlike the other methods, it is called with numpy's warnings on.
-        """
-        return -1
+    estimates_rows = False  # whether `estimate_row` is worth trying
+    # Optional, and quicker than `estimate_row`: the class of one row (1 × columns, float64). It is
+    # -1 unless the row is finite and the decision step would surely give that class.
+    clear_winner: Callable[[Floats], int] | None = None
 
     def linear_form(self) -> LinearForm | None:
         """Optional, and asked only if each feature is one number: a quicker way to the winner."""
@@ -144,6 +150,13 @@ class Scorer(ABC):
         Its errors must cover its own and, `SAFETY - 1` times over, those of `score`.
         """
         return None
+
+    def estimate_row(self, x: Floats, shown: bool) -> RowEstimate:
+        """`estimate` for one vector of encoded numbers, which may not be finite."""
+        norm = math.sqrt(x.dot(x)) + 1e-150
+        requested = _SHOWN if shown else _WINNER_ONLY
+        scores = self.estimate(Block(x[None], norm), requested) if norm < math.inf else None
+        return UNKNOWN_ROW if scores is None else scores.first_row()
 
     @abstractmethod
     def score(self, block: Block, requested: Requested) -> Scores:
@@ -158,7 +171,7 @@ class Scorer(ABC):
         return self.score(block, requested).values
 
     def support_work(self, rows: int) -> float:
-        return 4 * self.work(rows, Requested(numbers=True, shown=True))  # `score` is the slow way
+        return 4 * self.work(rows, _SHOWN)  # `score` is the slow way
 
     @property
     @abstractmethod
@@ -177,18 +190,6 @@ class Scorer(ABC):
         Weights for the encoded columns, free term last. For a logarithmic link, the log odds.
         """
         raise no_planes("this model's boundaries are not planes")
-
-
-def clear_leader(values: Floats, errors: Errors) -> int:
-    """The highest of one row's values, or -1 unless it leads by more than the errors.
-
-    For up to `FEW_CLASSES` values, this is quicker in Python than in numpy.
-    """
-    listed: list[float] = values.tolist()
-    ranked, total = sorted(listed), sum(listed)
-    margin = errors if isinstance(errors, float) else sum(errors.ravel().tolist())
-    is_clear = ranked[-2] < ranked[-1] - 2 * margin and total == total  # NaN cannot be sorted
-    return listed.index(ranked[-1]) if is_clear else -1
 
 
 def no_planes(why: str) -> InvalidError:

@@ -86,9 +86,11 @@ def pack(rows: Sequence[Sequence[Any]], width: int, nulls: bool = False) -> Floa
 
 def _shape(sample: Any) -> int | None:
     """A row's length, -1 for a record, and None for anything else."""
+    if isinstance(sample, dict):
+        return -1
     if isinstance(sample, list | tuple) or (isinstance(sample, np.ndarray) and sample.ndim == 1):
         return len(sample)
-    return -1 if isinstance(sample, dict | Mapping) else None
+    return -1 if isinstance(sample, Mapping) else None
 
 
 class ObjectTable(ColumnTable):
@@ -290,8 +292,20 @@ def _from_frame(frame: Any, limits: Limits, at: str) -> Table:
     names = None if labels == list(range(width)) else list(map(str, labels))
     if not hasattr(frame, "iloc"):
         return SeriesTable([frame[label] for label in labels], rows, names, at)
-    if set(frame.dtypes) == {np.dtype(float)}:
+    dtypes = frame.dtypes.tolist()
+    if set(dtypes) == {np.dtype(float)}:
         table = ArrayTable(frame.to_numpy(), names, at)
         table.is_file = True
         return table
-    return SeriesTable([series for _, series in frame.items()], rows, names, at)
+    if not 0 < rows <= FEW_ROWS:
+        return SeriesTable([series for _, series in frame.items()], rows, names, at)
+    # pandas takes longer to make one series than to copy a few rows of all the columns.
+    columns: list[Any] = []
+    for column, (cells, dtype) in enumerate(zip(frame.to_numpy(object).T, dtypes, strict=True)):
+        if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+            columns.append(cells.astype(dtype))
+        elif {str}.issuperset(map(type, cells)):
+            columns.append(cells.tolist())
+        else:
+            columns.append(frame.iloc[:, column])
+    return SeriesTable(columns, rows, names, at)

@@ -182,4 +182,4 @@ def test_one_row_of_an_array_is_still_encoded_where_a_number_has_an_indicator():
     features = [{"name": "x", "fill": 0, "indicator": True}]
     model = Classifier(document(stump(1, 0, [[1, 0], [0, 1]], categories=[[0]]), features=features))
     assert [model.classify(np.array([[x]])).labels for x in (5.0, np.nan)] == [["a"], ["b"]]
-    assert not model._pipeline.takes_shortcut(model._defaults[True])
+    assert model._pipeline.shortcut is None

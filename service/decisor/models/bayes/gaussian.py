@@ -11,6 +11,7 @@ from decisor.models.bayes.whitening import Whitening
 from decisor.table import Floats, Indices
 
 _MAX_ESTIMATE_ERROR = 0.03  # a larger error in log likelihood leaves too many rows to score again
+_DEEPEST = 1e290  # above minus this, no log likelihood has overflowed
 _MANY_ROWS = 16  # the fewest that are estimated in float32
 
 
@@ -154,6 +155,21 @@ class Gaussians(Likelihood):
             squares = 2 * (self._log_peaks - values.T)
             logs.set_distance(squares, slope * squares + intercept)
         return logs
+
+    def estimate_row(self, x: Floats, shown: bool) -> tuple[Floats, float] | None:
+        parts = self._parts
+        if not parts.independent or self._groups:
+            return None
+        if shown and parts.mean_norm * parts.mean_norm > CANCELLATION:
+            return None
+        x = x if parts.origin is None else x - parts.origin
+        values = self._linear.dot(x)
+        values += self._quadratic.dot(x * x)
+        values += self._constant[:, 0]
+        # The sum of every class's distance below the ceiling. It is not finite if x is not.
+        depth = len(values) * self._ceiling - sum(values.tolist())
+        slope, intercept = self._bound
+        return values, slope * abs(depth) + intercept if depth < _DEEPEST else math.inf
 
     def score(self, block: Block, requested: Requested) -> LogLikelihoods:
         parts = self._parts

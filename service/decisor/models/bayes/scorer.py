@@ -1,6 +1,5 @@
 """Bayes' rule: a class's score is the logarithm of its prior times its likelihood."""
 
-import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, Self
@@ -9,23 +8,19 @@ import numpy as np
 
 from decisor.engine.rounding import SAFETY, gamma
 from decisor.engine.scorer import (
-    FEW_CLASSES,
     Block,
     Errors,
     Landmarks,
     LinearForm,
     Requested,
+    RowEstimate,
     Scorer,
     Scores,
-    clear_leader,
     no_planes,
     rows_that_fit,
 )
 from decisor.engine.sparse import SPARSE_BLOCK_ROWS
-from decisor.features.protocol import frobenius
 from decisor.table import Floats
-
-_WINNER_ONLY = Requested()
 
 
 @dataclass(slots=True)
@@ -65,6 +60,10 @@ class Likelihood(ABC):
     @abstractmethod
     def score(self, block: Block, requested: Requested) -> LogLikelihoods: ...
 
+    def estimate_row(self, x: Floats, shown: bool) -> tuple[Floats, float] | None:
+        """Optional: a quicker `estimate` for one vector, with one error for all its values."""
+        return None
+
     def linear_form(self) -> LinearForm | None:
         """The log likelihoods less a common term, where they are linear."""
         return None
@@ -85,6 +84,7 @@ def _log_priors(priors: Floats) -> tuple[Floats, float]:
 class BayesScorer(Scorer):
     name = "risk"
     link = "softmax"
+    estimates_rows = True
 
     def __init__(self, likelihood: Likelihood, priors: Floats, temperature: float):
         self._temperature = temperature
@@ -95,13 +95,16 @@ class BayesScorer(Scorer):
             self.block_rows = SPARSE_BLOCK_ROWS
         self.score_rows = rows_that_fit(likelihood.score_floats)
         self.explanation_bytes = 20 * len(priors) + 130
-        self.has_clear_winner = len(priors) < FEW_CLASSES
 
-    @np.errstate(all="ignore")
-    def clear_winner(self, row: Floats) -> int:
-        norm = frobenius(row)
-        scores = self.estimate(Block(row, norm), _WINNER_ONLY) if norm < math.inf else None
-        return -1 if scores is None else clear_leader(scores.values[0], scores.errors)
+    def estimate_row(self, x: Floats, shown: bool) -> RowEstimate:
+        if (logs := self._likelihood.estimate_row(x, shown)) is None:
+            return super().estimate_row(x, shown)
+        (values, error), (priors, prior_error) = logs, self._log_priors
+        if self._temperature != 1:
+            values /= self._temperature
+            error *= 3 / self._temperature
+        values += priors
+        return values.tolist(), error + SAFETY * prior_error
 
     def linear_form(self) -> LinearForm | None:
         if (form := self._likelihood.linear_form()) is None:

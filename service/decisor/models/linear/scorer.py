@@ -8,19 +8,16 @@ import numpy as np
 from decisor.engine.affine import Affine
 from decisor.engine.result import Label
 from decisor.engine.scorer import (
-    FEW_CLASSES,
     Block,
     Errors,
     LinearForm,
     Requested,
     Scorer,
     Scores,
-    clear_leader,
     rows_that_fit,
 )
 from decisor.engine.sparse import SPARSE_BLOCK_ROWS
 from decisor.features.encoder import Encoder
-from decisor.features.protocol import frobenius
 from decisor.models.linear.basis import Basis
 from decisor.table import Floats, Indices
 
@@ -51,7 +48,7 @@ class LinearScorer(Scorer):
         self.against_rest = rule == "one_vs_rest"
         self._pairs = rule == "pairwise" and len(classes) > 2
         self.by_sign = self.against_rest or self._pairs
-        self.has_clear_winner = not (self.by_sign or basis) and len(classes) < FEW_CLASSES
+        self.estimates_rows = not self.by_sign
 
         # One function d scores two classes as [d, -d], and then the higher wins.
         functions = np.vstack([weights, -weights]) if len(weights) == 1 else weights
@@ -84,12 +81,6 @@ class LinearScorer(Scorer):
         self.score_rows = rows_that_fit(numbers + (basis.score_floats if basis else 0), least)
         self.explanation_bytes = (terms + 1) * (20 * len(functions) + 15) + 60 * len(functions)
         self._row_work: float = self._affine.work + 30 * outputs + (basis.work if basis else 0)
-
-    @np.errstate(all="ignore")
-    def clear_winner(self, row: Floats) -> int:
-        affine, encoder, norm = self._affine, self._encoder, frobenius(row)
-        error = affine.slack(norm, norm * encoder.relative + encoder.drift_length)
-        return clear_leader(affine.weights.dot(row[0]) + affine.bias, error)
 
     def linear_form(self) -> LinearForm | None:
         if self.by_sign or self.basis:

@@ -47,6 +47,7 @@ class PrototypeScorer(NeighborScorer):
         self.measures_training_rows = len(points) > len(classes)
         self._few = len(points) <= (_FEW if self.order == 2 else _FEW // 8)
         if self._few and self.order == 2:
+            self.estimates_rows = True
             self.score_rows = self.block_rows
             self.block_rows = max(self.block_rows, rows_that_fit(self.width + len(points)))
         self._drift = 2 * float(encoder.drift.sum())
