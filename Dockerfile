@@ -17,7 +17,8 @@ RUN python3 -m venv /opt/decisor \
         "from decisor.features.text.embedding import load_encoder; load_encoder('minilm')" \
         && chmod -R a+rX "$HF_HUB_CACHE"; fi \
     && /opt/decisor/bin/python -I -c "import decisor.models.trees.scorer, \
-decisor.models.neighbors.quantized_loops, decisor.models.linear.dual_loops, \
+decisor.models.neighbors.quantized_scan, decisor.models.neighbors.vote_loops, \
+decisor.models.linear.dual_loops, \
 decisor.features.text.loops, decisor.engine.sparse_loops, decisor.engine.linear_loops" \
     && /opt/decisor/bin/pip uninstall --yes pip setuptools
 

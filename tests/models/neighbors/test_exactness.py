@@ -17,22 +17,25 @@ SIZES = {
     "tiny": (12, 2),
     "few": (30, 40),
     "tree": (1100, 3),
-    "scan": (700, 9),
+    "table": (700, 9),
     "tiles": (700, 9),
-    "quantized": (700, 7),
+    "scan": (700, 7),
+    "8 bits": (700, 8),
 }
 # What only large models reach is brought within the means of exact arithmetic.
+COMPILED = {"search._MIN_COMPILED": 0}
+SCANNED = COMPILED | {"quantized_scan.QuantizedScan.is_selective": True}
 SHRUNK = {
-    "quantized": {
-        "search._MIN_COMPILED": 0,
-        "quantized_scan._MAX_QUERIES": 13,
-        "quantized_scan.QuantizedScan.is_selective": True,
+    "tree": COMPILED | {"search.suits_tree": lambda *_: True},
+    "scan": SCANNED,
+    "8 bits": SCANNED
+    | {
+        "quantized_scan._MIN_COARSE": 0,
+        "quantized_scan._FEW_QUERIES": SAMPLES,
+        "quantized_scan._MEASURING": 0,
     },
     "tiles": {
-        "coarse_scan._TILE": 2**11,
-        "coarse_scan._QUERIES": 10,
-        "coarse_scan._SHARED_WORK": 0,
-        "coarse_scan._LONG_LANES": 48,
+        "distance_table.CHUNK": 5000,
         "class_distances._TILE": 500,
         "class_distances._TILE_POINTS": 100,
     },
@@ -175,11 +178,7 @@ def compare(data, size, metric, classes=3):
         )
 
 
-CASES = [
-    (data, size, metric)
-    for data, size, metric in product(DATA, SIZES, METRICS)
-    if size != "quantized" or metric in ("euclidean", "cosine")
-]
+CASES = list(product(DATA, SIZES, METRICS))
 
 
 @pytest.mark.parametrize(
@@ -202,4 +201,4 @@ def test_a_label_is_exact_or_listed_as_a_tie(data, size, metric, monkeypatch):
     [("integers", "manhattan"), ("decimals", "euclidean"), ("gaussian", "cosine")],
 )
 def test_so_it_is_among_hundreds_of_classes(data, metric):
-    compare(data, "scan", metric, classes=300)
+    compare(data, "table", metric, classes=300)

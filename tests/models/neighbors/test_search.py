@@ -10,8 +10,8 @@ from decisor.classifier import Classifier
 from decisor.engine import parallel
 from decisor.errors import AbandonedError
 from decisor.limits import RequestContext
-from decisor.models.neighbors import coarse_scan, duplicates, search
-from decisor.models.neighbors.coarse_scan import DifferenceScan, EuclideanScan
+from decisor.models.neighbors import duplicates, search
+from decisor.models.neighbors.distance_table import DistanceTable
 from decisor.models.neighbors.kd_tree import KdTree
 from decisor.models.neighbors.quantized_scan import QuantizedScan
 from decisor.table import as_table
@@ -54,19 +54,23 @@ def knn(points, **settings):
     [
         (spread, (20_000, 3), "euclidean", 7, KdTree),
         (spread, (20_000, 3), "chebyshev", 7, KdTree),
-        (repeated, (20_000, 2), "manhattan", 20, KdTree),
+        (spread, (40_000, 2), "manhattan", 20, KdTree),
+        (repeated, (20_000, 2), "manhattan", 20, QuantizedScan),
         (spread, (40_000, 60), "euclidean", 5, QuantizedScan),
-        (spread, (9_000, 12), "euclidean", 700, EuclideanScan),
-        (spread, (9_000, 12), "manhattan", 5, DifferenceScan),
-        (spread, (9_000, 12), "chebyshev", 50, DifferenceScan),
+        (spread, (9_000, 12), "euclidean", 700, QuantizedScan),
+        (spread, (9_000, 12), "manhattan", 5, QuantizedScan),
+        (spread, (9_000, 12), "chebyshev", 50, QuantizedScan),
         (clustered, (20_000, 13), "euclidean", 1, QuantizedScan),
-        (clustered, (12_000, 12), "euclidean", 9, EuclideanScan),
         (spread, (9_000, 31), "euclidean", 700, QuantizedScan),
         (flat, (9_000, 200), "euclidean", 5, QuantizedScan),
-        (spread, (900, 200), "euclidean", 5, EuclideanScan),
-        (islands, (20_000, 12), "euclidean", 5, EuclideanScan),
-        (islands, (12_000, 12), "manhattan", 5, DifferenceScan),
-        (repeated, (12_000, 12), "euclidean", 5, EuclideanScan),
+        (spread, (900, 12), "euclidean", 5, DistanceTable),
+        (islands, (900, 12), "euclidean", 5, DistanceTable),
+        (spread, (900, 12), "manhattan", 5, DistanceTable),
+        (spread, (6_000, 201), "manhattan", 5, QuantizedScan),
+        (spread, (40_000, 4), "euclidean", 60, KdTree),
+        (islands, (20_000, 12), "euclidean", 5, KdTree),
+        (islands, (12_000, 12), "manhattan", 5, KdTree),
+        (repeated, (12_000, 12), "euclidean", 5, QuantizedScan),
     ],
 )
 def test_the_neighbours_are_the_nearest(data, shape, metric, k, index):
@@ -85,7 +89,7 @@ def test_the_neighbours_are_the_nearest(data, shape, metric, k, index):
     assert isinstance(model._scorer.prepared.search._index, index)
 
 
-@pytest.mark.parametrize("rows", [1, 20, 72, 250])
+@pytest.mark.parametrize("rows", [1, 2, 20, 72, 550])
 @pytest.mark.parametrize("reach", [1, 1.4, 3])
 def test_they_are_for_any_batch_inside_or_outside_the_data(rows, reach, monkeypatch):
     monkeypatch.setattr(parallel._runtime, "threads", 2)
@@ -178,14 +182,35 @@ def test_awkward_data_needs_few_exact_distances_and_little_memory(data, monkeypa
     assert peak < 2 * pairs
 
 
-def test_a_query_found_crowded_late_keeps_none_of_its_earlier_examples(monkeypatch):
-    monkeypatch.setattr(coarse_scan, "_TILE", 2048)
+def test_a_query_found_crowded_late_keeps_none_of_its_earlier_examples():
     random = np.random.default_rng(6)
     points = random.choice([-1.0, 1.0], (4096, 30))
-    first_tile = EuclideanScan(points, np.arange(4096), 1).ids[:2048]
-    points[first_tile] *= random.uniform(2, 3, (2048, 1))
+    scanned_first = QuantizedScan(points, np.arange(4096), 2, 1)._ids[:2048]
+    points[scanned_first] *= random.uniform(2, 3, (2048, 1))
     (row,) = knn(points).classify(np.zeros((1, 30)), include=["explanation"]).explanation
     assert (row["neighbors"][0]["distance"], row["tied"]) == (30**0.5, 2047)
+
+
+@pytest.mark.parametrize("metric", NORMS)
+def test_wild_examples_are_left_out_of_the_scan_and_still_found(metric):
+    random = np.random.default_rng(8)
+    points = spread(random, 5000, 12)
+    points[:30] *= 2 ** random.integers(1, 20, (30, 1))
+    queries = np.vstack([points[:30] * 3 // 5, spread(random, 30, 12)])
+    model = knn(points, k=3, ties="first", metric=metric)
+    explanations = model.classify(queries, include=["explanation"]).explanation
+    for query, row in zip(queries, explanations, strict=True):
+        nearest = NORMS[metric](points - query).argsort(kind="stable")[:3]
+        assert [neighbor["index"] for neighbor in row["neighbors"]] == nearest.tolist()
+    assert len(model._scorer.prepared.search._index._ids) < len(points)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+@pytest.mark.parametrize("width", [2, 13])
+def test_a_row_that_is_not_finite_or_is_huge_gets_no_label(metric, width):
+    model = knn(np.random.default_rng(9).normal(size=(3000, width)) * 1e-100, metric=metric)
+    for value in (np.nan, 1.7e308, -1.7e308):
+        assert model.classify(np.full((1, width), value)).labels == [None]
 
 
 def test_different_points_with_one_hash_are_not_merged(monkeypatch):

@@ -52,12 +52,17 @@ def pair_distances(
     return result
 
 
-def tie_margins(distances: Floats, slack: Floats, width: int) -> Floats:
+def tie_ratio(width: int) -> float:
+    """The part of a tie margin that grows with the distance, as a share of it."""
+    return 2.5 * gamma(width + 8)
+
+
+def tie_margins(distances: Floats | float, slack: Floats, width: int) -> Floats:
     """Two distances closer than this margin may be in either order.
 
     `slack` bounds the error in the query's position. A distance's error is under 0.4 margins.
     """
-    return distances * (2.5 * gamma(width + 8)) + (2.5 * slack + 4 * _LEAST)
+    return 2.5 * slack + (distances * tie_ratio(width) + 4 * _LEAST)
 
 
 def unit_vectors(vectors: Floats) -> Floats:

@@ -1,8 +1,9 @@
 """The compiled loops of `quantized_scan`. They check no index.
 
-A pair's closeness is q·z − ⌊‖z‖²/2⌋ for a query q and an example z of 16-bit integers. It is exact,
-and larger for a nearer example. The innermost product is written in LLVM's vector operations, so
-that its sums stay in registers. LLVM turns them into VNNI, AVX2 or NEON instructions.
+For a query q and an example z of 16-bit integers, a pair's closeness is q·z − ⌊‖z‖²/2⌋ under the
+Euclidean norm, and minus their distance under the others. It is exact, and larger for a nearer
+example. The innermost loop is written in LLVM's vector operations, so that its sums stay in
+registers. LLVM turns them into VNNI, AVX2 or NEON instructions.
 """
 
 import math
@@ -12,7 +13,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -20,8 +21,10 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from decisor.engine.jit import array, compiled, inlined
+from decisor.models.neighbors.loop_parts import broadcast, larger, norm_power, root
 from decisor.table.base import Floats, Indices
 
+Int8s = NDArray[np.int8]
 Int16s = NDArray[np.int16]
 Int32s = NDArray[np.int32]
 
@@ -30,31 +33,41 @@ _HAS_AVX512 = "+avx512bw" in cpu_target.target_context.codegen().magic_tuple()[2
 _LANES, _VECTORS = (16, 4) if _HAS_AVX512 else (8, 2)
 PANEL = _LANES * _VECTORS  # the examples in a tile
 GROUP = 6  # the queries in a tile
-LOWEST, _HIGHEST = -(2**31), 2**31 - 1
+_LOWEST, _HIGHEST = -(2**31), 2**31 - 1
+_QUERY_CELLS, _MAX_GROUPS = 2**16, 40  # the queries of one pass stay in cache beside a panel
+
+_INT16, _INT32, _WORD = ir.IntType(16), ir.IntType(32), ir.IntType(64)
+_SUMS, _PAIRS = ir.VectorType(_INT32, _LANES), ir.VectorType(_INT16, 2 * _LANES)
 
 
-def _multiply_add(builder: Any, sums: Any, left: Any, right: Any) -> Any:
-    """Add the products of two vectors of 16-bit integers, two neighbouring ones to each sum."""
-    wide = ir.VectorType(ir.IntType(32), 2 * _LANES)
-    products = builder.mul(builder.sext(left, wide), builder.sext(right, wide))
-    even, odd = (
-        builder.shuffle_vector(products, products, sums.type(list(range(first, 2 * _LANES, 2))))
-        for first in (0, 1)
-    )
-    return builder.add(sums, builder.add(even, odd))
+def _halves(builder: Any, pairs: Any) -> list[Any]:
+    """The even lanes and the odd lanes."""
+    places = (_SUMS(list(range(first, 2 * _LANES, 2))) for first in (0, 1))
+    return [builder.shuffle_vector(pairs, pairs, each) for each in places]
 
 
-def _tile_product(count: int) -> Any:
-    """A function that multiplies `count` queries, from `first` on, by one panel of examples.
+def _accumulate(builder: Any, order: float, sums: Any, examples: Any, query: Any) -> Any:
+    """Add two columns of some examples to their sums. Chebyshev keeps two 16-bit maxima in each."""
+    if order != 2:
+        gaps = builder.sub(examples, query)
+        examples, query = larger(builder, gaps, builder.neg(gaps)), _PAIRS([-1] * 2 * _LANES)
+    if order == np.inf:
+        return builder.bitcast(larger(builder, builder.bitcast(sums, _PAIRS), examples), _SUMS)
+    wide = ir.VectorType(_INT32, 2 * _LANES)
+    products = builder.mul(builder.sext(examples, wide), builder.sext(query, wide))
+    return builder.add(sums, builder.add(*_halves(builder, products)))
+
+
+def _tile_closeness(count: int, bits: int) -> Any:
+    """A function that compares `count` queries, from `first` on, with one panel of examples.
 
     It returns whether any closeness is above its query's limit. If so, it has written every
     closeness to `tile`, and to `hits` a word for each query with a bit for each such example.
     """
-    int32, word = ir.IntType(32), ir.IntType(64)
-    sums_type, pairs_type = ir.VectorType(int32, _LANES), ir.VectorType(ir.IntType(16), 2 * _LANES)
+    stored = ir.VectorType(ir.IntType(bits), 2 * _LANES)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        *given, panel, first = arguments
+        *given, order, step, panel, first = arguments
         panels, starts, queries, limits, tile, hits = (
             context.make_array(kind)(context, builder, value)
             for kind, value in zip(signature.args, given, strict=False)
@@ -63,90 +76,136 @@ def _tile_product(count: int) -> Any:
 
         def at(values: Any, kind: Any, base: Any, offset: int) -> Any:
             typed = builder.bitcast(values.data, kind.as_pointer())
-            return builder.gep(typed, [builder.add(base, word(offset))])
+            return builder.gep(typed, [builder.add(base, _WORD(offset))])
 
         def load(*place: Any) -> Any:
             return builder.load(at(*place), align=4)
 
-        def broadcast(value: Any) -> Any:
-            vector = builder.insert_element(sums_type(None), value, int32(0))
-            return builder.shuffle_vector(vector, vector, sums_type(None))
-
-        first_vector = builder.mul(panel, word(_VECTORS))
-        initial = [load(starts, sums_type, first_vector, v) for v in range(_VECTORS)]
+        first_vector = builder.mul(panel, _WORD(_VECTORS))
+        initial = [load(starts, _SUMS, first_vector, v) for v in range(_VECTORS)]
         sums = [[cgutils.alloca_once_value(builder, s) for s in initial] for _ in range(count)]
-        rows = [builder.mul(builder.add(first, word(q)), pairs) for q in range(count)]
-        with cgutils.for_range(builder, pairs) as loop:
-            step = builder.add(builder.mul(panel, pairs), loop.index)
-            step = builder.mul(step, word(_VECTORS))
-            examples = [load(panels, pairs_type, step, v) for v in range(_VECTORS)]
+        rows = [builder.mul(builder.add(first, _WORD(q)), pairs) for q in range(count)]
+        steps = broadcast(builder, builder.trunc(step, _INT16), 2 * _LANES)
+
+        def add_columns(order: float, pair: Any) -> None:
+            base = builder.mul(builder.add(builder.mul(panel, pairs), pair), _WORD(_VECTORS))
+            examples = [load(panels, stored, base, v) for v in range(_VECTORS)]
+            if bits == 8:
+                examples = [builder.mul(builder.sext(each, _PAIRS), steps) for each in examples]
             for row, slots in zip(rows, sums, strict=True):
-                query = broadcast(load(queries, int32, builder.add(row, loop.index), 0))
-                query = builder.bitcast(query, pairs_type)
-                for slot, vector in zip(slots, examples, strict=True):
-                    builder.store(_multiply_add(builder, builder.load(slot), vector, query), slot)
+                query = broadcast(builder, load(queries, _INT32, builder.add(row, pair), 0), _LANES)
+                query = builder.bitcast(query, _PAIRS)
+                for slot, some in zip(slots, examples, strict=True):
+                    added = _accumulate(builder, order, builder.load(slot), some, query)
+                    builder.store(added, slot)
+
+        done = builder.append_basic_block()
+        for each in (2, 1, np.inf):
+            with builder.if_then(builder.fcmp_ordered("==", order, order.type(float(each)))):
+                with cgutils.for_range(builder, pairs) as loop:
+                    add_columns(each, loop.index)
+                for slot in chain(*sums) if each == np.inf else ():
+                    maxima = _halves(builder, builder.bitcast(builder.load(slot), _PAIRS))
+                    builder.store(builder.neg(builder.sext(larger(builder, *maxima), _SUMS)), slot)
+                builder.branch(done)
+        builder.unreachable()
+        builder.position_at_end(done)
 
         totals = [[builder.load(slot) for slot in slots] for slots in sums]
-        above = [
-            [
-                builder.icmp_signed(">", total, broadcast(load(limits, int32, first, q)))
-                for total in row
-            ]
-            for q, row in enumerate(totals)
-        ]
-        bits = ir.IntType(_LANES)
-        anywhere = builder.bitcast(reduce(builder.or_, chain(*above)), bits)
-        found = builder.icmp_unsigned("!=", anywhere, bits(0))
+        bounds = [broadcast(builder, load(limits, _INT32, first, q), _LANES) for q in range(count)]
+        above = [[builder.icmp_signed(">", t, bounds[q]) for t in totals[q]] for q in range(count)]
+        flags = ir.IntType(_LANES)
+        anywhere = builder.bitcast(reduce(builder.or_, chain(*above)), flags)
+        found = builder.icmp_unsigned("!=", anywhere, flags(0))
         with builder.if_then(found, likely=False):
             for q in range(count):
-                mask = word(0)
+                mask = _WORD(0)
                 for v, total in enumerate(totals[q]):
-                    builder.store(total, at(tile, sums_type, word(q * _VECTORS), v), align=4)
-                    lanes = builder.zext(builder.bitcast(above[q][v], bits), word)
-                    mask = builder.or_(mask, builder.shl(lanes, word(v * _LANES)))
-                builder.store(mask, at(hits, word, word(q), 0))
+                    builder.store(total, at(tile, _SUMS, _WORD(q * _VECTORS), v), align=4)
+                    lanes = builder.zext(builder.bitcast(above[q][v], flags), _WORD)
+                    mask = builder.or_(mask, builder.shl(lanes, _WORD(v * _LANES)))
+                builder.store(mask, at(hits, _WORD, _WORD(q), 0))
         return found
 
-    def declare(context, panels, starts, queries, limits, tile, hits, panel, first):  # type: ignore[no-untyped-def]
+    def declare(context, panels, starts, queries, limits, tile, hits, order, step, panel, first):  # type: ignore[no-untyped-def]
         arrays = panels, starts, queries, limits, tile, hits
-        return types.boolean(*arrays, types.int64, types.int64), generate
+        return types.boolean(*arrays, types.float64, *[types.int64] * 3), generate
 
     return intrinsic(declare)
 
 
-_group_product, _single_product = _tile_product(GROUP), _tile_product(1)
-
-
-@compiled(
-    array(np.float64, 2, strided=True),
-    array(np.intp),
-    array(np.float64),
-    np.float64,
-    np.float64,
-    array(np.int16, 2, output=True),
+_group, _single, _single_8 = (
+    _tile_closeness(GROUP, 16),
+    _tile_closeness(1, 16),
+    _tile_closeness(1, 8),
 )
-def quantize(
-    points: Floats, ids: Indices, center: Floats, scale: float, max_norm: float, out: Int16s
-) -> tuple[Floats, Floats]:
-    """Round (points[ids] − center) × scale into `out`, which starts as zeros.
 
-    Returns each rounded row's squared norm, and the distance that rounding moved it. A row longer
-    than `max_norm` stays zero, and its distance is infinite.
+
+@compiled(array(np.float64, 2), array(np.intp), array(np.float64), np.float64, np.float64)
+def measure(
+    points: Floats, ids: Indices, center: Floats, scale: float, order: float
+) -> tuple[Floats, Floats]:
+    """The norm and the largest coordinate of each row of (points[ids] − center) × scale."""
+    norms, largest, row = np.empty(len(ids)), np.empty(len(ids)), np.empty(len(center))
+    # The bits sort as the sizes do, and their maximum is vectorised.
+    bits, largest_bits = row.view(np.int64), largest.view(np.int64)
+    for at, source in enumerate(ids):
+        for column in range(len(row)):
+            row[column] = abs(points[source, column] - center[column]) * scale
+        top = 0
+        for column in range(len(row)):
+            top = max(top, bits[column])
+        norms[at], largest_bits[at] = root(norm_power(row, order), order), top
+    return norms, largest
+
+
+# Counting references to the arrays would take longer than rounding a short row does.
+@njit(_nrt=False)  # type: ignore[untyped-decorator]
+def _round(
+    points: Floats, row: int, center: Floats, scale: float, order: float, step: int, rows: Floats
+) -> tuple[float, float]:
+    """Write (points[row] − center) × scale, rounded to multiples of `step`, to rows[0] in steps.
+
+    Returns the `norm_power` of the rounded point, and the distance that rounding moved it. That is
+    infinite, and the row zero, if the point is so long that an integer could overflow.
     """
-    squares, moved = np.zeros(len(ids)), np.full(len(ids), np.inf)
-    for row, source in enumerate(ids):
-        total, lost = 0.0, 0.0
-        for column in range(len(center)):
-            value = (points[source, column] - center[column]) * scale
-            rounded = np.rint(value)
-            total += rounded * rounded
-            lost += (value - rounded) ** 2
-            out[row, column] = min(max(rounded, -max_norm), max_norm)
-        if total <= max_norm**2:
-            squares[row], moved[row] = total, math.sqrt(lost)
-        else:
-            out[row] = 0
-    return squares, moved
+    rounded, lost, inverse = rows[0], rows[1], 1 / step
+    for column in range(len(center)):
+        value = (points[row, column] - center[column]) * scale
+        rounded[column] = np.rint(value * inverse)
+        lost[column] = value - rounded[column] * step
+    power = norm_power(rounded, order) * (step * step if order == 2 else step)
+    if power < 2**30 - 2**16 and (order == 2 or norm_power(rounded, np.inf) * step < 2**14):
+        return power, root(norm_power(lost, order), order)
+    for column in range(len(center)):
+        rounded[column] = 0
+    return 0.0, np.inf
+
+
+_PLACEMENT = array(np.float64), np.float64, np.float64, np.intp  # center, scale, order and step
+
+
+@compiled(array(np.float64, 2), array(np.intp), *_PLACEMENT, array(np.int8, 3, output=True))
+def quantize(
+    points: Floats, ids: Indices, center: Floats, scale: float, order: float, step: int, out: Int8s
+) -> tuple[Int32s, float]:
+    """Round points[ids] into the panels `out`: 16-bit integers if `step` is 1, and else 8-bit ones.
+
+    Returns the value at which each closeness starts, and the farthest that rounding moved a point.
+    """
+    starts, farthest = np.zeros(len(out) * PANEL, np.int32), 0.0
+    rows, wide = np.zeros((2, 2 * out.shape[1])), out.view(np.int16)
+    for at, source in enumerate(ids):
+        power, moved = _round(points, source, center, scale, order, step, rows)
+        starts[at], farthest = -(int(power) // 2) if order == 2 else 0, max(farthest, moved)
+        panel, lane = at // PANEL, at % PANEL
+        for pair in range(out.shape[1]):
+            even, odd = np.int32(rows[0, 2 * pair]), np.int32(rows[0, 2 * pair + 1])
+            if step == 1:
+                wide[panel, pair, 2 * lane], wide[panel, pair, 2 * lane + 1] = even, odd
+            else:
+                out[panel, pair, 2 * lane], out[panel, pair, 2 * lane + 1] = even, odd
+    return starts, farthest
 
 
 @inlined
@@ -155,7 +214,7 @@ def _kth_largest(values: Int32s, count: int, k: int, spare: int) -> int:
 
     It is found by bisection, because counting is vectorised and has no branch to mispredict.
     """
-    low, high = np.int32(_HIGHEST), np.int32(LOWEST)
+    low, high = np.int32(_HIGHEST), np.int32(_LOWEST)
     for at in range(count):
         low, high = min(low, values[at]), max(high, values[at])
     while low < high:
@@ -174,90 +233,102 @@ def _kth_largest(values: Int32s, count: int, k: int, spare: int) -> int:
 
 @inlined
 def _narrow(
-    values: Int32s, places: Int32s, count: int, kth: int, square: float, window: float
-) -> tuple[int, int]:
-    """Keep the candidates within `window` of the k-th. Returns their number, and the new limit."""
-    # A squared distance is ‖q‖² − 2·closeness, or one more.
-    reach = math.sqrt(square - 2.0 * kth + 1) + window
-    limit = int(max((square - reach * reach) / 2 - 2, LOWEST))
+    values: Int32s, places: Int32s, count: int, kth: int, order: float, power: float, window: float
+) -> tuple[int, int, float]:
+    """Keep those within `window` of the k-th. Returns their count, the limit, and its distance."""
+    # A squared Euclidean distance is ‖q‖² − 2·closeness, or one more.
+    reach = (math.sqrt(power - 2.0 * kth + 1) if order == 2 else -float(kth)) + window
+    limit = int(max(((power - reach * reach) / 2 if order == 2 else -reach) - 2, _LOWEST))
     kept = 0
     for at in range(count):
         value = values[at]
         values[kept], places[kept] = value, places[at]
         kept += value > limit
-    return kept, limit
+    return kept, limit, reach
 
 
 @compiled(
-    array(np.int16, 3),
-    array(np.int32),
-    array(np.int16, 2),
-    array(np.float64),
-    array(np.float64),
-    np.intp,
-    np.intp,
+    *(array(np.float64, 2), array(np.float64), np.intp, np.intp),
+    *(array(np.int8, 3), array(np.int32), array(np.intp), np.float64, np.float64, *_PLACEMENT),
 )
 def scan(
-    panels: Int16s,
-    starts: Int32s,
-    queries: Int16s,
-    squares: Floats,
-    windows: Floats,
+    queries: Floats,
+    margins: Floats,
     k: int,
     most: int,
+    panels: Int8s,
+    starts: Int32s,
+    ids: Indices,
+    farthest: float,
+    clearance: float,
+    center: Floats,
+    scale: float,
+    order: float,
+    step: int,
 ) -> tuple[Indices, Indices]:
-    """Every (query, example's place) that is within the query's window of its k-th distance.
+    """Every (query, example) that may be within two of the query's margins of its k-th distance.
 
-    `panels` is (panels × column pairs × 2·PANEL), and `starts` holds each example's −⌊‖z‖²/2⌋.
-    A query gets no pairs if its window is infinite, or if more than `most` stay candidates.
+    A query gets no pairs if it is too long, if more than `most` examples stay candidates, or if a
+    neighbour may have a norm of `clearance` or more.
     """
-    count = len(queries)
-    limits, counts = np.empty(count, np.int32), np.zeros(count, np.intp)
-    for row in range(count):
-        limits[row] = LOWEST if windows[row] < np.inf else _HIGHEST
-    due = np.full(count, 2 * k)  # the number of candidates at which a limit is next tightened
-    values = np.empty((count, most + 2 * k + PANEL), np.int32)
-    places = np.empty_like(values)
+    width = 2 * panels.shape[1]
+    size = min(len(queries), GROUP * min(_MAX_GROUPS, max(1, _QUERY_CELLS // width // GROUP)))
+    rounded, rows = np.empty((size, width), np.int16), np.zeros((2, width))
+    powers, windows = np.empty(size), np.empty(size)
+    limits, counts = np.empty(size, np.int32), np.empty(size, np.intp)
+    due = np.empty(size, np.intp)  # the number of candidates at which a limit is next tightened
+    values = np.empty((size, most + 2 * k + PANEL), np.int32)
+    places = np.empty(values.shape, np.int32)
     tile, hits = np.empty((GROUP, PANEL), np.int32), np.empty(GROUP, np.int64)
-    for panel in range(len(panels)):
-        first = 0
-        while first < count:
-            size = GROUP if first + GROUP <= count else 1
-            if size == GROUP:
-                is_hit = _group_product(panels, starts, queries, limits, tile, hits, panel, first)
-            else:
-                is_hit = _single_product(panels, starts, queries, limits, tile, hits, panel, first)
-            for member in range(size if is_hit else 0):
-                row, mask = first + member, hits[member]
-                listed = counts[row]
-                while mask:
-                    lane = trailing_zeros(mask)
-                    mask &= mask - 1
-                    values[row, listed] = tile[member, lane]
-                    places[row, listed] = panel * PANEL + lane
-                    listed += 1
-                if listed >= due[row]:
-                    kth = _kth_largest(values[row], listed, k, k // 8)
-                    listed, limits[row] = _narrow(
-                        values[row], places[row], listed, kth, squares[row], windows[row]
-                    )
-                    due[row] = min(2 * listed + 2, most + 2 * k)
-                    if listed > most:
-                        listed, limits[row] = 0, _HIGHEST
-                counts[row] = listed
-            first += size
+    found, total = np.empty((2, len(queries) * min(values.shape[1], len(ids))), np.int32), 0
 
-    for row in range(count):
-        if counts[row]:
-            kth = _kth_largest(values[row], counts[row], k, 0)
-            counts[row], _ = _narrow(
-                values[row], places[row], counts[row], kth, squares[row], windows[row]
-            )
-    rows = np.empty(counts.sum(), np.intp)
-    found = np.empty_like(rows)
-    total = 0
-    for row in range(count):
-        for at in range(counts[row]):
-            rows[total], found[total] = row, places[row, at]
-            total += 1
-    return rows, found
+    for start in range(0, len(queries), size):
+        count = min(size, len(queries) - start)
+        for row in range(count):
+            powers[row], moved = _round(queries, start + row, center, scale, order, 1, rows)
+            for column in range(width):
+                rounded[row, column] = rows[0, column]
+            # The last term covers the float64 rounding in centring, scaling and `moved`.
+            windows[row] = 2 * (moved + farthest + margins[start + row] * scale + 1e-3)
+            limits[row] = _LOWEST if windows[row] < np.inf else _HIGHEST
+            counts[row], due[row] = 0, 2 * k
+
+        for panel in range(len(panels)):
+            first = 0
+            while first < count:
+                given = panels, starts, rounded, limits, tile, hits, order, step, panel, first
+                members = GROUP if step == 1 and first + GROUP <= count else 1
+                if members == GROUP:
+                    is_hit = _group(*given)
+                else:
+                    is_hit = _single(*given) if step == 1 else _single_8(*given)
+                for member in range(members if is_hit else 0):
+                    row, mask = first + member, hits[member]
+                    listed = counts[row]
+                    while mask:
+                        lane = trailing_zeros(mask)
+                        mask &= mask - 1
+                        place = panel * PANEL + lane
+                        values[row, listed], places[row, listed] = tile[member, lane], place
+                        listed += place < len(ids)  # the rest of the last panel is padding
+                    if listed >= due[row]:
+                        kth = _kth_largest(values[row], listed, k, k // 8)
+                        listed, limits[row], _ = _narrow(
+                            values[row], places[row], listed, kth, order, powers[row], windows[row]
+                        )
+                        due[row] = min(2 * listed + 2, most + 2 * k)
+                        if listed > most:
+                            listed, limits[row] = 0, _HIGHEST
+                    counts[row] = listed
+                first += members
+
+        for row in range(count):
+            if counts[row] >= k:
+                kth = _kth_largest(values[row], counts[row], k, 0)
+                listed, _, reach = _narrow(
+                    values[row], places[row], counts[row], kth, order, powers[row], windows[row]
+                )
+                for at in range(listed if root(powers[row], order) + reach < clearance else 0):
+                    found[0, total], found[1, total] = start + row, ids[places[row, at]]
+                    total += 1
+    return found[0, :total].astype(np.intp), found[1, :total].astype(np.intp)

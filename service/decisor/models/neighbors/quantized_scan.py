@@ -1,94 +1,116 @@
-"""An exact Euclidean index for large models: a scan of the examples, rounded to 16-bit integers.
+"""An exact index for large models: a scan of the examples, rounded to small integers.
 
 Distances between rounded points are computed without error. By the triangle inequality, each is
 within the two points' rounding of the true distance. So every neighbour lies within twice that
 rounding of the k-th rounded distance, and usually little else does.
 """
 
+import math
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
 from decisor.models.neighbors import quantized_loops as loops
-from decisor.models.neighbors.coarse_scan import EuclideanScan, aligned
-from decisor.models.neighbors.distances import CHUNK, row_norms, tie_margins
-from decisor.models.neighbors.shortlist import (
-    Shortlist,
-    batches,
-    center_and_scale,
-    join,
-    max_candidates,
-)
+from decisor.models.neighbors.distances import tie_margins
+from decisor.models.neighbors.kd_tree import KdTree
+from decisor.models.neighbors.shortlist import Shortlist, aligned, center_and_scale, max_candidates
 from decisor.table.base import Floats, Indices
 
-_MAX_NORM = 32_767.0  # up to this length of a rounded point, no 32-bit sum overflows
-_RADIUS = 22_000  # the longest example's length, which leaves room for queries outside the data
-_QUERY_BYTES = 2**17  # the queries of one pass stay in cache beside a panel
-_MAX_QUERIES = 240
+# The longest example's Euclidean norm, or else its largest coordinate. Queries may be half as long
+# again before an integer could overflow.
+_RADIUS, _COORDINATE = 22_000, 11_000
+_WILD = 8  # an example is left out if it is this many times as long as 99% of them
+_RUN = 8  # examples are shuffled in runs of this many, which are read from memory together
 _TRIALS = 24
+_MIN_COARSE = 2**20  # from this many cells, a few queries wait for memory more than they compute
+_FEW_QUERIES = 2
+_MEASURING = 100  # measuring one candidate takes the time that 8 bits save on this many examples
+
+Scan = Callable[[Floats, Floats], Shortlist]
 
 
 class QuantizedScan:
-    """The queries that 16 bits cannot settle go to a float32 scan, which is built on first need."""
+    """Examples have 16 bits. Very few queries first try a copy in 8 bits, which is half as long.
 
-    def __init__(self, points: Floats, ids: Indices, k: int) -> None:
-        self._points, self._k, self._width = points, k, points.shape[1]
-        # In a random order, few examples are ever the nearest so far.
-        self._ids = np.random.default_rng(0).permutation(ids)
-        self._center, _ = center_and_scale(points, ids)
-        parts = batches(len(ids), max(1, CHUNK // self._width))
-        radius = max(row_norms(points[ids[part]] - self._center, 2).max() for part in parts)
-        self._scale = _RADIUS / float(np.clip(radius, 1e-300, 1e300))
+    The queries that 16 bits cannot settle go to a KD-tree, which is built on first need.
+    """
 
-        rows, squares, moved = self._quantize(points, self._ids, loops.PANEL)
-        self._moved = moved.max()
-        pairs = rows.view(np.int32).reshape(-1, loops.PANEL, rows.shape[1] // 2)
-        panels = aligned(len(pairs), pairs.shape[2], loops.PANEL).view(np.int32)
-        panels[:] = pairs.transpose(0, 2, 1)
-        self._panels = panels.view(np.int16)
-        self._starts = np.full(len(rows), loops.LOWEST, np.int32)  # padding is never near
-        self._starts[: len(ids)] = -(squares // 2)
+    def __init__(self, points: Floats, ids: Indices, order: float, k: int) -> None:
+        self._points, self._all_ids, self._order, self._k = points, ids, float(order), k
+        self._center, unit = center_and_scale(points, ids)
+        norms, largest = loops.measure(points, ids, self._center, unit, self._order)
+        is_tame = norms <= _WILD * np.quantile(norms[:: 1 + len(ids) // 4096], 0.99, method="lower")
+        widest = largest.max(where=is_tame, initial=0) / unit
+        radius = norms.max(where=is_tame, initial=0) / unit / _RADIUS
+        self._scale = 1 / float(
+            np.clip(radius if order == 2 else widest / _COORDINATE, 1e-300, 1e300)
+        )
+        # No example that is left out is nearer to the centre than this. Norms overflow past 1e150.
+        wild = norms.min(where=~is_tame, initial=1e150) * (self._scale / unit)
+        self._clearance = math.inf if is_tame.all() else min(0.99 * wild, 1e150)
+        self._ids = _shuffled(ids[is_tame])
+
+        self._fine, self._coarse = self._rounded(1), None
+        if len(ids) * points.shape[1] >= _MIN_COARSE and widest * self._scale < 2**15:
+            coarse = self._rounded(2 + int(widest * self._scale / 127))
+            if _MEASURING * self._trial(coarse, _TRIALS // 4).mean() < len(ids):
+                self._coarse = coarse
 
     @property
     def is_selective(self) -> bool:
-        """Whether it settles most queries. One wild example leaves the others too few bits."""
-        queries = self._points[self._ids[:_TRIALS]]
-        found = self._scan(queries, np.zeros(len(queries)))
-        return len(np.unique(found.rows)) > 0.75 * len(queries)
+        """Whether it settles most queries. Tight clusters far apart get too few bits each."""
+        return bool(np.quantile(self._trial(self._fine, _TRIALS), 0.75) < len(self._all_ids))
 
     def shortlist(self, queries: Floats, slack: Floats) -> Shortlist:
-        pairs = self._scan(queries, slack)
-        (crowded,) = (np.bincount(pairs.rows, minlength=len(queries)) == 0).nonzero()
-        if not len(crowded):
-            return pairs
-        rows, ids = self._float_scan.shortlist(queries[crowded], slack[crowded])
-        return join([pairs, Shortlist(crowded[rows], ids)])
+        if self._coarse is None or len(queries) > _FEW_QUERIES:
+            return _in_turn([self._fine, self._in_tree], queries, slack)
+        return _in_turn([self._coarse, self._fine, self._in_tree], queries, slack)
+
+    def _in_tree(self, queries: Floats, slack: Floats) -> Shortlist:
+        return self._tree.shortlist(queries, slack)
 
     @cached_property
-    def _float_scan(self) -> EuclideanScan:
-        return EuclideanScan(self._points, self._ids, self._k)
+    def _tree(self) -> KdTree:
+        return KdTree(self._points, self._all_ids, self._order, self._k)
 
-    def _quantize(
-        self, points: Floats, ids: Indices, multiple: int = 1
-    ) -> tuple[loops.Int16s, Floats, Floats]:
-        """The rounded rows, padded to a multiple of rows and to an even width; see the loop."""
-        rows = np.zeros((len(ids) + -len(ids) % multiple, self._width + self._width % 2), np.int16)
-        return rows, *loops.quantize(points, ids, self._center, self._scale, _MAX_NORM, rows)
+    def _rounded(self, step: int) -> Scan:
+        """A scan of the examples, rounded to multiples of `step`."""
+        ids, k, width = self._ids, self._k, self._points.shape[1]
+        shape = -(-len(ids) // loops.PANEL), -(-width // 2), 2 * loops.PANEL
+        panels = aligned(np.int16 if step == 1 else np.int8, *shape).view(np.int8)
+        placement = self._center, self._scale, self._order, step
+        starts, farthest = loops.quantize(self._points, ids, *placement, panels)
+        fixed = k, max_candidates(len(ids), k), panels, starts, ids, farthest, self._clearance
+        longest = (2**31 if self._order == 1 else 2**16) / self._scale  # of any distance
 
-    def _scan(self, queries: Floats, slack: Floats) -> Shortlist:
-        rows, squares, moved = self._quantize(queries, np.arange(len(queries)))
-        margins = tie_margins(np.array(2 * _MAX_NORM / self._scale), slack, self._width)
-        # The last term covers the float64 rounding in centring, scaling and `moved`.
-        windows = 2 * (moved + margins * self._scale + (self._moved + 1e-3))
-        most = max_candidates(len(self._ids), self._k)
-        step = min(
-            _MAX_QUERIES, max(1, _QUERY_BYTES // rows[0].nbytes // loops.GROUP) * loops.GROUP
-        )
-        parts = []
-        for start in range(0, len(rows), step):
-            span = slice(start, start + step)
-            found, places = loops.scan(
-                self._panels, self._starts, rows[span], squares[span], windows[span], self._k, most
-            )
-            parts.append(Shortlist(found + start, self._ids[places]))
-        return join(parts)
+        def scan(queries: Floats, slack: Floats) -> Shortlist:
+            margins = tie_margins(longest, slack, width)
+            return Shortlist(*loops.scan(queries, margins, *fixed, *placement))
+
+        return scan
+
+    def _trial(self, scan: Scan, count: int) -> Indices:
+        """For some examples as queries, how many examples are left to measure."""
+        queries = self._points[self._all_ids[:: -(-len(self._all_ids) // count)]]
+        listed = np.bincount(scan(queries, np.zeros(len(queries))).rows, minlength=len(queries))
+        return np.where(listed, listed - 1, len(self._all_ids))
+
+
+def _shuffled(ids: Indices) -> Indices:
+    """In a random order, few examples are ever the nearest so far."""
+    whole = len(ids) // _RUN
+    runs = ids[: whole * _RUN].reshape(whole, _RUN)[np.random.default_rng(0).permutation(whole)]
+    return np.append(runs, ids[whole * _RUN :])
+
+
+def _in_turn(scans: list[Scan], queries: Floats, slack: Floats) -> Shortlist:
+    """Each scan gets the queries that those before it could not settle."""
+    pairs = scans[0](queries, slack)
+    if len(scans) == 1 or (len(queries) == 1 and len(pairs.rows)):
+        return pairs
+    left = np.flatnonzero(np.bincount(pairs.rows, minlength=len(queries)) == 0)
+    if not len(left):
+        return pairs
+    rows, ids = _in_turn(scans[1:], queries[left], slack[left])
+    return Shortlist(np.append(pairs.rows, left[rows]), np.append(pairs.ids, ids))

@@ -2,7 +2,8 @@
 
 import threading
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,18 +12,18 @@ from decisor.engine.parallel import check_stop
 from decisor.engine.result import Label
 from decisor.engine.scorer import Block, Mask, Requested, Scorer, Scores
 from decisor.features.encoder import Encoder
-from decisor.models.neighbors.coarse_scan import FEW_QUERIES
 from decisor.models.neighbors.distances import (
     ORDERS,
     Metric,
     metric_distances,
     tie_margins,
+    tie_ratio,
     unit_vectors,
 )
 from decisor.models.neighbors.duplicates import Duplicates, deduplicate
 from decisor.models.neighbors.input_rounding import InputRounding
-from decisor.models.neighbors.search import Neighbors, Search, suits_tree
-from decisor.models.neighbors.shortlist import Shortlist, max_candidates
+from decisor.models.neighbors.search import Neighbors, Search, is_compiled, suits_tree
+from decisor.models.neighbors.shortlist import max_candidates
 from decisor.models.neighbors.tally import VoteTally
 from decisor.table.base import Floats, Indices
 
@@ -37,7 +38,7 @@ class NeighborScorer(Scorer):
     k = 1
     weighted = False
     first = False  # of two examples at the same distance, the earlier counts as nearer
-    unshared_rows = FEW_QUERIES
+    unshared_rows = 11  # each thread would read all the examples, to save little
     row_ids: Sequence[str | None] = ()
 
     def __init__(
@@ -53,13 +54,16 @@ class NeighborScorer(Scorer):
         self.classes = np.fromiter(map(places.__getitem__, labels), np.intp, len(labels))
         self.order, self.width = ORDERS[metric], int(points.shape[1])
         self._prepared: Prepared | None = None
-        self._safe_norm = 0.0  # below this norm, a query's distances cannot overflow
+        self._vote: Callable[..., Indices] | None = None  # a quick way to most labels
         self._lock = threading.Lock()
 
         count = len(points)
-        self._scan_work: float = count * (self.width + 8) * (0.3 if self.order == 2 else 4)
-        if suits_tree(count, self.width, self.order, self.k):
-            self._scan_work = min(self._scan_work, 4000 * 2**self.width)
+        self._scan_work: float = count * (self.width + 8) * (0.3 if self.order == 2 else 0.6)
+        self.has_clear_winner = is_compiled(count, self.width)
+        if not self.has_clear_winner:
+            self._scan_work *= 10
+        elif suits_tree(count, self.width, self.order, self.k):
+            self._scan_work = min(self._scan_work, 1000 * 2**self.width)
         self._row_work = self._scan_work + 5000 + self.k * (1500 + 30 * self.width)
         memory = min(2**22 // min(count, max_candidates(count, self.k)), 2**21 // len(classes))
         self.block_rows = max(1, min(memory, 2**20 // self.width, 4096))
@@ -93,12 +97,16 @@ class NeighborScorer(Scorer):
         return self._prepared
 
     def _build(self) -> Prepared:
-        points = self.searched(self.points)
-        if np.isfinite(np.vecdot(points, points)).all():
-            self._safe_norm = np.inf
+        points = np.ascontiguousarray(self.searched(self.points))
         duplicates = deduplicate(self.points, self.k, None if self.first else self.classes)
         search = Search(points, np.flatnonzero(duplicates.multiplicity), self.order, self.k)
         rounding = InputRounding(self.points, self.metric, self.encoder)
+        if self.has_clear_winner and np.vdot(points, points) < np.inf:  # no distance overflows
+            from decisor.models.neighbors.vote_loops import clear_winners
+
+            examples = points, self.classes, duplicates.multiplicity, len(self.class_names)
+            rule = float(self.order), self.k, self.weighted, self.first
+            self._vote = partial(clear_winners, *examples, *rule, tie_ratio(self.width))
         return Prepared(duplicates, rounding, search)
 
     def prepare(self) -> None:
@@ -109,7 +117,7 @@ class NeighborScorer(Scorer):
 
     @property
     def nbytes(self) -> int:
-        per_cell = 24 if self.metric == "cosine" else 16  # with the largest of the indexes
+        per_cell = 28 if self.metric == "cosine" else 20  # with a scan, and the tree behind it
         return len(self.points) * (per_cell * self.width + 80)
 
     def work(self, rows: int, requested: Requested) -> float:
@@ -134,13 +142,13 @@ class NeighborScorer(Scorer):
             if zero.all():
                 return result
             rows, x, queries = rows[~zero], x[~zero], queries[~zero]
-        pairs = search.shortlist(queries, rounding.max_slack(x))
+        slack = rounding.max_slack(x)
+        pairs = search.shortlist(queries, slack)
 
-        if (
-            not (requested.numbers or requested.distance or requested.explanation)
-            and block.max_norm < self._safe_norm
-        ):
-            clear, winners = self._certain_winners(pairs, len(x))
+        needs_more = requested.numbers or requested.distance or requested.explanation
+        if self._vote and not needs_more and block.max_norm < np.inf:
+            winners = self._vote(queries, tie_margins(0.0, slack, self.width), *pairs)
+            clear = winners >= 0
             _set_winners(result, rows[clear], winners[clear])
             if clear.all():
                 return result
@@ -153,15 +161,14 @@ class NeighborScorer(Scorer):
             _copy_rows(result, rows[some], self._score(x[some[: len(found.kth)]], found, requested))
         return result
 
-    def _certain_winners(self, pairs: Shortlist, count: int) -> tuple[Mask, Indices]:
-        """The queries whose winner is the same for any k of their shortlist, and the winners."""
-        tally = self.tally(*pairs, count)
-        listed = tally.sums(self.prepared.duplicates.multiplicity[pairs.ids])
-        top, winners = listed.max(axis=1), listed.argmax(axis=1)
-        others = listed.sum(axis=1) - top
-        listed[np.arange(count), winners] = 0
-        clear = others == 0 if self.weighted else self.k - others > listed.max(axis=1)
-        return clear & (top > 0), tally.classes_of(winners)
+    @np.errstate(all="ignore")
+    def clear_winner(self, row: Floats) -> int:
+        _, rounding, search = self.prepared
+        query, slack = np.ascontiguousarray(self.searched(row)), rounding.max_slack(row)
+        if self._vote is None or not np.vdot(query, query) < np.inf:
+            return -1
+        pairs = search.shortlist(query, slack)
+        return int(self._vote(query, tie_margins(0.0, slack, self.width), *pairs)[0])
 
     def _score(self, x: Floats, found: Neighbors, requested: Requested) -> Scores:
         scores = self.decide(x, found, requested)

@@ -5,15 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from decisor.models.neighbors.coarse_scan import DifferenceScan, EuclideanScan
-from decisor.models.neighbors.distances import pair_distances, row_norms, tie_margins
-from decisor.models.neighbors.kd_tree import KdTree
+from decisor.models.neighbors.distance_table import DistanceTable
+from decisor.models.neighbors.distances import pair_distances, tie_margins
 from decisor.models.neighbors.shortlist import Index, Shortlist, max_candidates
 from decisor.table.base import Floats, Indices
 
-_DIRECT = 20_000  # up to this many cells, measuring every pair is faster than using an index
-_MIN_COMPILED = 200_000  # with fewer cells, the gain does not repay the memory that numba takes
-_MIN_LOCAL = 4  # the fewest crowded queries for which a local index is built
+_DIRECT = 20_000  # up to this `_cost` of a batch, measuring every pair is faster than a table
+_MIN_COMPILED = 2**15  # below this `_cost` of a row, the gain does not repay numba's memory
 
 
 class Neighbors(NamedTuple):
@@ -30,23 +28,19 @@ class Neighbors(NamedTuple):
     margin: Floats  # per query: distances this close to the k-th are tied with it
 
 
+def _cost(examples: int, width: int) -> int:
+    """Roughly, the time that numpy takes to measure one query's distance to every example."""
+    return examples * (width + 16)
+
+
+def is_compiled(examples: int, width: int) -> bool:
+    """Whether a model is large enough to be searched by compiled loops."""
+    return _cost(examples, width) >= _MIN_COMPILED
+
+
 def suits_tree(examples: int, width: int, order: float, k: int) -> bool:
     """A KD-tree's work grows exponentially with the width, and a scan's with the examples."""
-    break_even = 3 * 6 ** min(width, 32) if order == 2 else 12 * 3 ** min(width, 32)
-    return examples >= max(1000, 200 * k, int(break_even))
-
-
-def _build_index(points: Floats, ids: Indices, order: float, k: int) -> Index:
-    if suits_tree(len(ids), points.shape[1], order, k):
-        return KdTree(points, ids, order, k)
-    if order != 2:
-        return DifferenceScan(points, ids, order, k)
-    if len(ids) * points.shape[1] >= _MIN_COMPILED:
-        from decisor.models.neighbors.quantized_scan import QuantizedScan
-
-        if (scan := QuantizedScan(points, ids, k)).is_selective:
-            return scan
-    return EuclideanScan(points, ids, k)
+    return examples >= 500 * k + ((400 if order == 2 else 150) << width)
 
 
 class Search:
@@ -55,11 +49,24 @@ class Search:
     def __init__(self, points: Floats, ids: Indices, order: float, k: int) -> None:
         self._points, self._ids, self._order, self._k = points, ids, order, k
         self._width = points.shape[1]
-        self._index = _build_index(points, ids, order, k)
+        self._index = self._choose_index()
+
+    def _choose_index(self) -> Index:
+        arguments = self._points, self._ids, self._order, self._k
+        if not is_compiled(*self._points.shape):
+            return DistanceTable(*arguments)
+        from decisor.models.neighbors.kd_tree import KdTree
+
+        if suits_tree(len(self._ids), self._width, self._order, self._k):
+            return KdTree(*arguments)
+        from decisor.models.neighbors.quantized_scan import QuantizedScan
+
+        scan = QuantizedScan(*arguments)
+        return scan if scan.is_selective else KdTree(*arguments)
 
     def shortlist(self, queries: Floats, slack: Floats) -> Shortlist:
         """`slack` may be any upper bound on the error in each query's position."""
-        if len(queries) * len(self._ids) * (self._width + 16) <= _DIRECT:
+        if len(queries) * _cost(len(self._ids), self._width) <= _DIRECT:
             return self._all_pairs(len(queries))
         return self._index.shortlist(queries, slack)
 
@@ -79,56 +86,23 @@ class Search:
         rows = rows[~listed]
         if len(self._ids) <= max_candidates(len(self._ids), self._k):
             yield rows, self._rank(queries[rows], slack[rows], self._all_pairs(len(rows)))
-        else:
-            yield from self._find_crowded(queries, slack, rows)
-
-    def _find_crowded(
-        self, queries: Floats, slack: Floats, rows: Indices
-    ) -> Iterator[tuple[Indices, Neighbors]]:
-        """Search for the queries that have too many examples that the index cannot tell apart.
-
-        Those examples are either tied, or form a tight cluster far from the centre of the data.
-        An index of that cluster alone is precise enough to separate them.
-        """
+            return
+        # These have too many tied examples to list, so every example is measured.
         pairs = self._all_pairs(1)
         while len(rows):
-            pivot, first = queries[rows[:1]], rows[:1]
-            distances = pair_distances(pivot, pairs.rows, self._points, pairs.ids, self._order)
-            to_pivot = row_norms(queries[rows] - pivot, self._order)
-            same = (to_pivot == 0) & (slack[rows] == slack[first])
-            yield rows[same], self._select(pivot, slack[first], pairs, distances)
-            rows, to_pivot = rows[~same], to_pivot[~same]
-
-            if len(rows) < _MIN_LOCAL:
-                continue
-
-            # The neighbours of a query at distance d from the pivot are within 2d + radius of it.
-            radius = np.partition(distances, 8 * self._k + 64)[8 * self._k + 64]
-            near = to_pivot <= 4 * radius
-            if np.count_nonzero(near) < _MIN_LOCAL:
-                continue
-            group = rows[near]
-            reach = 2 * to_pivot[near] + radius
-            cluster = distances <= (reach + 6 * tie_margins(reach, slack[group], self._width)).max()
-            if np.count_nonzero(cluster) < 0.9 * len(cluster):
-                local = Search(self._points, self._ids[cluster], self._order, self._k)
-                arguments = queries[group], slack[group]
-                for some, found in local.find(*arguments, local.shortlist(*arguments)):
-                    yield group[some], found
-                rows = rows[~near]
+            first = rows[:1]
+            same = (queries[rows] == queries[first]).all(axis=1) & (slack[rows] == slack[first])
+            same[0] = True
+            yield rows[same], self._rank(queries[first], slack[first], pairs)
+            rows = rows[~same]
 
     def _all_pairs(self, queries: int) -> Shortlist:
         rows, places = np.divmod(np.arange(queries * len(self._ids)), len(self._ids))
         return Shortlist(rows, self._ids[places])
 
     def _rank(self, queries: Floats, slack: Floats, pairs: Shortlist) -> Neighbors:
-        distances = pair_distances(queries, pairs.rows, self._points, pairs.ids, self._order)
-        return self._select(queries, slack, pairs, distances)
-
-    def _select(
-        self, queries: Floats, slack: Floats, pairs: Shortlist, distances: Floats
-    ) -> Neighbors:
         rows, ids = pairs
+        distances = pair_distances(queries, rows, self._points, ids, self._order)
         count, k = len(queries), self._k
         starts = rows.searchsorted(np.arange(count))
         if len(rows) == count * k:

@@ -60,7 +60,7 @@ class SparsePoints(NeighborScorer):
         from decisor.engine.sparse_loops import sparse_product
 
         super().__init__(np.zeros((len(points), 1)), labels, classes, metric, encoder, **settings)
-        self._rows = points
+        self._rows, self.has_clear_winner = points, False
         self.explanation_bytes += self.k * 12 * _SHOWN_WORDS
         self._product, self._squares = sparse_product, points.squares()
         if metric == "cosine":
