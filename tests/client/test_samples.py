@@ -121,3 +121,9 @@ def test_a_loss_matrix_too_long_for_a_url(client):
 def test_bad_samples_are_named(client, samples, message):
     with pytest.raises(InvalidError, match=message):
         client.classify("regions", samples)
+
+
+@pytest.mark.parametrize("text", ["my parcel is late", "very " * 2000])
+def test_a_bare_text_is_told_to_go_in_a_list(client, text):
+    with pytest.raises(FileNotFoundError, match="in a list"):
+        client.classify("regions", text)

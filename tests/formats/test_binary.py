@@ -18,6 +18,7 @@ import xlsxwriter
 from decisor.errors import DecisorError, InvalidError, LimitError, MalformedError, UnsupportedError
 from decisor.formats import inflate, read_samples
 from decisor.limits import Limits
+from decisor.table import as_table
 from tests.support.tables import arrow, contents, multipart, npy, outcome, parquet, read, xlsx
 
 COLUMNS = {"w": [1.5, None, 3.0], "n": [1, 2, None], "kind": ["a", None, "é"], "ok": [True] * 3}
@@ -112,6 +113,16 @@ def test_columns_of_other_types(write):
     for name in ("day", "list", "t"):
         with pytest.raises(InvalidError, match=name):
             table.numbers(table.match([name]))
+
+
+@pytest.mark.parametrize("unit", ["ms", "us", "ns"])
+def test_a_duration_is_its_seconds_in_every_format(unit):
+    waits = [datetime.timedelta(days=2), None, datetime.timedelta(seconds=1.5)]
+    columns = {"wait": pa.array(waits, pa.duration(unit))}
+    frames = pa.table(columns).to_pandas(), pl.DataFrame(columns), [[wait] for wait in waits]
+    for table in read(arrow(columns)), read(parquet(columns)), *map(as_table, frames):
+        assert table.is_numeric(0)
+        np.testing.assert_array_equal(table.numbers([0])[:, 0], [172_800, np.nan, 1.5])
 
 
 @pytest.mark.parametrize(

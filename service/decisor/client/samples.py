@@ -1,5 +1,6 @@
 """Samples in any form, as request bodies that can be cut in two."""
 
+import errno
 import io
 import math
 import mmap
@@ -211,6 +212,9 @@ def _opened(file: Any) -> Iterator[IO[bytes]]:
     if not isinstance(file, str | os.PathLike):
         yield file
         return
+    if isinstance(file, str) and not os.path.exists(file):  # noqa: PTH110 (it allows any length)
+        detail = "No such file. To classify one text, pass it in a list"
+        raise FileNotFoundError(errno.ENOENT, detail, file)
     with Path(file).open("rb") as opened:
         yield opened
 

@@ -18,7 +18,7 @@ from decisor.errors import DecisorError, MalformedError
 from decisor.limits import Limits
 from decisor.table import Cell, Coded, Floats, Table
 from decisor.table.cells import EXACT, MISSING, UNKNOWN, spelling
-from decisor.table.columnar import Column, ColumnTable, take, to_column
+from decisor.table.columnar import Column, ColumnTable, seconds, take, to_column
 from decisor.table.lists import Lists
 from decisor.table.objects import check_size
 
@@ -50,6 +50,8 @@ class ArrowTable(ColumnTable):
             # With nulls, integers come as floats, which may not hold a long id.
             if not values.null_count or not (np.abs(found) >= _EXACT).any():
                 return found
+        if types.is_duration(values.type):
+            return np.asarray(seconds(values.to_numpy()))
         if types.is_nested(values.type):  # one list stands for all of them
             return Coded([[]], np.where(values.is_null(), MISSING, 0))  # type: ignore[list-item]
         try:

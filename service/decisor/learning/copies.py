@@ -12,6 +12,7 @@ from decisor.features.dataset import FEW, Dataset
 from decisor.table import Indices
 
 _BLOCK_CELLS = 2**15
+_STRAYS = 50  # copies in one row of this many can raise an accuracy by only two points
 
 
 def cluster_copies(data: Dataset) -> tuple[Dataset, int]:
@@ -31,8 +32,15 @@ def cluster_copies(data: Dataset) -> tuple[Dataset, int]:
     if not are_copies.any():
         return data, 0
     originals = np.where(are_copies[inverse], firsts[inverse], np.arange(data.rows))
-    clusters = originals if data.clusters is None else _join(data.clusters, originals)
-    return replace(data, clusters=clusters), int((counts[are_copies] - 1).sum())
+    copies = int((counts[are_copies] - 1).sum())
+    if data.clusters is None:
+        return replace(data, clusters=originals), copies
+    joined = _join(data.clusters, originals)
+    # A few rows that happen to be alike would chain large groups, such as sites, into one.
+    is_chained = np.bincount(joined).max() > max(np.bincount(data.clusters).max(), data.rows / 5)
+    if is_chained and (data.clusters != data.clusters[originals]).sum() <= data.rows / _STRAYS:
+        return data, 0
+    return replace(data, clusters=joined), copies
 
 
 def digest(data: Dataset) -> str:

@@ -138,11 +138,18 @@ def to_column(values: Sequence[Any]) -> Column:
     return Coded([value for _, value in levels.values()], codes)
 
 
+def seconds(durations: Any) -> Any:
+    """A duration is a number of seconds, whatever unit its format stores."""
+    return durations / np.timedelta64(1, "s")
+
+
 def _native(value: Any) -> Any:
-    """A value as a built-in type, and a date as text.
+    """A value as a built-in type, a date as text and a duration as seconds.
 
     A Decimal that neither an int nor a float holds is kept.
     """
+    if isinstance(value, datetime.timedelta | np.timedelta64):
+        value = seconds(value)
     if isinstance(value, UUID):
         return str(value)
     if isinstance(value, datetime.date | datetime.time | np.datetime64):

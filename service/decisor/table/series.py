@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from decisor.table.columnar import Column, ColumnTable, to_column
+from decisor.table.columnar import Column, ColumnTable, seconds, to_column
 from decisor.table.lists import Lists
 
 
@@ -53,7 +53,7 @@ def _values(series: Any) -> NDArray[Any] | list[Any]:
     if values.dtype.kind in "biufM":
         return values
     if values.dtype.kind == "m":
-        return [None if np.isnat(value) else str(value) for value in values]
+        return np.asarray(seconds(values))
     if hasattr(series, "isna"):
         values = np.where(series.isna(), np.array(None), values)
     return list(values.tolist())
