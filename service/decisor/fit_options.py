@@ -10,7 +10,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, NamedTuple, Protocol, TypedDict, get_args, get_origin
 
 # A refit takes these from the live version, unless the request replaces or clears them.
-INHERITED = ("loss", "reject", "priors", "resolve", "description", "outliers")
+INHERITED_SETTINGS = ("loss", "reject", "priors", "resolve", "description", "outliers")
+INHERITED_COLUMNS = ("types", "ignore", "categorical", "id", "group", "time", "encoder", "ngrams")
+INHERITED = (*INHERITED_SETTINGS, *INHERITED_COLUMNS)
 
 
 class Array(Protocol):
@@ -76,7 +78,8 @@ class Tuning(TypedDict, total=False):
         str | None,
         Option(
             "Missing values",
-            "fill replaces them. learn also lets the model use the fact that they were missing.",
+            "fill replaces them in every column, even one that has none now. learn also lets the "
+            "model use the fact that they were missing.",
             ("fill", "learn"),
         ),
     ]

@@ -55,6 +55,17 @@ def test_a_neighbour_has_its_id_until_it_is_deleted(client, name):
     assert "ann" not in str(client.events(name))
 
 
+def test_a_category_that_goes_takes_its_rarity_along(client, name):
+    rows = people(60)
+    rows[0]["town"] = "alone"
+    fit(client, name, rows, outliers=0.1)
+    (before,) = client.get(name)["outliers"]["rarities"]
+    client.delete_example(name, rows[0]["who"])
+    document = client.get(name)
+    assert document["features"][1]["categories"] == ["town0", "town1", "town2"]
+    assert document["outliers"]["rarities"] == [before[1:]]
+
+
 def test_a_purge_that_cannot_finish_changes_nothing(api, client, name):
     fit(client, name, people(20), id=None, ignore=["who"])
     fit(client, name, people(20))

@@ -83,7 +83,7 @@ class TagsColumns(TrainingColumns):
     @classmethod
     def read(cls, table, candidates, rows):
         values = texts(table, [each.column for each in candidates])
-        return cls(list(candidates), values if rows is None else values[rows]), {}
+        return cls(list(candidates), values if rows is None else values[rows], [False]), {}
 
     def learn(self, wanted, notes):
         found = (sorted(set("".join(column).split("#")[1:])) for column in self.values.T)

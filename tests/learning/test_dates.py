@@ -46,6 +46,7 @@ def encoded(model, cells):
         *("%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S.%f", "%Y%m%dT%H%M%S"),
         *("%m/%d/%Y %I:%M:%S %p", "%b %d, %Y at %I:%M%p", "%a %b %d %H:%M:%S %Y", "%Y-%m"),
         *("%a, %d %b %Y %H:%M:%S GMT", "%Y-%m-%dT%H:%M:%S+02:00", "%d/%b/%Y:%H:%M:%S -0530"),
+        *("%Y. %m. %d.", "%Y.%m.%d. %H:%M", "%d.%m.%Y.", "%b-%y"),
     ],
 )
 def test_spellings_agree_with_strptime(pattern, count):
@@ -115,7 +116,7 @@ def test_an_order_that_nothing_settles_is_asked_for_and_then_remembered(send):
     assert "`types`" in send("m/fit", early, 422)["detail"]
     quick = {"method": "logistic", "folds": 0}
     send("m/fit", early, types='{"when": "date_day_first"}', **quick)
-    assert "Inherited `types`" in " ".join(send("m/fit", early, **quick)["notes"])
+    assert "`types` from version 1" in " ".join(send("m/fit", early, **quick)["notes"])
     send("m/fit", early, types="{}", **quick)
     assert send("m/classify", "when\n03/05/2025\n")["labels"] == ["late"]
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import decisor
 from decisor.features.dataset import Dataset
 from decisor.learning.folds import make_folds
 from decisor.learning.options import parse_fit_options
@@ -114,10 +115,22 @@ def test_time_tests_on_later_rows_only(send, as_dates):
         label=random.choice(["x", "y"], 60)[day // 10],
     )
     knn = {"method": "knn", "k": 1, "ignore": "day"}
-    assert send("timed/fit", table, **knn)["report"]["accuracy"] > 0.9
+    assert send("timed/fit", table, **knn, time="")["report"]["accuracy"] > 0.9
     report = send("timed/fit", table, **knn, time="day")["report"]
     assert (report["rows"], report["time"]) == (1000, "day")
     assert report["accuracy"] < 0.7
+
+
+def test_time_reads_its_dates_in_the_order_that_types_gives(send):
+    days = [f"{day:02}/{month:02}/2025" for month in range(1, 7) for day in range(1, 11)]
+    table, types = csv(day=days, label=["x", "y"] * 30), '{"day": "date_day_first"}'
+    assert send("order/fit", table, method="lda", time="day", types=types)["report"]["rows"] == 50
+
+
+def test_the_limit_for_outliers_allows_for_groups_without_a_report_too():
+    table = pd.read_csv(io.StringIO(visits(0)))
+    rules = [decisor.fit(table, method="lda", outliers=0.1, folds=n)["outliers"] for n in (0, 5)]
+    assert rules[0] == rules[1]
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -130,6 +130,55 @@ def test_the_priors_of_a_model_fitted_by_0_1_0(rows, priors, kept, send, http, n
     assert live()["priors"] == (priors if kept else [37 / 121, 84 / 121])
 
 
+VISITS = "day,zone,ward,who,x,class,sick\n" + "".join(
+    f"{at * 7 % 50},{at % 3},{at % 4},p{at % 11},{x},{'ab'[at % 2]},{label}\n"
+    for at, ((x, _), label) in enumerate(zip(SAMPLES, LABELS, strict=True))
+)
+COLUMNS = {"label": "sick", "ignore": "class", "categorical": "ward", "group": "who", "time": "day"}
+TYPES = {"day": "number", "zone": "category", "ward": "category", "x": "number"}
+
+
+@pytest.fixture
+def refit(send, name):
+    """Fit with every column option, and give a function that fits again."""
+    send(f"{name}/fit", VISITS, method="lda", types='{"Zone": "category"}', **COLUMNS)
+    return lambda table=VISITS, **options: send(f"{name}/fit", table, method="lda", **options)
+
+
+def test_a_refit_uses_the_columns_as_the_live_version_does(refit, send, name):
+    for fitted in refit(), refit():
+        assert (fitted["types"], fitted["classes"]) == (TYPES, ["bad", "good"])
+        assert (fitted["report"]["group"], fitted["report"]["time"]) == ("who", "day")
+        assert all(f"`{key}`" in " ".join(fitted["notes"]) for key in COLUMNS)
+    listed = [column["type"] for column in send(f"{name}/columns", VISITS)["columns"]]
+    assert listed == ["number", "category", "category", "ignore", "number", "ignore", "label"]
+
+
+@pytest.mark.parametrize(
+    ("options", "changes"),
+    [
+        ({"types": '{"x": "ignore"}'}, {"x": None}),
+        ({"types": '{"CLASS": "category"}'}, {"class": "category"}),
+        ({"types": '{"who": "category", "ward": "number"}'}, {"who": "category", "ward": "number"}),
+        ({"types": "null"}, {"zone": "number"}),
+        ({"ignore": "zone"}, {"zone": None, "class": "category"}),
+        ({"ignore": "null", "categorical": ""}, {"class": "category", "ward": "number"}),
+        ({"group": "null"}, {"who": "category"}),
+        ({"features": "zone,class"}, {"day": None, "ward": None, "x": None, "class": "category"}),
+    ],
+)
+def test_the_request_replaces_only_the_column_options_that_it_names(refit, options, changes):
+    expected = {column: kind for column, kind in (TYPES | changes).items() if kind}
+    assert refit(**options)["types"] == expected
+    assert "features" in options or refit()["types"] == expected
+
+
+def test_a_refit_says_when_it_lacks_the_time_column(refit):
+    fitted = refit("\n".join(line.split(",", 2)[2] for line in VISITS.splitlines()))
+    assert fitted["report"]["time"] is None
+    assert "'day' as its `time`" in " ".join(fitted["notes"])
+
+
 FAR = {"reject": {"max_distance": 2}}
 WIDER = [[*row, at % 7] for at, row in enumerate(SAMPLES)]
 

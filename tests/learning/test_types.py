@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import decisor
+
 QUICK = {"method": "logistic", "folds": 0}
 
 
@@ -138,14 +140,28 @@ def passengers(first, rows, seed):
 
 
 def test_titanic_as_downloaded(send):
-    fitted = send(
-        "titanic/fit", passengers(1, 891, 1).to_csv(index=False), label="Survived", **QUICK
-    )
+    saved = passengers(1, 891, 1).to_csv(index=False)
+    fitted = send("titanic/fit", saved, label="Survived", seconds=2, folds=0)
     assert {"PassengerId", "Name", "Ticket"}.isdisjoint(fitted["features"])
     later = passengers(892, 418, 2)
     later.loc[152, "Fare"] = None  # as in Kaggle's test file, where no training row lacks a fare
     answer = send("titanic/classify", later.drop(columns="Survived").to_csv(index=False))
-    assert answer["undecided"] == [
-        {"row": 152, "reason": "missing_value", "candidates": [], "feature": "Fare", "value": None}
-    ]
+    assert answer["undecided"] == []
+    assert (152, "Fare") in [(each["row"], each["feature"]) for each in answer["filled"]]
     assert np.mean(np.equal(answer["labels"], later["Survived"])) > 0.78
+
+
+@pytest.mark.parametrize("method", ["logistic", "boosting", "naive_bayes"])
+def test_the_option_missing_gives_complete_columns_a_fill(method):
+    rows = [
+        {"size": at / 2, "plan": "ab"[at > 4], "day": f"2025-03-{at + 1:02}", "at": [at, 1 - at]}
+        for at in range(21)
+    ]
+    labels, blank = [at > 10 for at in range(21)], dict.fromkeys(rows[0])
+    strict = decisor.Classifier(decisor.fit(rows, labels, method))
+    assert strict.classify([blank]).undecided[0]["reason"] == "missing_value"
+    lenient = decisor.Classifier(decisor.fit(rows, labels, method, missing="fill"))
+    misspelt = {"sise" if name == "size" else name: cell for name, cell in rows[0].items()}
+    answer = lenient.classify([blank, misspelt], resolve=True)
+    assert [each["value"] for each in answer.filled] == [5, "b", "2025-03-11", [10, -9]]
+    assert [each["row"] for each in answer.undecided if each["reason"] == "missing_value"] == [1]

@@ -143,6 +143,13 @@ def test_a_server_with_no_network_fits_serves_and_learns_an_intent(folder, tmp_p
         tensor = {"name": "text", "shape": [2], "datatype": "BYTES", "data": asked["samples"]}
         inferred = server.http.post("/v2/models/intents/infer", json={"inputs": [tensor]}).json()
         assert inferred["outputs"][0]["data"] == answer["labels"]
+        for query, has_encoder in ({}, True), ({"encoder": "null"}, False):
+            query |= {"method": "centroid", "folds": 0, "live": False}
+            version = server.http.post(
+                "/models/intents/fit", files={"file": TICKETS.read_bytes()}, params=query
+            ).json()["version"]
+            stored = server.http.get("/models/intents", params={"version": version}).json()
+            assert ("embedding" in stored["features"][0]) == has_encoder
     with Server(tmp_path) as server:
         refused = server.http.post("/models/intents/classify", json=asked)
         assert (refused.status_code, refused.json()["code"]) == (409, "encoder_unavailable")

@@ -60,8 +60,7 @@ def fit(
     """Learn a model from a labelled file, and serve it.
 
     If the name is in use, this makes a new version, and the old ones are kept. The new
-    version inherits loss, reject, priors, resolve, outliers and description, unless you
-    set or clear them.
+    version inherits the settings that --clear lists, unless you set or clear them.
 
     \b
     decisor fit penguins penguins.csv --label species

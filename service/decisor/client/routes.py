@@ -115,7 +115,7 @@ class Routes(Session):
     ) -> Fitted:
         """Learn a model and store it. Give `labels`, or name the `label` column of a table.
 
-        A refit inherits loss, reject, priors, resolve, outliers and description. None clears one.
+        A refit inherits settings such as `loss`, `reject`, `types` and `encoder`. None clears one.
         `progress` is called with a phrase for each step of the fit.
         """
         cleared = dict.fromkeys(options.keys() & INHERITED)

@@ -18,7 +18,7 @@ from decisor.features.dataset import (
     Learned,
     Preprocessing,
     TrainingColumns,
-    fill_note,
+    fill_notes,
     take_rows,
     unfit,
 )
@@ -179,7 +179,6 @@ class CategoryColumns(TrainingColumns):
     feature = CategoryFeature
 
     levels: list[list[Cell]]
-    incomplete: list[bool]  # whether a column lacks a value in any row, also outside this fold
     wide: list[bool]  # whether it has too many categories for a 0/1 column each
 
     @classmethod
@@ -204,7 +203,7 @@ class CategoryColumns(TrainingColumns):
         codes = np.array([cells.codes for cells in columns], np.intp).reshape(-1, table.rows).T
         codes = codes if rows is None else take_rows(codes, rows)
         incomplete = (codes.min(axis=0) < 0).tolist()
-        return cls(kept, codes, [cells.levels for cells in columns], incomplete, wide), left_out
+        return cls(kept, codes, incomplete, [cells.levels for cells in columns], wide), left_out
 
     @cached_property
     def codes(self) -> Indices:
@@ -238,12 +237,12 @@ class CategoryColumns(TrainingColumns):
             2 * missing > len(codes) and isinstance(typical, str)
         )
         fill, source = given.get("fill", typical), "the most common value"
-        if wanted.fill and is_free and is_marked:
+        if wanted.fill_incomplete and is_free and is_marked:
             fill, source = _add_category(seen, levels, MISSING_CATEGORY), "a category of their own"
             typical = fill if missing > counts.max() else typical
-        if self.incomplete[at] and (wanted.fill or "fill" in given):
+        if self.needs_fill(at, wanted):
             fields["fill"] = fill
-            notes.append(fill_note(candidate, missing, fill, source))
+            notes += fill_notes(candidate, missing, fill, source)
         if rare.any() or self.wide[at]:
             fields["pool"] = pool = _add_category(seen, levels, POOL_CATEGORY)
             pooled = counted(int(rare.sum()), "rare value")

@@ -47,7 +47,8 @@ class Preprocessing(NamedTuple):
     standardise: bool
     center_distant: bool  # without `standardise`, still center columns that lie far from zero
     squares_values: bool  # so very large and very small values must be refused
-    fill: bool  # false if the method takes missing values itself
+    fill_incomplete: bool  # false if the method takes missing values itself
+    fill_complete: bool  # whether a column with no missing value gets a fill, for later rows
     mark_missing: bool  # whether the model may learn from the fact that a filled value was missing
     labels: Indices  # of the training rows
     is_linear: bool  # whether the method learns a weight for each column
@@ -74,6 +75,7 @@ class TrainingColumns(ABC):
 
     candidates: list[Candidate]
     values: NDArray[Any]  # one row for each labelled row
+    incomplete: list[bool]  # whether a column lacks a value in any row, also outside this fold
 
     @classmethod
     def type_name(cls) -> str:
@@ -100,17 +102,23 @@ class TrainingColumns(ABC):
         """Roughly, how many encoded columns these will give."""
         return len(self.candidates)
 
+    def needs_fill(self, at: int, wanted: Preprocessing) -> bool:
+        """Whether a candidate's feature is to have a `fill`."""
+        is_wanted = wanted.fill_incomplete if self.incomplete[at] else wanted.fill_complete
+        return is_wanted or "fill" in self.candidates[at].given
+
     def as_read_by(self, encoder: GroupEncoder) -> NDArray[Any]:
         """The values as `encoder.read` would give them."""
         return self.values
 
 
-def fill_note(candidate: Candidate, count: int, fill: Cell, source: str) -> str:
+def fill_notes(candidate: Candidate, count: int, fill: Cell, source: str) -> list[str]:
     shown = float(f"{fill:.15g}") if isinstance(fill, float) else fill
-    return (
+    note = (
         f"Filled {counted(count, 'missing value')} in column {excerpt(candidate.given['name'])} "
         f"with {'' if 'fill' in candidate.given else source + ', '}{excerpt(shown)}."
     )
+    return [note] if count else []
 
 
 @dataclass(frozen=True)
@@ -122,7 +130,6 @@ class Dataset:
     notes: list[str] = field(default_factory=list)
     # `name`, `type`, `examples` and `left_out` for each column of the table.
     columns: list[dict[str, Any]] = field(default_factory=list)
-    types: dict[str, str] = field(default_factory=dict)  # the user's, for a refit to inherit
     clusters: Indices | None = None  # rows with the same number stay in one fold
     times: Floats | None = None  # if given, folds test on later rows than they train on
     ids: list[str] | None = None  # of the rows; a part of the dataset has none
@@ -139,6 +146,10 @@ class Dataset:
     @property
     def cells(self) -> int:
         return sum(group.values.size for group in self.groups.values())
+
+    @property
+    def has_missing_values(self) -> bool:
+        return any(any(group.incomplete) for group in self.groups.values())
 
     @property
     def numbers(self) -> Floats:

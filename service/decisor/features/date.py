@@ -16,7 +16,7 @@ from decisor.features.dataset import (
     Learned,
     Preprocessing,
     TrainingColumns,
-    fill_note,
+    fill_notes,
     unfit,
 )
 from decisor.features.date_spellings import (
@@ -172,7 +172,6 @@ class DateColumns(TrainingColumns):
     feature = DateFeature
 
     settled: list[dict[str, Any]]  # the fields that reading each column found
-    incomplete: list[bool]  # whether a column lacks a value in any row, also outside this fold
 
     @classmethod
     def recognises(cls, table: Table, column: int) -> bool:
@@ -200,7 +199,7 @@ class DateColumns(TrainingColumns):
         values = np.array([seconds for seconds, _ in found]).T
         values = values if rows is None else values[rows]
         incomplete = np.isnan(values).any(axis=0).tolist()
-        return cls(list(candidates), values, [fields for _, fields in found], incomplete), {}
+        return cls(list(candidates), values, incomplete, [fields for _, fields in found]), {}
 
     @property
     def width(self) -> int:
@@ -219,9 +218,9 @@ class DateColumns(TrainingColumns):
                     fields["center"] = float(known.mean()) / DAY
                 if wanted.standardise:
                     fields["scale"] = max(float(known.std()), 1) / DAY if np.ptp(known) else 1.0
-            if self.incomplete[at] and (wanted.fill or "fill" in candidate.given):
+            if self.needs_fill(at, wanted):
                 fields["fill"] = fill = candidate.given.get("fill", typical)
-                notes.append(fill_note(candidate, len(cells) - len(known), fill, "the median"))
+                notes += fill_notes(candidate, len(cells) - len(known), fill, "the median")
             learned.append(Learned(fields, {"typical": typical}))
         return learned
 

@@ -17,7 +17,7 @@ from decisor.features.dataset import (
     Learned,
     Preprocessing,
     TrainingColumns,
-    fill_note,
+    fill_notes,
     take_rows,
     unfit,
 )
@@ -31,7 +31,7 @@ from decisor.features.protocol import (
     each_column,
     frobenius,
 )
-from decisor.features.spellings import sample
+from decisor.features.spellings import refuse_rows, sample
 from decisor.features.statistics import column_statistics
 from decisor.fields import Flag, Number, Path, refuse
 from decisor.table import Floats, Indices, Table
@@ -39,6 +39,7 @@ from decisor.table.array import select
 from decisor.table.matching import listing
 
 _ONE_COLUMN, _WITH_INDICATOR = Layout(dense=1), Layout(dense=1, coded=(2,))
+_BOOLEANS = {"false": 0.0, "true": 1.0}
 _TYPICAL_ROWS = 1000
 _SERIALS = 36_526, 51_136  # a spreadsheet's numbers for the first days of 2000 and 2040
 _SQUARABLE = 1e150
@@ -61,6 +62,7 @@ class NumberFeature(Feature):
     unit: Annotated[str, Field(strict=True, min_length=1, max_length=8)] | None = Field(
         None, description="The sign that text may have, such as `$`. With `%`, 5% is 0.05."
     )
+    booleans: Flag | None = Field(None, description="Whether true and false stand for 1 and 0.")
 
     @property
     def has_axis(self) -> bool:
@@ -98,6 +100,7 @@ class DenseEncoder(GroupEncoder):
     @np.errstate(all="ignore")
     def __init__(self, center: Floats, scale: Floats, fills: Floats):
         self.center, self.scale = center, scale
+        self._center_row, self._scale_row = center[None], scale[None]  # quicker for one row
         self._standardises = bool(center.any() or (scale != 1).any())
         self._fills = None if np.isnan(fills).all() else (fills - center) / scale
         self._if_missing = np.where(np.isnan(fills), State.MISSING, State.FILLED).astype(np.uint8)
@@ -105,8 +108,8 @@ class DenseEncoder(GroupEncoder):
     def encode(self, values: NDArray[Any]) -> tuple[Block, States | None]:
         x = raw = np.asarray(values, np.float64)
         if self._standardises:
-            x = raw - self.center
-            x /= self.scale
+            x = raw - self._center_row
+            x /= self._scale_row
         norm = frobenius(x)
         if norm < math.inf:
             return Block(x, norm), None
@@ -131,10 +134,13 @@ class NumberEncoder(DenseEncoder):
         self._features = features
         self._indicated = [at for at, feature in enumerate(features) if feature.indicator]
         self._is_plain = not any(f.decimal or f.unit or f.thousands for f in features)
+        self._takes_booleans = any(feature.booleans for feature in features)
 
     def read(self, table: Table, columns: Sequence[int], checked: bool) -> NDArray[Any]:
-        if self._is_plain or table.is_array:
+        if table.is_array or (self._is_plain and not self._takes_booleans):
             return table.numbers(columns) if checked else table.unchecked(columns)
+        if self._is_plain and not np.isinf(values := table.unchecked(columns)).any():
+            return np.asarray(values, np.float64)
         return self._read_written(table, columns, checked)
 
     def _read_written(self, table: Table, columns: Sequence[int], checked: bool) -> Floats:
@@ -151,8 +157,13 @@ class NumberEncoder(DenseEncoder):
                 matrix[:, at] = amounts.read_amounts(
                     table, columns[at], mark, feature.unit, checked
                 )
-            elif checked:
-                table.numbers([columns[at]])
+                return
+            if feature.booleans:
+                _read_booleans(table, columns[at], matrix[:, at])
+            if checked and (bad := np.isinf(matrix[:, at])).any():
+                if feature.booleans:
+                    raise refuse_rows(table, columns[at], bad, _neither_number_nor_boolean)
+                table.numbers([columns[at]])  # which names the bad cells
 
         each_column(read_again, np.flatnonzero(np.isinf(matrix).any(axis=0)).tolist())
         return matrix
@@ -168,13 +179,23 @@ class NumberEncoder(DenseEncoder):
         return points[:, starts] * self.scale + self.center
 
 
+def _read_booleans(table: Table, column: int, values: Floats) -> None:
+    """Put 1 and 0 into `values` where the column has true and false."""
+    levels, codes = table.raw(column)
+    truths = [_BOOLEANS.get(str(level).strip().lower(), math.inf) for level in levels]
+    np.copyto(values, np.append(truths, math.inf)[codes], where=np.isinf(values))
+
+
+def _neither_number_nor_boolean(_: int, cell: object) -> str:
+    return f"{excerpt(cell)} is not a number, true or false. Correct it, or leave the cell empty."
+
+
 @dataclass(frozen=True)
 class NumberColumns(TrainingColumns):
     """The values are rows × features, with NaN for missing values."""
 
     feature = NumberFeature
 
-    incomplete: list[bool]  # whether a column lacks a value in any row, also outside this fold
     written: list[dict[str, Any]]  # the fields that say how each column's text is read
 
     @classmethod
@@ -206,27 +227,27 @@ class NumberColumns(TrainingColumns):
 
     def learn(self, wanted: Preprocessing, notes: list[str]) -> list[Learned]:
         statistics = np.transpose(column_statistics(self.values)).tolist()
-        # Only plots use these, so an even sample of the rows will do.
+        # These are for plots and for later rows, so an even sample of the rows will do.
         typicals = _median(self.values[:: max(1, len(self.values) // _TYPICAL_ROWS)]).tolist()
         learned, constant, centered = [], [], []
         for at, candidate in enumerate(self.candidates):
             name, fields = candidate.given["name"], dict(self.written[at])
+            cells, missing = self.values[:, at], 0
             if self.incomplete[at]:
-                cells = self.values[:, at]
                 known = cells[~np.isnan(cells)]
+                missing = len(cells) - len(known)
                 typicals[at] = float(_median(known)) if len(known) else 0.0
-                fill = candidate.given.get("fill", typicals[at])
-                if isinstance(fill, str | bool):
-                    raise unfit(
-                        f"The fill of the numeric feature {excerpt(name)} must be a number."
-                    )
+            fill = candidate.given.get("fill", typicals[at])
+            if isinstance(fill, str | bool):
+                raise unfit(f"The fill of the numeric feature {excerpt(name)} must be a number.")
+            if missing:
                 filled = np.nan_to_num(cells, nan=float(fill))
                 statistics[at] = np.ravel(column_statistics(filled[:, None])).tolist()
-                if wanted.fill or "fill" in candidate.given:
-                    fields["fill"] = fill
-                    if wanted.mark_missing and len(known) < len(cells):
-                        fields["indicator"] = True
-                    notes.append(fill_note(candidate, len(cells) - len(known), fill, "the median"))
+            if self.needs_fill(at, wanted):
+                fields["fill"] = fill
+                if wanted.mark_missing and missing:
+                    fields["indicator"] = True
+                notes += fill_notes(candidate, missing, fill, "the median")
             low, high, mean, deviation = statistics[at]
             check_magnitude(name, max(-low, high), deviation, wanted.squares_values)
             if not self.written[at] and (kept := amounts.inherited(candidate, max(-low, high))):

@@ -104,7 +104,6 @@ class VectorColumns(TrainingColumns):
     feature = VectorFeature
 
     lengths: list[int]
-    incomplete: list[bool]  # whether a column lacks a value in any row, also outside this fold
 
     @classmethod
     def recognises(cls, table: Table, column: int) -> bool:
@@ -118,7 +117,7 @@ class VectorColumns(TrainingColumns):
         values = _read(table, [candidate.column for candidate in candidates], lengths, True)
         values = values if rows is None else values[rows]
         incomplete = [bool(np.isnan(part).any()) for part in _split(values, lengths)]
-        return cls(list(candidates), values, lengths, incomplete), {}
+        return cls(list(candidates), values, incomplete, lengths), {}
 
     @property
     def width(self) -> int:
@@ -129,16 +128,18 @@ class VectorColumns(TrainingColumns):
         for at, vectors in enumerate(_split(self.values, self.lengths)):
             given = self.candidates[at].given
             fields: dict[str, Any] = {"type": "vector", "length": self.lengths[at]}
+            incomplete_rows = 0
             if self.incomplete[at]:
                 missing = np.isnan(vectors)
                 shares = np.where(missing, 0, vectors) / np.maximum((~missing).sum(axis=0), 1)
-                means = shares.sum(axis=0)
-                vectors = np.where(missing, means, vectors)
-                if wanted.fill and "fill" not in given:
-                    fields["fill"] = means
-                    rows = counted(int(missing.any(axis=1).sum()), "row")
-                    notes.append(f"Filled {rows} of column {excerpt(given['name'])} with the mean.")
+                vectors = np.where(missing, shares.sum(axis=0), vectors)
+                incomplete_rows = int(missing.any(axis=1).sum())
             low, high, mean, deviation = column_statistics(vectors)
+            if self.needs_fill(at, wanted) and "fill" not in given:
+                fields["fill"] = mean
+                if incomplete_rows:
+                    rows = counted(incomplete_rows, "row")
+                    notes.append(f"Filled {rows} of column {excerpt(given['name'])} with the mean.")
             size = max(-low.min(), high.max())
             check_magnitude(given["name"], size, deviation.min(), wanted.squares_values)
             if wanted.standardise:

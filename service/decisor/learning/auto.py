@@ -49,7 +49,8 @@ def choose(
     """`reporting` only says that `model_of` will be called. The model does not depend on it."""
     seconds = min(options.seconds or DEFAULT_SECONDS, limits.fit_seconds / 2)
     deadline, classes = monotonic() + _RACING_SHARE * seconds, len(data.classes)
-    options = options.model_copy(update={"missing": options.missing or "learn"})
+    if options.missing is None and data.has_missing_values:
+        options = options.model_copy(update={"missing": "learn"})
     most_rows = int(seconds * _CELLS_A_SECOND / (data.cells / data.rows + 4 * classes))
     race = Race(data, _usable(data, folds, max(most_rows, 500, 20 * classes)), options, limits)
     used = max((len(fold.train) for fold in race.folds.values()), default=data.rows)

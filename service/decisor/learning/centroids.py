@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from decisor.engine.sparse import SparseRows, stacked
+from decisor.models.document import fit_facts
 from decisor.models.neighbors.document import LabelledPoints
 from decisor.models.neighbors.sparse_fitting import unit_rows, weighted_sums
 from decisor.table import Cell
@@ -16,8 +17,8 @@ def centroid_counts(model: LabelledPoints) -> list[int] | None:
 
     Models from 0.1.0 have only the total, so their classes are taken to be of one size.
     """
-    fit, classes = (model.metadata or {}).get("fit"), len(model.labels)
-    if not isinstance(fit, dict) or fit.get("method") != "centroid" or model.kind != "distance":
+    fit, classes = fit_facts(model.metadata), len(model.labels)
+    if fit.get("method") != "centroid" or model.kind != "distance":
         return None
     if len(set(model.labels)) < classes:
         return None

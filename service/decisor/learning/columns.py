@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -25,11 +25,8 @@ _FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*([eE][-+]?\d+)?")
 _UNUSED = {"id": Identifier("it was named as an id"), "ignore": "it was named to be ignored"}
 
 
-class Remembered(NamedTuple):
-    """What a refit knows of the live version's columns, by name."""
-
-    types: Mapping[str, str] = {}  # the option of its fit
-    features: Mapping[str, Mapping[str, Any]] = {}  # the `order` or `decimal` of each
+# For a refit: by feature, the fields that say how the live version's dates or amounts are written.
+Remembered: TypeAlias = Mapping[str, Mapping[str, Any]]
 
 
 class _Plan(NamedTuple):
@@ -39,7 +36,6 @@ class _Plan(NamedTuple):
     by_type: dict[str, list[Candidate]]
     left_out: dict[int, str]  # by the fit, with the reason
     unwanted: dict[int, str]  # left out by the user
-    types: dict[str, str]  # the user's, including the inherited ones
 
 
 def build_dataset(
@@ -49,7 +45,7 @@ def build_dataset(
     _check_classes(found, options, limits)
     labelled = np.flatnonzero(found.codes >= 0)
     rows = labelled if len(labelled) < table.rows else None
-    plan = _plan(table, found.column, options, live or Remembered())
+    plan = _plan(table, found.column, options, live or {})
     _check_vectors(table, plan, limits)
     read = each_column(lambda name: _read(table, plan, name, rows), plan.by_type)
     groups = {group.type_name(): group for group in read if group.candidates}
@@ -59,14 +55,10 @@ def build_dataset(
         notes.append(f"Left out column {excerpt(name) if name else column + 1}: {reason}.")
     _check_names(table, plan.features, notes)
     _check_encoder(options, "text" in groups)
-    if options.types is None and plan.types:
-        notes.append("Inherited `types` from the live version. To drop them, send types={}.")
     label_name = None if found.column is None else table.name(found.column)
     notes = found.notes() + notes
     ids = None if options.id is None else read_ids(found, options.id)
-    return Dataset(
-        groups, found.codes[labelled], found.levels, label_name, notes, columns, plan.types, ids=ids
-    )
+    return Dataset(groups, found.codes[labelled], found.levels, label_name, notes, columns, ids=ids)
 
 
 def _check_encoder(options: FitOptions, has_text: bool) -> None:
@@ -76,7 +68,8 @@ def _check_encoder(options: FitOptions, has_text: bool) -> None:
     elif options.encoder not in (names := encoder_sources()):
         refuse_option("encoder", f"Use one of {', '.join(names)}, or add it to DECISOR_ENCODERS.")
     elif not has_text:
-        refuse_option("encoder", "No column was taken for text. Name one in `types`.")
+        detail = "No column was taken for text. Name one in `types`, or send encoder=null."
+        refuse_option("encoder", detail)
 
 
 def describe_columns(
@@ -93,7 +86,7 @@ def describe_columns(
         if not table.rows:
             raise
         notes.append(error.detail)
-    plan = _plan(table, label, options, live or Remembered())
+    plan = _plan(table, label, options, live or {})
     _check_vectors(table, plan, limits)
     for name, candidates in plan.by_type.items():
         try:
@@ -118,21 +111,16 @@ def _plan(table: Table, label: int | None, options: FitOptions, live: Remembered
     features = _candidates(table, label, options)
     ignored = _find(table, features, options.ignore, "ignore")
     chosen = dict.fromkeys(_find(table, features, options.categorical, "categorical"), "category")
-    types = {}
-    if options.types is None and not options.features:
-        free = ((c, f["name"]) for c, f in features.items() if c not in chosen)
-        types = {column: live.types[name] for column, name in free if name in live.types}
     for name, value in (options.types or {}).items():
         if value not in TYPE_CHOICES:
             known = TYPE_CHOICES
             refuse_option(
                 "types", f"Set {excerpt(name)} to one of {', '.join(known)}, not {excerpt(value)}."
             )
-        types |= dict.fromkeys(_find(table, features, [name], "types") & features.keys(), value)
-    chosen |= types | dict.fromkeys(ignored, "ignore")
+        chosen |= dict.fromkeys(_find(table, features, [name], "types") & features.keys(), value)
+    chosen |= dict.fromkeys(ignored, "ignore")
     if options.id is not None:
         chosen[id_column(table, options.id, label)] = "id"
-    by_name = {features[column]["name"]: value for column, value in types.items()}
     unwanted = {c: _UNUSED[value] for c, value in chosen.items() if value in _UNUSED}
     features = {column: given for column, given in features.items() if column not in unwanted}
 
@@ -142,7 +130,7 @@ def _plan(table: Table, label: int | None, options: FitOptions, live: Remembered
         given |= TYPE_VARIANTS.get(chosen.get(column, ""), {})
         name = given.get("type") or ("category" if "categories" in given else chosen.get(column))
         is_typed, is_listed = bool(name), bool(options.features)
-        remembered = live.features.get(given["name"], {})
+        remembered = live.get(given["name"], {})
         candidate = Candidate(
             order, column, given, is_typed, is_listed, len(features) == 1, remembered
         )
@@ -158,7 +146,7 @@ def _plan(table: Table, label: int | None, options: FitOptions, live: Remembered
                 "Give each value a column of its own"
             )
     by_type = {name: candidates for name, candidates in by_type.items() if candidates}
-    return _Plan(features, by_type, left_out, unwanted, by_name)
+    return _Plan(features, by_type, left_out, unwanted)
 
 
 def _check_vectors(table: Table, plan: _Plan, limits: Limits) -> None:

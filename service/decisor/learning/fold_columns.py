@@ -9,7 +9,7 @@ import numpy as np
 
 from decisor.errors import InvalidError, excerpt
 from decisor.features.dataset import Dataset
-from decisor.features.date import instants
+from decisor.features.date import DateColumns, instants
 from decisor.features.ids import FEW_SUBJECTS, has_id_name
 from decisor.fields import refuse_option
 from decisor.learning.columns import Remembered, build_dataset
@@ -17,6 +17,7 @@ from decisor.learning.labels import find_labels
 from decisor.learning.options import FitOptions
 from decisor.limits import Limits
 from decisor.models import Document
+from decisor.models.document import fit_facts
 from decisor.table import Floats, Indices, Table
 
 
@@ -29,7 +30,7 @@ def read_training_data(
     for name, column in named.items():
         if column is not None and table.name(column) == data.label_name:
             refuse_option(name, "This is the label column. Name another, or leave this out.")
-    if not options.folds and options.method != "auto":
+    if not (options.folds or options.method == "auto" or options.outliers):
         return data, options
 
     group, time = named.values()
@@ -43,7 +44,7 @@ def read_training_data(
     if data.rows < table.rows:
         rows = np.flatnonzero(find_labels(table, labels, options.label).codes >= 0)
     if time is not None:
-        data = replace(data, times=_times(table, time, rows))
+        data = replace(data, times=_times(table, time, rows, data))
     if group is not None:
         data = replace(data, clusters=subjects(table, group)[rows])
         options = options.model_copy(update={"group": table.name(group)})
@@ -51,8 +52,9 @@ def read_training_data(
 
 
 def ignoring_group(options: FitOptions) -> FitOptions:
-    """The group column is no feature, unless `features` lists it."""
-    if not options.group or options.features:
+    """The group column is no feature, unless `features` lists it or it is given a type."""
+    typed = [*(options.types or ()), *options.categorical]
+    if not options.group or options.features or options.group in typed:
         return options
     return options.model_copy(update={"ignore": [*options.ignore, options.group]})
 
@@ -63,10 +65,10 @@ def group_column(
     """The column called `name`. By default it is the fit's group, or else a repeated id."""
     if name is not None:
         return _find(table, name, "group")
-    fitted = (model.metadata or {}).get("fit")
-    if isinstance(fitted, dict) and isinstance(fitted.get("group"), str) and table.names:
+    fitted = fit_facts(model.metadata).get("group")
+    if fitted and isinstance(fitted, str) and table.names:
         with suppress(InvalidError):
-            return table.find(fitted["group"])
+            return table.find(fitted)
     return repeated_id(table, used)
 
 
@@ -95,8 +97,13 @@ def _find(table: Table, name: str | None, option: str) -> int | None:
         refuse_option(option, error.detail)
 
 
-def _times(table: Table, column: int, rows: Indices) -> Floats:
-    times = table.numbers([column])[:, 0] if table.is_numeric(column) else instants(table, column)
+def _times(table: Table, column: int, rows: Indices, data: Dataset) -> Floats:
+    order = None  # if the column is also a feature, day first or month first is settled already
+    if isinstance(dates := data.groups.get("date"), DateColumns):
+        settled = zip(dates.candidates, dates.settled, strict=True)
+        order = next((f.get("order") for each, f in settled if each.column == column), None)
+    is_number = table.is_numeric(column)
+    times = table.numbers([column])[:, 0] if is_number else instants(table, column, order)
     if (missing := np.isnan(times[rows])).any():
         detail = (
             "this is empty, and `time` needs a value in every row. Fill it in, or drop the row."

@@ -1,7 +1,6 @@
 """Taking a training row out of a model, with the words, categories and class that only it had."""
 
 import copy
-from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -14,6 +13,7 @@ from decisor.features.protocol import Feature
 from decisor.features.text.feature import TextFeature
 from decisor.learning.centroids import centroid_counts
 from decisor.models import Document
+from decisor.models.document import fit_facts
 from decisor.models.neighbors.document import LabelledPoints
 from decisor.models.neighbors.sparse_document import SparseMatrix, sparse_fields
 
@@ -61,8 +61,13 @@ def without_example(model: Document, example_id: str) -> tuple[dict[str, Any], i
         theirs, others = points[~is_kept].any(axis=0), points[kept].any(axis=0)
     unused = theirs & ~others
     features = []
-    for feature, start in zip(encoder.features, encoder.starts.tolist(), strict=False):
+    for feature, start in zip(encoder.features, encoder.starts.tolist(), strict=True):
         features.append(_narrowed(feature, unused[start : start + feature.width], document))
+    if model.outliers and model.outliers.rarities:
+        lists = zip(model.outliers.rarities, encoder.category_starts.tolist(), strict=True)
+        document["outliers"]["rarities"] = [
+            rarities[~unused[start : start + len(rarities)]] for rarities, start in lists
+        ]
     if unused.any():
         given = zip(model.features or (), features, strict=True)
         document["features"] = [old if isinstance(old, str) else new.plain() for old, new in given]
@@ -131,8 +136,7 @@ def _drop_emptied_classes(model: LabelledPoints, document: dict[str, Any]) -> No
 
 
 def _needs_a_refit(model: Document) -> InvalidError:
-    fit: Any = (model.metadata or {}).get("fit")
-    method = fit.get("method") if isinstance(fit, Mapping) else None
+    method = fit_facts(model.metadata).get("method")
     how = f" with method={method[:30]}" if isinstance(method, str) else ""
     why = "This model keeps no examples, though it may have learned from that row."
     if is_kernel(model):

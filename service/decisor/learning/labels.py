@@ -8,6 +8,7 @@ import numpy as np
 from decisor.errors import InvalidError, counted, excerpt
 from decisor.fields import refuse_option
 from decisor.models import Document
+from decisor.models.document import fit_facts
 from decisor.table import Cell, Indices, Table, as_labels
 from decisor.table.matching import fold, listing
 from decisor.table.objects import misshapen
@@ -76,8 +77,7 @@ def _refuse_repeated_header(found: Labelled, column: int) -> None:
 
 
 def _default_column(table: Table, model: Document | None) -> int:
-    fitted = (model.metadata or {}).get("fit") if model else None
-    remembered = fitted.get("label") if isinstance(fitted, dict) else None
+    remembered = fit_facts(model.metadata).get("label") if model else None
     if table.names is None and not table.is_file:
         refuse_option("labels", "This field is required: send one label for each sample.")
     if isinstance(remembered, str):

@@ -12,6 +12,7 @@ from decisor.classifier import Classifier
 from decisor.errors import InvalidError
 from decisor.features.dataset import Dataset
 from decisor.fields import Schema
+from decisor.fit_options import INHERITED_COLUMNS
 from decisor.learning.encoding import learn_features
 from decisor.learning.folds import Fold
 from decisor.learning.methods import METHODS, SPARSE_FITS
@@ -62,12 +63,11 @@ def fit_model(
     with np.errstate(all="ignore"):  # a result that is not finite is refused as a document
         fields = _fit_function(problem)(problem)
     facts: dict[str, Any] = {"method": options.method, "rows": data.rows, "label": data.label_name}
+    facts |= options.given(*INHERITED_COLUMNS)
     if options.method == "centroid":  # so that examples can move the means
         facts["counts"] = problem.counts.tolist()
     if data.ids is not None and fields["kind"] == "knn":
-        fields["ids"], facts["id"] = _example_ids(problem, data.ids, fields["labels"]), options.id
-    if data.types:
-        facts["types"] = data.types
+        fields["ids"] = _example_ids(problem, data.ids, fields["labels"])
     if "priors" in fields:  # a refit estimates them again, unless they have been changed since
         facts["estimated_priors"] = fields["priors"] if options.priors is None else []
     document = {
@@ -80,10 +80,9 @@ def fit_model(
         "metadata": {"fit": facts | {"features": ranges}},
     }
     if encoder.is_sparse:
-        size = _nbytes([fields, features]) / 1e6
-        notes.append(
-            f"The model has {len(encoder.sparse_columns):,} n-grams, and takes {size:,.1f} MB."
-        )
+        size, count = _nbytes([fields, features]), len(encoder.sparse_columns)
+        shown = f"{size / 1e6:,.1f} MB" if size >= 1e6 else f"{math.ceil(size / 1e3)} kB"
+        notes.append(f"The model has {count:,} n-grams, and takes {shown}.")
     return Model(document, notes)
 
 

@@ -87,7 +87,7 @@ else:
 
 
 class FitOptions(_Declared):
-    """A refit inherits loss, reject, priors, resolve, outliers and description. null clears one."""
+    """A refit inherits the settings and column options that are left out. null clears one."""
 
     loss: Loss | None = Field(None, description=f"{LOSS} A matrix has the classes in sorted order.")
     priors: Priors | None = Field(

@@ -1,52 +1,100 @@
 """What a refit inherits from the live version, so that fitting again never drops a setting."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from pydantic import ValidationError
 
-from decisor.errors import ConflictError, Fault, pointer
+from decisor.errors import ConflictError, Fault, InvalidError, excerpt, pointer
 from decisor.features import TYPE_CHOICES
 from decisor.features.dataset import Dataset
-from decisor.fit_options import INHERITED
-from decisor.learning.columns import Remembered
+from decisor.fit_options import INHERITED, INHERITED_COLUMNS, INHERITED_SETTINGS
 from decisor.learning.options import FitOptions, one_of
-from decisor.models.document import Reject
-from decisor.table import Floats
+from decisor.models.document import Reject, fit_facts
+from decisor.table import Floats, Table
 from decisor.table.cells import spelling
-from decisor.table.matching import listing
+from decisor.table.matching import fold, listing
+
+_SPELLING_FIELDS = ("order", "decimal", "unit", "thousands")
+
+
+def replaced_by(fields: Mapping[str, Any]) -> frozenset[str]:
+    """The options that a request gives or clears. Its `types` only add to the inherited ones."""
+    return frozenset(fields.keys() & INHERITED) - ({"types"} if fields.get("types") else set())
 
 
 @dataclass(frozen=True)
 class Inheritance:
+    """What a version passes on, without the options that the request replaces or clears."""
+
     version: int
     classes: list[Any]
-    settings: dict[str, Any]  # as plain JSON, without those that the request replaces or clears
+    settings: dict[str, Any]  # as plain JSON
+    column_options: dict[str, Any]  # and `label`
+    spellings: dict[str, dict[str, Any]]  # by feature, how its dates or amounts are written
     distance_units: object
     doubtful_rows: int | None  # if the priors may be either a user's or an estimate: the fit's rows
-    columns: Remembered
 
     @classmethod
     def of(
         cls, live: Mapping[str, Any], classes: Sequence[Any], replaced: Collection[str]
     ) -> "Inheritance":
-        names = [name for name in INHERITED if name not in replaced]
+        names = [name for name in INHERITED_SETTINGS if name not in replaced]
         settings = {name: live[name] for name in names if live.get(name) not in (None, {}, "")}
         if "outliers" in settings:  # the rule is learned again, for the same share
             settings["outliers"] = settings["outliers"].get("share")
-        doubtful_rows = None
+        facts, doubtful_rows = fit_facts(live.get("metadata")), None
         if "priors" in settings:
-            estimated = _were_estimated(settings["priors"], _fit_facts(live))
+            estimated = _were_estimated(settings["priors"], facts)
             if estimated:
                 del settings["priors"]
             elif estimated is None:
-                doubtful_rows = _fit_facts(live)["rows"]
-        units, columns = _distance_units(live), _remembered(live)
-        return cls(live["version"], list(classes), settings, units, doubtful_rows, columns)
+                doubtful_rows = facts["rows"]
+        column_options: dict[str, Any] = {}
+        for name in ("label", *INHERITED_COLUMNS):
+            if name not in replaced:
+                with suppress(ValidationError):
+                    column_options |= FitOptions.model_validate({name: facts.get(name)}).plain()
+        spellings = {
+            feature["name"]: {key: feature[key] for key in _SPELLING_FIELDS if key in feature}
+            for feature in _features(live)
+        }
+        units = _distance_units(live)
+        return cls(
+            live["version"], [*classes], settings, column_options, spellings, units, doubtful_rows
+        )
+
+    def apply_to_columns(
+        self, options: FitOptions, table: Table, labels: Any
+    ) -> tuple[FitOptions, list[str]]:
+        """The options with the inherited ones that concern this table's columns, and notes."""
+        old, new, notes = self.column_options, dict[str, Any](), []
+        is_unsaid = labels is None and options.label is None and table.names is not None
+        if is_unsaid and _find(table, old.get("label")) is not None:
+            new["label"] = old["label"]
+        label_column = _find(table, new.get("label", options.label))
+        for name in ("id", "group", "time"):
+            if not old.get(name):
+                continue
+            if _find(table, old[name]) not in (None, label_column):
+                new[name] = old[name]
+            else:
+                notes.append(
+                    f"Version {self.version} had {excerpt(old[name])} as its `{name}`, but that "
+                    "column is absent or is the label, so it was not inherited."
+                )
+        new |= _column_types(old, options, table)
+        if "encoder" in old:
+            new["encoder"] = old["encoder"]
+        if "ngrams" in old and (options.encoder or "encoder" in old):
+            new["ngrams"] = old["ngrams"]
+        return options.model_copy(update=new), self._note(new) + notes
 
     def apply(self, options: FitOptions, data: Dataset) -> tuple[FitOptions, list[str]]:
-        """The options with the inherited settings, and a note that lists those settings."""
+        """The options with the inherited settings, in the new classes' order, and a note."""
         settings, faults = dict(self.settings), {}
         places = {spelling(label): place for place, label in enumerate(self.classes)}
         order = [places.get(spelling(label), -1) for label in data.classes]
@@ -68,9 +116,12 @@ class Inheritance:
             faults[name] = f"this {options.method} model cannot use it, though {one_of(able)} can"
         if faults:
             raise self.conflict(faults)
-        names = ", ".join(f"`{name}`" for name in settings)
+        return options, self._note(settings)
+
+    def _note(self, inherited: Collection[str]) -> list[str]:
+        names = ", ".join(f"`{name}`" for name in inherited)
         note = f"Inherited {names} from version {self.version}. To drop a setting, send it as null."
-        return options, [note] if settings else []
+        return [note] if inherited else []
 
     def check_distance(self, document: Mapping[str, Any] | None) -> None:
         """Refuse a new document, or the lack of one, in which `max_distance` loses its meaning."""
@@ -96,19 +147,37 @@ class Inheritance:
         )
 
 
-def _fit_facts(document: Mapping[str, Any]) -> Mapping[str, Any]:
-    facts = (document.get("metadata") or {}).get("fit")
-    return facts if isinstance(facts, dict) else {}
+def _features(document: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    return [{"name": f} if isinstance(f, str) else f for f in document.get("features") or ()]
 
 
-def _remembered(document: Mapping[str, Any]) -> Remembered:
-    types = _fit_facts(document).get("types")
-    features = (each for each in document.get("features") or () if not isinstance(each, str))
-    spelling = ("order", "decimal", "unit", "thousands")
-    return Remembered(
-        {n: t for n, t in types.items() if t in TYPE_CHOICES} if isinstance(types, dict) else {},
-        {f["name"]: {key: f[key] for key in spelling if key in f} for f in features},
-    )
+def _find(table: Table, name: str | None) -> int | None:
+    with suppress(InvalidError):
+        return None if name is None else table.find(name)
+    return None
+
+
+def _column_types(old: Mapping[str, Any], options: FitOptions, table: Table) -> dict[str, Any]:
+    """`types`, `ignore` and `categorical`, for the columns of which the request says nothing."""
+    listed = {fold(each) for each in options.features or () if isinstance(each, str)}
+    stated = [*(options.types or ()), *options.ignore, *options.categorical]
+    stated += [each.name for each in options.features or () if not isinstance(each, str)]
+    stated_columns = {None, *(_find(table, name) for name in stated)}
+
+    def applies(name: str, type_name: object) -> bool:
+        if type_name not in TYPE_CHOICES or name in stated:
+            return False
+        if options.features:  # a column that `features` lists is wanted
+            return fold(name) in listed and type_name not in ("id", "ignore")
+        return _find(table, name) not in stated_columns
+
+    types = {name: each for name, each in old.get("types", {}).items() if applies(name, each)}
+    found = {
+        "types": types and types | (options.types or {}),
+        "ignore": [name for name in old.get("ignore", ()) if applies(name, "ignore")],
+        "categorical": [name for name in old.get("categorical", ()) if applies(name, "category")],
+    }
+    return {option: value for option, value in found.items() if value}
 
 
 def _were_estimated(priors: list[float], facts: Mapping[str, Any]) -> bool | None:
@@ -132,8 +201,7 @@ def _resemble(priors: Floats, rows: int, data: Dataset) -> bool:
 
 def _distance_units(document: Mapping[str, Any]) -> object:
     """Equal for two documents in which the same distance means about the same."""
-    features = [{"name": f} if isinstance(f, str) else f for f in document.get("features") or ()]
-    kind = document["kind"]
+    features, kind = _features(document), document["kind"]
     scale_matters = kind != "bayes"  # a Mahalanobis distance has no units
     scaled = {f["name"]: scale_matters and f.get("scale") is not None for f in features}
     return kind, document.get("metric") or "euclidean", scaled

@@ -82,8 +82,6 @@ def train(data: Dataset, options: FitOptions, limits: Limits, reporting: bool = 
     warnings += giveaway_caution(data)
     document, encoder = classifier.document.plain(), classifier.encoder
     document["metadata"]["fit"]["profile"] = learn_profile(encoder, data.samples(encoder))
-    if options.group:  # evaluate allows for the same groups
-        document["metadata"]["fit"]["group"] = options.group
     return Fitted(document, data.rows, warnings, warnings + notes, report, leaderboard)
 
 

@@ -49,6 +49,12 @@ def _json(value: object) -> object:
         raise ValueError("Expected plain JSON, with integers that fit in 64 bits") from None
 
 
+def fit_facts(metadata: Mapping[str, Any] | None) -> Mapping[str, Any]:
+    """What a fit recorded in `metadata`. Users can write there too, so check any value's type."""
+    facts = (metadata or {}).get("fit")
+    return facts if isinstance(facts, dict) else {}
+
+
 class ModelDocument(Schema):
     resolves: ClassVar[bool] = False  # the default of `resolve`
     has_priors: ClassVar[bool] = False

@@ -15,6 +15,8 @@ async def preview_columns(
     """As in a refit, the live version passes on what it knows of its columns."""
     service = job.service
     plan = await job.read(plan_fit, service.catalog, name, fields)
-    live = plan.inheritance.columns if plan.inheritance else None
-    options = ignoring_group(plan.options)
-    return await job.compute(describe_columns, table, labels, options, service.limits, live)
+    live, options = plan.inheritance, plan.options
+    if live:
+        options, _ = live.apply_to_columns(options, table, labels)
+    options, remembered = ignoring_group(options), live.spellings if live else None
+    return await job.compute(describe_columns, table, labels, options, service.limits, remembered)

@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from decisor.errors import ConflictError, InvalidError
-from decisor.fit_options import INHERITED
+from decisor.fit_options import INHERITED, INHERITED_SETTINGS
 from decisor.learning import plain_json
 from decisor.learning.copies import digest
 from decisor.learning.examples import Addition, add_examples
 from decisor.learning.fold_columns import read_training_data
 from decisor.learning.options import FitOptions, parse_fit_options
 from decisor.learning.process import Workers
-from decisor.learning.refit import Inheritance
+from decisor.learning.refit import Inheritance, replaced_by
 from decisor.learning.training import Fitted, resolve_options, train
 from decisor.limits import Limits
 from decisor.models import Document
@@ -38,9 +38,10 @@ class FitPlan(NamedTuple):
 
 
 def plan_fit(catalog: Catalog, name: str, fields: Mapping[str, Any]) -> FitPlan:
-    if fields.get("description") == "null":  # a query or a form has no other way to say null
-        fields = {**fields, "description": None}
-    options, replaced = parse_fit_options(fields), frozenset(fields.keys() & INHERITED)
+    # A query or a form has no other way to say null for a text or a list of names.
+    nulls = [key for key in INHERITED if fields.get(key) in ("null", ["null"])]
+    fields = {**fields, **dict.fromkeys(nulls)}
+    options, replaced = parse_fit_options(fields), replaced_by(fields)
     return FitPlan(name, options, replaced, _read_live(catalog, name, replaced)[0])
 
 
@@ -48,12 +49,15 @@ def fit_in_subprocess(
     table: Table, labels: Any, plan: FitPlan, limits: Limits, stop: threading.Event | None
 ) -> Fitted:
     """Bad input is refused here, before a process is needed."""
-    live = plan.inheritance
-    remembered = live.columns if live else None
-    data, options = read_training_data(table, labels, plan.options, limits, remembered)
-    options, notes = resolve_options(data, options), list[str]()
+    live, options, notes = plan.inheritance, plan.options, list[str]()
     if live:
-        options, notes = live.apply(options, data)
+        options, notes = live.apply_to_columns(options, table, labels)
+    remembered = live.spellings if live else None
+    data, options = read_training_data(table, labels, options, limits, remembered)
+    options = resolve_options(data, options)
+    if live:
+        options, more = live.apply(options, data)
+        notes = more + notes
     try:
         fitted = _workers.run(train, data, options, limits, limits=limits, stop=stop)
     except InvalidError as error:
@@ -120,7 +124,7 @@ def _read_live(
         packed = reader.content(record.key)
     assert packed is not None  # all the reads saw one moment
     document = stamp(record) | unpack(packed)
-    document |= {key: plain_json(document[key]) for key in INHERITED if key in document}
+    document |= {key: plain_json(document[key]) for key in INHERITED_SETTINGS if key in document}
     return Inheritance.of(document, record.summary["classes"], replaced), state.live
 
 

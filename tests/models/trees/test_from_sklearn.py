@@ -15,6 +15,7 @@ from sklearn.ensemble import (
 )
 from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
     MaxAbsScaler,
@@ -190,6 +191,25 @@ def test_trees_after_the_best_iteration_are_left_out():
         model = decisor.from_sklearn(estimator)
         assert len(model["trees"]) < 3 * 80
         assert_same(model, estimator, x)
+
+
+@pytest.mark.parametrize("make", [forest, lightgbm, xgboost, LogisticRegression])
+def test_a_column_of_booleans_is_read_from_records_too(make):
+    x = np.random.default_rng(0).normal(size=(200, 2))
+    table = pd.DataFrame({"age": 40 + 9 * x[:, 0], "insured": x[:, 1] > 0, "unused": False})
+    estimator = make().fit(table, (x.sum(axis=1) > 0).astype(int))
+    model, records = decisor.Classifier(decisor.from_sklearn(estimator)), table.to_dict("records")
+    for rows in records, [row | {"insured": str(row["insured"])} for row in records]:
+        assert model.classify(rows).labels == estimator.predict(table).tolist()
+    with pytest.raises(InvalidError, match="'maybe' is not a number, true or false"):
+        model.classify([records[0], records[1] | {"insured": "maybe"}])
+
+
+def test_none_that_an_imputer_leaves_alone_is_not_filled():
+    towns = np.array([["a"], ["a"], ["b"], [None], [np.nan]] * 9, object)
+    steps = SimpleImputer(strategy="constant", fill_value="a"), OneHotEncoder(), forest()
+    with pytest.raises(InvalidError, match="tells None from NaN"):
+        decisor.from_sklearn(make_pipeline(*steps).fit(towns, [0, 0, 0, 1, 0] * 9))
 
 
 def test_an_estimator_that_refuses_missing_values_leaves_them_undecided():

@@ -41,7 +41,6 @@ class TextColumns(TrainingColumns):
     feature = TextFeature
 
     ngrams: list[Sequence[Mapping[str, Any]]]  # for each column, the sets to learn
-    has_blanks: bool  # whether some row has no text at all, also outside this fold
     every_text: NDArray[np.object_]  # `values` of the whole table
     # The folds share this list, which keeps the embeddings from being computed again.
     embeddings: list[Vector] = field(default_factory=list)
@@ -70,7 +69,8 @@ class TextColumns(TrainingColumns):
         lengths = [candidate.given.get("max_length", MAX_LENGTH) for candidate in candidates]
         values = read_texts(table, columns, lengths, True)
         values = values if rows is None else values[rows]
-        has_blanks = any(not "".join(texts).strip() for texts in values.tolist())
+        # A row lacks its text only if every text column is blank.
+        incomplete = [any(not "".join(texts).strip() for texts in values.tolist())] * len(columns)
         ngrams = [each.given.get("ngrams") or DEFAULT_NGRAMS for each in candidates]
         rest = [
             each._replace(
@@ -78,7 +78,7 @@ class TextColumns(TrainingColumns):
             )
             for each in candidates
         ]
-        return cls(rest, values, ngrams, has_blanks, values), {}
+        return cls(rest, values, incomplete, ngrams, values), {}
 
     def learn(self, wanted: Preprocessing, notes: list[str]) -> list[Learned]:
         weights = _MAX_WEIGHTS // sum(map(len, self.ngrams)) // (int(wanted.labels.max()) + 1)
@@ -95,7 +95,7 @@ class TextColumns(TrainingColumns):
             fields: dict[str, Any] = {"type": "text", "ngrams": ngrams}
             if embedding:
                 fields["embedding"] = embedding
-            if self.has_blanks and wanted.has_other_types:
+            if wanted.has_other_types and (any(self.incomplete) or wanted.fill_complete):
                 fields["fill"] = ""
             learned.append(Learned(fields, {}))
         return learned

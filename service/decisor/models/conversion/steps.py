@@ -84,29 +84,50 @@ def _scaler(step: Any, columns: list[Column], inputs: Inputs) -> list[Column]:
     return _scaled(columns, center, scale, inputs)
 
 
-def _is_missing(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
     return value is None or (not isinstance(value, str) and str(value) in ("nan", "<NA>"))
 
 
+def imputer_fills(step: Any) -> list[tuple[int, Any]]:
+    """Each column that a SimpleImputer keeps, and its fill. None leaves it as it is."""
+    if not is_missing(step.missing_values):
+        raise refusal("SimpleImputer with missing_values other than NaN or None")
+    # scikit-learn drops a column that was empty, but can take None as the commonest value.
+    return [
+        (at, None if is_missing(value) else value)
+        for at, value in enumerate(step.statistics_)
+        if value is None or step.keep_empty_features or not is_missing(value)
+    ]
+
+
+def check_one_kind_of_missing(encoder: str, missing_categories: int, fill: Any) -> None:
+    if missing_categories + (fill is not None) > 1:
+        raise refusal(
+            f"{encoder}, which tells None from NaN,",
+            "A document has one kind of missing value, and SimpleImputer fills only the kind that "
+            "its missing_values names. Use NaN for every missing value, and fit again.",
+        )
+
+
 def _imputer(step: Any, columns: list[Column], inputs: Inputs) -> list[Column]:
-    if step.add_indicator or not _is_missing(step.missing_values):
-        raise refusal("SimpleImputer with add_indicator, or missing_values other than NaN or None,")
-    outputs: list[Column] = []
-    for column, value in zip(columns, step.statistics_, strict=True):
-        if _is_missing(value):
-            # scikit-learn drops a column that was empty, but can take None as the commonest value.
-            if value is not None and not step.keep_empty_features:
-                continue
-        elif not isinstance(column, Plain):
-            features = [inputs.used[source] for monomial in column for source, _ in monomial]
-            if any(f["fill"] is None and "categories" not in f for f in features):
-                raise refusal("SimpleImputer after PolynomialFeatures", "Put it first.")
-        elif column.fill is None:
-            if (column.center, column.scale) != (0, 1):
-                value = value * column.scale + column.center
-            column = column._replace(fill=plain(value))
-        outputs.append(column)
-    return outputs
+    if step.add_indicator:
+        raise refusal("SimpleImputer with add_indicator")
+    return [_filled(columns[at], value, inputs) for at, value in imputer_fills(step)]
+
+
+def _filled(column: Column, value: Any, inputs: Inputs) -> Column:
+    if value is None:
+        return column
+    if not isinstance(column, Plain):
+        features = [inputs.used[source] for monomial in column for source, _ in monomial]
+        if any(f["fill"] is None and "categories" not in f for f in features):
+            raise refusal("SimpleImputer after PolynomialFeatures", "Put it first.")
+        return column
+    if column.fill is not None:
+        return column
+    if (column.center, column.scale) != (0, 1):
+        value = value * column.scale + column.center
+    return column._replace(fill=plain(value))
 
 
 def _one_hot(step: Any, columns: list[Column], inputs: Inputs) -> list[Column]:
@@ -133,14 +154,9 @@ def _one_hot(step: Any, columns: list[Column], inputs: Inputs) -> list[Column]:
 def _indicators(column: Plain, values: Sequence[Any], inputs: Inputs) -> list[Polynomial]:
     """A 0/1 column for each value. A missing value gets a stand-in category, as the `fill`."""
     what = f"OneHotEncoder on column {excerpt(inputs.name(column.source))}"
-    known: list[Any] = [plain(value) for value in values if not _is_missing(value)]
-    missing = [at for at, value in enumerate(values) if _is_missing(value)]
-    if len(missing) + (column.fill is not None) > 1:
-        raise refusal(
-            f"{what}, which tells None from NaN,",
-            "A document has one kind of missing value, and SimpleImputer fills only the kind that "
-            "its missing_values names. Use NaN for every missing value, and fit again.",
-        )
+    known: list[Any] = [plain(value) for value in values if not is_missing(value)]
+    missing = [at for at, value in enumerate(values) if is_missing(value)]
+    check_one_kind_of_missing(what, len(missing), column.fill)
     types = set(map(type, known)) or {str}
     if types not in ({str}, {int}, {bool}) or (missing and types == {bool}):
         hint = "Categories must be all text, all integers, or booleans with none missing."

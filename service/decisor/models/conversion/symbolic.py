@@ -59,6 +59,11 @@ def product(left: Polynomial, right: Polynomial) -> Polynomial:
     return dict(result)
 
 
+def _may_be_boolean(feature: Fields) -> bool:
+    """An estimator does not record which columns of a data frame held true and false."""
+    return "categories" not in feature and 0 <= feature["center"] <= 1 and feature["scale"] <= 1
+
+
 @dataclass
 class Inputs:
     """The estimator's input columns, and the document feature that each one becomes."""
@@ -127,6 +132,7 @@ class Inputs:
         return [
             {"name": self.name(source)}
             | {key: value for key, value in feature.items() if value != defaults.get(key)}
+            | ({"booleans": True} if self.names and _may_be_boolean(feature) else {})
             for source, feature in self._kept()
         ]
 

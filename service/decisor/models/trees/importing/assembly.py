@@ -32,17 +32,36 @@ def assemble(
     assembler = _Assembler(model, columns, names, width)
     encodings = [column.encoding for column in columns if column.encoding]
     takes_unknown = bool(encodings) and all(each.takes_unknown for each in encodings)
+    trees = assembler.trees(classes)
     fields = {
         "kind": "trees",
         "classes": list(classes),
-        "features": assembler.features,
+        "features": _with_booleans(assembler.features, trees) if names else assembler.features,
         **model.fields,
         "unknown_categories": "right" if takes_unknown else None,
         "treat_as_missing": assembler.missing_ranges,
         "integer_codes": assembler.integer_codes,
-        "trees": assembler.trees(classes),
+        "trees": trees,
     }
     return {name: value for name, value in fields.items() if value}
+
+
+def _with_booleans(features: list[Any], trees: list[dict[str, Any]]) -> list[Any]:
+    """A library does not record which columns of a data frame held true and false.
+
+    So any number whose thresholds all lie from 0 to 1 takes them.
+    """
+    tested, thresholds = (
+        np.concatenate([t[key] for t in trees]) for key in ("feature", "threshold")
+    )
+    is_finite = abs(thresholds) < 1e299  # larger ones only part missing values from the rest
+    others = set(tested[is_finite & ((thresholds < 0) | (thresholds > 1))].tolist())
+    marked = []
+    for at, feature in enumerate(features):
+        fields = {"name": feature} if isinstance(feature, str) else feature
+        is_other = at in others or "categories" in fields
+        marked.append(feature if is_other else fields | {"booleans": True})
+    return marked
 
 
 def _coded(column: Column, categories: list[Cell], unknown_is_missing: bool) -> Column:

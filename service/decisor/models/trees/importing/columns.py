@@ -11,7 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from decisor.models.conversion.steps import kind_of, plain
+from decisor.models.conversion.steps import (
+    check_one_kind_of_missing,
+    imputer_fills,
+    is_missing,
+    kind_of,
+    plain,
+)
 from decisor.models.conversion.symbolic import refusal
 from decisor.models.trees.importing.foreign import Increasing
 from decisor.table import Cell, Floats
@@ -126,16 +132,11 @@ def _max_abs(step: Any, columns: list[Column]) -> list[Column]:
     return _clipped(step, _each(columns, np.divide, step.scale_), -1, 1)
 
 
-def _is_missing(value: Any) -> bool:
-    return value is None or (not isinstance(value, str) and str(value) in ("nan", "<NA>"))
-
-
 def _imputer(step: Any, columns: list[Column]) -> list[Column]:
-    if not _is_missing(step.missing_values):
-        raise refusal("SimpleImputer with missing_values other than NaN or None")
-    pairs = zip(columns, step.statistics_, strict=True)
-    # scikit-learn drops a column that was empty.
-    filled = [_filled(column, value) for column, value in pairs if not _is_missing(value)]
+    filled = [
+        columns[at] if value is None else _filled(columns[at], value)
+        for at, value in imputer_fills(step)
+    ]
     marked = step.indicator_.features_ if step.add_indicator else ()
     return filled + [_indicator(columns[at]) for at in marked]
 
@@ -165,11 +166,11 @@ def _encoder(step: Any, columns: list[Column]) -> list[Column]:
         widths = [len(step.classes_) if many else 1] * len(columns)
     starts, outputs = np.cumsum([0, *widths]), []  # type: ignore[misc]
     for at, (column, cells) in enumerate(zip(columns, step.categories_, strict=True)):
-        known = [cell for cell in cells if not _is_missing(cell)]
-        absent = [cell for cell in cells if _is_missing(cell)]
-        if len(absent) > 1 or not known:
-            what = "both None and NaN" if known else "an empty column"
-            raise refusal(f"{kind_of(step)} fitted on {what}")
+        known = [cell for cell in cells if not is_missing(cell)]
+        absent = [cell for cell in cells if is_missing(cell)]
+        if not known:
+            raise refusal(f"{kind_of(step)} fitted on an empty column")
+        check_one_kind_of_missing(kind_of(step), len(absent), column.fill)
         missing = column.fill if column.fill is not None else absent[0] if absent else np.nan
         other = max(known) + ("?" if isinstance(known[0], str) else 1)
         own = slice(starts[at], starts[at + 1])
