@@ -11,13 +11,15 @@ import numpy as np
 import psycopg
 import pytest
 
+from decisor import Client
 from decisor.errors import UnavailableError
 from decisor.operations import Catalog
+from tests.support.app import serving
 from tests.support.databases import sql, unused_chunks
 from tests.support.needs import program
 from tests.support.postgres import DATABASES, Postgres, database_url
 from tests.support.server import Server
-from tests.support.stored import PROBES, labels_of, marked
+from tests.support.stored import PROBES, eventually, labels_of, marked
 
 pytestmark = pytest.mark.slow
 
@@ -116,3 +118,43 @@ def test_a_full_disk_refuses_writes_and_loses_nothing(url, disk, tmp_path):
         assert answer("m") == (2, labels_of("large"))
         assert server.http.get("/models/m?version=1").json().items() >= marked("kept", 1000).items()
     assert unused_chunks(url) == []
+
+
+@pytest.mark.parametrize("filled_by", ["decisions", "another program"])
+@pytest.mark.parametrize("way_out", ["expiry", "purge"])
+def test_a_full_disk_stops_recorded_answers_until_decisions_go(disk, tmp_path, filled_by, way_out):
+    samples, batches = np.random.default_rng(0).normal(size=(5000, 64)), []
+
+    def record(name="m", rows=5000):
+        ids = [f"{len(batches)}-{row}" for row in range(rows)]
+        return client.classify(name, samples[:rows], ids=ids)
+
+    url = database_url("sqlite", disk)
+    with serving(tmp_path, database=url) as http, Client(str(http.base_url), retries=0) as client:
+        for name in ("m", "other"):
+            client.put(name, {"kind": "distance", "prototypes": samples[:2], "labels": [0, 1]})
+            client.set_recording(name)
+        for _ in range(3):
+            batches.append(record())
+        eventually(lambda: (disk / "decisor.db-reserve").stat().st_size == 8 * 2**20)
+        if filled_by == "another program":
+            client.erase_decisions("m", "0-0")  # leaves the log empty, with no space to reuse
+            fill(disk / "ballast")
+
+        def record_until_refused():
+            for _ in range(100):
+                batches.append(record())
+
+        with pytest.raises(UnavailableError, match="disk is full") as caught:
+            record_until_refused()
+        assert caught.value.code == "not_recorded"
+        assert client.monitor("m")["rows"] == 5000 * len(batches) - (filled_by != "decisions")
+
+        client.erase_decisions("m", "1-1")
+        if way_out == "purge":
+            client.delete("m", purge=True)
+        else:
+            client.set_recording("m", days=1e-9)
+        eventually(lambda: sql(url, "SELECT count(*) FROM decision_blocks") == [(0,)])
+        assert len(record("other", 1000).ids) == 1000
+    assert sql(url, "PRAGMA integrity_check") == [("ok",)]

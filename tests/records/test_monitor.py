@@ -72,7 +72,7 @@ def test_a_period_may_end_inside_a_block(api, credit):
     for number in range(20):
         decide(api, credit, applicants(3, seed=number)[0])
         time.sleep(0.001)
-    api.service.recording.open().tidier.tidy(credit)
+    api.service.recording.open().tidy(credit)
     found = every_decision(api, credit)
     cut = monitor(api, credit, since=found[29]["time"])
     counts = Counter(each["label"] for each in found[:30])

@@ -32,7 +32,7 @@ def _small_blocks(monkeypatch):
 
 
 def tidy(api, name):
-    while api.service.recording.open().tidier.tidy(name):
+    while api.service.recording.open().tidy(name):
         pass
 
 
@@ -80,6 +80,15 @@ def test_ids_that_share_a_checksum_stay_apart(api, credit):
     assert api.delete(f"/models/{credit}/decisions/plumless").status_code == 204
     assert api.get(f"/models/{credit}/decisions/plumless").status_code == 404
     assert len(look_up(api, credit, "buckeroo")) == 1
+
+
+def test_an_erasure_leaves_one_event_without_the_id(api, credit):
+    for _ in range(2):
+        decide(api, credit, [ROW] * 101, ids=["ann", *range(100)])
+    assert api.delete(f"/models/{credit}/decisions/ann").status_code == 204
+    events = api.get(f"/models/{credit}/events")
+    assert [each["action"] for each in ok(events)["events"]][:2] == ["erase_decisions", "recording"]
+    assert '"ann"' not in events.text
 
 
 def test_shortening_days_erases_old_decisions_and_only_those(api, credit, monkeypatch):

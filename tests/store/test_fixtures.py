@@ -68,6 +68,20 @@ def test_the_newest_version_of_format_0001_becomes_live(catalog):
     assert (staged["version"], staged["changed"], catalog.load("grid").version) == (4, ["k"], 3)
 
 
+def test_a_version_from_format_0001_is_recorded_monitored_and_exported(copy_of, tmp_path):
+    with (
+        serving(tmp_path, database=copy_of("format-0001.sqlite")) as http,
+        Client(str(http.base_url)) as client,
+    ):
+        client.set_recording("centres")
+        client.classify("centres", [[1, "red"], [7, "blue"]], ids=["a", "b"])
+        client.add_outcomes("centres", ["a", "b"], [1, 1])
+        assert client.decisions("centres", "b")[0]["sample"] == {"size": 7, "colour": "blue"}
+        assert client.monitor("centres")["performance"]["accuracy"] == 0.5
+        lines = client.export_decisions("centres", outcome=True).splitlines()
+        assert lines[1:] == [b'"a",1,"red",1', b'"b",7,"blue",1']
+
+
 def test_format_0002_keeps_its_keys_trial_events_and_decisions(copy_of, tmp_path):
     key = "decisor_XdD_yDyv8WJKqMrW6F11y7BfsV_PAOdfyUblZ95ueCc"  # made for this fixture
     with (

@@ -13,9 +13,12 @@ from urllib.parse import quote
 import pytest
 
 from decisor.operations import Catalog
+from tests.support.app import serving
 from tests.support.databases import sql
+from tests.support.http import ok
 from tests.support.needs import program
 from tests.support.postgres import PASSWORD, Postgres, shared_postgres
+from tests.support.records import applicants, decide, every_decision, fit_credit
 from tests.support.server import free_port
 from tests.support.stored import PROBES, eventually, labels_of, marked
 
@@ -68,6 +71,25 @@ def pgbouncer(folder):
 def test_replicas_work_behind_pgbouncer_in_transaction_mode(pgbouncer, caplog):
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(lambda name: use(pgbouncer, name, writes=10), "abc"))
+    assert "database failed" not in caplog.text
+
+
+def test_decisions_are_recorded_and_changed_behind_pgbouncer(pgbouncer, tmp_path, caplog):
+    rows, labels = applicants(200)
+
+    def call(first):
+        ids = list(range(first, first + 5))
+        decide(http, "m", rows[first : first + 5], ids=ids)
+        ok(http.post("/models/m/outcomes", json={"ids": ids, "labels": labels[first : first + 5]}))
+        assert http.delete(f"/models/m/decisions/{first}").status_code == 204
+
+    with serving(tmp_path, database=pgbouncer) as http, ThreadPoolExecutor(4) as pool:
+        fit_credit(http, "m")
+        ok(http.put("/models/m/recording", json={}))
+        list(pool.map(call, range(0, 200, 5)))
+        found = {int(each["id"]): each["outcome"] for each in every_decision(http, "m")}
+        assert found == {row: label for row, label in enumerate(labels) if row % 5}
+        assert http.delete("/models/m?purge=true").status_code == 204
     assert "database failed" not in caplog.text
 
 

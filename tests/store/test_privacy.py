@@ -10,6 +10,8 @@ from sqlalchemy import Engine, event
 
 from decisor.operations import Catalog, live_versions
 from decisor.store import upkeep
+from decisor.store.decisions import NewBlock
+from decisor.store.sqlite import Sqlite
 from tests.support.stored import eventually, marked
 
 
@@ -19,7 +21,8 @@ def catalog(tmp_path, monkeypatch):
         connection.execute("PRAGMA secure_delete = OFF")
 
     monkeypatch.setattr(live_versions, "LEASE", 0.005)
-    monkeypatch.setattr(upkeep, "_IDLE_SECONDS", 0.05)
+    monkeypatch.setattr(upkeep, "_DELAY_SECONDS", 0.02)
+    monkeypatch.setattr(upkeep, "_REST_SECONDS", 0.01)
     event.listen(Engine, "connect", as_upstream_builds_it, insert=True)
     umask = os.umask(0)
     with closing(Catalog(f"sqlite:///{tmp_path}/models.db")) as catalog:
@@ -58,8 +61,49 @@ def test_deleted_text_is_left_in_no_file(catalog, tmp_path, monkeypatch, size):
         else:
             catalog.put(name, marked("harmless"))
             catalog.prune(name, 1)
-        seconds = 0 if size == "small" else 30
+        seconds = 30 if size == "large" else 0
         eventually(lambda secret=secret: secret not in on_disk(tmp_path), seconds)
+
+
+def test_fragments_are_erased_at_once_beside_any_amount_of_decisions(
+    catalog, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(upkeep, "_COMPACT_AT_ONCE_BYTES", 2**20)
+    for name in ("recorded", "deleted"):
+        catalog.put(name, marked(name, rows=500))
+    block = NewBlock("recorded", 1, 0, 0, 1, 0, None, b"", b"", bytes(2**21), None)
+    catalog.store.append_decisions([block])
+    with closing(sqlite3.connect(tmp_path / "models.db")) as other:  # fragments, as SQLite leaves
+        other.executescript("""
+            PRAGMA secure_delete = OFF;
+            INSERT INTO versions VALUES (99, 'x', 1, '', '', '', 'stale version', '', NULL, NULL);
+            INSERT INTO chunks VALUES (99, '', 'stale chunk');
+            DELETE FROM versions WHERE id = 99;
+            DELETE FROM chunks WHERE id = 99;
+        """)
+    assert catalog.store.erase_log(attempts=10)
+    assert on_disk(tmp_path).count(b"stale") == 2
+    catalog.delete("deleted")
+    assert b"stale" not in on_disk(tmp_path)
+    assert catalog.document("recorded")[0]["samples"].tolist() == marked("recorded", 500)["samples"]
+    with catalog.reading() as reader:
+        assert len(reader.decisions.blocks("recorded")) == 1
+
+
+@pytest.mark.parametrize("then", ["writes go on", "the server stops"])
+def test_a_postponed_compaction_is_not_put_off_for_ever(catalog, monkeypatch, then):
+    compact, done = Sqlite.compact, []
+    monkeypatch.setattr(Sqlite, "compact", lambda *args: done.append(compact(*args)) or done[-1])
+    monkeypatch.setattr(upkeep, "_COMPACT_AT_ONCE_BYTES", 0)
+    monkeypatch.setattr(upkeep, "_DELAY_SECONDS", 0.5 if then == "writes go on" else 1000)
+    for name in ("kept", "deleted"):
+        catalog.put(name, marked(name))
+    catalog.delete("deleted")
+    if then == "writes go on":
+        eventually(lambda: catalog.put("kept", marked("again")) and any(done))
+    else:
+        catalog.close()
+    assert done == [False, True]
 
 
 def test_a_reader_only_delays_the_erasure(catalog, tmp_path):

@@ -40,9 +40,13 @@ def test_a_long_log_is_copied_into_the_file_while_the_store_is_open(tmp_path):
             key = VersionKey("large", 1, packed.digest)
             writer.add(Record(key, datetime.now(UTC), {"kind": "knn"}), packed)
         eventually(lambda: file.stat().st_size > 12_000_000)
-        with store.writing() as writer:
-            add(writer)
-        assert file.with_name("models.db-wal").stat().st_size <= 8 * 2**20
+
+        def is_short_after_a_write():
+            with store.writing():
+                pass
+            return file.with_name("models.db-wal").stat().st_size <= 8 * 2**20
+
+        eventually(is_short_after_a_write)
 
 
 def test_the_migrations_build_the_schema_that_the_code_uses(url):

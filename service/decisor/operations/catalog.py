@@ -1,27 +1,22 @@
-"""Reading and changing a model's versions."""
+"""Adding and deleting a model's versions."""
 
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
-from typing import Any, NamedTuple, TypeAlias
-
-import orjson
+from typing import Any, NamedTuple
 
 from decisor.errors import ConflictError, InvalidError, PreconditionError, UnavailableError, excerpt
 from decisor.limits import MIB, NO_LIMITS, Limits
 from decisor.models import Document
-from decisor.operations import names
-from decisor.operations.drafts import Draft, created_at, describe, merge_patch, stamp
-from decisor.operations.loader import Loader, VersionGoneError
-from decisor.operations.names import MAX_VERSION, Which, check_name, find, find_state, is_name
-from decisor.operations.promotion import make_live, rollback_target
+from decisor.operations.browser import Browser
+from decisor.operations.drafts import Draft, created_at, describe, merge_patch
+from decisor.operations.loader import VersionGoneError
+from decisor.operations.names import MAX_VERSION, Which, check_name, find, find_state
+from decisor.operations.promotion import make_live
 from decisor.operations.provenance import Provenance, differences, parse_exported
 from decisor.operations.write_options import WriteOptions, etag
-from decisor.store import LIVE, Author, Packed, Record, Store, VersionKey, Writer, unpack
-from decisor.store.decisions import Decisions
-
-Page: TypeAlias = tuple[list[dict[str, Any]], str | None]
+from decisor.store import Author, Record, Store, VersionKey, Writer, unpack
 
 PLAIN = WriteOptions()
 _UPDATE_LOCKS = 64
@@ -34,8 +29,11 @@ class Written(NamedTuple):
     live: bool
 
 
-class Catalog(Loader):
-    """Blocking and thread-safe. When a write returns, it is on disk and served everywhere."""
+class Catalog(Browser):
+    """The stored models. It blocks, and is thread-safe.
+
+    When a write returns, it is on disk and served everywhere.
+    """
 
     def __init__(
         self,
@@ -56,81 +54,12 @@ class Catalog(Loader):
         self.limits = limits
         self._update_locks = [threading.Lock() for _ in range(_UPDATE_LOCKS)]
 
-    def content(self, name: str, version: Which = None) -> tuple[Record, Packed]:
-        with self.reading() as reader:
-            record = find(reader, name, version)
-            packed = reader.content(record.key)
-        assert packed is not None  # both reads saw one moment
-        return record, packed
-
-    def document(
-        self, name: str, version: Which = None, provenance: bool = False
-    ) -> tuple[dict[str, Any], str]:
-        """The document with its name, version and time; and its ETag."""
-        record, packed = self.content(name, version)
-        document = stamp(record) | unpack(packed)
-        if provenance:
-            report = self.report(name, record.key.version)[1]
-            text = None if report is None else orjson.dumps(report).decode()
-            document["provenance"] = (record.provenance or {}) | {"report": text}
-        return document, etag(record.key)
-
-    def summary(self, name: str, version: Which = None) -> dict[str, Any]:
-        return self.summary_and_etag(name, version)[0]
-
-    def summary_and_etag(self, name: str, version: Which = None) -> tuple[dict[str, Any], str]:
-        with self.reading() as reader:
-            record = find(reader, name, version)
-        return describe(record), etag(record.key)
-
-    def report(
-        self, name: str, version: Which = None
-    ) -> tuple[dict[str, Any], dict[str, Any] | None]:
-        """A version's summary, and the report of the fit that made it, if one did."""
-        with self.reading() as reader:
-            record = find(reader, name, version)
-            return describe(record), reader.report(record.key)
-
-    def models(
-        self,
-        limit: int,
-        cursor: str | None = None,
-        kind: str | None = None,
-        pattern: str | None = None,
-    ) -> Page:
-        """Each model's live version, or else its newest, in the byte order of their names."""
-        if cursor and not is_name(cursor):
-            raise names.bad_cursor(cursor)
-        if kind is not None and not is_name(kind):
-            return [], None
-        with self.reading() as reader:
-            found = reader.listing(cursor or "", kind, pattern, limit + 1)
-        return _page([describe(record) | {"live": live} for record, live in found], limit, "name")
-
-    def versions(self, name: str, limit: int, cursor: str | None = None) -> Page:
-        """Newest first. `rollback_target` marks the version that undoes the last change."""
-        with self.reading() as reader:
-            state, target = find_state(reader, name), rollback_target(reader, name)
-            records = reader.history(name, names.number_cursor(cursor), limit + 1)
-
-        def listed(record: Record) -> dict[str, Any]:
-            aliases = [alias for alias, key in state.aliases.items() if key == record.key]
-            mark = {"rollback_target": True} if record.key.version == target else {}
-            return describe(record) | {"live": LIVE in aliases, "aliases": aliases} | mark
-
-        return _page(list(map(listed, records)), limit, "version")
-
     def check(self, name: str, options: WriteOptions = PLAIN) -> None:
         """Refuse a name or conditions as `put` would, before a costly document is made."""
         check_name(name)
         if (options.if_match, options.if_none_match) != (None, None):
             with self.reading() as reader:
                 options.check(reader.state(name))
-
-    def was_ever_stored(self, name: str) -> bool:
-        """Whether a model has this name, or had it and was deleted."""
-        with self.reading() as reader:
-            return reader.next_version(name) > 1
 
     def put(self, name: str, data: Mapping[str, Any], options: WriteOptions = PLAIN) -> Written:
         self.check(name, options)
@@ -293,18 +222,14 @@ class Catalog(Loader):
 
     @contextmanager
     def writing(self) -> Iterator[Writer]:
-        self._require_database()
+        self.require_database()
         with self.store.writing() as writer:
             yield writer
         self._wait_for_replicas(writer)
 
-    def changing_decisions(self) -> AbstractContextManager[Decisions]:
-        self._require_database()
-        return self.store.changing_decisions()
-
     def erase(self, remove: Callable[[Writer], None], at_once: bool = False) -> bool:
         """Run a write that deletes. The result says whether the database's files are clean yet."""
-        self._require_database()
+        self.require_database()
         is_erased = self.store.delete(remove, at_once)
         self.live_versions.wait_for_replicas()
         return is_erased
@@ -339,7 +264,3 @@ def retire_unused(writer: Writer, key: VersionKey, author: Author) -> None:
         )
     writer.retire(name, version)
     writer.log(name, author, "delete_version", version)
-
-
-def _page(summaries: list[dict[str, Any]], limit: int, key: str) -> Page:
-    return summaries[:limit], str(summaries[limit - 1][key]) if len(summaries) > limit else None

@@ -90,8 +90,8 @@ def purge_example(
         prepare(reader)
     if not catalog.erase(remove, at_once=True):
         outcomes[-1].notes.append(
-            "The database's files may still hold a copy, because the file is too large to rewrite "
-            "now or another program is reading it. Run VACUUM on it when nothing else does."
+            "The database's files may still hold a copy, because the models are too large to "
+            "rewrite now or another program is reading them. Run VACUUM when nothing else runs."
         )
     return outcomes[-1]
 

@@ -92,10 +92,10 @@ class Loader:
         return classifier
 
     def reading(self) -> AbstractContextManager[Reader]:
-        self._require_database()
+        self.require_database()
         return self.store.reading()
 
-    def _require_database(self) -> None:
+    def require_database(self) -> None:
         """Refuse at once, rather than hold a thread until the connection times out."""
         if self.live_versions.hanging:
             raise database_unavailable()

@@ -48,7 +48,7 @@ def configure(
     before = state.recording or _OFF
     after = before | {"enabled": False} if settings is None else {"enabled": True, **vars(settings)}
     if after != before:
-        writer.set_recording(name, after)
+        writer.set_state(name, state._replace(recording=after))
         writer.log(name, options.author, "recording", **after)
     return {"model": name, **after}
 
@@ -96,7 +96,7 @@ class Recording:
         for name in list(records.untidy):
             records.untidy.discard(name)
             try:
-                if not self._closed.is_set() and records.tidier.tidy(name):
+                if not self._closed.is_set() and records.tidy(name):
                     records.untidy.add(name)
                     is_behind = True
             except DecisorError:  # the database is away, or the model is gone; the sweep returns

@@ -8,7 +8,8 @@ import orjson
 
 from decisor.engine.result import Label
 from decisor.errors import ConflictError, InvalidError, LimitError, NotFoundError, excerpt
-from decisor.operations.catalog import Page, Written
+from decisor.operations.browser import Page
+from decisor.operations.catalog import Written
 from decisor.operations.drafts import describe
 from decisor.operations.keys import KEY_EVENTS
 from decisor.operations.names import Which, find, find_state, is_name, no_model, number_cursor

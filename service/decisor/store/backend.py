@@ -45,14 +45,17 @@ class Backend(ABC):
     def check_space(self, connection: Connection) -> None:
         """Just before a commit, raise StorageFullError if the write would not fit."""
 
-    def maintain(self, engine: Engine) -> None:
-        """Do the upkeep that follows a write. The write's answer does not wait for it."""
+    def checkpoint(self, engine: Engine) -> None:
+        """Copy the log into the file, if that is due. Writes may go on meanwhile."""
+
+    def keep_reserve(self) -> None:
+        """Set disk space aside, for `reclaim_space` to give up."""
 
     def reclaim_space(self, engine: Engine) -> None:
         """Make room on a full disk for the next step of a deletion."""
 
     def compact(self, engine: Engine, max_bytes: int) -> bool:
-        """Rewrite the data, leaving no fragment of deleted rows. False if it is too large."""
+        """Rewrite the models, leaving no fragment of deleted ones. False if they are too large."""
         return True
 
     def erase_log(self, engine: Engine) -> bool:

@@ -1,6 +1,6 @@
 """Recorded decisions, as statements that both databases run. Blocks are opaque bytes here."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import Connection, delete, exists, func, insert, select, update
@@ -16,7 +16,7 @@ from decisor.store.schema import (
 
 DAY = 86_400 * 10**9  # times are in nanoseconds since 1970
 ALL_TIME = range(2**62)
-_BATCH = 500  # values in one IN list
+_IN_LIST = 500
 _block = decision_blocks.c
 
 
@@ -50,7 +50,7 @@ class Decisions:
     """Appending needs no lock. Any other change to a model's decisions starts with `lock`."""
 
     def __init__(self, connection: Connection, padding: bytes = b""):
-        self._execute = connection.execute
+        self.connection, self._execute = connection, connection.execute
         self._padding = padding
 
     def lock(self, name: str) -> None:
@@ -77,7 +77,7 @@ class Decisions:
         return self._listed(query.limit(limit))
 
     def blocks_by_id(self, ids: Collection[int]) -> list[Block]:
-        queries = (_BLOCKS.where(_block.id.in_(batch)) for batch in _batches(ids))
+        queries = (_BLOCKS.where(_block.id.in_(batch)) for batch in in_lists(ids))
         return [block for query in queries for block in self._listed(query)]
 
     def unindexed(self, name: str) -> list[Block]:
@@ -97,7 +97,7 @@ class Decisions:
         """One part of each of these blocks, by id. Blocks that lack it are left out."""
         key, column = _PARTS[part]
         query = select(key, column).where(column.is_not(None))
-        found = (self._execute(query.where(key.in_(batch))) for batch in _batches(ids))
+        found = (self._execute(query.where(key.in_(batch))) for batch in in_lists(ids))
         return {block: data for rows in found for block, data in rows}
 
     def outcome_bytes(self, name: str, times: range, version: int | None) -> int:
@@ -123,7 +123,7 @@ class Decisions:
         for run in {block.run for block in self.blocks_by_id(ids)} - {None}:
             self._execute(delete(decision_index).filter_by(run=run))
             self._execute(update(decision_blocks).filter_by(name=name, run=run).values(run=None))
-        for batch in _batches(ids):
+        for batch in in_lists(ids):
             self._execute(delete(decision_blocks).where(_block.id.in_(batch)))
 
     def add_run(self, name: str, ids: Collection[int], buckets: Mapping[int, bytes]) -> None:
@@ -160,6 +160,7 @@ def _within(name: str, times: range, version: int | None) -> list[Any]:
     return chosen if version is None else [*chosen, _block.version == version]
 
 
-def _batches(ids: Iterable[int]) -> list[Sequence[int]]:
-    listed = list(ids)
-    return [listed[start : start + _BATCH] for start in range(0, len(listed), _BATCH)]
+def in_lists(values: Iterable[Any]) -> list[list[Any]]:
+    """`values` in parts that are short enough for SQL's IN."""
+    listed = list(values)
+    return [listed[start : start + _IN_LIST] for start in range(0, len(listed), _IN_LIST)]

@@ -22,12 +22,21 @@ class Author(NamedTuple):
     request_id: str | None = None
 
 
-def add(connection: Connection, name: str, event: Mapping[str, Any]) -> None:
+def add(
+    connection: Connection,
+    name: str,
+    author: Author,
+    action: str,
+    version: int | None = None,
+    live: bool = False,
+    details: Mapping[str, Any] | None = None,
+) -> None:
     """An event is never dated before the last one, even if the replicas' clocks differ."""
     last = select(events.c.time).filter_by(name=name).order_by(events.c.time.desc()).limit(1)
     now = datetime.now(UTC).replace(tzinfo=None)
     time = max(now, connection.execute(last).scalar() or now)
-    connection.execute(insert(events).values(_row(name, {**event, "time": time})))
+    event = {"time": time, "action": action, "version": version, "live": live, **author._asdict()}
+    connection.execute(insert(events).values(_row(name, {**event, **(details or {})})))
 
 
 def merge(connection: Connection, name: str, past: Iterable[Mapping[str, Any]]) -> int:

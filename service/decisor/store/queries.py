@@ -8,6 +8,7 @@ import orjson
 from sqlalchemy import (
     ColumnElement,
     Connection,
+    Result,
     and_,
     delete,
     exists,
@@ -19,7 +20,7 @@ from sqlalchemy import (
 
 from decisor.errors import DecisorError
 from decisor.store import events, keys
-from decisor.store.decisions import Decisions
+from decisor.store.decisions import Decisions, in_lists
 from decisor.store.packing import Packed, fingerprints, unpack_field
 from decisor.store.schema import chunks, clock, models, retired_versions, version_chunks, versions
 from decisor.store.state import (
@@ -30,8 +31,6 @@ from decisor.store.state import (
     encode_state,
     load_json,
 )
-
-_BATCH = 500  # values in one IN list
 
 
 class Record(NamedTuple):
@@ -133,8 +132,7 @@ class Reader:
         )
 
     def content(self, key: VersionKey) -> Packed | None:
-        query = select(*versions.c["id", "manifest"]).where(*_which(key.name, key.version))
-        row = self._execute(query.where(versions.c.digest == key.digest)).first()
+        row = self._manifest(key).first()
         if row is None:
             return None
         packed = Packed(row.manifest, self._of_chunks(row.id, chunks.c.data))
@@ -148,20 +146,21 @@ class Reader:
 
     def fingerprints(self, key: VersionKey) -> dict[str, list[Any]]:
         """What `packing.fingerprints` gives for a stored version. No chunk is read."""
-        query = select(*versions.c["id", "manifest"]).where(*_which(key.name, key.version))
-        row = self._execute(query).one()
+        row = self._manifest(key).one()
         return fingerprints(row.manifest, self._of_chunks(row.id, chunks.c.digest))
 
     def fields(self, key: VersionKey, *names: str) -> list[Any]:
         """Some fields of a stored document, with None for arrays. Only their chunks are read."""
-        query = select(*versions.c["id", "manifest"]).where(*_which(key.name, key.version))
-        row = self._execute(query).one()
+        row = self._manifest(key).one()
 
         def read(positions: range) -> Sequence[bytes]:
             wanted = version_chunks.c.position.between(positions.start, positions.stop - 1)
             return self._of_chunks(row.id, chunks.c.data, wanted)
 
         return [unpack_field(row.manifest, name, read) for name in names]
+
+    def _manifest(self, key: VersionKey) -> Result[Any]:
+        return self._execute(select(*versions.c["id", "manifest"]).filter_by(**key._asdict()))
 
     def _of_chunks(
         self, version_id: int, column: ColumnElement[bytes], *chosen: ColumnElement[bool]
@@ -235,9 +234,6 @@ class Writer(Reader):
             self.set_trial_counts(name, {})
         self._publish(name, **encode_state(state))
 
-    def set_recording(self, name: str, recording: dict[str, Any] | None) -> None:
-        self._publish(name, recording=dump_json(recording))
-
     def set_trial_counts(self, name: str, counts: Mapping[str, int]) -> None:
         self._execute(update(models).filter_by(name=name).values(trial_counts=dump_json(counts)))
 
@@ -253,11 +249,10 @@ class Writer(Reader):
         **details: Any,
     ) -> None:
         """Add an event. It is kept for ever, so `details` must hold nothing from users' data."""
-        event = {"action": action, "version": version, "live": live, **author._asdict(), **details}
-        events.add(self.connection, name, event)
+        events.add(self.connection, name, author, action, version, live, details)
 
     def remove_unused_chunks(self, limit: int | None = None) -> bool:
-        """Whether there were any."""
+        """Returns whether there were any."""
         unused = select(chunks.c.id).where(
             ~exists().where(version_chunks.c.chunk_id == chunks.c.id)
         )
@@ -274,10 +269,9 @@ class Writer(Reader):
 
     def _chunk_ids(self, digests: list[bytes]) -> dict[bytes, int]:
         query = select(chunks.c.digest, chunks.c.id)
-        batches = (digests[start : start + _BATCH] for start in range(0, len(digests), _BATCH))
         return {
             row.digest: row.id
-            for batch in batches
+            for batch in in_lists(digests)
             for row in self._execute(query.where(chunks.c.digest.in_(batch)))
         }
 

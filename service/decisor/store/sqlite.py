@@ -1,5 +1,6 @@
 """SQLite, with a write-ahead log that is synced at every commit."""
 
+import os
 import shutil
 import sqlite3
 import time
@@ -14,7 +15,11 @@ from decisor.limits import MIB
 from decisor.store.backend import LOCK_SECONDS, Backend, StorageFullError, invalid_url
 
 _LOG_BYTES = 8 * MIB
-_RESERVE_BYTES = 2 * MIB  # also the most that SQLite's page cache holds back until a commit
+_CACHE_BYTES = 2 * MIB  # the most that SQLite's page cache holds back until a commit
+# What one step of a deletion may write to the log. The larger is for a block of decisions with its
+# part of the index, which a file has only if it is larger than the smaller.
+_SMALL_RESERVE_BYTES, _LARGE_RESERVE_BYTES = 2 * MIB, 8 * MIB
+_READER_SECONDS = 1  # how long writes are held up for a reader, in order to erase the log
 _PRAGMAS = (
     "page_size = 8192",  # only applies to a new file
     "synchronous = FULL",
@@ -22,8 +27,12 @@ _PRAGMAS = (
     "foreign_keys = ON",
     "secure_delete = ON",  # overwrite deleted content with zeros
     f"journal_size_limit = {_LOG_BYTES}",
-    "wal_autocheckpoint = 0",  # `maintain` does it, so that no commit waits for one
+    "wal_autocheckpoint = 0",  # `checkpoint` does it, so that no commit waits for one
 )
+_MODEL_BYTES = """
+SELECT (SELECT total(length(data)) FROM chunks)
+     + (SELECT total(length(summary) + length(manifest)) + total(length(report)) FROM versions)
+"""
 
 
 class Sqlite(Backend):
@@ -63,8 +72,8 @@ class Sqlite(Backend):
             with suppress(OSError):  # the file exists, or else SQLite reports the cause
                 self._file.touch(0o600, exist_ok=False)  # -wal and -shm inherit this mode
             with suppress(OSError):  # the first connection needs space to create those two
-                if not self._log.exists() and self._free_bytes() < _RESERVE_BYTES:
-                    self._reserve.unlink()
+                if not self._log.exists() and self._free_bytes() < MIB:
+                    os.truncate(self._reserve, max(0, self._reserve.stat().st_size - MIB))
 
         @event.listens_for(engine, "connect")
         def set_pragmas(connection: sqlite3.Connection, _record: object) -> None:
@@ -106,17 +115,23 @@ class Sqlite(Backend):
     def check_space(self, connection: Connection) -> None:
         """A write that fits in the log but not in the file would stop the log being reused."""
         growth = self._growth(connection)
-        if growth > 0 and self._free_bytes() < growth + min(growth, _RESERVE_BYTES) + MIB:
+        if growth > 0 and self._free_bytes() < growth + min(growth, _CACHE_BYTES) + MIB:
             raise StorageFullError
 
-    def maintain(self, engine: Engine) -> None:
-        """Copy the log into the file if it is long, or needs space that may soon be gone."""
+    def checkpoint(self, engine: Engine) -> None:
+        """It is due if the log is long, or if the file needs space that may soon be gone."""
         with engine.connect() as connection:
             if self._growth(connection) > 0 or self._log.stat().st_size > _LOG_BYTES:
                 _pragma(connection, "wal_checkpoint(PASSIVE)")
-        if not self._reserve.exists() and self._free_bytes() > 2 * _RESERVE_BYTES:
-            self._reserve.touch(0o600)
-            self._reserve.write_bytes(bytes(_RESERVE_BYTES))
+
+    def keep_reserve(self) -> None:
+        is_small = self._file.stat().st_size <= _SMALL_RESERVE_BYTES
+        wanted = _SMALL_RESERVE_BYTES if is_small else _LARGE_RESERVE_BYTES
+        self._reserve.touch(0o600)
+        missing = min(wanted - self._reserve.stat().st_size, self._free_bytes() - wanted)
+        if missing > 0:
+            with self._reserve.open("ab") as reserve:
+                reserve.write(bytes(missing))
 
     def reclaim_space(self, engine: Engine) -> None:
         self._reserve.unlink(missing_ok=True)
@@ -132,21 +147,46 @@ class Sqlite(Backend):
         self.erase_log(engine)
 
     def compact(self, engine: Engine, max_bytes: int) -> bool:
-        """`secure_delete` misses the stale copies that SQLite leaves when it moves rows."""
+        """`secure_delete` misses the stale copies that SQLite leaves when it moves rows.
+
+        VACUUM also shrinks the file, but it would rewrite every recorded decision. Those may be
+        most of the file, and `padding` keeps them from being copied.
+        """
         with engine.connect() as connection:
-            pages = _pragma(connection, "page_count") - _pragma(connection, "freelist_count")
-            size = pages * _pragma(connection, "page_size")
+            size = connection.exec_driver_sql(_MODEL_BYTES).scalar_one()
             if size > min(max_bytes, self._free_bytes() // 3):
                 return False
-            connection.exec_driver_sql("VACUUM")
+            if connection.exec_driver_sql("SELECT 1 FROM decision_blocks LIMIT 1").first():
+                self._rewrite_models(connection)
+            else:
+                connection.exec_driver_sql("VACUUM")
             return True
 
+    def _rewrite_models(self, connection: Connection) -> None:
+        """Emptying a table overwrites all its pages. It is then filled again from a copy."""
+        try:
+            _pragma(connection, "foreign_keys = OFF")  # every row comes back with its id
+            self.begin_write(connection)
+            for table in ("versions", "chunks"):
+                connection.exec_driver_sql(f"CREATE TEMP TABLE copy AS SELECT * FROM {table}")
+                connection.exec_driver_sql(f"DELETE FROM {table}")
+                connection.exec_driver_sql(f"INSERT INTO {table} SELECT * FROM copy")
+                connection.exec_driver_sql("DROP TABLE copy")
+            connection.commit()
+        finally:
+            connection.invalidate()  # closing it drops the setting and the temporary file
+
     def erase_log(self, engine: Engine) -> bool:
-        """Writes are blocked while this waits for readers, so it gives up after a second."""
+        """SQLite waits for readers by itself, but not for another worker's checkpoint."""
+        deadline = time.monotonic() + _READER_SECONDS
         with engine.connect() as connection:
-            _pragma(connection, "busy_timeout = 1000")
+            _pragma(connection, f"busy_timeout = {_READER_SECONDS * 1000}")
             try:
-                return not _pragma(connection, "wal_checkpoint(TRUNCATE)")
+                while _pragma(connection, "wal_checkpoint(TRUNCATE)"):
+                    if time.monotonic() > deadline:
+                        return False
+                    time.sleep(0.01)
+                return True
             finally:
                 _pragma(connection, f"busy_timeout = {LOCK_SECONDS * 1000}")
 

@@ -3,15 +3,14 @@
 import logging
 import re
 import threading
-import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 
 from sqlalchemy import Connection, Engine, exc, inspect, text
 
 from decisor.errors import UnavailableError
 from decisor.store.backend import LOCK_SECONDS, Backend, StorageFullError, invalid_url
-from decisor.store.decisions import Decisions
+from decisor.store.decisions import Decisions, NewBlock
 from decisor.store.queries import Changes, Reader, Writer
 from decisor.store.schema import REVISION
 from decisor.store.sqlite import Sqlite
@@ -20,7 +19,6 @@ from decisor.store.upkeep import Upkeep
 logger = logging.getLogger(__name__)
 
 _CONNECTIONS = 3  # kept open; as many again are opened at a peak
-_UPKEEP_SECONDS = 0.2
 _SCHEMA_REVISION = text("SELECT version_num FROM alembic_version")
 _MIGRATING = threading.Lock()  # Alembic keeps its state in module globals
 
@@ -32,10 +30,9 @@ class Store:
         self._backend = _backend_for(database_url)
         self._engine = self._backend.open_engine(_CONNECTIONS)
         self._watch_engine = self._backend.open_engine(1)  # never queues behind slow work
-        self._decisions_engine = self._backend.open_engine(1)  # nor does recording
+        self._recording_engine = self._backend.open_engine(1)  # nor does recording
         self._opened = False
         self._last_cause = ""
-        self._next_upkeep = 0.0
         self._write_lock = threading.Lock()  # fairer and cheaper than queueing in the database
         self._upkeep = Upkeep(self._backend, self._engine, self._write_lock)
 
@@ -51,7 +48,7 @@ class Store:
         self._upkeep.close()
         self._engine.dispose()
         self._watch_engine.dispose()
-        self._decisions_engine.dispose()
+        self._recording_engine.dispose()
 
     def changes(self, since: int | None) -> Changes:
         with self._connect(self._watch_engine) as connection:
@@ -69,38 +66,70 @@ class Store:
         """One write at a time, across all processes. It is on disk when the block ends."""
         with self._write_turn(), self._transaction(self._engine) as connection:
             writer = Writer(connection)
-            _check_revision(connection)
+            _check_revision(connection)  # under the lock, which `Writer` takes
             yield writer
         self._upkeep.schedule()
 
-    @contextmanager
-    def changing_decisions(self) -> Iterator[Decisions]:
-        """Like `writing`, but replicas need not hear of it, and on PostgreSQL it takes no turn."""
-        turn = self._write_turn() if self._backend.has_one_writer else nullcontext()
-        with turn, self._transaction(self._decisions_engine) as connection:
-            _check_revision(connection)
-            yield Decisions(connection, self._backend.padding)
-        if time.monotonic() > self._next_upkeep:  # a checkpoint for each commit would be too many
-            self._next_upkeep = time.monotonic() + _UPKEEP_SECONDS
-            self._upkeep.schedule()
+    def delete(self, remove: Callable[[Writer], None], at_once: bool = False) -> bool:
+        """Run `remove` in a write, then `Upkeep.erase_deleted`. It works on a full disk too."""
+        try:
+            with self.writing() as writer:
+                remove(writer)
+                writer.remove_unused_chunks()
+        except StorageFullError:
+            self._delete_in_steps(remove)
+        return self._upkeep.erase_deleted(at_once)
 
-    def delete_decisions(self, name: str, blocks: Collection[int]) -> None:
-        """It works on a full disk too. The log keeps a copy until `erase_log`."""
+    def append_decisions(self, blocks: Sequence[NewBlock]) -> None:
+        with self._decisions(self._recording_engine) as decisions:
+            for block in blocks:
+                decisions.append(block)
 
-        def remove() -> None:
-            with self.changing_decisions() as decisions:
+    def change_decisions(
+        self, name: str, change: Callable[[Decisions], None], *, deletes: bool = False
+    ) -> None:
+        """Run `change` in a transaction that excludes other changes to this model's decisions.
+
+        If it `deletes`, it works on a full disk too. The log keeps a copy until `erase_log`.
+        """
+
+        def run() -> None:
+            with self._decisions(self._engine) as decisions:
                 decisions.lock(name)
-                decisions.remove(name, blocks)
+                change(decisions)
 
         try:
-            remove()
+            run()
         except StorageFullError:
+            if not deletes:
+                raise
             self._upkeep.reclaim_space()
-            remove()
+            run()
 
     def erase_log(self, attempts: int = 1) -> bool:
         """Finish erasing deleted decisions. If this is False, it is done later."""
         return any(self._upkeep.erase_log() for _ in range(attempts))
+
+    def _delete_in_steps(self, remove: Callable[[Writer], None]) -> None:
+        """Remove the versions, then their chunks two at a time, so each write needs little room."""
+        self._upkeep.reclaim_space()
+        with self.writing() as writer:
+            remove(writer)
+        with suppress(UnavailableError):  # the next deletion removes any chunks that are left
+            removed = True
+            while removed:
+                self._upkeep.reclaim_space()
+                with self.writing() as writer:
+                    removed = writer.remove_unused_chunks(limit=2)
+
+    @contextmanager
+    def _decisions(self, engine: Engine) -> Iterator[Decisions]:
+        """A write that replicas need not hear of. On PostgreSQL it waits for no other write."""
+        turn = self._write_turn() if self._backend.has_one_writer else nullcontext()
+        with turn, self._transaction(engine) as connection:
+            _check_revision(connection)
+            yield Decisions(connection, self._backend.padding)
+        self._upkeep.schedule()
 
     @contextmanager
     def _write_turn(self) -> Iterator[None]:
@@ -118,28 +147,6 @@ class Store:
             yield connection
             self._backend.check_space(connection)
             self._commit(connection)
-
-    def delete(self, remove: Callable[[Writer], None], at_once: bool = False) -> bool:
-        """Run `remove` in a write, then `Upkeep.erase_deleted`. It works on a full disk too."""
-        try:
-            with self.writing() as writer:
-                remove(writer)
-                writer.remove_unused_chunks()
-        except StorageFullError:
-            self._delete_in_steps(remove)
-        return self._upkeep.erase_deleted(at_once)
-
-    def _delete_in_steps(self, remove: Callable[[Writer], None]) -> None:
-        """Remove the versions, then their chunks two at a time, so each write needs little room."""
-        self._upkeep.reclaim_space()
-        with self.writing() as writer:
-            remove(writer)
-        with suppress(UnavailableError):  # the next deletion removes any chunks that are left
-            removed = True
-            while removed:
-                self._upkeep.reclaim_space()
-                with self.writing() as writer:
-                    removed = writer.remove_unused_chunks(limit=2)
 
     def _commit(self, connection: Connection) -> None:
         try:

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from time import monotonic
 
 from sqlalchemy import Engine
 from sqlalchemy.exc import SQLAlchemyError
@@ -10,18 +11,20 @@ from sqlalchemy.exc import SQLAlchemyError
 from decisor.limits import MIB
 from decisor.store.backend import Backend
 
-_IDLE_SECONDS = 5  # without a write, before a postponed erasure is done
-# Compacting blocks writes, so it is bounded by the size of the data.
+_REST_SECONDS = 0.1  # between rounds, since a checkpoint for each commit would be too many
+_DELAY_SECONDS = 5  # before a postponed erasure, so that one serves a series of deletions
+# Compacting blocks writes, so it is bounded by the size of the stored models.
 _COMPACT_AT_ONCE_BYTES = 32 * MIB
-_COMPACT_WHEN_IDLE_BYTES = 1024 * MIB
+_COMPACT_LATER_BYTES = 1024 * MIB
 
 
 class Upkeep:
     def __init__(self, backend: Backend, engine: Engine, write_lock: threading.Lock):
         self._backend, self._engine, self._write_lock = backend, engine, write_lock
-        self._must_compact = self._closed = False
+        self._compact_at: float | None = None
         self._must_erase_log = True  # the last process may have died just after a deletion
-        self._due = threading.Event()
+        self._lock = threading.Lock()  # SQLite runs one checkpoint at a time
+        self._due, self._closed = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="decisor-upkeep", daemon=True)
         self._thread.start()
 
@@ -30,25 +33,25 @@ class Upkeep:
         self._due.set()
 
     def erase_deleted(self, at_once: bool) -> bool:
-        """Erase now what can be erased quickly, and the rest when the database is idle.
+        """Erase now what can be erased quickly, and the rest a few seconds later.
 
         `at_once` does it all now, although writes wait. False means that something is left.
         """
-        most = _COMPACT_WHEN_IDLE_BYTES if at_once else _COMPACT_AT_ONCE_BYTES
+        most = _COMPACT_LATER_BYTES if at_once else _COMPACT_AT_ONCE_BYTES
+        is_compacted = False
         with self._between_writes():
-            self._must_compact = self._must_erase_log = True  # in case a step fails
-            self._must_compact = not self._backend.compact(self._engine, most)
-            self._must_erase_log = not self._backend.erase_log(self._engine)
-        is_erased = not (self._must_compact or self._must_erase_log)
-        self.schedule()
-        return is_erased
+            self._compact_at = monotonic() + _DELAY_SECONDS
+            if is_compacted := self._backend.compact(self._engine, most):
+                self._compact_at = None
+        return self.erase_log() and is_compacted
 
     def erase_log(self) -> bool:
         """Erase what was deleted from the log alone. False if that has to wait for a reader."""
+        is_erased = False
         with self._between_writes():
             self._must_erase_log = True  # in case it fails
-            self._must_erase_log = not self._backend.erase_log(self._engine)
-        is_erased = not self._must_erase_log
+            is_erased = self._backend.erase_log(self._engine)
+            self._must_erase_log = not is_erased
         self.schedule()
         return is_erased
 
@@ -57,31 +60,41 @@ class Upkeep:
             self._backend.reclaim_space(self._engine)
 
     def close(self) -> None:
-        self._closed = True
+        """A postponed erasure is done first, since the next process would not know of it."""
+        self._closed.set()
         self._due.set()
         self._thread.join()
+        if self._compact_at is not None:
+            self.erase_deleted(at_once=True)
+            self._compact_at = None
 
     def _run(self) -> None:
-        is_pending = False
-        while True:
-            is_idle = not self._due.wait(_IDLE_SECONDS if is_pending else None)
+        next_try = 0.0  # to erase the log, which holds writes up for as long as a reader stays
+        self._due.wait()
+        while not self._closed.is_set():
             self._due.clear()
-            if self._closed:
-                return
             with self._between_writes():
-                if is_idle and self._must_compact:
-                    self._must_compact, self._must_erase_log = False, True
-                    self._backend.compact(self._engine, _COMPACT_WHEN_IDLE_BYTES)
-                if self._must_erase_log:
+                if self._compact_at is not None and monotonic() >= self._compact_at:
+                    self._compact_at, self._must_erase_log, next_try = None, True, 0.0
+                    self._backend.compact(self._engine, _COMPACT_LATER_BYTES)
+                if self._must_erase_log and monotonic() >= next_try:
                     self._must_erase_log = not self._backend.erase_log(self._engine)
-                self._backend.maintain(self._engine)
-            is_pending = self._must_compact or self._must_erase_log
+                    next_try = monotonic() + _DELAY_SECONDS
+                self._backend.checkpoint(self._engine)
+                self._backend.keep_reserve()
+            is_closed = self._closed.wait(_REST_SECONDS)
+            if not (is_closed or self._must_erase_log or self._compact_at is not None):
+                self._due.wait()
 
     @contextmanager
     def _between_writes(self) -> Iterator[None]:
-        """Without the lock, a steady stream of writes would keep the log growing.
+        """Hold writes up, which a log needs in order to start again from its beginning.
 
-        A failure here fails no request. If it lasts, the next write reports it.
+        Most of the log is copied beforehand, so that they wait only briefly. A failure here fails
+        no request. If it lasts, the next write reports it.
         """
-        with self._write_lock, suppress(SQLAlchemyError, OSError):
-            yield
+        with self._lock:
+            with suppress(SQLAlchemyError, OSError):
+                self._backend.checkpoint(self._engine)
+            with self._write_lock, suppress(SQLAlchemyError, OSError):
+                yield

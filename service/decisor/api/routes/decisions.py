@@ -161,7 +161,7 @@ async def list_decisions(
     records, selection = await call.records(), Selection(since, until, version, outcome)
     media = negotiate(call.header("accept"), (JSON, CSV, PARQUET))
     if media == JSON:
-        return await _answer(call, records.ledger.page, name, selection, limit or 100, cursor)
+        return await _answer(call, records.list_decisions, name, selection, limit or 100, cursor)
     if limit or cursor:
         detail = "A file has no pages. Choose its rows with `since` and `until`."
         raise invalid_option("limit" if limit else "cursor", detail)
@@ -223,7 +223,7 @@ async def get_decisions(
     include: Literal["reasons"] | None = None,
 ) -> Response:
     """Reasons are worked out again, by the version and under the options of each decision."""
-    page = (await call.records()).ledger.page
+    page = (await call.records()).list_decisions
     context = call.context() if include else None
     return await _answer(call, page, name, Selection(), limit, cursor, id, context)
 
@@ -236,7 +236,7 @@ async def get_decisions(
 )
 async def erase_decisions(call: Call, name: str, id: str) -> Response:
     """With SQLite they are gone from the database's files when this is answered."""
-    await call.write(name, (await call.records()).ledger.erase, name, id, call.author)
+    await call.write(name, (await call.records()).erase, name, id, call.author)
     return Response(status=204)
 
 

@@ -191,7 +191,7 @@ async def prune_version(call: Call, name: str, version: VersionOrAlias) -> Respo
 @delete("DELETE /models/{name}", "Delete a model and all its versions")
 async def delete_model(call: Call, name: str, purge: bool = False) -> Response:
     """A model that has recorded decisions needs `purge=true`, which erases them too (else 409)."""
-    delete = (await call.records()).tidier.purge if purge else call.service.catalog.delete
+    delete = (await call.records()).purge if purge else call.service.catalog.delete
     await call.write(name, delete, name, call.write_options())
     return Response(status=204)
 

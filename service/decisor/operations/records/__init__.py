@@ -2,7 +2,8 @@
 
 Rows are stored in blocks (`blocks.py`). The `recorder` appends a block for each commit. In the
 background, `tidying` merges small blocks, indexes the ids (`index.py`) and erases what has
-expired. `ledger` finds, erases and labels rows, and `monitor` adds up the blocks' summaries.
+expired. `listing` and `export` read rows, `outcomes` labels them, `rewriting` erases them, and
+`monitor` adds up the blocks' summaries.
 
 Importing these modules loads pyarrow, so `recording.py` does that only when a model needs it.
 """

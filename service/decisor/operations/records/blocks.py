@@ -16,7 +16,6 @@
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 from zlib import crc32
 
 import numpy as np
@@ -24,16 +23,10 @@ import orjson
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from decisor.classifier import Classifier
-from decisor.engine.result import Reason, pick
-from decisor.features.drift import Profile
-from decisor.features.samples import Samples
 from decisor.limits import MIB
 from decisor.operations.records import decimals
-from decisor.operations.records.inputs import Capture, Form, Inputs, matrix
+from decisor.operations.records.inputs import Inputs, matrix
 from decisor.store.decisions import Block, Decisions, NewBlock
-from decisor.table import Coded, Table
-from decisor.table.series import SeriesTable
 
 FULL_BYTES, FULL_ROWS = MIB, 4096  # a block that reaches either is not merged with others
 _FEWEST_COMPACTED = 64  # rows
@@ -208,44 +201,3 @@ def _to_bytes(table: pa.Table) -> bytes:
 
 def from_bytes(data: bytes) -> pa.Table:
     return pa.ipc.open_stream(data, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
-
-
-def as_table(form: Form, rows: pa.Table) -> Table:
-    """A block's rows as samples that their version can read again."""
-    series = [
-        pick([*column.levels, None], column.codes) if isinstance(column, Coded) else column
-        for column in form.columns(rows).values()
-    ]
-    return SeriesTable(series, len(rows), form.names)
-
-
-_codecs: WeakKeyDictionary[Classifier, "Codec"] = WeakKeyDictionary()
-
-
-def codec_of(classifier: Classifier) -> "Codec":
-    return _codecs.get(classifier) or _codecs.setdefault(classifier, Codec(classifier))
-
-
-class Codec:
-    """What recording needs of one version, worked out once."""
-
-    def __init__(self, classifier: Classifier):
-        self.encoder, self._classes = classifier.encoder, classifier.classes
-        self.capture = Capture(self.encoder)
-        self.profile = Profile(self.encoder, classifier.document.metadata)
-        self.profile_key = self.profile.key
-
-    def read(self, table: Table) -> Samples:
-        return self.encoder.read(table, self._classes, check=False, keep_invalid=True)
-
-    def summary(self, rows: pa.Table, samples: Samples | None = None) -> dict[str, Any]:
-        """The counts that the monitor adds up. `samples` saves reading the rows again."""
-        if samples is None:
-            samples = self.read(as_table(self.capture.form, rows))
-        labels, reasons = rows["label"].to_numpy(), rows["reason"].to_numpy()
-        return {
-            "labels": np.bincount(labels[labels >= 0], minlength=len(self._classes)),
-            "reasons": np.bincount(reasons[labels < 0], minlength=len(Reason)),
-            "profile": self.profile_key,
-            "drift": self.profile.count(samples).ravel(),
-        }

@@ -11,14 +11,14 @@ from pyarrow import csv, parquet
 
 from decisor.engine.result import REASON_NAMES
 from decisor.errors import excerpt
+from decisor.features import types_of
 from decisor.fields import refuse_option
 from decisor.formats.answers import escaped
 from decisor.formats.arrow import decoded as as_arrow
 from decisor.operations.catalog import Catalog
 from decisor.operations.records import blocks
-from decisor.operations.records.describing import Found
 from decisor.operations.records.inputs import Form, decoded, matrix
-from decisor.operations.records.ledger import by_version, scope, selected
+from decisor.operations.records.listing import Found, by_version, selected
 from decisor.operations.records.selection import Selection
 from decisor.table import Coded
 from decisor.table.cells import spelling
@@ -36,7 +36,7 @@ def export(
     table = _stacked(tables)
     times = np.concatenate([each.rows["time"].to_numpy() for each in found] or [np.empty(0)])
     order = times.argsort()
-    if selection.outcome and len(order):  # two decisions on one case would leak between folds
+    if selection.outcome and len(order):  # keep each id's newest, or a fit would test on seen cases
         ids = table.column(0).take(order).combine_chunks().dictionary_encode().indices.to_numpy()
         order = order[np.sort(len(ids) - 1 - np.unique(ids[::-1], return_index=True)[1])]
     table, sink = table.take(order), pa.BufferOutputStream()
@@ -52,7 +52,7 @@ def export(
 
 def _refuse_changed_names(table: pa.Table, found: Sequence[Found]) -> None:
     """Refuse a file to fit from, if escaping would rename a column, a category or a class."""
-    types = {name: kind for each in found for name, kind in each.summary["types"].items()}
+    types = {name: kind for each in found for name, kind in types_of(each.summary).items()}
     names = list(table.column_names)
     for name, column in zip(table.column_names[1:], table.columns[1:], strict=True):
         if pa.types.is_string(column.type) and types.get(name, "category") == "category":
@@ -69,7 +69,7 @@ def _refuse_changed_names(table: pa.Table, found: Sequence[Found]) -> None:
 def _read(catalog: Catalog, name: str, selection: Selection) -> list[Found]:
     parts, size = [], 0
     with catalog.reading() as reader:
-        times, version = scope(reader, name, selection)
+        times, version = selection.resolved(reader, name)
         for block in reader.decisions.blocks(name, times, version, selection.outcome):
             (stored,) = blocks.fetch(reader.decisions, [block])
             rows = selected(stored.rows(), times, selection.outcome)
@@ -120,10 +120,8 @@ def _array(column: Any) -> pa.Array:
         return as_arrow(column) if column.levels else pa.nulls(len(column.codes))
     if column.ndim == 1:
         return pa.array(column, mask=~np.isfinite(column))
-    offsets, is_missing = (
-        np.arange(len(column) + 1) * column.shape[1],
-        ~np.isfinite(column).all(axis=1),
-    )
+    offsets = np.arange(len(column) + 1) * column.shape[1]
+    is_missing = ~np.isfinite(column).all(axis=1)
     return pa.ListArray.from_arrays(offsets, column.ravel(), mask=pa.array(is_missing))
 
 

@@ -19,8 +19,8 @@ _ENTRY = np.dtype([("checksum", "<u4"), ("block", "<i8")])
 def candidates(decisions: Decisions, name: str, ids: Sequence[str]) -> list[Block]:
     """The blocks that hold any of these ids, and rarely one that only shares a checksum."""
     wanted = np.unique(checksums(ids))
-    loose = decisions.read([block.id for block in decisions.unindexed(name)], "checksums")
-    entries = _entries(loose)
+    unindexed = decisions.read([block.id for block in decisions.unindexed(name)], "checksums")
+    entries = _entries(unindexed)
     found = set(entries["block"][np.isin(entries["checksum"], wanted)].tolist())
     for bucket in np.unique(wanted % _BUCKETS).tolist():
         entries = np.frombuffer(decisions.bucket(name, bucket), _ENTRY)

@@ -14,11 +14,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from decisor.engine.result import pick
 from decisor.features import input_types
 from decisor.features.encoder import Encoder
 from decisor.features.samples import Samples
 from decisor.table import Cell, Coded, Floats, Table
 from decisor.table.cells import MISSING, UNKNOWN
+from decisor.table.series import SeriesTable
 
 
 class Inputs(NamedTuple):
@@ -53,6 +55,14 @@ class Form:
             else:
                 columns[name] = decoded(pc.list_element(rows["cells"], place))
         return columns
+
+    def table(self, rows: pa.Table) -> Table:
+        """A block's rows as samples that their version can read again."""
+        series = [
+            pick([*column.levels, None], column.codes) if isinstance(column, Coded) else column
+            for column in self.columns(rows).values()
+        ]
+        return SeriesTable(series, len(rows), self.names)
 
 
 class Capture:

@@ -24,9 +24,8 @@ from decisor.limits import Limits
 from decisor.operations import names
 from decisor.operations.catalog import Catalog
 from decisor.operations.records import blocks
-from decisor.operations.records.blocks import codec_of
 from decisor.operations.records.inputs import as_json, decoded, matrix
-from decisor.operations.records.ledger import scope
+from decisor.operations.records.recorded_version import RecordedVersion
 from decisor.operations.records.selection import EPOCH, Selection
 from decisor.store.decisions import DAY, Block
 from decisor.table.cells import spelling
@@ -58,20 +57,20 @@ class _Tally:
 
 def monitor(catalog: Catalog, name: str, selection: Selection) -> dict[str, Any]:
     with catalog.reading() as reader:
-        times, asked = scope(reader, name, selection)
+        times, asked = selection.resolved(reader, name)
         decisions, live = reader.decisions, names.find_state(reader, name).live
         size, hint = decisions.outcome_bytes(name, times, asked), "Ask for a shorter period"
         catalog.limits.check("answer_bytes", size, "bytes of decisions with outcomes", hint)
         chosen = decisions.blocks(name, times, asked)
         inside = [b.id for b in chosen if b.first_time in times and b.last_time in times]
         summaries = decisions.read(inside, "summary")
-        unsummed = blocks.fetch(decisions, [b for b in chosen if b.id not in summaries])
+        uncounted = blocks.fetch(decisions, [b for b in chosen if b.id not in summaries])
         outcomes = decisions.read([block.id for block in chosen], "outcomes")
         classes = {
             version: names.find(reader, name, version).summary["classes"]
             for version in {block.version for block in chosen}
         }
-    parts = list(_summaries(catalog, name, times, chosen, summaries, unsummed))
+    parts = list(_summaries(catalog, name, times, chosen, summaries, uncounted))
     by_version: Counter[int] = Counter()
     for version, _, summary in parts:
         by_version[version] += int(sum(summary["labels"]) + sum(summary["reasons"]))
@@ -82,22 +81,26 @@ def monitor(catalog: Catalog, name: str, selection: Selection) -> dict[str, Any]
 
     reference = live.version if live and live.version in by_version else max(by_version)
     classifier = catalog.load(name, reference).classifier
-    codec, whole, days = codec_of(classifier), _Tally(), defaultdict[int, _Tally](_Tally)
+    recorded, whole, days = (
+        RecordedVersion.of(classifier),
+        _Tally(),
+        defaultdict[int, _Tally](_Tally),
+    )
     for version, day, summary in parts:
         summary["drift"] = np.asarray(summary["drift"])
         for tally in (whole, days[day]):
-            tally.add(summary, classes[version], codec.profile_key)
+            tally.add(summary, classes[version], recorded.profile_key)
     labelled = defaultdict(list)
     for block in chosen:
         if block.id in outcomes:
             labelled[block.version].append(blocks.from_bytes(outcomes.pop(block.id)))
     known = {v: blocks.within(blocks.joined(rows), times) for v, rows in labelled.items()}
     performance, accuracy = _performance(known, classes, classifier, catalog.limits)
-    figures = whole.figures(codec.profile)
+    figures = whole.figures(recorded.profile)
     return answer | {
         "version": reference,
         **figures,
-        "days": [_day(day, days[day].figures(codec.profile), accuracy) for day in sorted(days)],
+        "days": [_day(day, days[day].figures(recorded.profile), accuracy) for day in sorted(days)],
         "performance": performance,
         "notes": _notes(figures, int(whole.drift[0].sum()), reference),
     }
@@ -109,18 +112,19 @@ def _summaries(
     times: range,
     chosen: Sequence[Block],
     stored: Mapping[int, bytes],
-    unsummed: Sequence[blocks.Stored],
+    uncounted: Sequence[blocks.Stored],
 ) -> Iterator[tuple[int, int, dict[str, Any]]]:
     """The version, day and summary of each part of the period's rows."""
     for block in chosen:
         if block.id in stored:
             yield block.version, block.first_time // DAY, orjson.loads(stored[block.id])
     groups = defaultdict(list)
-    for each in unsummed:
+    for each in uncounted:
         groups[each.block.version, each.block.first_time // DAY].append(each.rows())
     for (version, day), tables in groups.items():
         if len(rows := blocks.within(blocks.joined(tables), times)):
-            yield version, day, codec_of(catalog.load(name, version).classifier).summary(rows)
+            classifier = catalog.load(name, version).classifier
+            yield version, day, RecordedVersion.of(classifier).summary(rows)
 
 
 def _performance(

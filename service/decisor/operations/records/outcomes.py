@@ -3,14 +3,20 @@
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from decisor.errors import InvalidError, counted, excerpt
 from decisor.fields import refuse_option
 from decisor.learning.labels import Labelled
 from decisor.operations import names
 from decisor.operations.catalog import Catalog
+from decisor.operations.records import blocks, rewriting
 from decisor.operations.records.ids import column_ids, listed_ids
 from decisor.operations.records.inputs import as_json
-from decisor.operations.records.ledger import Ledger
+from decisor.operations.records.selection import kept_times
+from decisor.store.decisions import Block, Decisions
 from decisor.table import Table, as_labels
 from decisor.table.matching import listing
 from decisor.table.series import SeriesTable
@@ -41,7 +47,7 @@ def add_outcomes(
     texts = list(map(as_json, found.levels))
     pairs = zip(ids, found.codes.tolist(), strict=True)
     given = [(each, code) for each, code in pairs if each is not None and code >= 0]
-    labelled, known = Ledger(catalog).label(name, {str(each): texts[code] for each, code in given})
+    labelled, known = _join(catalog, name, {str(each): texts[code] for each, code in given})
     return {
         "model": name,
         "matched": len(known),
@@ -49,6 +55,40 @@ def add_outcomes(
         "unknown": list(dict.fromkeys(each for each, _ in given if str(each) not in known)),
         "skipped": len(ids) - len(given),
     }
+
+
+def _join(catalog: Catalog, name: str, outcomes: dict[str, bytes]) -> tuple[int, set[str]]:
+    """Give every decision with one of these ids its outcome, which is a label as JSON.
+
+    Returns how many decisions that was, and the ids that were found.
+    """
+    found: set[str] = set()
+    labelled: set[int] = set()  # by time, since a merged block may bring rows a second time
+    with catalog.reading() as reader:
+        times = kept_times(names.find_state(reader, name))
+
+    def visit(block: Block) -> None:
+        (stored,) = rewriting.read(catalog, [block], samples=False)
+        rows = stored.rows()
+        ids = rows["id"].to_pylist()
+        new = pa.array(list(map(outcomes.get, ids)), pa.binary())
+        is_new = new.is_valid().to_numpy(False) & (rows["time"].to_numpy() >= times.start)
+        if is_new.any():
+            column = pc.if_else(is_new, new, rows["outcome"])
+            rows = rows.set_column(rows.column_names.index("outcome"), "outcome", column)
+            data = blocks.packed_outcomes(rows)
+            assert data is not None
+
+            def store(decisions: Decisions) -> None:
+                rewriting.check_unchanged(decisions, [stored])
+                decisions.set_outcomes(block.id, data)
+
+            catalog.store.change_decisions(name, store)
+        labelled.update(rows["time"].to_numpy()[is_new].tolist())
+        found.update(ids[at] for at in np.flatnonzero(is_new).tolist())
+
+    rewriting.visit_blocks(catalog, name, list(outcomes), visit)
+    return len(labelled), found
 
 
 def _from_lists(fields: dict[str, Any], classes: list[Any]) -> tuple[list[Any], Labelled]:

@@ -21,8 +21,9 @@ from decisor.features.samples import Samples
 from decisor.operations.catalog import Catalog
 from decisor.operations.loader import Served
 from decisor.operations.records import blocks
-from decisor.operations.records.blocks import FULL_BYTES, Entry, codec_of
+from decisor.operations.records.blocks import FULL_BYTES, Entry
 from decisor.operations.records.ids import Id, ids_of
+from decisor.operations.records.recorded_version import RecordedVersion
 from decisor.store.decisions import NewBlock
 from decisor.table import Table
 
@@ -72,8 +73,8 @@ class Recorder:
         ids: Sequence[Id | None] = ids_of(table, given_ids, settings["id"])
         if not table.rows:
             return Pending(name, version, ids, None)
-        codec = codec_of(served.classifier)
-        samples: Samples | None = codec.read(table)
+        recorded = RecordedVersion.of(served.classifier)
+        samples: Samples | None = recorded.read(table)
         assert samples is not None
         request = {"actor": actor, "options": {} if options is NO_OPTIONS else options.plain()}
         entry = Entry(
@@ -83,7 +84,7 @@ class Recorder:
             result.indices,
             result.reason_codes,
             result.probabilities,
-            codec.capture(samples),
+            recorded.capture(samples),
         )
         if settings["sample"] < 1:
             chosen = _sampled(entry.ids, settings["sample"])
@@ -101,7 +102,7 @@ class Recorder:
         new = []
         for rows in np.array_split(np.arange(count), parts):
             part = blocks.table_of([entry.take(rows) if parts > 1 else entry])
-            summary = codec.summary(part, samples and samples.take(slice(rows[0], rows[-1] + 1)))
+            summary = recorded.summary(part, samples and samples.take(slice(rows[0], rows[-1] + 1)))
             new.append(blocks.packed(name, version, part, summary))
         return Pending(name, version, ids, None, new)
 
@@ -139,9 +140,8 @@ class Recorder:
             if pending.entry is not None:
                 entries[pending.name, pending.version].append(pending.entry)
         new += [blocks.packed(*key, blocks.table_of(rows), None) for key, rows in entries.items()]
-        with self._catalog.changing_decisions() as decisions:
-            for block in new:
-                decisions.append(block)
+        self._catalog.require_database()
+        self._catalog.store.append_decisions(new)
         self._on_commit({block.name for block in new})
 
 

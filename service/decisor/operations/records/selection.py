@@ -1,11 +1,13 @@
 """Which recorded decisions a caller asks about. Importing this does not load pyarrow."""
 
+import time
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from decisor.fields import refuse_option
-from decisor.operations.names import Which
-from decisor.store.decisions import ALL_TIME
+from decisor.operations.names import Which, find, find_state
+from decisor.store import ModelState, Reader
+from decisor.store.decisions import ALL_TIME, DAY
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -23,6 +25,18 @@ class Selection(NamedTuple):
         if stop < start:
             refuse_option("until", "This is before `since`. Swap them.")
         return range(start, stop)
+
+    def resolved(self, reader: Reader, name: str) -> tuple[range, int | None]:
+        """The times that are asked for and have not expired, and the version's number."""
+        kept, asked = kept_times(find_state(reader, name)), self.times
+        number = None if self.version is None else find(reader, name, self.version).key.version
+        return range(max(kept.start, asked.start), asked.stop), number
+
+
+def kept_times(state: ModelState) -> range:
+    """The times of the decisions that have not expired."""
+    days = (state.recording or {}).get("days")
+    return range(max(0, time.time_ns() - int(days * DAY)), ALL_TIME.stop) if days else ALL_TIME
 
 
 def _nanoseconds(when: datetime) -> int:

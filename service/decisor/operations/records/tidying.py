@@ -16,111 +16,113 @@ from decisor.operations.names import find_state
 from decisor.operations.records import blocks, index, rewriting
 from decisor.operations.records.blocks import FULL_BYTES, FULL_ROWS
 from decisor.operations.records.rewriting import ChangedMeanwhileError
+from decisor.operations.records.selection import kept_times
 from decisor.operations.write_options import WriteOptions
-from decisor.store import ModelState
-from decisor.store.decisions import ALL_TIME, DAY, Block
+from decisor.store.decisions import ALL_TIME, DAY, Block, Decisions
 
 _FEWEST_MERGED, _MOST_MERGED = 16, 500  # blocks
 _RUN_BLOCKS, _RUN_ROWS = 64, 250_000  # either makes a run of the index
-_STEP_BYTES, _STEP_BLOCKS = 2 * MIB, 100  # deleted in one transaction
-_PAUSE_SECONDS = 0.005  # after a deletion, so that waiting commits get the lock
+_STEP_BYTES, _STEP_BLOCKS = MIB // 2, 100  # deleted in one transaction
+_REST_PER_WORK = 3  # after a deletion, so that most commits find the database free
 _EXPIRY_SECONDS = 1.0  # of deleting, before the other work gets its turn
 
 
-def kept_times(state: ModelState) -> range:
-    """The times of the decisions that have not expired."""
-    days = (state.recording or {}).get("days")
-    return range(max(0, time.time_ns() - int(days * DAY)), ALL_TIME.stop) if days else ALL_TIME
+def tidy(catalog: Catalog, name: str) -> bool:
+    """Returns whether there is more to do at once."""
+    # Expiry comes first, since merging fails on a full disk, from which expiry is a way out.
+    is_expiring = _expire(catalog, name)
+    with catalog.reading() as reader:
+        unindexed = reader.decisions.unindexed(name)
+    finished = []
+    for group, is_complete in _groups(unindexed):
+        if len(group) == 1 and is_complete:
+            finished += group
+        elif len(group) >= (2 if is_complete else _FEWEST_MERGED):
+            with suppress(ChangedMeanwhileError):
+                rewriting.replace(catalog, name, group)
+    return is_expiring or _index(catalog, name, finished)  # not blocks that are about to go
 
 
-class Tidier:
-    def __init__(self, catalog: Catalog):
-        self._catalog = catalog
-
-    def tidy(self, name: str) -> bool:
-        """Returns whether there is more to do at once."""
-        with self._catalog.reading() as reader:
-            state, loose = reader.state(name), reader.decisions.unindexed(name)
-        if state is None:
-            return False
-        finished = []
-        for group, is_complete in _groups(loose):
-            if len(group) == 1 and is_complete:
-                finished += group
-            elif len(group) >= (2 if is_complete else _FEWEST_MERGED):
-                with suppress(ChangedMeanwhileError):
-                    rewriting.replace(self._catalog, name, group)
-        is_behind = self._index(name, finished)
-        return self._expire(name, kept_times(state).start) or is_behind
-
-    def purge(self, name: str, options: WriteOptions) -> None:
-        """Delete a model with its decisions. Most go first, in steps, so that others can record."""
-        with self._catalog.reading() as reader:
-            options.check(find_state(reader, name))
-        now = time.time_ns()
-        while self._delete_before(name, now):
-            pass
-        self._catalog.delete(name, options, purge=True)
-
-    def _delete_before(self, name: str, cutoff: int) -> bool:
-        """Delete a few of the blocks whose rows are all older than `cutoff`, if there are any."""
-        with self._catalog.reading() as reader:
-            old = reader.decisions.blocks(name, range(cutoff), limit=_STEP_BLOCKS)
-        step, size = [], 0
-        for block in old:
-            if block.last_time < cutoff and size < _STEP_BYTES:
-                step.append(block.id)
-                size += block.size
-        if step:
-            self._catalog.store.delete_decisions(name, step)
-            time.sleep(_PAUSE_SECONDS)
-        return bool(step)
-
-    def _expire(self, name: str, cutoff: int) -> bool:
-        if not cutoff:
-            return False
-        deadline, is_changed = time.monotonic() + _EXPIRY_SECONDS, False
-        while (is_behind := self._delete_before(name, cutoff)) and time.monotonic() < deadline:
-            is_changed = True
-        if not is_behind:
-            # A block that has partly expired is rewritten only now and then.
-            overdue = cutoff - min(DAY // 48, (time.time_ns() - cutoff) // 100)
-            with self._catalog.reading() as reader:
-                partly = reader.decisions.blocks(name, range(overdue), limit=_STEP_BLOCKS)
-            unexpired = partial(blocks.within, times=range(cutoff, ALL_TIME.stop))
-            for block in partly:
-                with suppress(ChangedMeanwhileError):
-                    is_changed |= bool(rewriting.replace(self._catalog, name, [block], unexpired))
-        if is_changed or is_behind:
-            self._catalog.store.erase_log()
-        return is_behind
-
-    def _index(self, name: str, finished: Sequence[Block]) -> bool:
-        """Make one run, if there are blocks enough. Returns whether it did."""
-        ids, rows = [], 0
-        for block in finished:
-            ids.append(block.id)
-            rows += block.rows
-            if len(ids) == _RUN_BLOCKS or rows >= _RUN_ROWS:
-                break
-        else:
-            return False
-        with self._catalog.reading() as reader:
-            checksums = reader.decisions.read(ids, "checksums")
-        if len(checksums) == len(ids):
-            buckets = index.buckets(checksums)
-            with self._catalog.changing_decisions() as decisions:
-                decisions.lock(name)
-                if sum(block.run is None for block in decisions.blocks_by_id(ids)) == len(ids):
-                    decisions.add_run(name, ids, buckets)
-        return True
+def purge(catalog: Catalog, name: str, options: WriteOptions) -> None:
+    """Delete a model with its decisions. Most go first, in steps, so that others can record."""
+    with catalog.reading() as reader:
+        options.check(find_state(reader, name))
+    now = time.time_ns()
+    while _delete_before(catalog, name, now):
+        pass
+    catalog.delete(name, options, purge=True)
 
 
-def _groups(loose: Sequence[Block]) -> Iterator[tuple[list[Block], bool]]:
+def _delete_before(catalog: Catalog, name: str, cutoff: int) -> bool:
+    """Delete a few of the blocks whose rows are all older than `cutoff`, if there are any."""
+    with catalog.reading() as reader:
+        old = reader.decisions.blocks(name, range(cutoff), limit=_STEP_BLOCKS)
+    step, size = [], 0
+    for block in old:
+        if block.last_time < cutoff and size < _STEP_BYTES:
+            step.append(block.id)
+            size += block.size
+    if step:
+        began = time.monotonic()
+        catalog.store.change_decisions(name, lambda store: store.remove(name, step), deletes=True)
+        time.sleep(min(_REST_PER_WORK * (time.monotonic() - began), _EXPIRY_SECONDS))
+    return bool(step)
+
+
+def _expire(catalog: Catalog, name: str) -> bool:
+    """Delete expired decisions for a while. Returns whether there are more."""
+    with catalog.reading() as reader:
+        cutoff = kept_times(find_state(reader, name)).start
+    if not cutoff:
+        return False
+    deadline, is_changed = time.monotonic() + _EXPIRY_SECONDS, False
+    while _delete_before(catalog, name, cutoff):
+        is_changed = True
+        if time.monotonic() > deadline:
+            catalog.store.erase_log()
+            return True
+    # A block that has partly expired is rewritten only now and then: once its oldest row is
+    # overdue by half an hour, or by a hundredth of the time that decisions are kept.
+    overdue = cutoff - min(DAY // 48, (time.time_ns() - cutoff) // 100)
+    with catalog.reading() as reader:
+        partly = reader.decisions.blocks(name, range(overdue), limit=_STEP_BLOCKS)
+    unexpired = partial(blocks.within, times=range(cutoff, ALL_TIME.stop))
+    for block in partly:
+        with suppress(ChangedMeanwhileError):
+            is_changed |= bool(rewriting.replace(catalog, name, [block], unexpired))
+    if is_changed:
+        catalog.store.erase_log()
+    return False
+
+
+def _index(catalog: Catalog, name: str, finished: Sequence[Block]) -> bool:
+    """Make one run of the index, if there are enough blocks. Returns whether there were."""
+    ids, rows = [], 0
+    for block in finished:
+        ids.append(block.id)
+        rows += block.rows
+        if len(ids) == _RUN_BLOCKS or rows >= _RUN_ROWS:
+            break
+    else:
+        return False
+    with catalog.reading() as reader:
+        checksums = reader.decisions.read(ids, "checksums")
+
+    def add_run(decisions: Decisions) -> None:
+        if sum(block.run is None for block in decisions.blocks_by_id(ids)) == len(ids):
+            decisions.add_run(name, ids, buckets)
+
+    if len(checksums) == len(ids):
+        buckets = index.buckets(checksums)
+        catalog.store.change_decisions(name, add_run)
+    return True
+
+
+def _groups(unindexed: Sequence[Block]) -> Iterator[tuple[list[Block], bool]]:
     """Blocks that may become one, and whether no more can join them."""
     today, gathering = time.time_ns() // DAY, defaultdict(list)
     totals: dict[tuple[int, int], tuple[int, int]] = {}
-    for block in loose:
+    for block in unindexed:
         if block.rows >= FULL_ROWS or block.size >= FULL_BYTES:
             yield [block], True
             continue
