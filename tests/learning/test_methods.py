@@ -121,12 +121,10 @@ def test_the_perceptron_finds_argmax_planes_for_classes_in_a_row(caplog):
     assert "did not converge" in caplog.text
 
 
-def test_a_solver_that_runs_out_of_steps_says_so(caplog, monkeypatch):
-    fit_fully = LogisticRegression.fit
-    monkeypatch.setattr(
-        LogisticRegression, "fit", lambda self, *data: fit_fully(self.set_params(max_iter=1), *data)
-    )
-    fit(WINE, CULTIVARS, "logistic")
+@pytest.mark.parametrize("method", ["logistic", "svm"])
+def test_a_solver_that_runs_out_of_steps_says_so(method, caplog, monkeypatch):
+    monkeypatch.setattr(f"decisor.models.linear.{method}._MOST_STEPS", 1)
+    fit(WINE, CULTIVARS, method)
     assert "did not converge" in caplog.text
 
 

@@ -26,7 +26,7 @@ def thread_pools() -> Any:
 
 
 @contextmanager
-def solving(problem: Problem, hint: str = "") -> Iterator[None]:
+def solving(problem: Problem) -> Iterator[None]:
     """Solvers run here have one thread each, so their sums do not depend on the machine's cores.
 
     A warning that one did not converge becomes a note.
@@ -37,7 +37,7 @@ def solving(problem: Problem, hint: str = "") -> Iterator[None]:
         warnings.simplefilter("always")
         yield
     if any(issubclass(warning.category, ConvergenceWarning) for warning in caught):
-        problem.note(f"The solver did not converge, so the model may not be the best one.{hint}")
+        problem.note("The solver did not converge, so the model may not be the best one.")
 
 
 def solve_each(

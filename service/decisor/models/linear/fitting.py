@@ -1,4 +1,4 @@
-"""The linear methods. Each rule poses its problems here, and `hyperplanes` solves them."""
+"""The linear methods. Each rule poses its problems here, and each method has a solver for them."""
 
 import math
 from collections.abc import Callable
@@ -11,11 +11,13 @@ import numpy as np
 from decisor.engine.parallel import run_blocks
 from decisor.features.statistics import column_statistics
 from decisor.models.calibration import Calibration
-from decisor.models.linear import hyperplanes
+from decisor.models.linear import hyperplanes, perceptron
 from decisor.models.linear.design import expand
+from decisor.models.linear.logistic import logistic
+from decisor.models.linear.svm import svm
 from decisor.models.method import DEFAULT_SECONDS, Candidates, DataShape, Method
 from decisor.models.problem import Problem
-from decisor.models.solvers import solve_each, solving
+from decisor.models.solvers import solve_each
 from decisor.table import Floats, Indices
 
 _BLOCK_CELLS = 2**16
@@ -36,11 +38,7 @@ def _fit(solver: Solver, default_penalty: float, problem: Problem) -> dict[str, 
     basis, terms = expand(problem)
     design, center, factor = _standardise(terms, problem, basis)
     del terms  # as large as the table, and the solver needs the room
-    if options.method == "least_squares":
-        weights = _functions(solver, design, rule, penalty, problem)
-    else:
-        with solving(problem, " A larger penalty may help."):
-            weights = _functions(solver, design, rule, penalty, problem)
+    weights = _functions(solver, design, rule, penalty, problem)
     slopes = weights[:, :-1] * factor
     linked = options.method == "logistic" and rule in ("two_class", "argmax")
     return {
@@ -89,9 +87,6 @@ def _functions(
         rows = np.sort(np.concatenate([problem.members[index] for index in pair]))
         return solver(design[rows], (labels[rows] == pair[1]).astype(np.intp), penalty, problem)
 
-    def of_class(index: int) -> Floats:
-        return solver(design, (labels != index).astype(np.intp), penalty, problem)
-
     if count == 2:
         single = solver(design, labels, penalty, problem)
         weights = single if rule in ("two_class", "pairwise") else np.vstack([single, -single]) / 2
@@ -103,15 +98,13 @@ def _functions(
                 of_pair, list(combinations(range(count), 2)), problem, 2 * design.size // count
             )
         )
-    elif method == "least_squares" or (method, rule) == ("logistic", "argmax"):
-        weights = solver(design, labels, penalty, problem)
     else:
-        weights = np.vstack(solve_each(of_class, range(count), problem, design.size))
+        weights = solver(design, labels, penalty, problem)
     if method == "perceptron":
         if rule == "argmax" and count > 2:
-            return hyperplanes.joint_perceptron(design, labels, weights, penalty, problem)
+            return perceptron.for_argmax(design, labels, weights, penalty, problem)
         if not _all_claimed(design, weights, rule, problem):
-            problem.note(hyperplanes.NOT_SEPARATED)
+            problem.note(perceptron.NOT_SEPARATED)
     return weights
 
 
@@ -123,7 +116,7 @@ def _all_claimed(design: Floats, weights: Floats, rule: str, problem: Problem) -
         pairs = combinations(np.eye(count), 2)
         sides = np.array([first - second for first, second in pairs]).T
     return all(
-        (hyperplanes.scores(design[rows], weights[side != 0]) * side[side != 0] > 0).all()
+        (hyperplanes.scores(design[rows], weights[side != 0]).T * side[side != 0] > 0).all()
         for rows, side in zip(problem.members, sides, strict=True)
     )
 
@@ -182,13 +175,13 @@ METHODS = (
     Method(
         "perceptron",
         "linear, for separable classes",
-        partial(_fit, hyperplanes.perceptron, 0.0),
+        partial(_fit, perceptron.perceptron, 0.0),
         _OPTIONS,
     ),
     Method(
         "logistic",
         "linear, with probabilities",
-        partial(_fit, hyperplanes.logistic, 1.0),
+        partial(_fit, logistic, 1.0),
         _OPTIONS,
         _logistic_candidates,
         calibrated=_calibrated,
@@ -197,7 +190,7 @@ METHODS = (
     Method(
         "svm",
         "linear, widest margin",
-        partial(_fit, hyperplanes.svm, 1.0),
+        partial(_fit, svm, 1.0),
         _OPTIONS,
         lambda data: [(15, {})] if data.has_text and not _is_few_shot(data) else [],
         calibrated=_calibrated,

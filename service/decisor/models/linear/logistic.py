@@ -1,0 +1,170 @@
+"""Logistic regression by L-BFGS, with all the classes in one pass over the rows.
+
+L-BFGS starts each step from a guess at the inverse Hessian. Here the guess allows for correlated
+columns and for rare classes, which otherwise cost hundreds of steps.
+"""
+
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from decisor.models.linear import hyperplanes
+from decisor.models.problem import Problem
+from decisor.table import Floats, Indices
+
+_SEPARABLE = (
+    "The classes can be separated, so with penalty=0 the weights do not converge and the "
+    "probabilities are overconfident. A penalty above 0 prevents this."
+)
+_MOST_STEPS = 1000
+_MEMORY = 12  # the latest steps, which correct the guess
+_MOST_AXES = 1000  # finding more directions of the rows would take longer than they save
+_LARGE_CELLS = 1_000_000  # rows × (columns + classes)
+# The solver stops when a step would lower the loss by less than this share. The second is for large
+# tables, and is still far below what another sample of rows would change.
+_TOLERANCE, _LARGE_TOLERANCE = 1e-11, 1e-6
+
+
+class _Point(NamedTuple):
+    weights: Floats
+    loss: float
+    gradient: Floats
+    curvatures: Floats  # for each function, the sum of p (1 − p) over the rows
+    centers: Floats  # for each function, the mean of the rows under those weights
+
+
+class _Objective:
+    """The penalised log loss: of a softmax if `is_joint`, or else of a sigmoid for each class."""
+
+    def __init__(self, design: Floats, labels: Indices, penalty: float, is_joint: bool):
+        self._design, self._labels, self._penalty = design, labels, penalty
+        self._is_joint = is_joint
+        self._axes: Floats | None = None
+        if _has_axes(design, penalty):
+            _, self._axes, squares = hyperplanes.spread(design, _mean(design))
+        else:
+            squares = np.einsum("ij,ij->j", design, design)
+        self._variances = squares / len(design)
+
+    def at(self, weights: Floats) -> _Point:
+        functions, width = weights.shape
+        design = self._design
+        sums = hyperplanes.sum_over_blocks(
+            lambda rows: self._sums(design[rows], self._labels[rows], weights),
+            len(design),
+            max(functions, width),
+        )
+        gradient, weighted = sums[:-1].reshape(2, functions, width)
+        slopes, curvatures = weights[:, :-1], weighted[:, -1:] + 1e-100
+        gradient[:, :-1] += self._penalty * slopes
+        loss = sums[-1] + self._penalty / 2 * np.vdot(slopes, slopes)
+        return _Point(weights, float(loss), gradient, curvatures, weighted[:, :-1] / curvatures)
+
+    def _sums(self, rows: Floats, labels: Indices, weights: Floats) -> Floats:
+        """In one vector: the gradient, the rows weighted by p (1 − p), and the loss."""
+        values = hyperplanes.scores(rows, weights)
+        both = np.empty((2, *values.shape))
+        shares, variances = both
+        having = np.flatnonzero(labels < len(weights))
+        own = labels[having], having
+        if self._is_joint:
+            values -= values.max(axis=0)
+            totals = np.exp(values, out=shares).sum(axis=0)
+            loss = np.log(totals).sum() - values[own].sum()
+            shares *= 1 / totals
+        else:
+            softplus = np.maximum(values, 0) + np.log1p(np.exp(-abs(values)))
+            loss = softplus.sum() - values[own].sum()
+            np.exp(values - softplus, out=shares)
+        np.multiply(np.subtract(1, shares, out=variances), shares, out=variances)
+        shares[own] -= 1
+        both = both.reshape(-1, len(rows))
+        return np.append(np.column_stack([both @ rows, both.sum(axis=1)]), loss)
+
+    def guess(self, point: _Point, vector: Floats) -> Floats:
+        """`vector` over a Hessian in which each function's rows have the spread of all the rows."""
+        slopes = vector[:, :-1] - vector[:, -1:] * point.centers
+        stiffness = point.curvatures * self._variances + self._penalty
+        if self._axes is None:
+            slopes /= stiffness
+        else:
+            slopes = slopes @ self._axes / stiffness @ self._axes.T
+        intercepts = vector[:, -1] / point.curvatures[:, 0] - np.vecdot(slopes, point.centers)
+        found = np.column_stack([slopes, intercepts])
+        # Adding the same to every function changes no softmax, so the weights keep a sum of zero.
+        return found - found.mean(axis=0) if self._is_joint else found
+
+
+def _has_axes(design: Floats, penalty: float) -> bool:
+    return min(design.shape) <= _MOST_AXES or not penalty
+
+
+def _mean(design: Floats) -> Floats:
+    return np.ones(len(design)) @ design / len(design)
+
+
+def logistic(design: Floats, labels: Indices, penalty: float, problem: Problem) -> Floats:
+    if len(design) >= design.shape[1] or not _has_axes(design, penalty):
+        return _solve(design, labels, penalty, problem)
+    # The best slopes lie in the span of the rows, which has fewer dimensions than the columns.
+    center, axes, _ = hyperplanes.spread(design, _mean(design))
+    if not axes.size:
+        return _solve(design, labels, penalty, problem)
+    weights = _solve(design @ axes - center @ axes, labels, penalty, problem)
+    slopes = weights[:, :-1] @ axes.T
+    return np.column_stack([slopes, weights[:, -1] - slopes @ center])
+
+
+def _solve(design: Floats, labels: Indices, penalty: float, problem: Problem) -> Floats:
+    functions = hyperplanes.function_count(labels)
+    is_joint = functions > 1 and problem.options.rule != "one_vs_rest"
+    shares = np.bincount(labels)[:functions] / len(labels)
+    start = np.zeros((functions, design.shape[1] + 1))
+    start[:, -1] = np.log(shares) - (np.log(shares).mean() if is_joint else np.log1p(-shares))
+    is_large = len(design) * sum(start.shape) > _LARGE_CELLS
+    objective = _Objective(design, labels, penalty, is_joint)
+    weights, converged = _minimise(objective, start, _LARGE_TOLERANCE if is_large else _TOLERANCE)
+    if not penalty and not hyperplanes.count_errors(design, labels, weights):
+        problem.note(_SEPARABLE)
+    elif not converged:
+        problem.note(hyperplanes.NOT_CONVERGED)
+    return weights
+
+
+def _minimise(objective: _Objective, start: Floats, tolerance: float) -> tuple[Floats, bool]:
+    point = objective.at(start)
+    history: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
+    for _ in range(_MOST_STEPS):
+        step = -_over_hessian(objective, point, history)
+        gain, enough = -np.vdot(step, point.gradient), tolerance * max(point.loss, 1)
+        while gain > enough:
+            following = objective.at(point.weights + step)
+            if (fall := point.loss - following.loss) >= 1e-4 * gain:
+                break
+            # The step overshot. Go to the lowest point of the parabola through what is known.
+            shorter = max(0.1, gain / (gain - fall) / 2)
+            step, gain = shorter * step, shorter * gain
+        else:
+            return point.weights, True
+        if np.vdot(step, change := following.gradient - point.gradient) > 0:
+            history.append((step, change))
+        point = following
+    return point.weights, False
+
+
+def _over_hessian(
+    objective: _Objective, point: _Point, history: deque[tuple[Floats, Floats]]
+) -> Floats:
+    """The gradient over the Hessian, by the two loops of L-BFGS."""
+    vector, amounts = point.gradient.copy(), []
+    for step, change in reversed(history):
+        amounts.append(np.vdot(step, vector) / np.vdot(step, change))
+        vector -= amounts[-1] * change
+    vector = objective.guess(point, vector)
+    if history:
+        step, change = history[-1]
+        vector *= np.vdot(step, change) / np.vdot(change, objective.guess(point, change))
+    for step, change in history:
+        vector += (amounts.pop() - np.vdot(change, vector) / np.vdot(step, change)) * step
+    return vector
