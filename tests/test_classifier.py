@@ -243,3 +243,19 @@ def test_work_stops_when_asked():
     stop.set()
     with pytest.raises(AbandonedError):
         example("regions").run(as_table(np.zeros((50_000, 2))), context=RequestContext(stop=stop))
+
+
+def test_top_lists_the_most_probable_classes():
+    model = {"kind": "bayes", "classes": ["a", "b", "c"], "likelihood": {"type": "given"}}
+    classifier, rows = Classifier(model), np.array([[1, 5, 2], [np.nan, 1, 1]])
+    result = classifier.classify(rows, top=2)
+    best = [{"class": c, "probability": pytest.approx(p)} for c, p in [("b", 5 / 8), ("c", 2 / 8)]]
+    assert (result.top, result.probabilities) == ([best, []], None)
+    assert classifier.classify(rows[:1], top=np.int64(2)).top == [best]
+    assert classifier.classify(rows, top=9, include="probabilities").probabilities.shape == (2, 3)
+    with pytest.raises(InvalidError, match="whole number"):
+        classifier.classify(rows[:1], top=0)
+    with pytest.raises(InvalidError, match="needs probabilities"):
+        Classifier({"kind": "linear", "classes": [0, 1], "weights": np.eye(2)}).classify(
+            [[1]], top=1
+        )

@@ -7,9 +7,10 @@ import numpy as np
 from pydantic import BeforeValidator, Field, ValidationError
 
 from decisor.engine.decision import Policy
+from decisor.engine.ranking import top_classes
 from decisor.engine.result import Result
 from decisor.engine.scorer import Landmarks
-from decisor.errors import MAX_FAULTS, ForbiddenError, InvalidError
+from decisor.errors import MAX_FAULTS, Fault, ForbiddenError, InvalidError, excerpt
 from decisor.features.samples import Samples
 from decisor.fields import Flag, Schema, fault_list, invalid, native, refuse
 from decisor.limits import NO_LIMITS, UNRESTRICTED, Limits, RequestContext
@@ -132,21 +133,40 @@ class Classifier:
     def __reduce__(self) -> tuple[Any, ...]:
         return Classifier, (self.document.plain(),)
 
-    def classify(self, samples: Any, **options: Any) -> Result:
+    def classify(self, samples: Any, *, top: int | None = None, **options: Any) -> Result:
         """Classify rows, records, an array or a data frame. The keywords are those of `Options`.
 
         `include` takes any of "scores", "probabilities", "explanation" and "reasons". `loss`,
         `priors`, `reject` and `resolve` replace the model's own for this call. With
         `on_error="undecided"`, a bad row gets the reason `invalid_value` and raises no error.
+        `top` lists so many of each row's most probable classes, in `Result.top`.
         """
         is_one_row = type(samples) is np.ndarray and samples.shape == self._shortcut_shape
-        is_plain = is_one_row and not options and samples.dtype.char in "fd"
+        is_plain = is_one_row and not (options or top is not None) and samples.dtype.char in "fd"
         if is_plain and self._shortcut and (result := self._shortcut.decide(samples)):
             return result
         if options and (unknown := options.keys() - _OPTION_NAMES):
             raise TypeError(f"classify() got an unexpected keyword argument {min(unknown)!r}")
         parsed = parse_options(options)
-        return self.run(as_table(samples, keep_ragged=parsed.on_error == "undecided"), parsed)
+        table = as_table(samples, keep_ragged=parsed.on_error == "undecided")
+        if top is None:
+            return self.run(table, parsed)
+        result = self.run(table, self.options_for_top(native(top), parsed))
+        result.top = top_classes(result, top).listed(self.classes)
+        if "probabilities" not in parsed.include:
+            result.probabilities = None
+        return result
+
+    def options_for_top(self, top: object, options: Options) -> Options:
+        """Check the option `top`, and add the probabilities that it ranks the classes by."""
+        if type(top) is not int or top < 1:
+            detail = f"top must be a whole number from 1 up, not {excerpt(top)}."
+        elif not self.has_probabilities:
+            detail = "top needs probabilities, which this model does not give. Use include=scores."
+        else:
+            return options.model_copy(update={"include": (*options.include, "probabilities")})
+        faults = [Fault(pointer="/top", detail=detail)]
+        raise InvalidError(detail, code="invalid_option", errors=faults)
 
     def run(
         self,

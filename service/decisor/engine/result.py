@@ -32,7 +32,7 @@ class Reason(IntEnum):
 
 
 REASON_NAMES = tuple(reason.name.lower() if reason else "" for reason in Reason)
-# The optional fields of a `Result`.
+# The optional fields of a `Result` that a batch is run with.
 _EXTRAS = "scores", "probabilities", "explanation", "fills", "causes", "reasons", "similar"
 
 
@@ -79,6 +79,7 @@ class Result:
     causes: Fills | None = None  # for each row that one of its cells left undecided
     reasons: list[list[dict[str, Any]]] | None = None  # `{feature, value, effect}`, strongest first
     similar: list[list[dict[str, Any]]] | None = None  # the nearest training rows
+    top: list[list[dict[str, Any]]] | None = None  # `{class, probability}`, best first
     # Not functools.cached_property: on Python 3.11 one lock would serve every request.
     _labels: list[Label | None] | None = field(default=None, init=False, repr=False)
     _undecided: list[dict[str, Any]] | None = field(default=None, init=False, repr=False)

@@ -8,18 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from decisor.engine.ranking import Top
 from decisor.engine.result import REASON_NAMES, Result
 from decisor.formats.json_writer import write_small
 from decisor.limits import Limits
-from decisor.table import Cell, Coded, Floats, Indices, Table
-from decisor.table.cells import MISSING, code_text, spelling
-
-
-class Top(NamedTuple):
-    """Each row's most probable classes, best first. A row with no probabilities has -1 and NaN."""
-
-    indices: Indices
-    probabilities: Floats
+from decisor.table import Cell, Coded, Floats, Table
+from decisor.table.cells import code_text, spelling
 
 
 class Matrix(NamedTuple):
@@ -30,19 +24,6 @@ class Matrix(NamedTuple):
 
 
 Part = tuple[str, Coded] | Matrix
-
-
-def top_classes(result: Result, count: int) -> Top:
-    """Among classes that are equally probable, the row's label comes first."""
-    values = result.probabilities
-    assert values is not None
-    keys = -values
-    labelled = np.flatnonzero(result.indices >= 0)
-    own = labelled, result.indices[labelled]
-    keys[own] = np.nextafter(keys[own], -np.inf)
-    order = keys.argsort(axis=1, kind="stable")[:, :count]
-    best = np.take_along_axis(values, order, axis=1)
-    return Top(np.where(np.isnan(best), MISSING, order), best)
 
 
 def kept_columns(table: Table, keep: Sequence[str], limits: Limits) -> dict[str, Coded]:

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 import orjson
 
+from decisor.engine.ranking import Top, top_classes
 from decisor.engine.result import Result
 from decisor.formats import answer_columns
-from decisor.formats.answer_columns import Matrix, Part, Top
-from decisor.formats.json_writer import BLOCK, joined, write_small
+from decisor.formats.answer_columns import Matrix, Part
+from decisor.formats.json_writer import BLOCK, joined, write_members, write_small
 from decisor.limits import NO_LIMITS, Limits
 from decisor.table import Cell, Coded, Table
 from decisor.table.cells import spelling
@@ -23,6 +24,7 @@ ARROW = "application/vnd.apache.arrow.stream"
 ARROW_FILE = "application/vnd.apache.arrow.file"
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
+_BLOCK_BYTES = 2**19  # of JSON, which stay in the cache until they are copied
 _QUALITY = re.compile(r";\s*q=([01](?:\.[0-9]*)?)")
 _FORMULA = re.compile(
     r"[\t\r]|\s*(?![-+][0-9.,]+(?:[eE][-+]?[0-9]+)?\s*\Z)[-+=@\uff0b\uff0d\uff1d\uff20]"
@@ -55,10 +57,7 @@ def write_answer(
     kept = answer_columns.kept_columns(table, keep, limits) if table and keep else {}
     best = None
     if top:
-        longest = max(len(str(label)) for label in result.classes)
-        size = len(result.indices) * min(top, len(result.classes)) * (longest + 50)
-        limits.check("answer_bytes", size, "bytes of top classes", "Ask for fewer")
-        best = answer_columns.top_classes(result, top)
+        best = top_classes(result, top, limits)
         result = replace(result, probabilities=None) if only_top else result
     if media == JSON:
         return _json(result, model, version, _skipped(table, limits), ids, kept, best), JSON
@@ -136,21 +135,25 @@ def _json(
     if kept:
         answer["kept"] = {name: _json_cells(cells) for name, cells in kept.items()}
     if top:
-        blocks = (
-            Top(top.indices[at : at + step], top.probabilities[at : at + step]) for at in starts
-        )
-        answer["top"] = joined(_json_top(block, result.classes) for block in blocks)
+        answer["top"] = joined(top.listed(result.classes, slice(at, at + step)) for at in starts)
     if result.probabilities is not None:
         details = {"probabilities": result.probabilities, **details}
     if result.scores is not None:
         answer["score"], details = result.score, {"scores": result.scores, **details}
     for name, values in details.items():
-        answer[name] = values if rows <= step else joined(values[at : at + step] for at in starts)
+        answer[name] = values if rows <= step else _in_blocks(values, step)
     if result.fills is not None:
         answer["filled"] = joined(_entries(result, "filled", starts))
     if skipped:
         answer["skipped"] = skipped
-    return write_small(answer)
+    return write_small(answer) if rows <= step else write_members(answer)
+
+
+def _in_blocks(values: Any, most_rows: int) -> Iterator[Any]:
+    """One explanation may hold thousands of numbers, so a block's rows go by their size too."""
+    size = len(write_small(next((row for row in values if row is not None), None)))
+    step = max(1, min(most_rows, _BLOCK_BYTES // size))
+    return (values[at : at + step] for at in range(0, len(values), step))
 
 
 def _entries(result: Result, name: str, starts: range) -> Iterator[list[dict[str, Any]]]:
@@ -168,13 +171,6 @@ def _json_cells(cells: Coded) -> orjson.Fragment:
     levels = [orjson.Fragment(str(c)) if type(c) is int else c for c in cells.levels]
     values, codes = np.array([*levels, None], dtype=object), cells.codes
     return joined(values[codes[at : at + BLOCK]].tolist() for at in range(0, len(codes), BLOCK))
-
-
-def _json_top(top: Top, classes: Sequence[Cell]) -> list[list[dict[str, Any]]]:
-    return [
-        [{"class": classes[at], "probability": p} for at, p in zip(*row, strict=True) if at >= 0]
-        for row in zip(top.indices.tolist(), top.probabilities.tolist(), strict=True)
-    ]
 
 
 def _csv(columns: list[Part], rows: int, escape: bool) -> bytes:

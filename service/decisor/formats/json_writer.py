@@ -1,6 +1,7 @@
 """Values to JSON. A number that JSON cannot hold is null."""
 
-from collections.abc import Iterable
+import io
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -19,13 +20,30 @@ def write_small(value: Any) -> bytes:
     return orjson.dumps(value, _plain, orjson.OPT_SERIALIZE_NUMPY)
 
 
+def write_members(members: Mapping[str, Any]) -> bytes:
+    """An object in which a value may be an iterator of lists, as `joined` takes them.
+
+    They go straight into the answer, because copying a large one costs more than writing it.
+    """
+    out = io.BytesIO()
+    for name, value in members.items():
+        out.write(b'%b"%b":' % (b"," if out.tell() else b"{", name.encode()))
+        out.writelines(_pieces(value) if isinstance(value, Iterator) else [write_small(value)])
+    out.write(b"}")
+    return out.getvalue()
+
+
 def joined(lists: Iterable[Any]) -> orjson.Fragment:
     """Short lists or arrays, written one at a time, as one long list."""
-    parts: list[bytes | memoryview] = [b"["]
-    for items in lists:
-        if len(items):
-            parts += memoryview(write_small(items))[1:-1], b","
-    return orjson.Fragment(b"".join([*(parts[:-1] or parts), b"]"]))
+    return orjson.Fragment(b"".join(_pieces(lists)))
+
+
+def _pieces(lists: Iterable[Any]) -> Iterator[bytes | memoryview]:
+    yield b"["
+    for at, items in enumerate(filter(len, lists)):
+        yield b"," if at else b""
+        yield memoryview(write_small(items))[1:-1]
+    yield b"]"
 
 
 def _in_blocks(value: Any) -> Any:

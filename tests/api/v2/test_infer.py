@@ -1,4 +1,5 @@
 import gzip
+import json
 import math
 import zlib
 
@@ -203,3 +204,18 @@ def test_base64_content_is_decoded(v2):
     for bad in "red", "/w==", 7:
         refused = infer(bad)
         assert (refused.status_code, refused.json()["code"]) == (400, "malformed_body")
+
+
+@either
+def test_top_lists_the_most_probable_classes_as_rest_does(v2, wire):
+    rest = v2.post("/models/walk/classify", json={"samples": [[20, "sun"], [20, "rain"]], "top": 1})
+    request = wire([TEMP, SKY], outputs=[{"name": "label"}], parameters={"top": 1})
+    answer = outputs(v2.post(WALK, **request))
+    assert list(answer) == ["label", "top"]
+    assert list(map(json.loads, answer["top"])) == rest.json()["top"]
+
+
+@pytest.mark.parametrize("top", [0, "2", True, None])
+def test_a_bad_top_is_refused(v2, top):
+    request = in_json([TEMP, SKY], outputs=[{"name": "top"}], parameters={"top": top})
+    assert "top must be a whole number" in v2.post(WALK, **request).json()["error"]

@@ -12,7 +12,7 @@ from decisor.api.query import invalid_option, refuse_unknown, validate
 from decisor.api.responses import Response
 from decisor.api.routing import Route
 from decisor.api.schemas import Classified, Samples, VersionOption, check_subject
-from decisor.classifier import Classifier, Options, parse_options
+from decisor.classifier import Options, parse_options
 from decisor.errors import excerpt
 from decisor.formats import write_answer
 from decisor.formats.answers import ARROW, CSV, JSON, XLSX, negotiate
@@ -96,7 +96,7 @@ async def classify_with_model(call: Call, name: str) -> Response:
         served = await call.enter_trial(served, table, subject)
     only_top = target.top is not None and "probabilities" not in options.include
     if only_top:
-        options = _with_probabilities(served.classifier, options)
+        options = served.classifier.options_for_top(target.top, options)
     result = await classify(call, served, table, options, ids)
     accept = call.header("accept")
     answer = result, served.name, served.version, accept, table, target.keep, call.service.limits
@@ -111,13 +111,6 @@ async def classify_with_model(call: Call, name: str) -> Response:
     if marks := table.decimal_marks_used():
         headers["decisor-decimal"] = marks
     return Response(body, media, headers)
-
-
-def _with_probabilities(classifier: Classifier, options: Options) -> Options:
-    if not classifier.has_probabilities:
-        detail = "top needs probabilities, which this model does not give. Use include=scores."
-        raise invalid_option("top", detail)
-    return options.model_copy(update={"include": (*options.include, "probabilities")})
 
 
 def _parse_with_cache(in_path: str, fields: dict[str, Any]) -> tuple[str, Target, Options]:

@@ -16,8 +16,10 @@ from decisor.api.v2.inputs import describe_inputs, to_table
 from decisor.api.v2.outputs import (
     MATRICES,
     REASONS,
+    TOP,
     choose_outputs,
     describe_outputs,
+    with_output,
     write_response,
 )
 from decisor.api.v2.request import LENGTH_HEADER, Request, Tensor, is_raw_numbers, read_request
@@ -93,11 +95,15 @@ async def infer(call: Call, name: str, version: Which) -> Response:
     model = served.classifier
     may_see_scores = call.sees_training_data or not model.scores_reveal_rows
     wanted = choose_outputs(request, model.has_probabilities, may_see_scores)
-    result = await classify(call, served, table, _options(request.parameters, wanted), ids)
+    options, top = _options(request.parameters, wanted), request.parameters.get(TOP)
+    if top is not None or TOP in wanted:
+        options = model.options_for_top(top, options)
+        wanted = with_output(wanted, TOP)
+    result = await classify(call, served, table, options, ids)
     answer = result, served, request.id, wanted, call.header("accept-encoding"), call.service.limits
     if is_large_answer(result, table):
-        return await call.compute(write_response, *answer, call.ids)
-    return write_response(*answer, call.ids)
+        return await call.compute(write_response, *answer, call.ids, top)
+    return write_response(*answer, call.ids, top)
 
 
 def _decode(
