@@ -73,7 +73,12 @@ export function fitForm({ file, preview, declared, entries }, onFit) {
   const describe = (model, signal) =>
     post(modelPath(model, "/columns"), { file, fields: columnFields(), signal });
 
-  async function refresh() {
+  let refreshed;
+  function refresh() {
+    refreshed = showColumns();
+  }
+
+  async function showColumns() {
     const signal = AbortSignal.any([nextSignal(), file.replaced]);
     columns.element.ariaBusy = "true";
     try {
@@ -90,9 +95,9 @@ export function fitForm({ file, preview, declared, entries }, onFit) {
     columns.element.ariaBusy = "false";
   }
 
-  let refreshed;
   async function start() {
     await refreshed; // the costs that were kept from another file need its classes
+    fill(trouble); // the fit reports the same problem, if it is still there
     const rest = [loss, reject, options].flatMap((part) => part.read());
     onFit(name.value, [...columnFields(), ["method", method.value], ...rest], describe);
   }
@@ -117,9 +122,9 @@ export function fitForm({ file, preview, declared, entries }, onFit) {
   keepFields(element, entries);
   options.showFor(method.value);
   element.addEventListener("change", ({ target }) => {
-    if (target === name || ["label", "group"].includes(target.name)) refreshed = refresh();
+    if (target === name || ["label", "group"].includes(target.name)) refresh();
   });
-  refreshed = refresh();
+  refresh();
   // An option that is set, or that stops the form, must be in view.
   more.open = [options, reject].some((part) => part.read().length);
   more.addEventListener("invalid", () => (more.open = true), true);
