@@ -9,16 +9,17 @@ import { columnTable } from "./columns.js";
 import { lossControl, rejectControl } from "./decision.js";
 import { optionFields } from "./options.js";
 
-// The only value of the group's select that is no column's name.
-const NO_GROUP = "\u0001";
+// The value of a select that asks for no column, and is no column's name.
+const NO_COLUMN = "\u0001";
 
 /** The columns that say how rows may be split into folds. */
 function foldColumns(columns) {
   const select = (name, ...first) =>
     h("select", { name }, first, columns.map((value) => h("option", { value }, value)));
   const option = (value, text) => h("option", { value }, text);
-  const group = select("group", option("", "a repeated id, if any"), option(NO_GROUP, "none"));
-  const time = select("time", option("", "none"));
+  const none = () => option(NO_COLUMN, "none");
+  const group = select("group", option("", "as before, or a repeated id"), none());
+  const time = select("time", option("", "as before, or none"), none());
   return {
     element: [
       field("Group column", group, "If one patient, customer or device has several rows."),
@@ -27,7 +28,7 @@ function foldColumns(columns) {
     read: () =>
       [group, time]
         .filter(({ value }) => value)
-        .map(({ name, value }) => [name, value === NO_GROUP ? "" : value]),
+        .map(({ name, value }) => [name, value === NO_COLUMN ? "" : value]),
   };
 }
 
@@ -64,7 +65,6 @@ export function fitForm({ file, preview, declared, entries }, onFit) {
     const types = [...entries.types].filter(([column]) => present.has(column));
     return [
       label.read() !== undefined && ["label", label.read()],
-      // With no `types`, a refit keeps those of the live version.
       types.length > 0 && ["types", stringify(Object.fromEntries(types))],
       ...folds.read(),
     ].filter(Boolean);
