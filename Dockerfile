@@ -18,7 +18,7 @@ RUN python3 -m venv /opt/decisor \
         && chmod -R a+rX "$HF_HUB_CACHE"; fi \
     && /opt/decisor/bin/python -I -c "import decisor.models.trees.scorer, \
 decisor.models.neighbors.quantized_scan, decisor.models.neighbors.vote_loops, \
-decisor.models.linear.dual_loops, \
+decisor.models.linear.dual_loops, decisor.formats.delimited.loops, \
 decisor.models.linear.perceptron_loop, \
 decisor.features.text.loops, decisor.engine.sparse_loops, decisor.engine.linear_loops" \
     && /opt/decisor/bin/pip uninstall --yes pip setuptools

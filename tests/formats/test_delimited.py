@@ -1,17 +1,19 @@
 import csv
 import io
+import math
 import random
 import re
 import threading
 
+import numpy as np
 import pytest
 
 from decisor.errors import AbandonedError, DecisorError, LimitError
-from decisor.formats import json_numbers
 from decisor.formats.delimited import large, plain, reader
 from decisor.limits import Limits
+from decisor.table import numerals
 from tests.support.needs import public_data
-from tests.support.tables import contents, outcome, read
+from tests.support.tables import contents, outcome, read, spelled_out
 
 CLEAN = "w,h,kind\n1.5,20,cat\n-2.25,1300,dog\n3,40,cat\n0.125,5,dog\n"
 ROWS = CLEAN.partition("\n")[2]
@@ -19,11 +21,11 @@ EXPECTED = {"w": [1.5, -2.25, 3, 0.125], "h": [20, 1300, 40, 5], "kind": ["cat",
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 
 
-@pytest.fixture(params=["as it comes", "row by row", "arrow"])
+@pytest.fixture(params=["as it comes", "row by row", "compiled"])
 def any_reader(request, monkeypatch):
     if request.param != "as it comes":
         monkeypatch.setattr(plain, "read", lambda *_: None)
-    if request.param == "arrow":
+    if request.param == "compiled":
         monkeypatch.setattr(reader, "SMALL", 0)
 
 
@@ -313,8 +315,8 @@ def test_the_layout_is_found_whatever_the_shape():
 def random_file(rng):
     cells = [
         *[lambda: str(round(rng.gauss(0, 9), rng.randrange(4)))] * 4,
-        lambda: rng.choice(["1", "0", "", "NA", "2.5"]),
-        lambda: rng.choice(["cat", "dog", "a b", 'a"b', "a,b", "é", ""]),
+        lambda: rng.choice(["1", "0", "", "NA", "2.5", "007", "1e-320", str(2**53 + 1)]),
+        lambda: rng.choice(["cat", "dog", "a b", 'a"b', "a,b", "é", "", "a\nb", "\u3000"]),
     ]
     columns = rng.choices(cells, k=rng.randint(1, 11))
     file = io.StringIO()
@@ -328,29 +330,67 @@ def random_file(rng):
     return text[:at] + slip + text[at + rng.randrange(2) :] if rng.random() < 0.5 else text
 
 
-def test_the_three_readers_agree(monkeypatch):
+def everything_in(text, on_error):
+    try:
+        table = read(text, "text/csv", on_error=on_error)
+        columns = range(table.width)
+        cells = [spelled_out(table.raw(column)) for column in columns]
+        places = list(table.lines), list(table.skipped), dict(table.ragged)
+        return (
+            cells,
+            places,
+            str((table.unchecked(columns) + 0).tolist()) if on_error else contents(table),
+        )
+    except DecisorError as error:
+        return error.detail
+
+
+@pytest.mark.parametrize("on_error", [None, "undecided"])
+def test_the_three_readers_agree(monkeypatch, on_error):
     rng = random.Random(3)
-    files = [random_file(rng) for _ in range(700)]
+    files = [random_file(rng) for _ in range(350)]
 
     def outcomes():
-        found = (outcome(text, "text/csv") for text in files)
-        return [each.detail if isinstance(each, DecisorError) else each for each in found]
+        return [everything_in(text, on_error) for text in files]
 
-    monkeypatch.setattr(json_numbers, "PIECE", 20)
     quick = outcomes()
     monkeypatch.setattr(plain, "read", lambda *_: None)
     row_by_row = outcomes()
     monkeypatch.setattr(reader, "SMALL", 0)
     for text, expected, *others in zip(files, row_by_row, quick, outcomes(), strict=True):
         assert others == [expected, expected], text
-    monkeypatch.setattr(large, "_PIECE", 0)  # a piece for each line
+    monkeypatch.setattr(large, "PIECE", 0)  # a piece for each line
+    monkeypatch.setattr(large, "_FEW", 0)
+    monkeypatch.setattr(large, "_BLOCK", 4)
     assert outcomes() == row_by_row
+
+
+@pytest.mark.parametrize(
+    ("bad", "ragged", "values"),
+    [
+        ("1", [30_000], [1, math.nan]),
+        ("1,2,3", [30_000], [1, 2]),
+        ("x,y", [], [math.inf] * 2),
+        ('"1,5","1,234.5"', [], [math.inf, 1234.5]),
+    ],
+)
+def test_one_bad_line_leaves_the_others_to_the_compiled_reader(monkeypatch, bad, ragged, values):
+    rows = [[row + 0.5, -row / 4] for row in range(40_000)]
+    lines = ["x,y", *(f"{x},{y}" for x, y in rows)]
+    lines.insert(30_001, bad)
+    parsed, parse = [], numerals.parse
+    monkeypatch.setattr(numerals, "parse", lambda *cell: parsed.append(cell) or parse(*cell))
+    monkeypatch.setattr(reader, "_batches", None)
+    table = read("\n".join(lines), on_error="undecided")
+    np.testing.assert_array_equal(table.unchecked([0, 1]), [*rows[:30_000], values, *rows[30_000:]])
+    assert list(table.ragged) == ragged
+    assert len(parsed) < 1000
 
 
 def test_a_piece_of_a_large_file_loses_no_byte_order_mark(monkeypatch):
     monkeypatch.setattr(plain, "read", lambda *_: None)
     monkeypatch.setattr(reader, "SMALL", 0)
-    monkeypatch.setattr(large, "_PIECE", 0)
+    monkeypatch.setattr(large, "PIECE", 0)
     table = read("kind,w\ncat,1\n\ufeffdog,2\n\ncow,3\n")
     assert table.texts(0).levels == ["cat", "\ufeffdog", "cow"]
     assert list(table.lines) == [2, 3, 5]

@@ -1,161 +1,268 @@
-"""A large text file, whose cells are held in Arrow columns."""
+"""A large text file. One pass finds its cells and reads its numbers, and text is cut out later."""
 
-import re
-from collections.abc import Iterable
-from functools import cached_property
-from typing import Any
+import csv
+import io
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
+from threading import Event
+from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-from pyarrow import csv
+from numpy.typing import NDArray
 
 from decisor.engine.parallel import run_blocks
-from decisor.formats.arrow import blank_as_null
+from decisor.formats import json_numbers
+from decisor.formats.delimited import loops
 from decisor.formats.delimited.layout import Layout
-from decisor.formats.delimited.rows import SPACES
+from decisor.formats.delimited.rows import Row, walk
 from decisor.formats.delimited.text_table import TextTable
-from decisor.table import Cell, Coded, Floats
-from decisor.table.cells import MISSING, MISSING_WORDS
+from decisor.table import Cell, Coded, Floats, Indices, numerals
+from decisor.table.array import select
+from decisor.table.cells import MISSING, code_text
 
-_TRIAL = 200  # rows that are cast first, since Arrow is slow to fail on a whole column
-_PIECE = 1.9  # blocks that a thread reads at a time, with room for the rest of the last line
-_CUT = re.compile(rb"\n(?=[^\n])(?!\xef\xbb\xbf)")  # Arrow would drop a leading byte order mark
+PIECE = 2**20  # bytes that a thread reads at a time
+_BLOCK = 2**16  # rows whose cells a thread cuts out at a time
+_HEAD = 200  # rows
+_FEW = 2_000  # cells, up to which Python is about as quick as Arrow
 
 
-class ArrowTextTable(TextTable):
+class Cells(NamedTuple):
+    """What `loops.split_rows` found in a text."""
+
+    text: bytes
+    delimiter: str
+    longest: int  # the bytes of the longest row
+    slots: list[int]  # each column's place in `numbers`, or -1 if it was not read as numbers
+    marks: list[str | None]  # the decimal mark that each column was read with
+    column_bits: list[int]
+    # These have an entry for each row or, until the rows have been picked out, for each line.
+    numbers: Floats
+    offsets: Indices
+    line_bits: NDArray[np.uint8]
+
+    def take(self, rows: Indices | slice) -> "Cells":
+        taken = self.numbers[rows], self.offsets[rows], self.line_bits[rows]
+        return self._replace(numbers=taken[0], offsets=taken[1], line_bits=taken[2])
+
+    def cut_out(self, column: int, rows: slice) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+        """Some cells of a column end to end, and the offsets of their bounds."""
+        offsets = self.offsets[rows, column // loops.STRIDE]
+        span = offsets[-1] - offsets[0] + self.longest if len(offsets) else 0
+        data, bounds = np.empty(span, np.uint8), np.zeros(len(offsets) + 1, np.int64)
+        text = np.frombuffer(self.text, np.uint8)
+        loops.copy_cells(
+            text, offsets, column % loops.STRIDE, ord(self.delimiter), data, bounds[1:]
+        )
+        data.resize(bounds[-1], refcheck=False)
+        return data, bounds
+
+    def irregular_rows(self, first_line: int) -> Iterator[Row]:
+        """The rows that may be blank or of the wrong length, before any are picked out."""
+        lines = np.flatnonzero(self.line_bits & loops.IRREGULAR)
+        for line, offset in zip(lines.tolist(), self.offsets[lines, 0].tolist(), strict=True):
+            if self.text.startswith(b"\n", offset):
+                yield Row(first_line + line, first_line + line, [])
+            else:
+                yield next(walk(self.text, self.delimiter, first_line + line, start=offset))
+
+
+class LargeTable(TextTable):
+    def __init__(self, layout: Layout, lines: Sequence[int] | Indices, cells: Cells):
+        super().__init__(layout, lines)
+        self._cells = cells
+        self._strings: dict[int, Any] = {}
+
     def texts(self, column: int) -> Coded:
-        coded = self._columns[column].dictionary_encode().combine_chunks()
-        levels, codes = coded.dictionary.to_pylist(), coded.indices.to_numpy().astype(np.intp)
-        if "" in levels:
-            del levels[(empty := levels.index(""))]
-            codes = np.where(codes == empty, MISSING, codes - (codes > empty))
-        return Coded(levels, codes)
+        if self.rows <= _FEW:
+            return code_text(self.head(column, self.rows), None)
+        strings = self.strings(column)
+        coded = strings.dictionary_encode().combine_chunks()
+        codes = coded.indices.fill_null(MISSING) if strings.null_count else coded.indices
+        return Coded(coded.dictionary.to_pylist(), codes.to_numpy().astype(np.intp))
 
     def strings(self, column: int) -> Any:
-        return blank_as_null(self._columns[column])
+        import pyarrow as pa
+
+        def read(rows: slice) -> Any:
+            data, bounds = self._cells.cut_out(column, rows)
+            is_filled = np.packbits(bounds[1:] != bounds[:-1], bitorder="little")
+            buffers = list(map(pa.py_buffer, (is_filled, bounds, data)))
+            return pa.Array.from_buffers(pa.large_string(), len(bounds) - 1, buffers)
+
+        if column not in self._strings:
+            chunks = run_blocks(read, self.rows, _BLOCK)
+            self._strings[column] = pa.chunked_array(chunks, pa.large_string())
+        return self._strings[column]
 
     def head(self, column: int, rows: int) -> list[Cell | None]:
-        return [cell or None for cell in self._columns[column].slice(0, rows).to_pylist()]
+        data, bounds = self._cells.cut_out(column, slice(rows))
+        text = data.tobytes()
+        return [text[start:stop].decode() or None for start, stop in pairwise(bounds.tolist())]
 
     def is_plain(self, column: int) -> bool:
-        head = self._plain(column, min(_TRIAL, self.rows), ".")
-        values = None if head is None else self._plain(column, self.rows, ".")
-        if values is None:
-            return False
-        self._already_cast[column] = values
-        if (values[:_TRIAL] % 1 > 0).any():  # codes have no fractions
-            return True
-        texts = self._columns[column]
-        # In this order lie the cells that start with 0 and another digit. A pattern is slower.
-        unsigned = pc.ascii_ltrim(texts, " +-")
-        return not pc.any(
-            pc.and_(pc.greater_equal(unsigned, "00"), pc.less(unsigned, "0:"))
-        ).as_py()
+        if not self._is_read_with(column, "."):
+            parts = (self._part(slice(_HEAD)), self)
+            return all(TextTable.is_plain(part, column) for part in parts)
+        bits, values = self._cells.column_bits[column], self._numbers(column)
+        if bits & loops.PADDED and not (np.modf(values[:_HEAD])[0] > 0).any():
+            return False  # these may be codes, which have no fractions
+        return not bits & loops.UNREAD or TextTable.is_plain(self._unread(column)[1], column)
 
-    @cached_property
-    def _already_cast(self) -> dict[int, Floats]:
-        """The columns that `is_plain` has read with a decimal point, until they are asked for."""
-        return {}
+    def numbers(self, columns: Sequence[int]) -> Floats:
+        is_clean = not self._unfinished(columns, self.layout.plain_mark(columns))
+        return self.unchecked(columns) if is_clean else super().numbers(columns)
+
+    def unchecked(self, columns: Sequence[int]) -> Floats:
+        slots = [self._cells.slots[column] for column in columns]
+        if not self.rows or min(slots, default=-1) < 0:
+            return super().unchecked(columns)
+        self._used.append(columns)
+        mark = self._noted(self.layout.plain_mark(columns))
+        matrix = select(self._cells.numbers, slots)
+        unfinished = self._unfinished(columns, mark)
+        shared = self.layout.proven_mark(columns) if unfinished else None
+        for position in unfinished:
+            rows, values, _ = self._parse_unread(columns[position], mark, shared)
+            if not np.array_equal(matrix[rows, position], values, equal_nan=True):
+                matrix = matrix if matrix.flags.owndata else matrix.copy()
+                matrix[rows, position] = values
+        return matrix
 
     def _plain(self, column: int, rows: int, mark: str | None) -> Floats | None:
-        if mark == "." and column in self._already_cast:
-            take = self._already_cast.pop if rows >= self.rows else self._already_cast.__getitem__
-            return take(column)[:rows]
-        texts = self._columns[column].slice(0, rows)
-        if mark != ".":
-            if pc.any(pc.match_substring(texts, ".")).as_py():
-                return None
-            if mark == ",":
-                texts = pc.replace_substring(texts, ",", ".")
-        values = _cast(texts)
-        if values is None:
-            texts = pc.ascii_trim_whitespace(texts)
-            values = _cast(pc.if_else(pc.is_in(texts, pa.array(MISSING_WORDS)), None, texts))
-        return values
-
-
-def _cast(texts: Any) -> Floats | None:
-    try:
-        if len(texts) > 10 * _TRIAL:
-            texts.slice(0, _TRIAL).cast(pa.float64())
-        values: Floats = texts.cast(pa.float64()).to_numpy()
-    except pa.ArrowInvalid:
-        return None
-    finite = np.count_nonzero(np.isfinite(values))
-    return values if finite + texts.null_count == len(values) else None
-
-
-def read_regular(text: bytes, end: int, lines: int, layout: Layout) -> TextTable | None:
-    """The table, if it has one row of the usual length on each line that is not empty."""
-    columns = None if layout.delimiter == SPACES else _read_columns(text, end, layout)
-    if columns is None:
-        return None
-    if len(columns[0]) != lines or not all(_empty(c).all() for c in columns[layout.width :]):
-        return None
-    kept = np.ones(lines, bool)
-    blank = np.flatnonzero(_empty(columns[0]))
-    for column in columns[1:]:
-        if len(blank):
-            blank = blank[_empty(column.take(blank))]
-    if len(blank):
-        if layout.width == 1:
+        if not self._is_read_with(column, mark):
             return None
-        kept[blank] = False
-        columns = [column.filter(kept) for column in columns]
-    table = ArrowTextTable(layout, layout.line + np.flatnonzero(kept), columns)
-    table.skipped = layout.line + blank
-    return table
+        values = self._numbers(column)[:rows]
+        return None if np.isinf(values).any() else values
+
+    def _not_numbers(self, column: int, rows: list[int], columns: Sequence[int]) -> list[str]:
+        marks = self.layout.plain_mark(columns), self.layout.proven_mark(columns)
+        parsed, _, problem = self._parse_unread(column, *marks)
+        if not np.isin(rows, parsed).all():
+            return super()._not_numbers(column, rows, columns)
+        return list(map(problem, parsed.searchsorted(rows).tolist()))
+
+    def _parse_unread(
+        self, column: int, mark: str | None, shared: str | None
+    ) -> tuple[Indices, Floats, Callable[[int], str]]:
+        """Some rows, and `_parse` of them. The numbers that were read in the other rows stand.
+
+        The unread cells are enough, unless they could change the column's decimal mark.
+        """
+        if self._is_read_with(column, mark):
+            rows, part = self._unread(column)
+            cells = list(map(str, part.texts(column).levels))
+            if not any(map(numerals.is_number, cells)):
+                return rows, *part._parse(column, shared)
+            head = [str(cell) for cell in dict.fromkeys(self.head(column, _HEAD))]
+            proofs = numerals.decimal_marks(head), numerals.decimal_marks(head + cells)
+            if all(marks[:1] == [mark] for marks in proofs):
+                rows = np.union1d(np.arange(min(_HEAD, self.rows)), rows)
+                return rows, *self._part(rows)._parse(column, shared)
+        return np.arange(self.rows), *self._parse(column, shared)
+
+    def _unfinished(self, columns: Sequence[int], mark: str | None) -> list[int]:
+        """The positions of the columns in which the first pass did not read every cell."""
+        bits = self._cells.column_bits
+        return [
+            position
+            for position, column in enumerate(columns)
+            if bits[column] & loops.UNREAD or not self._is_read_with(column, mark)
+        ]
+
+    def _is_read_with(self, column: int, mark: str | None) -> bool:
+        """Whether the first pass read a column's numbers as they are with this decimal mark."""
+        own = self._cells.marks[column]
+        if self._cells.slots[column] < 0:
+            return False
+        if own in (mark, None):
+            return True
+        if any(own in str(cell) for cell in self.head(column, _HEAD)):
+            return False
+        return own.encode() not in self._cells.cut_out(column, slice(None))[0].tobytes()
+
+    def _numbers(self, column: int) -> Floats:
+        return self._cells.numbers[:, self._cells.slots[column]]
+
+    def _unread(self, column: int) -> tuple[Indices, "LargeTable"]:
+        """The rows whose cell in this column is not a plain number, also as a table."""
+        rows = np.flatnonzero(self._cells.line_bits >= loops.UNREAD)
+        rows = rows[np.isinf(self._numbers(column)[rows])]
+        return rows, self._part(rows)
+
+    def _part(self, rows: Indices | slice) -> "LargeTable":
+        """Some rows, as text alone."""
+        cells = self._cells._replace(slots=[-1] * self.width, numbers=self._cells.numbers[:, :0])
+        cells = cells.take(rows)
+        part = LargeTable(self.layout, range(len(cells.offsets)), cells)
+        part.unusable = self.unusable
+        return part
 
 
-def _read_columns(text: bytes, end: int, layout: Layout) -> list[Any] | None:
-    """The text is cut between lines, and the threads share the pieces."""
-    names = list(map(str, range(layout.length)))
-    # Each block has a cost for each column, so a wide file needs long ones.
-    block = max(2**20, 2**12 * len(names))
-    cuts = [layout.start]
-    while cut := _CUT.search(text, cuts[-1] + int(_PIECE * block), end):
-        cuts.append(cut.end())
-    cuts.append(len(text))
+def split(
+    text: bytes, start: int, delimiter: str, layout: Layout, stop: Event | None
+) -> Cells | None:
+    """The cells from `start` on. None if a quote is out of place."""
+    text = text if text.endswith(b"\n") else text + b"\n"
+    cuts = [start]
+    while cuts[-1] < len(text):
+        cuts.append(text.find(b"\n", cuts[-1] + PIECE) + 1 or len(text))
+    cells = _split_pieces(text, cuts, delimiter, layout, stop)
+    if cells is None and len(cuts) > 2:  # a cut may have fallen inside a cell of several lines
+        return _split_pieces(text, [start, len(text)], delimiter, layout, stop)
+    return cells
 
-    def read(piece: slice) -> Any:
-        start, stop = cuts[piece.start], cuts[piece.stop]
-        if not _quotes_are_plain(text, start, stop, layout.delimiter):
-            raise pa.ArrowInvalid("A quote is out of place.")
-        return csv.read_csv(
-            pa.BufferReader(pa.py_buffer(text)[start : min(stop, end)]),
-            csv.ReadOptions(use_threads=False, block_size=block, column_names=names),
-            csv.ParseOptions(delimiter=layout.delimiter, ignore_empty_lines=False),
-            csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
+
+def _split_pieces(
+    text: bytes, cuts: list[int], delimiter: str, layout: Layout, stop: Event | None
+) -> Cells | None:
+    numeric, marks = _number_columns(layout)
+    slots = np.full(layout.width, -1, np.intp)
+    slots[numeric] = np.arange(len(numeric))
+    mark_bytes = np.array([ord(mark) if mark else loops.NO_MARK for mark in marks], np.intp)
+    firsts = np.cumsum([0, *(json_numbers.count(text, b"\n", *span) for span in pairwise(cuts))])
+    numbers = np.empty((firsts[-1], len(numeric)))
+    offsets = np.empty((firsts[-1], -(-layout.width // loops.STRIDE)), np.intp)
+    line_bits = np.zeros(firsts[-1], np.uint8)
+    column_bits = np.zeros((len(cuts), layout.width), np.uint8)
+
+    def read(piece: slice) -> int:
+        lines = slice(firsts[piece.start], firsts[piece.stop])
+        return loops.split_rows(
+            *(np.frombuffer(text, np.uint8), cuts[piece.start], cuts[piece.stop], ord(delimiter)),
+            *(slots, mark_bytes, numbers[lines], offsets[lines]),
+            *(line_bits[lines], column_bits[piece.start]),
         )
 
-    try:
-        return list(pa.concat_tables(run_blocks(read, len(cuts) - 1, 1)).columns)
-    except pa.ArrowInvalid:
+    longest = max(run_blocks(read, len(cuts) - 1, 1, stop), default=0)
+    if longest == loops.BAD_QUOTE:
         return None
+    bits = np.bitwise_or.reduce(column_bits).tolist()
+    return Cells(text, delimiter, longest, slots.tolist(), marks, bits, numbers, offsets, line_bits)
 
 
-def _quotes_are_plain(text: bytes, start: int, stop: int, delimiter: str) -> bool:
-    """Whether every quote is in its proper place. Arrow would accept others without an error."""
-    if text.find(b'"', start, stop) < 0:
-        return True
-    mark = f"\\x{ord(delimiter):02x}"
-    cell = f'(?:"(?:[^"\\n]|"")*"|[^"\\n{mark}]*)'
-    whole = pa.array([memoryview(text)[start:stop]], pa.large_binary())
-    return bool(pc.match_substring_regex(whole, f"\\A{cell}(?:[\\n{mark}]{cell})*\\z")[0].as_py())
+def _number_columns(layout: Layout) -> tuple[list[int], list[str | None]]:
+    """The columns whose first rows are not all words, and the decimal mark for each column."""
+    columns = range(layout.width)
+    words = set(columns if layout.sample else ())
+    for row in layout.sample:
+        cells = ((at, row.cells[at]) for at in words if at < len(row.cells))
+        words -= {at for at, cell in cells if numerals.is_number(cell) or numerals.is_missing(cell)}
+    numeric = [column for column in columns if column not in words]
+    if layout.delimiter == "," or layout.proven_mark(numeric):
+        return numeric, [layout.plain_mark(numeric)] * layout.width
+    return numeric, [layout.plain_mark([column]) for column in columns]
 
 
-def _empty(texts: Any) -> Any:
-    return pc.utf8_is_space(texts).to_numpy() | (pc.binary_length(texts).to_numpy() == 0)
-
-
-def from_batches(layout: Layout, batches: Iterable[tuple[list[int], list[list[str]]]]) -> TextTable:
-    """The table for rows that were read one by one."""
-    lines = [np.empty(0, np.intp)]
-    chunks: list[list[Any]] = [[] for _ in range(layout.width)]
+def from_batches(
+    layout: Layout, batches: Iterable[tuple[list[int], list[list[str]]]], stop: Event | None
+) -> TextTable:
+    """The table for rows that were read one by one. They are written again, in a regular form."""
+    lines, parts = [np.empty(0, np.intp)], [b"\n"]
     for numbers, rows in batches:
         lines.append(np.array(numbers, np.intp))
-        for column, cells in zip(chunks, zip(*rows, strict=True), strict=False):
-            column.append(pa.array(cells, pa.string()))
-    columns = [pa.chunked_array(column, pa.string()) for column in chunks]
-    return ArrowTextTable(layout, np.concatenate(lines), columns)
+        part = io.StringIO()
+        csv.writer(part, lineterminator="\n", quoting=csv.QUOTE_ALL).writerows(rows)
+        parts.append(part.getvalue().encode())
+    cells = split(b"".join(parts), 1, ",", layout, stop)
+    assert cells is not None
+    return LargeTable(layout, np.concatenate(lines), cells.take(np.flatnonzero(cells.line_bits)))

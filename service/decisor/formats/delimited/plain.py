@@ -1,11 +1,12 @@
-"""The usual file: a run of plain numbers, with perhaps ids before it and a label after.
+"""The usual small file: a run of plain numbers, with perhaps ids before it and a label after.
 
-With brackets added, its lines are rows of JSON, which simdjson reads quicker than any CSV reader.
+With brackets added, its lines are rows of JSON, which simdjson reads with little set-up.
 """
 
 import io
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import TypeAlias, cast
 
@@ -19,8 +20,11 @@ from decisor.limits import Limits
 from decisor.table import Cell, Coded, Floats, Table, numerals
 from decisor.table.array import first_numbers, select
 from decisor.table.cells import MISSING, code_text
+from decisor.table.objects import check_size
 
 ReadAgain: TypeAlias = Callable[[], TextTable]
+LONGEST = 2**17  # bytes, past which the compiled reader is worth importing
+TRIAL = 2**14  # bytes
 _OUTER = 4  # columns at either end that may be text
 _SIMPLY_QUOTED = re.compile(rb'"[^"]*+"\n?|[^"]*+')
 
@@ -28,74 +32,51 @@ _SIMPLY_QUOTED = re.compile(rb'"[^"]*+"\n?|[^"]*+')
 class _Lines:
     """The rows of a file, whose `inner` columns are to be numbers."""
 
-    def __init__(self, text: bytes, end: int, layout: Layout, inner: range):
-        self.text, self.end, self.layout, self.inner = text, end, layout, inner
+    def __init__(self, text: bytes, layout: Layout, inner: range):
+        self.text, self.layout, self.inner = text, layout, inner
         self.delimiter = layout.delimiter.encode()
-        self._has_missing = False
-        self._last: list[bytes] = []  # the last column, if `decode` had to split it off
         self.decimal = layout.plain_mark(inner)
-        # A comma or point that is not the decimal mark becomes "!", which JSON refuses.
-        swaps = {}
-        if self.delimiter != b",":
-            swaps = {self.delimiter: b",", b",": b"." if self.decimal == "," else b"!"}
-        if self.decimal != ".":
-            swaps[b"."] = b"!"
-        self._swaps = swaps and bytes.maketrans(b"".join(swaps), b"".join(swaps.values()))
 
-    def pieces(self) -> Iterator[bytes]:
-        at = self.layout.start
-        while at < self.end:
-            cut = self.text.find(b"\n", at + json_numbers.PIECE, self.end)
-            cut = self.end if cut < 0 else cut
-            yield self.text[at:cut]
-            at = cut + 1
+    @cached_property
+    def _lines(self) -> list[bytes]:
+        """The lines with their ends. bytes.split is several times slower."""
+        return io.BytesIO(self.text).readlines()
 
     def column(self, column: int) -> Coded:
         """The cells of a column that is near either end, as bytes."""
         delimiter, back = self.delimiter, self.layout.width - column
-        if back == 1 and self._last:
-            return code_text(self._last, b"")
-        cells: list[bytes] = []
-        for piece in self.pieces():
-            if column < back:
-                cells += [line.split(delimiter, column + 1)[column] for line in _split_lines(piece)]
-            else:
-                cells += [line.rsplit(delimiter, back)[-back] for line in _split_lines(piece)]
+        if column < back:
+            cells = [line.split(delimiter, column + 1)[column] for line in self._lines]
+        else:
+            cells = [line.rsplit(delimiter, back)[-back] for line in self._lines]
         return code_text(cells, b"")
 
-    def decode(self, piece: bytes) -> Floats | None:
-        if b"]" in piece:
+    def decode(self) -> Floats | None:
+        text, delimiter = self.text, self.delimiter
+        if b"]" in text:
             return None
         before, after = self.inner.start, self.layout.width - self.inner.stop
         if before or after:
-            rows = _split_lines(piece)
+            rows = self._lines
             try:
-                rows = (
-                    [row.split(self.delimiter, before)[before] for row in rows] if before else rows
-                )
-                if after:
-                    parts = [row.rsplit(self.delimiter, after) for row in rows]
-                    self._last += [cells[after] for cells in parts]
-                    rows = [cells[0] for cells in parts]
+                rows = [row.split(delimiter, before)[before] for row in rows] if before else rows
+                rows = [row.rsplit(delimiter, after)[-after - 1] for row in rows] if after else rows
             except IndexError:
                 return None
-            piece = (b"\n" if after else b"").join(rows)
-        piece = piece.translate(self._swaps) if self._swaps else piece
-        piece = b"[[%b]]" % piece.replace(b"\n", b"],[")
-        block = None if self._has_missing else json_numbers.decode(piece)
+            text = (b"\n" if after else b"").join(rows)
+        # A comma or point that is not the decimal mark becomes "!", which JSON refuses.
+        swaps = {}
+        if delimiter != b",":
+            swaps = {delimiter: b",", b",": b"." if self.decimal == "," else b"!"}
+        if self.decimal != ".":
+            swaps[b"."] = b"!"
+        if swaps:
+            text = text.translate(bytes.maketrans(b"".join(swaps), b"".join(swaps.values())))
+        text = b"[[%b]]" % text.replace(b"\n", b"],[")
+        block = json_numbers.decode(text)
         if block is None and self.layout.delimiter != SPACES:
-            block, self._has_missing = _decode_with_missing(piece), True
+            block = _decode_with_missing(text)
         return block if block is not None and block.shape[1] == len(self.inner) else None
-
-
-def _worth_splitting(lines: int, width: int) -> bool:
-    """Splitting has a cost for each line, so Arrow is quicker at many short ones."""
-    return lines <= 2_000 or width >= 12
-
-
-def _split_lines(piece: bytes) -> list[bytes]:
-    """The lines with their ends. bytes.split is several times slower."""
-    return io.BytesIO(piece).readlines()
 
 
 def _decode_with_missing(rows: bytes) -> Floats | None:
@@ -143,9 +124,7 @@ class PlainTable(TextTable):
     def head(self, column: int, rows: int) -> list[Cell | None]:
         if column in self._inner:
             return first_numbers(self._matrix[:rows, column - self._inner.start])
-        if _worth_splitting(self.rows, self.width):
-            return Table.head(self, column, rows)
-        return self._general().head(column, rows)
+        return Table.head(self, column, rows)
 
     def is_plain(self, column: int) -> bool:
         return self._source.decimal != "," if column in self._inner else super().is_plain(column)
@@ -154,12 +133,14 @@ class PlainTable(TextTable):
         return column in self._inner or super().is_numeric(column)
 
     def texts(self, column: int) -> Coded:
-        if _OUTER <= column < self.width - _OUTER or not _worth_splitting(self.rows, self.width):
+        if _OUTER <= column < self.width - _OUTER:
             return self._general().texts(column)
         if column not in self._outer:
             coded = self._source.column(column)
             index: dict[Cell, int] = {"": MISSING}
-            texts = (cast(bytes, level).strip(b'"\n').decode() for level in coded.levels)
+            texts = (
+                cast(bytes, level).lstrip(b" ").strip(b'"\n').decode() for level in coded.levels
+            )
             codes = coded.recode(index.setdefault(text, len(index) - 1) for text in texts)
             self._outer[column] = Coded(list(index)[1:], codes)
         return self._outer[column]
@@ -173,9 +154,9 @@ class PlainTable(TextTable):
 
 
 def read(
-    text: bytes, end: int, lines: int, layout: Layout, limits: Limits, general: ReadAgain
+    text: bytes, end: int, layout: Layout, limits: Limits, general: ReadAgain
 ) -> TextTable | None:
-    """The table, if the `lines` from the layout's start to `end` are all as plain as the first."""
+    """The table, if the lines from the layout's start to `end` are all as plain as the first."""
     width = layout.width
     if not layout.sample or width != layout.length:
         return None
@@ -186,13 +167,12 @@ def read(
     inner = _inner(first)
     if not inner or (layout.delimiter == SPACES and len(inner) < width):
         return None
-    if len(inner) < width and not _worth_splitting(lines, len(inner)):
-        return None
-    source = _Lines(text, end, layout, inner)
-    matrix = json_numbers.gather(map(source.decode, source.pieces()), lines * len(inner), limits)
+    source = _Lines(text[layout.start : end], layout, inner)
+    matrix = source.decode()
     if matrix is None:
         return None
-    if len(inner) < width and text.find(b'"', layout.start) >= 0:
+    check_size(len(matrix), width, limits)
+    if len(inner) < width and b'"' in source.text:
         outer = map(source.column, (*range(inner.start), *range(inner.stop, width)))
         cells = cast(list[bytes], [level for coded in outer for level in coded.levels])
         if not all(map(_SIMPLY_QUOTED.fullmatch, cells)):

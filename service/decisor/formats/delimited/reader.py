@@ -1,5 +1,6 @@
 """A text file as a table, by the quickest reader that is sure to get it right."""
 
+import re
 import sys
 from array import array
 from collections.abc import Iterator
@@ -7,26 +8,37 @@ from threading import Event
 
 import numpy as np
 
-from decisor.errors import AbandonedError, counted
+from decisor.engine.parallel import check_stop
+from decisor.errors import counted
 from decisor.formats import charset, json_numbers
 from decisor.formats.delimited import footer, plain
 from decisor.formats.delimited.layout import Hints, Layout, find_layout, obvious_layout
-from decisor.formats.delimited.rows import bad_line, extent, filled, is_blank, walk
+from decisor.formats.delimited.rows import (
+    LONGEST_LINE,
+    SPACES,
+    Row,
+    bad_line,
+    extent,
+    filled,
+    is_blank,
+    walk,
+)
 from decisor.formats.delimited.text_table import TextTable
 from decisor.limits import MIB, Limits
 from decisor.table.objects import check_size
 
-SMALL = 2**15  # up to this many bytes, Python is quicker than Arrow
+SMALL = 2**15  # up to this many bytes, Python is quick enough, and numba is not imported
 _SPARE_LINES = 1_000  # for titles and blank lines
 _BATCH_CELLS = 2**17
+_LONE_CR = re.compile(rb"\r(?!\n)")
 
 
 def read(text: bytes, limits: Limits, hints: Hints, stop: Event | None = None) -> TextTable:
     """`text` is UTF-8."""
     if 0 <= text.find(b"\0") < len(text.rstrip(b"\0\r\n")):  # a binary file, or UTF-16
         raise charset.undecodable("utf-8", 1 + text.count(b"\n", 0, text.find(b"\0")))
-    if b"\r" in text:
-        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if b"\r" in text:  # dropping every CR is several times quicker than replacing each CRLF
+        text = _LONE_CR.sub(b"\n", text).replace(b"\r", b"")
     end, lines = _extent(text)
     if lines > limits.rows + _SPARE_LINES:
         limits.check("rows", lines, "lines", "Send them in several requests")
@@ -60,16 +72,19 @@ def _read_rows(
     stop: Event | None,
 ) -> TextTable:
     def read_plain(layout: Layout) -> TextTable | None:
-        return plain.read(text, end, below(layout), layout, limits, lambda: read_general(layout))
+        """Of a long file only the first lines are tried, which is enough to confirm the layout."""
+        is_short = end - layout.start <= plain.LONGEST
+        cut = end if is_short else text.find(b"\n", layout.start + plain.TRIAL, end)
+        table = (
+            None if cut < 0 else plain.read(text, cut, layout, limits, lambda: read_general(layout))
+        )
+        return table if is_short or table is None else read_general(layout)
 
     def read_general(layout: Layout) -> TextTable:
-        return _read_general(text, end, below(layout), layout, limits, stop, hints.keep_ragged)
-
-    def below(layout: Layout) -> int:
-        count = lines - (layout.line - hints.first_line)
+        below = lines - (layout.line - hints.first_line)
         if len(text) > MIB:  # every line counts as a row, since telling them apart takes long
-            check_size(count, layout.width, limits)
-        return count
+            check_size(below, layout.width, limits)
+        return _read_general(text, below, layout, limits, stop, hints.keep_ragged)
 
     obvious = None if layout else obvious_layout(text, hints)
     table = read_plain(obvious) if obvious else None
@@ -80,65 +95,93 @@ def _read_rows(
     return table
 
 
-def _read_general(
-    text: bytes,
-    end: int,
-    lines: int,
-    layout: Layout,
-    limits: Limits,
-    stop: Event | None,
-    keep_ragged: bool,
-) -> TextTable:
-    blank = array("q")
-    ragged: dict[int, str] = {}
-    batches = _batches(text, layout, blank, ragged if keep_ragged else None, limits, stop)
-    if len(text) - layout.start <= SMALL:
-        numbers, rows = next(batches)
-        table = TextTable(layout, numbers, list(zip(*rows, strict=True)) or [()] * layout.width)
-    else:
-        from decisor.formats.delimited import large
+class _Sorter:
+    """Tells samples from blank lines and from rows of the wrong length."""
 
-        fits = lines <= limits.rows and lines * layout.length <= limits.cells
-        regular = large.read_regular(text, end, lines, layout) if fits else None
-        table = regular or large.from_batches(layout, batches)
-    if blank or len(table.skipped):
-        skipped = np.asarray(blank or table.skipped)
+    def __init__(self, text: bytes, layout: Layout, keep_ragged: bool):
+        self.blank = array("q")
+        self.ragged: dict[int, str] = {}  # by line
+        self._layout, self._keep_ragged = layout, keep_ragged
+        # In a file of one column, "" is an empty cell, and not an empty line.
+        self._quotes_empty_cells = layout.width == 1 and b'""' in text
+
+    def cells(self, row: Row) -> list[str] | None:
+        """As many cells as the table has columns, or None for a blank row."""
+        layout, width = self._layout, self._layout.width
+        if is_blank(row.cells) and not (self._quotes_empty_cells and len(row.cells) == 1):
+            self.blank.append(row.line)
+            return None
+        cells = row.cells if len(row.cells) == width else _fit(row.cells, layout)
+        if cells is None:
+            if not self._keep_ragged:
+                raise bad_line(row.line, _misfit(row.cells, layout))
+            self.ragged[row.line] = sys.intern(_misfit(row.cells, layout))
+            cells = (row.cells + [""] * width)[:width]
+        return cells
+
+
+def _read_general(
+    text: bytes, lines: int, layout: Layout, limits: Limits, stop: Event | None, keep_ragged: bool
+) -> TextTable:
+    is_small, table = len(text) - layout.start <= SMALL, None
+    if not is_small and lines <= limits.rows and lines * layout.width <= limits.cells:
+        table = _read_large(text, layout, sorter := _Sorter(text, layout, keep_ragged), stop)
+    if table is None:
+        batches = _batches(text, layout, sorter := _Sorter(text, layout, keep_ragged), limits, stop)
+        if is_small:
+            numbers, rows = next(batches)
+            columns = list(zip(*rows, strict=True)) or [()] * layout.width
+            table = TextTable(layout, numbers, columns)
+        else:
+            from decisor.formats.delimited import large
+
+            table = large.from_batches(layout, batches, stop)
+    if sorter.blank:
+        skipped = np.asarray(sorter.blank)
         table.skipped = skipped[skipped < (table.lines[-1] if table.rows else 0)]
-    table.ragged = ragged
+    if sorter.ragged:
+        ragged = np.searchsorted(table.lines, list(sorter.ragged)).tolist()
+        table.ragged = dict(zip(ragged, sorter.ragged.values(), strict=True))
     table.trim_padding()
     return table
 
 
-def _batches(
-    text: bytes,
-    layout: Layout,
-    blank: "array[int]",
-    ragged: dict[int, str] | None,
-    limits: Limits,
-    stop: Event | None,
-) -> Iterator[tuple[list[int], list[list[str]]]]:
-    """Rows of the table's width with their lines, in at least one batch.
+def _read_large(
+    text: bytes, layout: Layout, sorter: _Sorter, stop: Event | None
+) -> TextTable | None:
+    """None if the file has to be read row by row, which also names a bad quote or a long line."""
+    from decisor.formats.delimited import large
 
-    It fills `blank`. It also fills `ragged` if that is given, and otherwise refuses such a row.
-    """
+    if layout.delimiter == SPACES:
+        return None
+    cells = large.split(text, layout.start, layout.delimiter, layout, stop)
+    if cells is None or cells.longest >= LONGEST_LINE:
+        return None
+    for row in cells.irregular_rows(layout.line):
+        check_stop(stop)
+        fitted = sorter.cells(row)
+        if fitted is None:
+            cells.line_bits[row.line - layout.line] = 0
+        elif fitted[: len(row.cells)] != row.cells[: layout.width]:  # runs of tabs align the cells
+            return None
+    rows = np.flatnonzero(cells.line_bits)
+    has_gaps = len(rows) and rows[-1] >= len(rows)
+    cells = cells.take(rows if has_gaps else slice(len(rows)))
+    return large.LargeTable(layout, layout.line + rows, cells)
+
+
+def _batches(
+    text: bytes, layout: Layout, sorter: _Sorter, limits: Limits, stop: Event | None
+) -> Iterator[tuple[list[int], list[list[str]]]]:
+    """Rows of the table's width with their lines, in at least one batch."""
     lines: list[int] = []
     rows: list[list[str]] = []
     width, count = layout.width, 0
     size = max(_BATCH_CELLS // width, 64)
-    # In a file of one column, "" is an empty cell, and not an empty line.
-    quotes_empty_cells = width == 1 and b'""' in text
-    for row in walk(text[layout.start :], layout.delimiter, layout.line):
-        if stop and stop.is_set():
-            raise AbandonedError("The client left.")
-        if is_blank(row.cells) and not (quotes_empty_cells and len(row.cells) == 1):
-            blank.append(row.line)
+    for row in walk(text, layout.delimiter, layout.line, start=layout.start):
+        check_stop(stop)
+        if (cells := sorter.cells(row)) is None:
             continue
-        cells = row.cells if len(row.cells) == width else _fit(row.cells, layout)
-        if cells is None:
-            if ragged is None:
-                raise bad_line(row.line, _misfit(row.cells, layout))
-            ragged[count + len(rows)] = sys.intern(_misfit(row.cells, layout))
-            cells = (row.cells + [""] * width)[:width]
         lines.append(row.line)
         rows.append(cells)
         if len(rows) == size:

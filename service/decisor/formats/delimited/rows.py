@@ -8,7 +8,7 @@ from typing import NamedTuple
 from decisor.errors import Fault, InvalidError, LimitError
 
 SPACES = " "  # as a delimiter: any run of spaces and tabs
-_LONGEST_LINE = 2**22
+LONGEST_LINE = 2**22
 
 
 class Row(NamedTuple):
@@ -17,9 +17,11 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def walk(text: bytes, delimiter: str, first_line: int = 1, strict: bool = True) -> Iterator[Row]:
-    """Every row of UTF-8 text with \\n for line ends, blank ones too."""
-    lines = _lines(text, first_line)
+def walk(
+    text: bytes, delimiter: str, first_line: int = 1, strict: bool = True, start: int = 0
+) -> Iterator[Row]:
+    """Every row of UTF-8 text with \\n for line ends, blank ones too, from the offset `start`."""
+    lines = _lines(text, start, first_line)
     if delimiter == SPACES:
         lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
@@ -38,11 +40,13 @@ def walk(text: bytes, delimiter: str, first_line: int = 1, strict: bool = True) 
             ) from None
 
 
-def _lines(text: bytes, first_line: int) -> Iterator[str]:
-    for number, line in enumerate(io.BytesIO(text), first_line):
-        if len(line) > _LONGEST_LINE:
+def _lines(text: bytes, start: int, first_line: int) -> Iterator[str]:
+    file = io.BytesIO(text)
+    file.seek(start)
+    for number, line in enumerate(file, first_line):
+        if len(line) > LONGEST_LINE:
             raise LimitError(
-                f"Line {number} is longer than the limit of {_LONGEST_LINE:,} bytes. "
+                f"Line {number} is longer than the limit of {LONGEST_LINE:,} bytes. "
                 "Put each sample on a line of its own."
             )
         yield line.decode()
