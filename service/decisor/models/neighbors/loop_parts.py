@@ -10,14 +10,20 @@ from decisor.engine.jit import inlined
 from decisor.table.base import Floats
 
 
+@inlined
+def add_power(total: float, value: float, order: float) -> float:
+    """A vector's `norm_power` after one more entry."""
+    size = abs(value)
+    return max(total, size) if order > 2 else total + (size * size if order == 2 else size)
+
+
 # Summing in any order lets LLVM vectorise the loop.
 @njit(fastmath={"reassoc"}, _nrt=False)  # type: ignore[untyped-decorator]
 def norm_power(vector: Floats, order: float) -> float:
     """The norm, squared if it is the Euclidean one."""
     total = 0.0
     for column in range(len(vector)):
-        size = abs(vector[column])
-        total = max(total, size) if order > 2 else total + (size * size if order == 2 else size)
+        total = add_power(total, vector[column], order)
     return total
 
 

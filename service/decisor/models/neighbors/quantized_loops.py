@@ -21,7 +21,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from decisor.engine.jit import array, compiled, inlined
-from decisor.models.neighbors.loop_parts import broadcast, larger, norm_power, root
+from decisor.models.neighbors.loop_parts import add_power, broadcast, larger, norm_power, root
 from decisor.table.base import Floats, Indices
 
 Int8s = NDArray[np.int8]
@@ -162,50 +162,66 @@ def measure(
 # Counting references to the arrays would take longer than rounding a short row does.
 @njit(_nrt=False)  # type: ignore[untyped-decorator]
 def _round(
-    points: Floats, row: int, center: Floats, scale: float, order: float, step: int, rows: Floats
+    points: Floats, row: int, center: Floats, scale: float, order: float, out: Floats, lost: Floats
 ) -> tuple[float, float]:
-    """Write (points[row] − center) × scale, rounded to multiples of `step`, to rows[0] in steps.
+    """Write (points[row] − center) × scale to `out`, rounded. `lost` is scratch space.
 
     Returns the `norm_power` of the rounded point, and the distance that rounding moved it. That is
     infinite, and the row zero, if the point is so long that an integer could overflow.
     """
-    rounded, lost, inverse = rows[0], rows[1], 1 / step
     for column in range(len(center)):
         value = (points[row, column] - center[column]) * scale
-        rounded[column] = np.rint(value * inverse)
-        lost[column] = value - rounded[column] * step
-    power = norm_power(rounded, order) * (step * step if order == 2 else step)
-    if power < 2**30 - 2**16 and (order == 2 or norm_power(rounded, np.inf) * step < 2**14):
+        out[column], lost[column] = np.rint(value), value - np.rint(value)
+    power = norm_power(out, order)
+    if power < 2**30 - 2**16 and (order == 2 or norm_power(out, np.inf) < 2**14):
         return power, root(norm_power(lost, order), order)
     for column in range(len(center)):
-        rounded[column] = 0
+        out[column] = 0
     return 0.0, np.inf
 
 
-_PLACEMENT = array(np.float64), np.float64, np.float64, np.intp  # center, scale, order and step
+_PLACEMENT = array(np.float64), np.float64, np.float64  # center, scale and order
 
 
-@compiled(array(np.float64, 2), array(np.intp), *_PLACEMENT, array(np.int8, 3, output=True))
+@compiled(array(np.float64, 2), array(np.intp), *_PLACEMENT, array(np.int32, 3, output=True))
 def quantize(
-    points: Floats, ids: Indices, center: Floats, scale: float, order: float, step: int, out: Int8s
+    points: Floats, ids: Indices, center: Floats, scale: float, order: float, panels: Int32s
 ) -> tuple[Int32s, float]:
-    """Round points[ids] into the panels `out`: 16-bit integers if `step` is 1, and else 8-bit ones.
+    """Round points[ids] into `panels`, which are (panels × pairs of columns × examples).
 
     Returns the value at which each closeness starts, and the farthest that rounding moved a point.
     """
-    starts, farthest = np.zeros(len(out) * PANEL, np.int32), 0.0
-    rows, wide = np.zeros((2, 2 * out.shape[1])), out.view(np.int16)
+    starts, farthest = np.zeros(len(panels) * PANEL, np.int32), 0.0
+    row, lost = np.zeros(2 * panels.shape[1]), np.zeros(2 * panels.shape[1])
     for at, source in enumerate(ids):
-        power, moved = _round(points, source, center, scale, order, step, rows)
+        power, moved = _round(points, source, center, scale, order, row, lost)
         starts[at], farthest = -(int(power) // 2) if order == 2 else 0, max(farthest, moved)
-        panel, lane = at // PANEL, at % PANEL
-        for pair in range(out.shape[1]):
-            even, odd = np.int32(rows[0, 2 * pair]), np.int32(rows[0, 2 * pair + 1])
-            if step == 1:
-                wide[panel, pair, 2 * lane], wide[panel, pair, 2 * lane + 1] = even, odd
-            else:
-                out[panel, pair, 2 * lane], out[panel, pair, 2 * lane + 1] = even, odd
+        for pair in range(panels.shape[1]):
+            even, odd = np.int32(row[2 * pair]), np.int32(row[2 * pair + 1])
+            panels[at // PANEL, pair, at % PANEL] = even & 0xFFFF | odd << 16
     return starts, farthest
+
+
+@compiled(array(np.int16, 3), np.float64, np.intp, array(np.int8, 3, output=True))
+def coarsen(panels: Int16s, order: float, step: int, out: Int8s) -> tuple[Int32s, float]:
+    """Round `panels` further, to multiples of `step`, which `out` counts. Results as `quantize`."""
+    starts, farthest = np.zeros(len(panels) * PANEL, np.int32), 0.0
+    squares, lost, inverse = np.empty(out.shape[2]), np.empty(out.shape[2]), 1 / step
+    for panel in range(len(panels)):
+        squares[:], lost[:] = 0, 0
+        for pair in range(panels.shape[1]):
+            for at in range(len(lost)):
+                steps = np.rint(panels[panel, pair, at] * inverse)
+                out[panel, pair, at] = np.int32(steps)
+                squares[at] += (steps * step) ** 2
+                lost[at] = add_power(lost[at], panels[panel, pair, at] - steps * step, order)
+        for lane in range(PANEL):
+            even, odd = 2 * lane, 2 * lane + 1
+            if order == 2:
+                starts[panel * PANEL + lane] = -(int(squares[even] + squares[odd]) // 2)
+            power = max(lost[even], lost[odd]) if order > 2 else lost[even] + lost[odd]
+            farthest = max(farthest, power)
+    return starts, root(farthest, order)
 
 
 @inlined
@@ -249,7 +265,8 @@ def _narrow(
 
 @compiled(
     *(array(np.float64, 2), array(np.float64), np.intp, np.intp),
-    *(array(np.int8, 3), array(np.int32), array(np.intp), np.float64, np.float64, *_PLACEMENT),
+    *(array(np.int8, 3), array(np.int32), array(np.intp), np.float64, np.float64, np.intp),
+    *_PLACEMENT,
 )
 def scan(
     queries: Floats,
@@ -261,19 +278,20 @@ def scan(
     ids: Indices,
     farthest: float,
     clearance: float,
+    step: int,
     center: Floats,
     scale: float,
     order: float,
-    step: int,
 ) -> tuple[Indices, Indices]:
     """Every (query, example) that may be within two of the query's margins of its k-th distance.
 
+    `panels` holds the bytes that `quantize` wrote if `step` is 1, or else those of `coarsen`.
     A query gets no pairs if it is too long, if more than `most` examples stay candidates, or if a
     neighbour may have a norm of `clearance` or more.
     """
     width = 2 * panels.shape[1]
     size = min(len(queries), GROUP * min(_MAX_GROUPS, max(1, _QUERY_CELLS // width // GROUP)))
-    rounded, rows = np.empty((size, width), np.int16), np.zeros((2, width))
+    rounded, point, lost = np.empty((size, width), np.int16), np.zeros(width), np.zeros(width)
     powers, windows = np.empty(size), np.empty(size)
     limits, counts = np.empty(size, np.int32), np.empty(size, np.intp)
     due = np.empty(size, np.intp)  # the number of candidates at which a limit is next tightened
@@ -285,9 +303,9 @@ def scan(
     for start in range(0, len(queries), size):
         count = min(size, len(queries) - start)
         for row in range(count):
-            powers[row], moved = _round(queries, start + row, center, scale, order, 1, rows)
+            powers[row], moved = _round(queries, start + row, center, scale, order, point, lost)
             for column in range(width):
-                rounded[row, column] = rows[0, column]
+                rounded[row, column] = point[column]
             # The last term covers the float64 rounding in centring, scaling and `moved`.
             windows[row] = 2 * (moved + farthest + margins[start + row] * scale + 1e-3)
             limits[row] = _LOWEST if windows[row] < np.inf else _HIGHEST

@@ -38,8 +38,8 @@ class QuantizedScan:
 
     def __init__(self, points: Floats, ids: Indices, order: float, k: int) -> None:
         self._points, self._all_ids, self._order, self._k = points, ids, float(order), k
-        self._center, unit = center_and_scale(points, ids)
-        norms, largest = loops.measure(points, ids, self._center, unit, self._order)
+        center, unit = center_and_scale(points, ids)
+        norms, largest = loops.measure(points, ids, center, unit, self._order)
         is_tame = norms <= _WILD * np.quantile(norms[:: 1 + len(ids) // 4096], 0.99, method="lower")
         widest = largest.max(where=is_tame, initial=0) / unit
         radius = norms.max(where=is_tame, initial=0) / unit / _RADIUS
@@ -51,10 +51,20 @@ class QuantizedScan:
         self._clearance = math.inf if is_tame.all() else min(0.99 * wild, 1e150)
         self._ids = _shuffled(ids[is_tame])
 
-        self._fine, self._coarse = self._rounded(1), None
-        if len(ids) * points.shape[1] >= _MIN_COARSE and widest * self._scale < 2**15:
-            coarse = self._rounded(2 + int(widest * self._scale / 127))
-            if _MEASURING * self._trial(coarse, _TRIALS // 4).mean() < len(ids):
+        shape = -(-len(self._ids) // loops.PANEL), -(-points.shape[1] // 2), loops.PANEL
+        panels = aligned(np.int32, *shape)
+        self._placement = center, self._scale, self._order
+        starts, farthest = loops.quantize(points, self._ids, *self._placement, panels)
+        self._fine, self._coarse = self._scan_of(panels.view(np.int8), starts, farthest, 1), None
+        if len(ids) * points.shape[1] >= _MIN_COARSE and farthest < math.inf:
+            step = 2 + int(widest * self._scale / 127)
+            copy = aligned(np.int8, *panels.view(np.int16).shape)
+            starts, farther = loops.coarsen(panels.view(np.int16), self._order, step, copy)
+            coarse = self._scan_of(copy, starts, farthest + farther, step)
+            is_safe = (
+                self._order != 2 or farther < 5000
+            )  # so that the points stay short enough for 32-bit sums
+            if is_safe and _MEASURING * self._trial(coarse, _TRIALS // 4).mean() < len(ids):
                 self._coarse = coarse
 
     @property
@@ -74,19 +84,15 @@ class QuantizedScan:
     def _tree(self) -> KdTree:
         return KdTree(self._points, self._all_ids, self._order, self._k)
 
-    def _rounded(self, step: int) -> Scan:
-        """A scan of the examples, rounded to multiples of `step`."""
+    def _scan_of(self, panels: loops.Int8s, starts: loops.Int32s, moved: float, step: int) -> Scan:
+        """The examples are in multiples of `step`, and rounding moved none farther than `moved`."""
         ids, k, width = self._ids, self._k, self._points.shape[1]
-        shape = -(-len(ids) // loops.PANEL), -(-width // 2), 2 * loops.PANEL
-        panels = aligned(np.int16 if step == 1 else np.int8, *shape).view(np.int8)
-        placement = self._center, self._scale, self._order, step
-        starts, farthest = loops.quantize(self._points, ids, *placement, panels)
-        fixed = k, max_candidates(len(ids), k), panels, starts, ids, farthest, self._clearance
+        fixed = k, max_candidates(len(ids), k), panels, starts, ids, moved, self._clearance, step
         longest = (2**31 if self._order == 1 else 2**16) / self._scale  # of any distance
 
         def scan(queries: Floats, slack: Floats) -> Shortlist:
             margins = tie_margins(longest, slack, width)
-            return Shortlist(*loops.scan(queries, margins, *fixed, *placement))
+            return Shortlist(*loops.scan(queries, margins, *fixed, *self._placement))
 
         return scan
 
@@ -98,10 +104,11 @@ class QuantizedScan:
 
 
 def _shuffled(ids: Indices) -> Indices:
-    """In a random order, few examples are ever the nearest so far."""
+    """Shuffled in place. In a random order, few examples are ever the nearest so far."""
     whole = len(ids) // _RUN
-    runs = ids[: whole * _RUN].reshape(whole, _RUN)[np.random.default_rng(0).permutation(whole)]
-    return np.append(runs, ids[whole * _RUN :])
+    runs = ids[: whole * _RUN].reshape(whole, _RUN)
+    runs[:] = runs.take(np.random.default_rng(0).permutation(whole), axis=0)
+    return ids
 
 
 def _in_turn(scans: list[Scan], queries: Floats, slack: Floats) -> Shortlist:
