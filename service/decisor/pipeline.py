@@ -24,7 +24,6 @@ from decisor.table import Floats, Indices
 _ALL = slice(None)
 _SMALL_WORK = 200_000  # below this, BLAS uses one thread by itself
 _PARALLEL_WORK = 10_000_000  # above this, a second thread saves more than it costs
-_CHARACTER_WORK = 100  # the least that finding the n-grams of one character takes
 _BLOCK_WORK = 10**10  # the most that encoding one block may take
 _NUMBER_BYTES = 20  # in a JSON answer
 _UNDECIDED_BYTES = 55
@@ -44,10 +43,8 @@ class Pipeline:
         self.outliers, self.reasons = outliers, reasons
         self._form = encoder.input_form(scorer.input, scorer.takes_missing, scorer.takes_unknown)
         self._label_bytes = 3 + sum(len(str(label)) for label in classes) // len(classes)
-        self._encoding_work = sum(feature.work for feature in encoder.features)
         # A request can be stopped only between blocks, so slow encoding makes them short.
-        self._block_rows = max(1, min(scorer.block_rows, _BLOCK_WORK // self._encoding_work))
-        self._vectors = sum(f.width for f in encoder.features if f.type == "vector")
+        self._block_rows = max(1, min(scorer.block_rows, _BLOCK_WORK // encoder.row_work))
         self._no_candidates = np.zeros((0, len(classes)), np.bool_)
         self.winners: LinearWinners | None = None
         self.shortcut: RowShortcut | None = None
@@ -66,7 +63,7 @@ class Pipeline:
     def work(self, rows: int, policy: Policy) -> float:
         """The time that a batch takes, in multiply-adds of a matrix product."""
         classes = len(self.classes)
-        per_row = self._encoding_work + (400 if policy.requested.numbers else 50) * classes
+        per_row = self.encoder.row_work + (400 if policy.requested.numbers else 50) * classes
         if policy.loss:
             per_row += classes**2
         if self.outliers and policy.finds_outliers:
@@ -86,8 +83,9 @@ class Pipeline:
     def check(self, rows: int, policy: Policy, limits: Limits) -> float:
         """Refuse a batch that would take too long or give too much. Returns its work."""
         work, size = self.work(rows, policy), self.answer_bytes(rows, policy)
-        if work > limits.work or size > limits.answer_bytes or rows * self._vectors > limits.cells:
-            limits.check("cells", rows * self._vectors, "numbers in vectors", "Send fewer rows")
+        listed = rows * self.encoder.listed_numbers
+        if work > limits.work or size > limits.answer_bytes or listed > limits.cells:
+            limits.check("cells", listed, "numbers in vectors", "Send fewer rows")
             limits.check("work", work, "multiply-adds", "Send fewer rows at a time")
             limits.check("answer_bytes", size, "answer bytes", _LESS)
         return work
@@ -132,7 +130,7 @@ class Pipeline:
     ) -> Result:
         rows, stop = samples.rows, context.stop
         if self.encoder.is_sparse and rows > 1 and work <= _PARALLEL_WORK:
-            work += _CHARACTER_WORK * samples.characters()
+            work += self.encoder.length_work(samples)
         is_parallel = work > _PARALLEL_WORK and rows > self.scorer.unshared_rows
         if rows <= self._block_rows and not is_parallel:
             if work < _SMALL_WORK:

@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 
 import numpy as np
 import pandas as pd
@@ -84,6 +85,17 @@ def test_skipped_lines_are_carried_across_pieces(url):
     with Client(url, batch_bytes=100) as client:
         answer = client.classify("regions", io.BytesIO(text.encode()))
     assert answer.skipped == [{"line": line, "reason": "blank"} for line in range(3, 400, 2)]
+
+
+@pytest.mark.parametrize("batch_bytes", [500, 10**6])
+def test_a_json_answer_is_written_whole_from_one_request_or_several(url, batch_bytes):
+    out = io.BytesIO()
+    with Client(url, batch_bytes=batch_bytes) as client:
+        client.classify_to_json("regions", as_file(POINTS), out, include=["scores"])
+    answer = json.loads(out.getvalue())
+    assert answer["labels"] == LABELS
+    assert answer["scores"] == [list(region_scores(*point)) for point in POINTS]
+    assert "filled" not in answer
 
 
 def test_csv_answers_have_one_header_even_if_it_spans_lines(url):

@@ -2,6 +2,7 @@
 
 import math
 import threading
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -200,3 +201,18 @@ def test_german_credit_does_not_blame_a_value_that_nearly_everyone_has(method):
     found = [each for row in reasons(model, test) for each in row]
     assert len(found) > 3 * len(test)
     assert not [each for each in found if each[:2] == ("foreign_worker", common)]
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_the_index_for_the_reasons_of_a_knn_model_is_counted_in_its_size(metric):
+    samples = np.random.default_rng(0).normal(size=(20_000, 24))
+    document = {"kind": "knn", "k": 3, "metric": metric, "labels": np.arange(20_000) % 2}
+    rows = np.vstack([samples[:20], 1e6 * samples[:2]])  # the far ones need a second index
+    Classifier(document | {"samples": samples}).classify(rows, include="reasons")  # the imports
+    tracemalloc.start()
+    model = Classifier(document | {"samples": samples.copy()})
+    size = model.nbytes
+    model.classify(rows, include="reasons")
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < size < 4 * held

@@ -88,9 +88,10 @@ def classify(
             samples = io.BufferedReader(MeteredFile(rows, meter))
             out = TerminalOutput() if on_screen else out
             if as_json:
-                answer = client.classify(name, samples, **options)
+                client.classify_to_json(name, samples, answer := io.BytesIO(), **options)
                 meter.close()
-                out.write(answer.to_json() + b"\n")
+                out.write(answer.getvalue())
+                out.write(b"\n")
                 return
             if as_xlsx:
                 notes = client.classify_to_xlsx(name, samples, out, **options)

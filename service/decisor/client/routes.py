@@ -34,7 +34,7 @@ from decisor.client.options import (
 )
 from decisor.client.samples import Samples, is_file, whole
 from decisor.client.session import Route, Session
-from decisor.client.splitting import CsvJoiner, answer_notes, in_pieces, join_json
+from decisor.client.splitting import CsvJoiner, JsonJoiner, answer_notes, in_pieces, join_json
 from decisor.errors import InvalidError, UnavailableError, excerpt
 from decisor.fit_options import INHERITED
 
@@ -63,6 +63,21 @@ class Routes(Session):
         fields = {**options, "keep": keep or None}
         await self._classify(name, samples, fields, JSON, partial(join_json, joined))
         return Classification.of(joined)
+
+    @Route
+    async def classify_to_json(
+        self,
+        name: str,
+        samples: Samples,
+        out: IO[bytes],
+        *,
+        keep: Sequence[str] = (),
+        **options: Unpack[ClassifyOptions],
+    ) -> None:
+        """Write the API's JSON answer for the whole batch to `out`."""
+        joiner = JsonJoiner()
+        await self._classify(name, samples, {**options, "keep": keep or None}, JSON, joiner.take)
+        out.write(joiner.whole())
 
     @Route
     async def classify_to_csv(

@@ -8,6 +8,7 @@ from typing import IO, Any
 import httpx
 import orjson
 
+from decisor.client.answers import Classification
 from decisor.client.body import Body, dumps
 from decisor.client.failures import decoded
 from decisor.client.samples import Samples, is_file, pieces, whole
@@ -104,6 +105,25 @@ def join_json(joined: dict[str, Any], answer: httpx.Response, padded: bool) -> N
         elif padded and name != "skipped":
             value.pop()
         joined.setdefault(name, []).extend(value)
+
+
+class JsonJoiner:
+    """Joins JSON answers. A batch that needed one request is not decoded at all."""
+
+    def __init__(self) -> None:
+        self._answers: list[tuple[httpx.Response, bool]] = []
+
+    def take(self, answer: httpx.Response, padded: bool) -> None:
+        self._answers.append((answer, padded))
+
+    def whole(self) -> bytes:
+        (first, padded), *others = self._answers
+        if not (padded or others):
+            return first.content
+        joined: dict[str, Any] = {}
+        while self._answers:
+            join_json(joined, *self._answers.pop(0))
+        return Classification.of(joined).to_json()
 
 
 class CsvJoiner:

@@ -49,6 +49,8 @@ class Encoder:
         self._positions = [_as_index(group.positions) for group in self.groups]
         self.non_numeric = {feature.name for feature in features if feature.type != "number"}
         self.all_numbers = not self.non_numeric
+        self.row_work = sum(feature.work for feature in features)
+        self.listed_numbers = sum(feature.listed_numbers for feature in features)
 
         layouts = [feature.layout for feature in features]
         spans = np.array([(each.dense, sum(each.coded), each.sparse) for each in layouts])
@@ -117,6 +119,11 @@ class Encoder:
             {*range(self.width)}.difference(self.category_columns.tolist()).union(counts)
         )
         return [(slice(start, start + counts.get(start, 1)), start in counts) for start in starts]
+
+    def length_work(self, samples: Samples) -> float:
+        """The time that encoding takes beyond `row_work` for each row, because of long cells."""
+        groups = zip(self.groups, samples.values, strict=True)
+        return sum(group.encoder.length_work(values) for group, values in groups)
 
     def place_of(self, feature: int) -> tuple[int, int]:
         """The index of a feature's group, and its position among that group's features."""

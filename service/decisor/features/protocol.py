@@ -81,6 +81,10 @@ class GroupEncoder(ABC):
         A missing value that is not filled is NaN or the code -1, and an unknown one the code -2.
         """
 
+    def length_work(self, values: NDArray[Any]) -> float:
+        """What the lengths of these cells add to `Feature.work`, as long texts do."""
+        return 0
+
     def decode(self, points: Floats) -> Floats | float:
         """From the group's encoded columns to each feature's position on a plot's axis."""
         return math.nan
@@ -145,6 +149,11 @@ class Feature(Schema):
     def work(self) -> int:
         """The time that encoding one value takes, in multiply-adds of a matrix product."""
         return 20 * max(1, self.layout.dense)
+
+    @property
+    def listed_numbers(self) -> int:
+        """How many numbers one value lists. The table counts such a list as a single cell."""
+        return 0
 
     def replacement(self, state: int) -> Cell | None:
         """The value that was used for a `FILLED` or `POOLED` cell."""

@@ -51,11 +51,6 @@ class Samples:
         """A lone record that lacks a feature's key has been refused already."""
         return any(table.rows > 1 and table.names is not None for table, _ in self.sources)
 
-    def characters(self) -> int:
-        """The total length of the cells that are texts."""
-        texts = (group.flat for group in self.values if group.dtype == object)
-        return sum(sum(map(len, filter(None, cells))) for cells in texts)
-
     def absent(self, feature: int) -> Mask | None:
         """The rows whose record lacks this feature's key, or None if there are none."""
         if feature not in self._absent:

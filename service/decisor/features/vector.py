@@ -38,6 +38,10 @@ class VectorFeature(Feature):
     def layout(self) -> Layout:
         return Layout(dense=self.length)
 
+    @property
+    def listed_numbers(self) -> int:
+        return self.length
+
     def check(self, *path: Path) -> None:
         for name in ("center", "scale", "fill"):
             if (numbers := getattr(self, name)) is not None:

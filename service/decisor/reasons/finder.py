@@ -29,7 +29,8 @@ _MOST_SPANS = 16
 _BLOCK_ROWS, _BLOCK_CELLS = 1024, 2**18
 _ENTRY_BYTES, _SPANS_BYTES, _NUMBER_BYTES, _EXAMPLE_BYTES = 100, 16 * _MOST_SPANS, 20, 250
 # Times, in the multiply-adds that `Scorer.work` counts.
-_CALL_WORK, _ENTRY_WORK, _CELL_WORK, _CHARACTER_WORK = 1e7, 40_000, 60, 2000
+_CALL_WORK, _ENTRY_WORK, _CELL_WORK = 1e7, 40_000, 60
+_MASKING_WORK = 1000  # for each character: finding the words, and copying the text without one
 _TEXT_WORK = 4e7  # so much that a text's reasons never run on the event loop
 
 
@@ -38,6 +39,7 @@ class ReasonFinder:
         self._document, self._encoder, self._scorer = document, encoder, scorer
         self._classes = classes
         self._texts = [at for at, each in enumerate(encoder.features) if each.type == "text"]
+        self._maskings = (TRIED_WORDS + 2) * len(self._texts)  # times that a row is encoded again
 
     @cached_property
     def _typical(self) -> Block:
@@ -48,11 +50,6 @@ class ReasonFinder:
     @cached_property
     def _entry_bytes(self) -> int:
         return _ENTRY_BYTES + max(map(len, self._encoder.names)) + _SPANS_BYTES * bool(self._texts)
-
-    @cached_property
-    def _encoding_work(self) -> int:
-        """Of one row's texts, if they are short."""
-        return sum(self._encoder.features[at].work for at in self._texts)
 
     def _lists_examples(self, policy: Policy) -> bool:
         return self._scorer.measures_training_rows and policy.requested.sees_training_data
@@ -69,19 +66,13 @@ class ReasonFinder:
         """For the worst case, in which every feature is changed both ways. Texts count as short."""
         changes = 2 * len(self._encoder.names) + TRIED_WORDS * len(self._texts) + 2
         per_row = _ENTRY_WORK * self._most_entries(policy) + bool(policy.loss) * self._classes**2
-        per_row += (TRIED_WORDS + 2) * self._text_work
-        per_row += TRIED_WORDS * len(self._texts) * self._encoding_work
+        per_row += self._maskings * self._encoder.row_work
         fixed = _CALL_WORK + _TEXT_WORK * bool(self._texts)
         return fixed + self.scoring_work(rows * changes) + rows * per_row
 
-    @property
-    def _text_work(self) -> int:
-        """The time that encoding a row's texts takes, whatever their length."""
-        return sum(self._encoder.features[at].work for at in self._texts)
-
     def row_bytes(self, policy: Policy) -> int:
-        vectors = sum(each.width for each in self._encoder.features if each.type == "vector")
-        size = self._most_entries(policy) * self._entry_bytes + _NUMBER_BYTES * vectors
+        size = self._most_entries(policy) * self._entry_bytes
+        size += _NUMBER_BYTES * self._encoder.listed_numbers
         if self._lists_examples(policy):
             size += self._scorer.explanation_bytes + _EXAMPLE_BYTES
         return size
@@ -94,13 +85,9 @@ class ReasonFinder:
         lengths = np.array([len(text or "") for text in cells.flat])
         most = max(shortlisted_from(self._encoder.features[at]) for at in self._texts)
         words = int(np.minimum(lengths[lengths > 5 * TRIED_WORDS] // 6, most).sum())
-        encoding = int(lengths.sum()) * len(self._texts) * (TRIED_WORDS + 2) * _CHARACTER_WORK
-        work += (
-            encoding
-            + self.scoring_work(words)
-            + words * self._encoding_work
-            + int(words) * self._text_work
-        )
+        encoding = self._encoder.length_work(samples) + _MASKING_WORK * int(lengths.sum())
+        work += self._maskings * encoding
+        work += self.scoring_work(words) + words * self._encoder.row_work
         limits.check("work", work, "multiply-adds", "Ask for the reasons of less text at a time")
 
     def add(
@@ -226,7 +213,7 @@ class ReasonFinder:
         encoder, feature = self._encoder, self._encoder.features[at]
         group, column = encoder.place_of(at)
         read = sent.values[group]
-        if feature.type == "vector":
+        if feature.listed_numbers:
             start = sum(encoder.features[p].width for p in encoder.groups[group].positions[:column])
             vectors = read[rows, start : start + feature.width].tolist()
             return [list(map(_number, vector)) for vector in vectors]

@@ -26,6 +26,7 @@ from decisor.fields import Path, native, refuse
 from decisor.table import Cell, Table
 
 MAX_LENGTH = 200_000
+_CHARACTER_WORK = 200  # finding the n-grams of one size that start at one character
 _EMBEDDING_WORK = 50_000_000  # so much that even one text is encoded in a thread
 
 
@@ -100,10 +101,18 @@ class TextEncoder(GroupEncoder):
             for each in features
         ]
         self._max_lengths = [feature.max_length for feature in features]
+        self._character_work = [
+            _CHARACTER_WORK * sum(each.sizes[1] - each.sizes[0] + 1 for each in feature.ngrams)
+            for feature in features
+        ]
         self._may_be_blank = all(feature.fill is not None for feature in features)
 
     def read(self, table: Table, columns: Sequence[int], checked: bool) -> NDArray[np.object_]:
         return read_texts(table, columns, self._max_lengths, checked)
+
+    def length_work(self, values: NDArray[Any]) -> float:
+        columns = zip(values.T, self._character_work, strict=True)
+        return sum(work * sum(map(len, filter(None, texts))) for texts, work in columns)
 
     def encode(self, values: NDArray[Any]) -> tuple[Block, States | None]:
         dense, sparse, known = [], [], np.zeros(values.shape, np.bool_)

@@ -72,6 +72,11 @@ class KnnScorer(NeighborScorer):
         per_class = 2e6 + rows * (5000 + self.k * (1500 + 30 * self.width))
         return self.work(rows, Requested()) + len(self.class_names) * per_class
 
+    @property
+    def nbytes(self) -> int:
+        """With `_class_searches`, since the cache measures a model before any reasons are asked."""
+        return 2 * super().nbytes - self.points.nbytes  # all but the examples is held twice
+
     @cached_property
     def _class_searches(self) -> list[tuple[int, int, Search]]:
         """For each class that has examples: its index, its k, and a search of those alone."""

@@ -60,7 +60,7 @@ class SparsePoints(NeighborScorer):
         from decisor.engine.sparse_loops import sparse_product
 
         super().__init__(np.zeros((len(points), 1)), labels, classes, metric, encoder, **settings)
-        self._rows, self.has_clear_winner = points, False
+        self._rows, self.estimates_rows = points, False
         self.explanation_bytes += self.k * 12 * _SHOWN_WORDS
         self._product, self._squares = sparse_product, points.squares()
         if metric == "cosine":
@@ -168,6 +168,9 @@ class SparseKnnScorer(SparsePoints, KnnScorer):
 class SparsePrototypeScorer(SparsePoints, PrototypeScorer):
     def prepare(self) -> None:
         pass
+
+    def linear_form(self) -> None:
+        return None
 
     def _distances(self, x: Floats, wanted: Mask) -> Floats:
         order = self.classes.argsort(kind="stable")
