@@ -226,6 +226,29 @@ def test_a_candidate_never_misreads_the_callers_columns(api, url):
     assert ok(api.get(f"{url}/traffic")).items() >= {"rows": 1, "failed": 1}.items()
 
 
+@pytest.mark.parametrize(
+    ("live", "candidate", "refusal"),
+    [
+        ({"unit": "$"}, {"unit": "€"}, "'x' with the unit '€' and not '$'"),
+        ({"unit": "%"}, {}, "'x' as a plain number"),
+        ({"thousands": True}, {}, "'x' as a plain number"),
+        ({"decimal": "comma"}, {"decimal": "point"}, "the decimal 'point' and not 'comma'"),
+        ({"decimal": "comma"}, {}, None),
+        ({"unit": "$", "thousands": True}, {"unit": "$"}, None),
+        ({}, {"unit": "$"}, None),
+    ],
+)
+def test_a_candidate_must_read_amounts_as_callers_write_them(api, url, live, candidate, refusal):
+    for spelling, query in (live, {}), (candidate, STAGED):
+        document = threshold(5) | {"features": [{"name": "x", **spelling}]}
+        api.put(url, json=document, params=query).raise_for_status()
+    answer = api.put(f"{url}/traffic", json={"candidate": 2, "share": 0.5})
+    if refusal:
+        assert refusal in problem(answer, 409, "incompatible_candidate")["detail"]
+    else:
+        ok(answer)
+
+
 def test_a_stuck_or_failing_shadow_costs_callers_nothing(tmp_path, monkeypatch):
     entered, released, run = threading.Event(), threading.Event(), Classifier.run_samples
 

@@ -57,12 +57,13 @@ def test_the_digest_follows_the_data_and_not_its_format(http):
 
 def test_only_a_fitted_model_has_a_report(http):
     fitted = fit(http, "changed")
+    fit(http, "changed", live=False)  # none of the others comes from it
     http.patch("/models/changed", json={"metric": "manhattan"}).raise_for_status()
     http.post("/models/changed/examples", json={"samples": ROWS, "label": "y"}).raise_for_status()
     http.put(
         "/models/changed", json=http.get("/models/changed?version=1").json()
     ).raise_for_status()
-    for version in (2, 3, 4):
+    for version in (3, 4, 5):
         answer = http.get("/models/changed/report", params={"version": version})
         assert (answer.status_code, answer.json()["code"]) == (404, "no_report")
         assert "made version 1." in answer.json()["detail"]

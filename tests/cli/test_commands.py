@@ -150,7 +150,7 @@ def test_failures_are_plain_and_have_exit_codes(decisor, arguments, code, messag
     assert message in ran.err
 
 
-def test_cures_are_flags_but_quoted_text_is_kept():
+def test_hints_name_flags_but_quoted_text_is_kept():
     said = "The file's 'label=x' is odd. Send header=false, decimal=comma or encoding=."
     meant = "The file's 'label=x' is odd. Send --no-header, --decimal comma or --encoding."
     assert for_command_line(said) == meant

@@ -106,6 +106,23 @@ def test_an_export_keeps_aliases_events_authors_and_reports(decisor, staged, tmp
         assert ok(fresh.get("/models/m/aliases"))["aliases"] == {"live": 1, "next": 4}
 
 
+def test_an_import_turns_recording_on_but_never_shortens_a_record(decisor, staged):
+    def days_after_import():
+        assert decisor("models", "import", "all.zip").code == 0
+        return ok(staged.get("/models/m/recording"))["days"]
+
+    settings = ok(staged.put("/models/m/recording", json={"id": "who", "days": 3, "sample": 0.9}))
+    decisor("models", "export", "all.zip")
+    decisor("models", "delete", "m", "--yes")
+    assert days_after_import() == 3
+    assert ok(staged.get("/models/m/recording")) == settings
+    decisor("decisions", "record", "m", "--days=400")
+    assert days_after_import() == 400
+    decisor("classify", "m", "rows.csv")
+    decisor("decisions", "stop", "m")
+    assert days_after_import() == 400
+
+
 def test_examples_come_and_go_by_id(decisor, staged):
     added = decisor("models", "add-examples", "m", "--id=who", stdin=b"who,x,label\nann,50,no\n")
     assert added.out == "Stored m version 3, with 1 row added.\n"

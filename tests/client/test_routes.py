@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from decisor import AsyncClient, Client
-from decisor.client import routes
+from decisor.client.routes import base
 from decisor.errors import (
     ConflictError,
     ForbiddenError,
@@ -91,7 +91,7 @@ def test_status(either):
 
 
 def test_lists_cover_every_page(client, name, monkeypatch):
-    monkeypatch.setattr(routes, "_PAGE", 1)
+    monkeypatch.setattr(base, "PAGE_SIZE", 1)
     for _ in range(3):
         client.put(name, REGIONS)
     assert [each["version"] for each in client.versions(name)] == [3, 2, 1]

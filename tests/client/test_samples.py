@@ -63,7 +63,7 @@ def test_arrays_and_frames_go_in_binary(url, form, media):
 
 @pytest.mark.parametrize("text", ["str", "object", "category", "string"])
 @pytest.mark.parametrize("number", ["float64", "Int64", "object"])
-def test_frames_with_text_and_gaps(client, text, number):
+def test_frames_with_text_and_missing_values(client, text, number):
     sky = pd.Series(["sun", "rain", None, "sun", "fog"], dtype=text)
     frame = pd.DataFrame({"sky": sky, "temp": pd.Series([20, 20, 20, None, 20], dtype=number)})
     for samples in (frame, frame.to_dict("records")):
@@ -73,7 +73,7 @@ def test_frames_with_text_and_gaps(client, text, number):
         assert reasons == ["missing_value", "missing_value", "unknown_category"]
 
 
-def test_a_masked_cell_is_a_gap(client):
+def test_a_masked_cell_is_a_missing_value(client):
     masked = np.ma.array([[6, 5], [6, 5]], mask=[[0, 0], [0, 1]])
     assert client.classify("regions", masked).labels == ["W2", None]
 

@@ -8,8 +8,7 @@ from typer import Exit, Option, Typer
 from decisor import __version__
 from decisor.cli import decisions, keys, models, releases
 from decisor.cli.classify import classify
-from decisor.cli.columns import columns
-from decisor.cli.learning import evaluate, fit, report
+from decisor.cli.learning import columns, evaluate, fit, report
 from decisor.cli.plot import plot
 from decisor.cli.serve import serve
 from decisor.cli.terminal import complain

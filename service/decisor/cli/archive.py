@@ -1,6 +1,6 @@
 """Export and import. An archive is a zip file with one document, NAME/VERSION.json, per version;
-each model's aliases and events in NAME/release.json; and a marker that names its format. Only one
-document is in memory at a time.
+each model's aliases, events and recording setting in NAME/release.json; and a marker that names
+its format. Only one document is in memory at a time.
 """
 
 import json
@@ -53,7 +53,11 @@ def write_archive(client: Client, names: Sequence[str] | None, out: IO[bytes]) -
                 aliases = {
                     alias: each["version"] for each in histories[name] for alias in each["aliases"]
                 }
-                release = {"aliases": aliases, "events": client.events(name)}
+                release = {
+                    "aliases": aliases,
+                    "events": client.events(name),
+                    "recording": client.recording(name),
+                }
                 archive.writestr(f"{name}/release.json", json.dumps(release))
         archive.close()
     finally:
@@ -99,6 +103,9 @@ def _restore(
         done = outcome.present if number in shared else outcome.imported
         done.setdefault(name, []).insert(0, number)
     client.restore_events(name, release.get("events", [])[::-1])
+    if release.get("recording", {}).get("enabled") and _has_no_recording(client, name):
+        settings = release["recording"]  # before the aliases, so that no answer goes unrecorded
+        client.set_recording(name, **{key: settings.get(key) for key in ("id", "days", "sample")})
     # The server's own aliases stay, unless the archive carries on from where the server is.
     kept = {} if on_server and newest > on_server[0] else client.aliases(name)
     for alias, number in release.get("aliases", {"live": newest}).items():
@@ -106,13 +113,19 @@ def _restore(
             client.set_alias(name, alias, number)
 
 
+def _has_no_recording(client: Client, name: str) -> bool:
+    """A server's own setting stays, since an imported `days` could erase its decisions."""
+    return not (client.recording(name)["enabled"] or client.list_decisions(name, limit=1))
+
+
 def _release(archive: ZipFile, name: str) -> dict[str, Any]:
     path = f"{name}/release.json"
     try:
         release = json.loads(archive.read(path))
-        return {"aliases": {**release["aliases"]}, "events": [*release["events"]]}
+        aliases, events = {**release["aliases"]}, [*release["events"]]
+        return {"aliases": aliases, "events": events, "recording": {**release.get("recording", {})}}
     except (ValueError, TypeError, KeyError, RecursionError):
-        if path in archive.NameToInfo:
+        if path in archive.NameToInfo:  # release 0.1.0 wrote none
             raise MalformedError(f"{excerpt(path)} does not hold aliases and events.") from None
         return {}
 

@@ -6,11 +6,20 @@ from typer import Argument, BadParameter, Option, Typer
 
 from decisor.cli import arguments as o
 from decisor.cli.files import STANDARD, TerminalOutput, source, target
-from decisor.cli.reports import _percent, say_drift, say_evaluation
-from decisor.cli.terminal import counted, remark, say, say_json, say_result, say_table, shown
+from decisor.cli.reports import say_drift, say_evaluation
+from decisor.cli.terminal import (
+    percent,
+    remark,
+    say,
+    say_json,
+    say_result,
+    say_table,
+    shown,
+)
+from decisor.errors import counted
 
 if TYPE_CHECKING:
-    from decisor.client.records import Recording, Shares
+    from decisor.client.routes.records import Recording, Shares
 
 app = Typer(no_args_is_help=True, help="Record, look up, export and erase a model's decisions.")
 
@@ -202,7 +211,7 @@ def monitor(*, name: o.Name, period: Period, as_json: o.AsJson = False, url: o.U
             f"{day['rows']:,}",
             _shares(day),
             f"{day['outcomes']:,}",
-            _percent(day["accuracy"]),
+            percent(day["accuracy"]),
             ", ".join(day["drifted"]),
         )
         for day in found["days"]
@@ -219,4 +228,4 @@ def monitor(*, name: o.Name, period: Period, as_json: o.AsJson = False, url: o.U
 def _shares(figures: "Shares") -> str:
     shares = [*figures["labels"].items(), *((f"({k})", v) for k, v in figures["reasons"].items())]
     largest = sorted(shares, key=lambda pair: -pair[1])[:_SHOWN_SHARES]
-    return ", ".join(f"{shown(name)} {_percent(share)}" for name, share in largest if share)
+    return ", ".join(f"{shown(name)} {percent(share)}" for name, share in largest if share)

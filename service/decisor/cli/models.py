@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, BadParameter, Exit, Option, Typer, confirm
 
 from decisor.cli import arguments as o
-from decisor.cli import releases
+from decisor.cli import examples, releases
 from decisor.cli.files import STANDARD, source, target
-from decisor.cli.reports import _percent
-from decisor.cli.terminal import complain, counted, remark, say_json, say_result, say_table
-from decisor.errors import ConflictError, InvalidError, excerpt
+from decisor.cli.terminal import complain, percent, remark, say_json, say_result, say_table
+from decisor.errors import ConflictError, InvalidError, counted, excerpt
 
 if TYPE_CHECKING:
     from decisor.client import Summary
@@ -26,8 +25,8 @@ for command in (
     releases.alias,
     releases.traffic,
     releases.events,
-    releases.add_examples,
-    releases.delete_example,
+    examples.add_examples,
+    examples.delete_example,
 ):
     app.command()(command)
 
@@ -87,7 +86,7 @@ def _say_summaries(summaries: Sequence["Summary"]) -> None:
             each["created_at"][:16].replace("T", " "),
             each["author"] or "-",
             each["origin"] or "-",
-            _percent(each["accuracy"]),
+            percent(each["accuracy"]),
             ", ".join(each.get("aliases", ["live"] * each.get("live", 0))),
         )
         for each in summaries
@@ -186,7 +185,7 @@ def export(
     as_json: o.AsJson = False,
     url: o.Url = None,
 ) -> None:
-    """Save every model's versions, aliases, reports and events in a zip file.
+    """Save every model's versions, aliases, reports, events and recording setting in a zip file.
 
     \b
     decisor models export models.zip
@@ -207,7 +206,7 @@ def export(
 
 @app.command("import")
 def import_models(file: Archive = STANDARD, as_json: o.AsJson = False, url: o.Url = None) -> None:
-    """Restore an export, with its version numbers, aliases and events.
+    """Restore an export, with its version numbers, aliases, events and recording settings.
 
     Nothing is replaced. A model whose name has a different history on this server is left out,
     and the exit code is 1. Importing twice is harmless.

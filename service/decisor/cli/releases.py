@@ -9,12 +9,21 @@ from typer import Argument, BadParameter, Option
 from decisor.cli import arguments as o
 from decisor.cli.files import STANDARD, source
 from decisor.cli.messages import for_command_line
-from decisor.cli.reports import _number, _percent
-from decisor.cli.terminal import counted, progress, remark, say, say_json, say_result, say_table
+from decisor.cli.terminal import (
+    percent,
+    progress,
+    remark,
+    rounded,
+    say,
+    say_json,
+    say_result,
+    say_table,
+)
+from decisor.errors import counted
 
 if TYPE_CHECKING:
     from decisor.client import Summary
-    from decisor.client.releases import Comparison, Traffic
+    from decisor.client.routes.releases import Comparison, Traffic
 
 _SHOWN_PAIRS = 20
 _IN_OWN_COLUMN = ("time", "actor", "action", "version", "live")
@@ -99,64 +108,13 @@ def _say_traffic(trial: "Traffic") -> None:
     role = " and ".join(roles + ["is a shadow"] * trial["shadow"]) or "gets no requests"
     say(f"Version {trial['live']} is live. Version {trial['candidate']} {role}.")
     say(
-        f"Compared {counted(trial['rows'], 'row')}, with agreement {_percent(trial['agreement'])}. "
+        f"Compared {counted(trial['rows'], 'row')}, with agreement {percent(trial['agreement'])}. "
         f"Skipped under load: {trial['skipped']:,}. Failed: {trial['failed']:,}."
     )
     if pairs := trial["table"][:_SHOWN_PAIRS]:
         say()
         rows = [(_label(p["live"]), _label(p["candidate"]), f"{p['rows']:,}") for p in pairs]
         say_table(("live", "candidate", "rows"), rows, "<<>")
-
-
-@o.with_groups
-def add_examples(
-    *,
-    name: o.Name,
-    file: o.Table = STANDARD,
-    label: o.Label = None,
-    id_column: Annotated[
-        str | None, Option("--id", metavar="COLUMN", help="The column that names each row.")
-    ] = None,
-    version: o.Version = None,
-    live: o.Live = True,
-    reading: o.Reading,
-    as_json: o.AsJson = False,
-    url: o.Url = None,
-) -> None:
-    """Add labelled rows to a knn or distance model, as a new version."""
-    options: dict[str, Any] = {"label": label, "id": id_column, "version": version, "live": live}
-    with source(file) as rows, o.connect(url) as client:
-        grown = client.add_examples(name, rows, **options, **reading)
-    text = f"Stored {name} version {grown['version']}, with {counted(grown['rows'], 'row')} added."
-    say_result(as_json, grown, text)
-    _remark_on(grown, grown["notes"])
-
-
-def delete_example(
-    name: o.Name,
-    example_id: Annotated[str, Argument(metavar="ID", help="The training row's id.")],
-    purge: Annotated[
-        bool, Option("--purge", help="Also delete every version that holds it, for good.")
-    ] = False,
-    version: o.Version = None,
-    live: o.Live = True,
-    as_json: o.AsJson = False,
-    url: o.Url = None,
-) -> None:
-    """Make a version without a training row."""
-    with o.connect(url) as client:
-        done = client.delete_example(name, example_id, purge=purge, version=version, live=live)
-    text = f"Version {done['version']} of {name} does not hold the row."
-    if done["purged"]:
-        text += f" Deleted the versions that did: {', '.join(map(str, done['purged']))}."
-    say_result(as_json, done, text)
-    _remark_on(done, done["notes"])
-
-
-def _remark_on(stored: "Summary", notes: Sequence[str]) -> None:
-    for note in notes:
-        remark(for_command_line(note))
-    remark_if_staged(stored)
 
 
 def events(name: o.Name, as_json: o.AsJson = False, url: o.Url = None) -> None:
@@ -233,13 +191,13 @@ def _say_comparison(compared: "Comparison", limit: int) -> None:
         say(f"- {for_command_line(note)}")
     if figures := compared["figures"]:
         lines = [
-            ("accuracy", *(_percent(each["accuracy"]) for each in figures)),
-            ("average loss", *(_number(each["average_loss"]) for each in figures)),
+            ("accuracy", *(percent(each["accuracy"]) for each in figures)),
+            ("average loss", *(rounded(each["average_loss"]) for each in figures)),
             ("no label", *(f"{each['undecided']:,}" for each in figures)),
         ]
         recalls = [{c["class"]: c["recall"] for c in each["per_class"]} for each in figures]
         for name in list(recalls[0] | recalls[1])[:_SHOWN_PAIRS]:
-            lines.append((f"recall of {name}", *(_percent(each.get(name)) for each in recalls)))
+            lines.append((f"recall of {name}", *(percent(each.get(name)) for each in recalls)))
         say_table(("", *versions), lines, "<>>")
         say()
     differences = compared["differences"]

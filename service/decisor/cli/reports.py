@@ -6,7 +6,8 @@ from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
 from decisor.cli.messages import for_command_line
-from decisor.cli.terminal import counted, say, say_table, shown
+from decisor.cli.terminal import percent, rounded, say, say_table, shown
+from decisor.errors import counted
 
 if TYPE_CHECKING:
     from decisor.client.answers import Drift, FitResults, Fitted, Report, StoredReport
@@ -48,8 +49,8 @@ def _say_results(fitted: "FitResults", details: Collection[str] = ()) -> None:
             (
                 entry["method"],
                 " ".join(f"{key}={shown(value)}" for key, value in entry["options"].items()),
-                _percent(entry["accuracy"]),
-                _number(entry["average_loss"]),
+                percent(entry["accuracy"]),
+                rounded(entry["average_loss"]),
             )
             for entry in board[:_LEADERS]
         ]
@@ -67,9 +68,7 @@ def _say_importance(report: "Report") -> None:
         say()
         if len(ranked) > _MOST_IMPORTANT:
             say(f"The {_MOST_IMPORTANT} most important of {len(ranked):,} features:")
-        rows = [
-            (each["feature"], _percent(each["importance"])) for each in ranked[:_MOST_IMPORTANT]
-        ]
+        rows = [(each["feature"], percent(each["importance"])) for each in ranked[:_MOST_IMPORTANT]]
         say_table(("feature", "importance"), rows, "<>")
 
 
@@ -79,20 +78,20 @@ def say_evaluation(
     """`details` may name coverage, thresholds and calibration."""
     _say_notes(notes)
     say(
-        f"Accuracy {_percent(report['accuracy'])} ({report['correct']:,} of "
-        f"{counted(report['rows'], 'row')}), average loss {_number(report['average_loss'])}."
+        f"Accuracy {percent(report['accuracy'])} ({report['correct']:,} of "
+        f"{counted(report['rows'], 'row')}), average loss {rounded(report['average_loss'])}."
     )
-    low, high = map(_percent, report["accuracy_interval"])
+    low, high = map(percent, report["accuracy_interval"])
     baseline = report["baseline"]
     say(f"The 95% interval of that accuracy is {low} to {high}.")
     say(
-        f"Baseline {_percent(baseline['accuracy'])} (always {baseline['class']}), "
-        f"average loss {_number(baseline['average_loss'])}."
+        f"Baseline {percent(baseline['accuracy'])} (always {baseline['class']}), "
+        f"average loss {rounded(baseline['average_loss'])}."
     )
-    more = [f"Balanced accuracy {_percent(report['balanced_accuracy'])}"]
+    more = [f"Balanced accuracy {percent(report['balanced_accuracy'])}"]
     if calibration := report["calibration"]:
-        more += [f"AUC {_number(report['auc'])}", f"log loss {_number(report['log_loss'])}"]
-        more.append(f"calibration error {_percent(calibration['error'])}")
+        more += [f"AUC {rounded(report['auc'])}", f"log loss {rounded(report['log_loss'])}"]
+        more.append(f"calibration error {percent(calibration['error'])}")
     say(", ".join(more) + ".")
     if report["undecided"]:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in report["reasons"].items())
@@ -108,7 +107,7 @@ def say_evaluation(
         say(f"The {_WORST} worst of {len(classes):,} classes:")
         classes = sorted(classes, key=lambda each: 2 if each["f1"] is None else each["f1"])[:_WORST]
     rows = [
-        (each["class"], f"{each['rows']:,}", _percent(each["precision"]), _percent(each["recall"]))
+        (each["class"], f"{each['rows']:,}", percent(each["precision"]), percent(each["recall"]))
         for each in classes
     ]
     say_table(("class", "rows", "precision", "recall"), rows, "<>>>")
@@ -126,9 +125,9 @@ def say_drift(drift: Sequence["Drift"], notes: Sequence[str] = ()) -> None:
         rows = [
             (
                 each["feature"],
-                _number(each["psi"]),
-                _percent(each["missing"]),
-                _percent(each["outside"]),
+                rounded(each["psi"]),
+                percent(each["missing"]),
+                percent(each["outside"]),
             )
             for each in drifted[:_MOST_DRIFTED]
         ]
@@ -177,7 +176,7 @@ def _say_coverage(report: "Report") -> None:
         say("This model has no threshold at which to reject.")
         return
     rows = [
-        (_number(point["threshold"]), _percent(point["coverage"]), _percent(point["accuracy"]))
+        (rounded(point["threshold"]), percent(point["coverage"]), percent(point["accuracy"]))
         for point in report["coverage"]
     ]
     say_table((report["coverage_by"], "rows labelled", "accuracy"), rows, ">>>")
@@ -189,9 +188,9 @@ def _say_thresholds(report: "Report") -> None:
         return
     rows = [
         (
-            _number(row["threshold"]),
-            *map(_percent, (row["flagged"], row["precision"], row["recall"])),
-            _number(row["average_loss"]),
+            rounded(row["threshold"]),
+            *map(percent, (row["flagged"], row["precision"], row["recall"])),
+            rounded(row["average_loss"]),
             json.dumps(row["loss"], ensure_ascii=False, separators=(",", ":")),
         )
         for row in report["thresholds"]
@@ -206,7 +205,7 @@ def _say_calibration(report: "Report") -> None:
         say("This model gives no probabilities.")
         return
     rows = [
-        (_percent(each["probability"]), _percent(each["observed"]), f"{each['rows']:,}")
+        (percent(each["probability"]), percent(each["observed"]), f"{each['rows']:,}")
         for each in calibration["bins"]
     ]
     subject = "the likeliest class" if calibration["class"] is None else calibration["class"]
@@ -218,14 +217,3 @@ _DETAILS = {
     "thresholds": _say_thresholds,
     "calibration": _say_calibration,
 }
-
-
-def _percent(share: float | None) -> str:
-    """Never rounds up to 100%, which would suggest that there was no mistake."""
-    if share is None:
-        return "-"
-    return f"{min(share, 0.999) if share < 1 else share:.1%}"
-
-
-def _number(value: float | None) -> str:
-    return "-" if value is None else f"{value:.4g}"

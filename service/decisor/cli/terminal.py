@@ -149,5 +149,12 @@ class Meter:
             self._bar.stop()
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'es' if noun.endswith('s') else 's'}" if count != 1 else f"1 {noun}"
+def percent(share: float | None) -> str:
+    """Never rounds up to 100%, which would suggest that there was no mistake."""
+    if share is None:
+        return "-"
+    return f"{min(share, 0.999) if share < 1 else share:.1%}"
+
+
+def rounded(value: float | None) -> str:
+    return "-" if value is None else f"{value:.4g}"

@@ -1,9 +1,11 @@
 """The Python client. It imports neither the server nor, until arrays are used, numpy."""
 
 from decisor.client.answers import Classification, Evaluation, Fitted, Summary, Undecided
-from decisor.client.columns import ColumnRoutes
-from decisor.client.records import RecordRoutes
-from decisor.client.releases import ReleaseRoutes
+from decisor.client.routes.classify import ClassifyRoutes
+from decisor.client.routes.learning import LearningRoutes
+from decisor.client.routes.models import ModelRoutes
+from decisor.client.routes.records import RecordRoutes
+from decisor.client.routes.releases import ReleaseRoutes
 from decisor.client.session import AsyncSession, BlockingSession
 
 __all__ = [
@@ -17,7 +19,11 @@ __all__ = [
 ]
 
 
-class Client(ColumnRoutes, RecordRoutes, ReleaseRoutes, BlockingSession):
+class _AllRoutes(ClassifyRoutes, LearningRoutes, ModelRoutes, RecordRoutes, ReleaseRoutes):
+    pass
+
+
+class Client(_AllRoutes, BlockingSession):
     """A Decisor server, from Python. Threads may share one client.
 
     `url` and `api_key` default to DECISOR_URL and DECISOR_API_KEY. `timeout` is the seconds to
@@ -26,5 +32,5 @@ class Client(ColumnRoutes, RecordRoutes, ReleaseRoutes, BlockingSession):
     """
 
 
-class AsyncClient(ColumnRoutes, RecordRoutes, ReleaseRoutes, AsyncSession):
+class AsyncClient(_AllRoutes, AsyncSession):
     """`Client` for asyncio: the same arguments, and the same methods as coroutines."""

@@ -239,5 +239,21 @@ class StoredReport(FitResults):
     created_at: str
 
 
+class Column(TypedDict):
+    name: str
+    type: str  # a feature type, or label, id or ignore
+    examples: list[str | float | bool]
+    left_out: str | None
+    problem: NotRequired[str | None]  # what would stop the fit
+
+
+class Columns(TypedDict):
+    rows: int
+    label: str | None
+    classes: list[str | int | bool] | None
+    columns: list[Column]
+    notes: list[str]
+
+
 class Fitted(Written, FitResults):
-    columns: list[dict[str, Any]]  # as `Client.columns` lists them
+    columns: list[Column]

@@ -71,7 +71,7 @@ def start_trial(
             f"Version {number} is live already. Stage another with live=false, and try that.",
             code="version_is_live",
         )
-    if need := unmet_need(candidate, live):
+    if need := unmet_need(writer, candidate, live):
         raise ConflictError(
             f"Version {number} needs {need}, which callers of the live version do not send. "
             "Have them ask for it by `version`, or fit it on the live version's columns.",

@@ -32,10 +32,11 @@ def _without_training_values(stored: dict[str, Any]) -> dict[str, Any]:
 def _why_none(catalog: Catalog, summary: dict[str, Any]) -> str:
     """An earlier report does not describe a changed model, so it is only pointed to."""
     name, number = summary["name"], summary["version"]
-    earlier = (each for each in catalog.versions(name, 1000)[0] if each["version"] < number)
-    fitted = next((each["version"] for each in earlier if each.get("origin") == "fit"), None)
+    history, source = {each["version"]: each for each in catalog.versions(name, 1000)[0]}, summary
+    while source and source.get("origin") != "fit":
+        source = history.pop(source.get("from_version"), {})
     why = "it was not made by a fit" if summary.get("origin") else "Decisor 0.1.0 kept none"
-    hint = f" The last fit before it made version {fitted}." if fitted else ""
+    hint = f" The last fit that it goes back to made version {source['version']}." if source else ""
     return (
         f"Version {number} of {name} has no report, because {why}.{hint} "
         "To score this version, evaluate it on labelled rows."

@@ -2,16 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NotRequired, TypedDict, Unpack, cast
-from urllib.parse import quote
 
 from decisor.client.answers import Label, Report, Written
 from decisor.client.body import json_body
 from decisor.client.failures import decoded
 from decisor.client.options import Labelling, Labels, Version
-from decisor.client.routes import _SAFE_IN_PATH, Routes, _given, _path
-from decisor.client.samples import Samples, whole
+from decisor.client.routes.base import Routes, checked_name, given, model_path, quoted_id
+from decisor.client.samples import Samples
 from decisor.client.session import Route
-from decisor.errors import InvalidError, excerpt
 
 _EVENTS_AT_ONCE = 200
 
@@ -73,27 +71,29 @@ class ReleaseRoutes(Routes):
     @Route
     async def aliases(self, name: str) -> dict[str, int]:
         """Each alias's version."""
-        return cast(dict[str, int], (await self._read(_path(name, "aliases")))["aliases"])
+        return cast(dict[str, int], (await self._read(model_path(name, "aliases")))["aliases"])
 
     @Route
     async def set_alias(
         self, name: str, alias: str, version: Version, *, if_match: str | None = None
     ) -> Written:
         """Point an alias at a version."""
-        path, body = _path(name, "aliases", _segment(alias)), json_body({"version": version})
+        path, body = (
+            model_path(name, "aliases", checked_name(alias)),
+            json_body({"version": version}),
+        )
         return await self._write("PUT", path, body, if_match, repeatable=if_match is None)
 
     @Route
     async def promote(self, name: str, version: Version, *, if_match: str | None = None) -> Written:
         """Make a version the live one, whether it is staged or old."""
-        path, body = _path(name, "aliases/live"), json_body({"version": version})
+        path, body = model_path(name, "aliases/live"), json_body({"version": version})
         return await self._write("PUT", path, body, if_match, repeatable=if_match is None)
 
     @Route
     async def delete_alias(self, name: str, alias: str, *, if_match: str | None = None) -> None:
         """Remove an alias other than `live`."""
-        path = _path(name, "aliases", _segment(alias))
-        await self._request("DELETE", path, headers={"If-Match": if_match})
+        await self._delete(model_path(name, "aliases", checked_name(alias)), if_match)
 
     @Route
     async def set_traffic(
@@ -106,20 +106,20 @@ class ReleaseRoutes(Routes):
         if_match: str | None = None,
     ) -> Traffic:
         """Start a trial: the candidate answers a `share` of requests, or scores as a `shadow`."""
-        body = json_body(_given({"candidate": candidate, "share": share, "shadow": shadow}))
-        path, headers = _path(name, "traffic"), {"If-Match": if_match}
+        body = json_body(given({"candidate": candidate, "share": share, "shadow": shadow}))
+        path, headers = model_path(name, "traffic"), {"If-Match": if_match}
         answer = await self._request("PUT", path, body, headers=headers, repeatable=True)
         return cast(Traffic, decoded(answer))
 
     @Route
     async def traffic(self, name: str) -> Traffic:
         """How the candidate compares with the live version so far."""
-        return cast(Traffic, await self._read(_path(name, "traffic")))
+        return cast(Traffic, await self._read(model_path(name, "traffic")))
 
     @Route
     async def end_traffic(self, name: str, *, if_match: str | None = None) -> None:
         """End the trial without promoting its candidate."""
-        await self._request("DELETE", _path(name, "traffic"), headers={"If-Match": if_match})
+        await self._delete(model_path(name, "traffic"), if_match)
 
     @Route
     async def compare(
@@ -135,9 +135,8 @@ class ReleaseRoutes(Routes):
     ) -> Comparison:
         """The rows on which two versions differ and, if there are labels, each one's figures."""
         fields = {"first": first, "second": second, "labels": labels, "keep": keep or None}
-        body = whole(samples, _given({**options, **fields}))
-        answer = await self._request("POST", _path(name, "compare"), body, repeatable=True)
-        return cast(Comparison, decoded(answer))
+        path = model_path(name, "compare")
+        return cast(Comparison, await self._post_samples(path, samples, {**options, **fields}))
 
     @Route
     async def delete_example(
@@ -151,23 +150,23 @@ class ReleaseRoutes(Routes):
         if_match: str | None = None,
     ) -> ExampleDeleted:
         """Make a version without a training row. `purge` deletes the versions that hold it."""
-        # Dots are escaped too, or the id `..` would be resolved as a step up the path.
-        path = _path(name, "examples", quote(str(example_id), safe="").replace(".", "%2E"))
-        query = {"purge": purge, "version": version, "live": live}
-        answer = await self._request("DELETE", path, query=query, headers={"If-Match": if_match})
-        return cast(ExampleDeleted, decoded(answer) | {"etag": answer.headers["etag"]})
+        path = model_path(name, "examples", quoted_id(example_id))
+        written = await self._write(
+            "DELETE", path, None, if_match, live=live, purge=purge, version=version
+        )
+        return cast(ExampleDeleted, written)
 
     @Route
     async def events(self, name: str) -> list[dict[str, Any]]:
         """Who changed a model, and how, newest first."""
-        return await self._pages(_path(name, "events"), "events")
+        return await self._pages(model_path(name, "events"), "events")
 
     @Route
     async def restore_events(self, name: str, events: Sequence[Mapping[str, Any]]) -> None:
         """Store exported events. Doing so twice changes nothing."""
         for start in range(0, len(events), _EVENTS_AT_ONCE):
             body = json_body({"events": events[start : start + _EVENTS_AT_ONCE]})
-            await self._request("POST", _path(name, "events"), body, repeatable=True)
+            await self._request("POST", model_path(name, "events"), body, repeatable=True)
 
     @Route
     async def create_key(
@@ -195,13 +194,4 @@ class ReleaseRoutes(Routes):
     @Route
     async def revoke_key(self, name: str) -> None:
         """Revoke a named key, on every replica."""
-        await self._request("DELETE", f"/keys/{_segment(name)}")
-
-
-def _segment(name: str) -> str:
-    if not _SAFE_IN_PATH.fullmatch(name):
-        raise InvalidError(
-            f"{excerpt(name)} is not a name. Use letters, digits, dots, dashes and underscores.",
-            code="invalid_name",
-        )
-    return name
+        await self._delete(f"/keys/{checked_name(name)}")

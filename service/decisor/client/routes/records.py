@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from datetime import date
 from typing import Any, Literal, NotRequired, TypeAlias, TypedDict, Unpack, cast
-from urllib.parse import quote
 
 from decisor.client.answers import Drift, FeatureEffect, Label, Report
 from decisor.client.body import json_body
 from decisor.client.failures import decoded
 from decisor.client.options import Array, Labelling, Labels
-from decisor.client.routes import Routes, _given, _path
+from decisor.client.routes.base import Routes, given, model_path, quoted_id
 from decisor.client.samples import Samples, whole
 from decisor.client.session import Route
 
@@ -85,18 +84,18 @@ class RecordRoutes(Routes):
     ) -> Recording:
         """Record a model's decisions from now on, and keep them for `days`."""
         body = json_body({"id": id, "days": days, "sample": sample})
-        answer = await self._request("PUT", _path(name, "recording"), body, repeatable=True)
+        answer = await self._request("PUT", model_path(name, "recording"), body, repeatable=True)
         return cast(Recording, decoded(answer))
 
     @Route
     async def recording(self, name: str) -> Recording:
         """Whether and how a model's decisions are recorded."""
-        return cast(Recording, await self._read(_path(name, "recording")))
+        return cast(Recording, await self._read(model_path(name, "recording")))
 
     @Route
     async def stop_recording(self, name: str) -> None:
         """What was recorded is kept until it expires."""
-        await self._request("DELETE", _path(name, "recording"), repeatable=True)
+        await self._request("DELETE", model_path(name, "recording"), repeatable=True)
 
     @Route
     async def decisions(
@@ -104,8 +103,8 @@ class RecordRoutes(Routes):
     ) -> list[Decision]:
         """The decisions with this id, newest first. NotFoundError if there are none."""
         included = include if isinstance(include, str) else ",".join(include)
-        found = await self._pages(_decision_path(name, id), "decisions", include=included or None)
-        return cast(list[Decision], found)
+        path = model_path(name, "decisions", quoted_id(id))
+        return await self._pages(path, "decisions", include=included or None)
 
     @Route
     async def list_decisions(
@@ -117,14 +116,8 @@ class RecordRoutes(Routes):
         **period: Unpack[Period],
     ) -> list[Decision]:
         """The newest `limit` decisions of a period, or all of them."""
-        found: list[Decision] = []
-        page, query = {"next": ""}, _query(period) | {"outcome": outcome}
-        while page["next"] is not None and len(found) != limit:
-            size = 1000 if limit is None else min(1000, limit - len(found))
-            path, cursor = _path(name, "decisions"), page["next"] or None
-            page = await self._read(path, limit=size, cursor=cursor, **query)
-            found += cast(list[Decision], page["decisions"])
-        return found
+        path = model_path(name, "decisions")
+        return await self._pages(path, "decisions", limit, outcome=outcome, **_query(period))
 
     @Route
     async def export_decisions(
@@ -138,13 +131,13 @@ class RecordRoutes(Routes):
     ) -> bytes:
         """A period's decisions as a file. With `outcome=True` it is ready to fit from."""
         query = _query(period) | {"outcome": outcome, "escape": escape}
-        path, headers = _path(name, "decisions"), {"Accept": _MEDIA[format]}
+        path, headers = model_path(name, "decisions"), {"Accept": _MEDIA[format]}
         return (await self._request("GET", path, query=query, headers=headers)).content
 
     @Route
     async def erase_decisions(self, name: str, id: Id) -> None:
         """Erase every decision with this id."""
-        await self._request("DELETE", _decision_path(name, id))
+        await self._delete(model_path(name, "decisions", quoted_id(id)))
 
     @Route
     async def add_outcomes(
@@ -161,21 +154,16 @@ class RecordRoutes(Routes):
         `id` and `label` name a table's columns, where the server cannot tell which they are.
         """
         if labels is None:
-            body = whole(cast(Samples, ids), _given({**options, "id": id}))
+            body = whole(cast(Samples, ids), given({**options, "id": id}))
         else:
             body = json_body({"ids": ids, "labels": labels})
-        answer = await self._request("POST", _path(name, "outcomes"), body, repeatable=True)
+        answer = await self._request("POST", model_path(name, "outcomes"), body, repeatable=True)
         return cast(Joined, decoded(answer))
 
     @Route
     async def monitor(self, name: str, **period: Unpack[Period]) -> Monitor:
         """Labels, accuracy and drift, for a period and by day."""
-        return cast(Monitor, await self._read(_path(name, "monitor"), **_query(period)))
-
-
-def _decision_path(name: str, id: Id) -> str:
-    # A dot is quoted too, since a URL's `..` would be resolved before it is sent.
-    return _path(name, "decisions", quote(str(id), safe="").replace(".", "%2E"))
+        return cast(Monitor, await self._read(model_path(name, "monitor"), **_query(period)))
 
 
 def _query(period: Period) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""The client's methods, by topic. Each is written once, for both clients."""
