@@ -11,6 +11,7 @@ import pytest
 import decisor
 from decisor.classifier import Classifier
 from decisor.engine import linear_winners
+from decisor.engine.lazy_loops import LazyLoops
 from decisor.errors import InvalidError
 
 CLASSES = [2, 0, 3, 1]
@@ -144,7 +145,7 @@ for batches in 5, 200:
 
 
 def test_an_event_loop_never_waits_for_the_import():
-    loader, loaded_in, done = linear_winners._Loader(), [], threading.Event()
+    loader, loaded_in, done = LazyLoops("unused"), [], threading.Event()
     loader.load = lambda: (loaded_in.append(threading.current_thread()), done.set())
 
     async def serve():

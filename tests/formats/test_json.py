@@ -19,15 +19,20 @@ TEXTS = ["", "a", "null", '"', "\\", '\\"', "]", "[1,2]", "},{", '":', ",", "é"
 STYLES = [{}, {"separators": (",", ":")}, {"indent": 1}, {"ensure_ascii": False}]
 
 
-@pytest.fixture(params=["whole", "in pieces", "without simdjson"])
+@pytest.fixture(autouse=True)
+def compiled_reader():
+    json_numbers.loops.load()
+
+
+@pytest.fixture(params=["whole", "in pieces", "without the compiled reader"])
 def any_size(request, monkeypatch):
     """Small bodies take the paths of large ones."""
     if request.param != "whole":
         monkeypatch.setattr(json_reader, "SMALL", 8)
         monkeypatch.setattr(json_reader, "WINDOW", 64)
         monkeypatch.setattr(json_numbers, "PIECE", 40)
-    if request.param == "without simdjson":
-        monkeypatch.setattr(json_numbers, "simdjson", None)
+    if request.param == "without the compiled reader":
+        monkeypatch.setattr(json_numbers, "first_piece", lambda *_: None)
 
 
 def number(rng):
@@ -166,7 +171,54 @@ def test_long_ids_stay_exact():
     assert read_json(json.dumps({"data": ids}).encode()) == {"data": ids}
 
 
-@pytest.mark.skipif(json_numbers.simdjson is None, reason="pysimdjson is not installed")
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *"0 -0.0 10 1.5E+3 1e-300 1e300 5e-324 9007199254740993.0 0.100000000000000005551115123".split(),
+        *"+1 01 -01 00 .5 -.5 5. 5.e3 1e 1e+ - 1-1 1.2.3 0x1 nul nulll True 1e400 -1e400".split(),
+    ],
+)
+def test_the_compiled_reader_takes_exactly_the_numbers_of_json(cell):
+    text = f"[[1, {cell}]]".encode()
+    found = json_numbers.read_array(text, 0, Limits())
+    try:
+        expected = strictly(text)
+    except ValueError:
+        assert found is None
+    else:
+        assert (found[0].tolist(), found[1]) == (expected, len(text))
+
+
+@pytest.mark.parametrize(
+    "text", [b'[{"a\\"": "b\\\\", "c": null}, {"a\\"": true, "c": 1e3}]', b"[[1],[2]]"]
+)
+def test_the_compiled_reader_stops_at_the_end_of_a_cut_text(text):
+    assert json_numbers.first_piece(text, 0).is_last
+    for end in range(1, len(text)):
+        piece = json_numbers.first_piece(text[:end], 0)
+        assert piece is None or json_numbers.gather(text[:end], piece, Limits()) is None
+
+
+@pytest.mark.usefixtures("any_size")
+@pytest.mark.parametrize("late", [2**53 + 1, "text", True])
+def test_a_value_that_is_no_float_may_come_late(late):
+    rows = [[1, 0.5]] * 50 + [[late, 2]]
+    assert repr(spelled_out(read(json.dumps(rows), JSON).cells(0))) == repr([1] * 50 + [late])
+
+
+@pytest.mark.parametrize("nulls", [False, True])
+def test_rows_are_decoded_alike_before_the_reader_is_imported(monkeypatch, nulls):
+    texts = b"[[1,2e-300],[3,4]] [[1,null]] [[1],[2,3]] [[true]] [[]] [[1]]] [[1,]] [[9007199254740993]]"
+
+    def decoded():
+        return [repr(json_numbers.decode(text, nulls)) for text in texts.split()]
+
+    compiled = decoded()
+    monkeypatch.setattr(json_numbers, "first_piece", lambda *_: None)
+    assert decoded() == compiled
+    assert [each != "None" for each in compiled] == [1, nulls, 0, 0, 0, 0, 0, 1]
+
+
 def test_large_bodies_take_the_fast_paths():
     matrix = np.random.default_rng(0).normal(size=(20_000, 3))
     rows = matrix.tolist()
@@ -283,7 +335,7 @@ def test_what_follows_the_rows_is_checked(rest):
         read_samples(b'{"samples":[[1,2]]' + rest, JSON)
 
 
-def test_tables_do_not_share_a_reused_parsers_memory():
+def test_tables_do_not_share_memory():
     first, fields = read_samples(b'{"samples": [[1, 2]], "keep": ["x1"]}', JSON)
     read_samples(b'{"samples": [[3, 4]]}', JSON)
     assert (first.numbers([0, 1]).tolist(), fields) == ([[1, 2]], {"keep": ["x1"]})

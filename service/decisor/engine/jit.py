@@ -3,8 +3,8 @@
 Importing numba takes a third of a second and about 100 MB, so import a module of compiled loops
 only inside the function that builds a model's scorer or encoder. Its loops are compiled, or read
 from the cache, during that import. The server builds models in a worker thread, so no compiling
-happens on the event loop or during a later request. The loop of `linear_winners` is the exception:
-its models work without it, so it is imported only by a process that has many batches to score.
+happens on the event loop or during a later request. A loop that only makes something quicker is
+imported through `lazy_loops` instead.
 """
 
 import hashlib
@@ -18,6 +18,7 @@ import numpy as np
 from numba.core import caching
 from numba.core.dispatcher import Dispatcher
 from numba.core.runtime import rtsys
+from numba.extending import intrinsic
 from numpy.typing import DTypeLike
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -60,6 +61,20 @@ def unchecked(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Mark a helper of compiled functions. It is in their file, or imported there by name."""
     return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def pointer(_: Any, values: Any) -> Any:
+    """In compiled code, the address of an array or of bytes, to be indexed like them.
+
+    numba counts a reference each time it passes an array to a helper, but not for a pointer. The
+    array must be in use until after the pointer is, unless it is an argument of the loop.
+    """
+
+    def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return context.make_array(values)(context, builder, arguments[0]).data
+
+    return numba.types.CPointer(values.dtype)(values), build
 
 
 class _ReadOnlyLocator(caching.InTreeCacheLocator):  # type: ignore[misc]

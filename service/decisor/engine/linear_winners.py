@@ -4,55 +4,24 @@ The pass is in float32, and gives a label only where the lead is far outside its
 other rows take the usual path, so labels are the same with and without it.
 """
 
-import asyncio
 import threading
-from importlib import import_module
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from decisor.engine.lazy_loops import LazyLoops
 from decisor.engine.parallel import run_blocks, threads
 from decisor.engine.rounding import SINGLE, gamma
 from decisor.engine.scorer import LinearForm
 from decisor.table import Floats, Indices
 
 LEAST_ROWS = 128
-_LOADING_WORK = 2e9  # a tenth of a second, in the multiply-adds that `Scorer.work` counts
 _PARALLEL_PRODUCTS, _BLOCK_PRODUCTS = 3e7, 1e9
 _READING = 10  # reading a number takes as long as this many of its products
 _LARGEST = 1e30  # numbers between its reciprocal and it are far from float32's limits
 _UNDERFLOW = 2.0**-125  # the most that one float32 operation loses to it
-
-
-class _Loader:
-    """Imports the compiled loop once the process has spent `_LOADING_WORK` doing without it.
-
-    numba takes a third of a second and about 100 MB, which a few batches would never repay.
-    """
-
-    def __init__(self) -> None:
-        self.loops: ModuleType | None = None
-        self._work = 0.0
-        self._once = threading.Lock()
-
-    def load(self) -> None:
-        self.loops = import_module("decisor.engine.linear_loops")
-
-    def request(self, work: float) -> None:
-        is_due, self._work = self._work >= _LOADING_WORK, self._work + work
-        if not (is_due and self._once.acquire(blocking=False)):
-            return
-        try:
-            asyncio.get_running_loop()
-        except RuntimeError:
-            self.load()
-        else:  # an event loop must not wait
-            threading.Thread(target=self.load, name="decisor-compile").start()
-
-
-loader = _Loader()
+loader = LazyLoops("decisor.engine.linear_loops")
 
 
 class LinearWinners:
@@ -93,9 +62,7 @@ class LinearWinners:
         """
         if x.dtype not in (np.float32, np.float64) or not self.is_usable:
             return None
-        if loader.loops is None:
-            loader.request(work)
-        if (loops := loader.loops) is None:
+        if (loops := loader.request(work)) is None:
             return None
         self._grouped = self._grouped or self._in_groups(loops.GROUP)
         model = self._center, *self._grouped, *self._errors

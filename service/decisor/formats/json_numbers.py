@@ -1,77 +1,132 @@
-"""JSON arrays of numbers, straight to float64 with no Python object for each.
+"""JSON arrays whose items are all alike, straight to float64 with no Python object for a number.
 
 Every function here gives None for text that is not exactly what it expects, valid or not. The
 general decoders then read it, or say what is wrong with it.
 """
 
-import re
-from collections import deque
-from collections.abc import Iterable, Iterator
-from functools import partial
-from typing import Any
+import io
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
+import orjson
 
-from decisor.limits import Limits
+from decisor.engine.lazy_loops import LazyLoops
+from decisor.limits import NO_LIMITS, Limits
 from decisor.table import Floats
-from decisor.table.objects import check_size
+from decisor.table.objects import check_size, pack
 
-try:
-    import simdjson
-except ImportError:  # it has no wheels for the newest Pythons
-    simdjson = None  # type: ignore[assignment]
-
-PIECE = 2**18  # bytes decoded in one call: they stay in cache, and other threads get their turn
-LONGEST = 32 * PIECE
-_STAND_IN = b" -7.0625e-307 "  # for null, which simdjson cannot put into a buffer
-_ROWS = re.compile(rb"\[\s*\[")
-_idle_parsers: deque[Any] = deque(maxlen=2)  # a new one takes as long to get its memory as to parse
+PIECE = 2**18  # bytes decoded in one call, so that they stay in cache
+BARE, ROWS = b"", b"["  # the layouts other than those of records
+_BYTE_WORK = 200  # what a byte takes without the compiled reader, in multiply-adds
+_MOST_CACHED_BYTES = 2**14
+loops = LazyLoops("decisor.formats.json_loops")
 
 
-def decode(text: bytes, flat: bool = False) -> Floats | None:
-    """One array of rows, or a flat one."""
-    if simdjson is None or len(text) > LONGEST:
-        return None
-    try:
-        parser = _idle_parsers.pop()
-    except IndexError:
-        parser = simdjson.Parser()
-    try:
-        array = parser.parse(text)
-        values, rows = np.frombuffer(array.as_buffer(of_type="d")), 0 if flat else len(array)
-        # as_buffer flattens whatever it finds, so the shape has to be proved.
-        if rows > 1 and len(set(map(len, array))) > 1:
+class Piece(NamedTuple):
+    """Some items of an array: bare values, rows of one length, or records with the same keys."""
+
+    values: Floats  # a row for each item, with NaN for null and infinity for each of `others`
+    layout: bytes  # equal for items that are alike; see `names_of`
+    others: list[Any]  # the texts, booleans and long integers, row by row
+    end: int  # just past the comma or the closing bracket that follows
+    is_last: bool
+
+
+def first_piece(body: bytes, start: int) -> Piece | None:
+    """The start of the array at `start`. For a short body, None until the reader is imported."""
+    if loops.module is None:
+        if len(body) > PIECE:  # then this is not the event loop
+            loops.load()
+        elif loops.request(_BYTE_WORK * (len(body) - start)) is None:
             return None
-    except (ValueError, TypeError, RuntimeError):
-        return None
-    del array  # a parser cannot be used again while anything refers to its document
-    if len(text) < 2 * PIECE:
-        _idle_parsers.append(parser)
-    if not values.size or count(text, b"[") != rows + 1:
-        return None
-    return values if flat else values.reshape(rows, -1)
+    return _piece(body, start, PIECE)
 
 
-def decode_row(text: bytes) -> Floats | None:
-    """A flat array as a matrix of one row. `text` ends at its first ], so it cannot be nested."""
+def next_piece(body: bytes, last: Piece) -> Piece | None:
+    """The piece that follows `last`, if its items are like those."""
+    piece = _piece(body, last.end - 1, PIECE)
+    is_alike = piece and (piece.layout, len(piece.values[0])) == (last.layout, len(last.values[0]))
+    return piece if is_alike else None
+
+
+def _piece(body: bytes, start: int, size: int) -> Piece | None:
+    stop = min(start + size, len(body))
+    values, layout, copied, end = loops.module.read_items(body, start, stop)
+    if end <= start:  # an item may be longer than a piece
+        return _piece(body, start, 4 * size) if end == start and stop < len(body) else None
+    others = []
+    if len(copied):
+        try:
+            others = orjson.loads(b"[%b]" % copied.data[:-1])
+        except orjson.JSONDecodeError:
+            return None
+        if all(type(each) is float for each in others):
+            values[values == np.inf], others = others, []
+    return Piece(values, layout.tobytes(), others, end + 1, body[end] != ord(","))
+
+
+def names_of(layout: bytes) -> tuple[str, ...] | None:
+    """The keys in the layout of records, unless one is repeated or is not valid."""
+    return (_recent_names if len(layout) < _MOST_CACHED_BYTES else _names)(layout)
+
+
+def _names(layout: bytes) -> tuple[str, ...] | None:
     try:
-        array: Any = simdjson and simdjson.Parser().parse(text)
-        return np.frombuffer(array.as_buffer(of_type="d"))[None] if array else None
-    except (ValueError, TypeError, RuntimeError):
+        names = orjson.loads(b"[%b]" % layout[1:-1].replace(b"\n", b","))
+    except orjson.JSONDecodeError:
         return None
+    return tuple(names) if len(set(names)) == len(names) else None
 
 
-def decode_with_missing(text: bytes) -> Floats | None:
-    """An array of rows that may hold `null`, which becomes NaN."""
-    if b"n" not in text:
-        return decode(text)
-    filled = text.replace(b"null", _STAND_IN)
-    values = decode(filled)
-    if values is None:
+_recent_names = lru_cache(32)(_names)
+
+
+def gather(body: bytes, first: Piece, limits: Limits) -> tuple[Floats, int] | None:
+    """The array that starts with `first` as a matrix, and its end, if it holds numbers and nulls."""
+    piece: Piece | None = first
+    rows, width, buffer = 0, first.values.shape[1], None
+    while piece is not None and not piece.others:
+        rows += len(piece.values)
+        if first.layout == BARE:
+            limits.check("cells", rows, "numbers")
+        else:
+            check_size(rows, width, limits)
+        if first.is_last:
+            return first.values, first.end
+        buffer = buffer or io.BytesIO()
+        buffer.write(piece.values.data)
+        if piece.is_last:
+            return np.frombuffer(buffer.getbuffer()).reshape(rows, width), piece.end
+        piece = next_piece(body, piece)
+    return None
+
+
+def read_array(body: bytes, start: int, limits: Limits) -> tuple[Floats, int] | None:
+    """The flat or 2-D array of nothing but numbers at `start`, and its end."""
+    first = first_piece(body, start)
+    if first is None or first.layout not in (BARE, ROWS):
         return None
-    missing = values == float(_STAND_IN)
-    nulls = (len(filled) - len(text)) // (len(_STAND_IN) - len(b"null"))
-    return np.where(missing, np.nan, values) if np.count_nonzero(missing) == nulls else None
+    found = gather(body, first, limits)
+    if found is None or np.isnan(found[0].max()):
+        return None
+    matrix = found[0].copy() if first.is_last else found[0]  # a piece holds spare memory
+    return matrix[:, 0] if first.layout == BARE else matrix, found[1]
+
+
+def decode(text: bytes, nulls: bool = False) -> Floats | None:
+    """Text that is one array of rows of numbers. With `nulls`, null is NaN."""
+    if not nulls and b"n" in text:
+        return None
+    first = first_piece(text, 0)
+    if first and first.layout == ROWS and (found := gather(text, first, NO_LIMITS)):
+        return found[0] if found[1] == len(text) else None
+    try:
+        rows = orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return None
+    is_matrix = set(map(type, rows)) == {list} and len(set(map(len, rows))) == 1 and rows[0]
+    return pack(rows, len(rows[0]), nulls) if is_matrix else None
 
 
 def count(body: bytes, byte: bytes, start: int = 0, end: int | None = None) -> int:
@@ -83,62 +138,3 @@ def count(body: bytes, byte: bytes, start: int = 0, end: int | None = None) -> i
         return int(np.count_nonzero(codes == byte[0]))
     blocks = range(0, len(codes), PIECE)
     return sum(int(np.count_nonzero(codes[at : at + PIECE] == byte[0])) for at in blocks)
-
-
-def gather(blocks: Iterable[Floats | None], cells: int, limits: Limits) -> Floats | None:
-    """Blocks of rows as one matrix, which must come to exactly `cells` numbers."""
-    matrix, filled = None, 0
-    for block in blocks:
-        if block is None:
-            return None
-        if matrix is None:
-            width = block[0].size
-            if block.ndim == 2:
-                check_size(cells // width, width, limits)
-            limits.check("cells", cells, "numbers")
-            if block.size == cells:
-                matrix, filled = block, len(block)
-                continue
-            matrix = np.empty((cells // width, *block.shape[1:]))
-        if block.shape != matrix[filled : filled + len(block)].shape:
-            return None
-        matrix[filled : filled + len(block)] = block
-        filled += len(block)
-    return matrix if matrix is not None and matrix[:filled].size == cells else None
-
-
-def pieces(body: bytes, start: int, end: int, after: bytes) -> Iterator[bytes]:
-    """The items of the array at body[start:end], a piece at a time, each as an array.
-
-    Cuts are made at the first comma past `after`. A wrong cut leaves a piece that cannot parse.
-    """
-    view = memoryview(body)
-    while start < end:
-        cut = body.find(after, start + PIECE, end)
-        cut = body.find(b",", cut, end) if cut >= 0 else cut
-        cut = end - 1 if cut < 0 else cut
-        yield b"".join((b"[", view[start + 1 : cut], b"]"))
-        start = end if cut == end - 1 and body[cut] != ord(",") else cut
-
-
-def end_of_numbers(body: bytes, start: int) -> int:
-    """Where the array at `start` ends, provided that it holds only numbers."""
-    quote = body.find(b'"', start)
-    quote = len(body) if quote < 0 else quote
-    brace = body.find(b"}", start, quote)
-    return body.rfind(b"]", start, quote if brace < 0 else brace) + 1
-
-
-def has_rows(body: bytes, start: int) -> bool:
-    return bool(_ROWS.match(body, start))
-
-
-def read_array(body: bytes, start: int, end: int, limits: Limits, nulls: bool) -> Floats | None:
-    """The flat or 2-D array at body[start:end]."""
-    flat = not has_rows(body, start)
-    block = decode_with_missing if nulls and not flat else partial(decode, flat=flat)
-    if end - start <= PIECE:
-        only = block(body[start:end]) if end > start else None
-        return None if only is None else gather([only], only.size, limits)
-    blocks = map(block, pieces(body, start, end, b"," if flat else b"]"))
-    return gather(blocks, count(body, b",", start, end) + 1, limits)

@@ -11,7 +11,6 @@ from decisor.errors import AbandonedError, MalformedError
 from decisor.formats import charset, json_numbers
 from decisor.formats.json_text import STRING, Path, loads, malformed, repeated, structure
 from decisor.limits import NO_LIMITS, Limits
-from decisor.table.cells import EXACT
 
 SMALL = 2048  # bytes of JSON that are quicker to decode whole
 WINDOW = 2**18
@@ -22,11 +21,12 @@ _SPACE = re.compile(rb"[ \t\r\n]*+")
 _KEY = re.compile(rb"[ \t\r\n]*+(%b)[ \t\r\n]*+:[ \t\r\n]*+" % STRING, re.DOTALL)
 _SCALAR = re.compile(STRING + rb"|[^,\]} \t\r\n]{1,2000}", re.DOTALL)
 _SHORT_LIST = re.compile(rb'\[(?:[^\[\]{}"]{1,99}+|"[^"\\]{0,99}+"){0,20}+\]')
+_ROWS = re.compile(rb"\[\s*+\[")
 _OBJECTS = re.compile(rb"\[\s*+\{")
 
 
 def read_json(body: bytes, limits: Limits = NO_LIMITS) -> Any:
-    """A JSON value. Long matrices of numbers, and long flat `data`, come back as float64 arrays.
+    """A JSON value. Long matrices of numbers, and long flat `data`, may come as float64 arrays.
 
     Nothing under `metadata` is converted, since the user gets it back as it was sent.
     """
@@ -71,16 +71,14 @@ class Reader:
     def array(self, path: Path) -> Any:
         body, start = self.body, self.at
         is_member = bool(path) and isinstance(path[-1], str) and "metadata" not in path
-        if is_member and (path[-1] == "data" or json_numbers.has_rows(body, start)):
-            end = json_numbers.end_of_numbers(body, start)
-            if end - start > SMALL:
-                self._check_depth(len(path) + 1 + json_numbers.has_rows(body, start))
-                matrix = json_numbers.read_array(body, start, end, self.limits, nulls=False)
-                # Flat data may be integers that are categories, and those have to stay exact.
-                if matrix is not None and (matrix.ndim == 2 or _is_exact(matrix)):
-                    self.at = end
-                    matrix.flags.writeable = False  # so a document need not copy it
-                    return matrix
+        is_long = len(body) > json_numbers.PIECE
+        if is_member and (path[-1] == "data" or (is_long and _ROWS.match(body, start))):
+            found = json_numbers.read_array(body, start, self.limits)
+            if found and found[1] - start > SMALL:
+                matrix, self.at = found
+                self._check_depth(len(path) + matrix.ndim)
+                matrix.flags.writeable = False  # so a document need not copy it
+                return matrix
         items: list[Any] = []
         has_long_objects = _OBJECTS.match(body, start) and body.find(b"}", start, start + SMALL) < 0
         for run in self.runs(path, singly=bool(has_long_objects)):
@@ -174,7 +172,3 @@ class Reader:
         self.limits.check("nesting", depth, "levels of nesting", "Send flatter JSON")
         if depth > _DEEPEST:
             raise MalformedError(f"The JSON is nested more than {_DEEPEST} deep. Flatten it.")
-
-
-def _is_exact(values: Any) -> bool:
-    return bool(values.min() > -EXACT and values.max() < EXACT)

@@ -1,24 +1,26 @@
 """A JSON request: `samples` as a table, and its other members."""
 
 import re
+from collections.abc import Sequence
 from threading import Event
 from typing import Any
 
 import numpy as np
 
+from decisor.engine.parallel import check_stop
 from decisor.errors import InvalidError, MalformedError
 from decisor.formats import json_numbers
-from decisor.formats.json_reader import Reader
-from decisor.formats.json_records import Template
+from decisor.formats.json_numbers import Piece
+from decisor.formats.json_reader import SMALL, Reader
 from decisor.formats.json_text import Path
 from decisor.limits import Limits
 from decisor.table import ArrayTable, Table, as_table
-from decisor.table.cells import EXACT
+from decisor.table.columnar import Column, to_column
 from decisor.table.objects import SHAPE, FlatTable, ObjectTable, check_size, misshapen
-from decisor.table.stacked import StackedTable
+from decisor.table.stacked import Key, StackedTable
 
 AT = "/samples"
-_ROWS_FIRST = re.compile(rb'\{[ \t\r\n]*+"samples"[ \t\r\n]*+:[ \t\r\n]*+(?=\[\s*+\[)')
+_SAMPLES_FIRST = re.compile(rb'\{[ \t\r\n]*+"samples"[ \t\r\n]*+:[ \t\r\n]*+(?=\[\s*+[\[{])')
 
 
 def read(
@@ -37,18 +39,14 @@ def read(
 
 
 def _read_usual(body: bytes, limits: Limits) -> tuple[Table, dict[str, Any]] | None:
-    """A short request that starts with rows of numbers, without walking through it. Else None."""
-    head = _ROWS_FIRST.match(body)
+    """A short request that starts with its samples, without walking through it. Else None."""
+    head = _SAMPLES_FIRST.match(body)
     if head is None or len(body) > json_numbers.PIECE or limits.nesting < 3:
         return None
-    start = head.end()
-    end = json_numbers.end_of_numbers(body, start)
-    matrix = json_numbers.decode_with_missing(body[start:end]) if end else None
-    if matrix is None:
+    found = _read_alike(body, head.end(), limits)
+    if found is None:
         return None
-    table, fields = ArrayTable(matrix, None, AT, True), {}
-    check_size(table.rows, table.width, limits)
-    table.reread = lambda: _read(body, limits, None, False)[0]
+    (table, end), fields = found, {}
     if (rest := body[end:]) != b"}":
         try:
             fields = _SampleReader(b'{"samples":null' + rest, limits).read()
@@ -71,6 +69,48 @@ def _read(
     return as_table(fields.pop("samples"), limits, AT, keep_ragged), fields
 
 
+def _read_alike(
+    body: bytes, start: int, limits: Limits, stop: Event | None = None
+) -> tuple[Table, int] | None:
+    """Rows of one length, or records with the same keys in the same order, and where they end."""
+    piece = first = json_numbers.first_piece(body, start)
+    if first is None or first.layout == json_numbers.BARE:
+        return None
+    names = None
+    if first.layout != json_numbers.ROWS and not (names := json_numbers.names_of(first.layout)):
+        return None
+    if not first.others:
+        found = json_numbers.gather(body, first, limits)
+        return found and (ArrayTable(found[0], names, AT, True), found[1])
+    if len(body) <= SMALL:  # a few texts are quicker as Python objects
+        return None
+    table = StackedTable()
+    while piece is not None:
+        check_stop(stop)
+        _add_piece(table, piece, names or range(first.values.shape[1]))
+        check_size(table.rows, table.width, limits)
+        if piece.is_last:
+            return table, piece.end
+        piece = json_numbers.next_piece(body, piece)
+    return None
+
+
+def _add_piece(table: StackedTable, piece: Piece, keys: Sequence[Key]) -> None:
+    """A column that has any text, boolean or long integer is made of Python objects."""
+    values, columns = piece.values, dict[Key, Column]()
+    if piece.others:
+        mixed = np.flatnonzero((values == np.inf).any(axis=0))
+        numbers = values[:, mixed]
+        cells = np.empty(numbers.shape, object)
+        cells[np.isfinite(numbers)] = numbers[np.isfinite(numbers)]
+        cells[numbers == np.inf] = np.array(piece.others, object)
+        columns = {
+            keys[at]: to_column(each) for at, each in zip(mixed, cells.T.tolist(), strict=True)
+        }
+    plain = [at for at, key in enumerate(keys) if key not in columns]
+    table.add(keys, values[:, plain], {keys[at]: place for place, at in enumerate(plain)}, columns)
+
+
 class _SampleReader(Reader):
     """Reads the samples straight to numbers where it can, and through Python objects otherwise."""
 
@@ -79,41 +119,15 @@ class _SampleReader(Reader):
     def array(self, path: Path) -> Any:
         if path not in ((), ("samples",)):
             return [item for run in self.runs(path, singly=False) for item in run]
-        body, start, limits = self.body, self.at, self.limits
-        table: Table | None = None
-        matrix = names = None
-        if json_numbers.has_rows(body, start):
-            end = json_numbers.end_of_numbers(body, start)
-            matrix = json_numbers.read_array(body, start, end, limits, nulls=True)
-        elif template := Template.of(body, start):
-            end, names = body.find(b"]", start) + 1, template.names
-            if template.texts:
-                table = self._records_with_text(template, end)
-            else:
-                pieces = map(template.decode, json_numbers.pieces(body, start, end, b"}"))
-                cells = json_numbers.count(body, b":", start, end)
-                matrix = json_numbers.gather((p and p[0] for p in pieces), cells, limits)
-        if matrix is not None:
-            table = ArrayTable(matrix, names, finite=True)
-            table.reread = lambda: self._general(path, start)
-        if table is None:
-            return self._general(path, start)
+        found = _read_alike(self.body, self.at, self.limits, self._stop)
+        if found is None:
+            return self._general(path)
         self._check_depth(len(path) + 2)
-        self.at = end
+        table, self.at = found
         return table
 
-    def _records_with_text(self, template: Template, end: int) -> Table | None:
-        table, names = StackedTable(), template.names
-        places: dict[Any, int] = {n: at for at, n in enumerate(names) if at not in template.texts}
-        for piece in map(template.decode, json_numbers.pieces(self.body, self.at, end, b"}")):
-            if piece is None or (np.abs(piece[0]) >= EXACT).any():
-                return None
-            table.add(names, piece[0], places, {names[at]: v for at, v in piece[1].items()})
-            check_size(table.rows, table.width, self.limits)
-        return table if table.rows else None
-
-    def _general(self, path: Path, start: int) -> Table:
-        self.at, table = start, StackedTable()
+    def _general(self, path: Path) -> Table:
+        table = StackedTable()
         runs = self.runs(path, singly=False, kept=False)
         first = as_table(next(runs, []), self.limits, AT, self.keep_ragged)
         if isinstance(first, FlatTable):

@@ -68,20 +68,23 @@ def _scaled(whole: Any, power: int) -> Any:
 
 
 @inlined
-def read_number(text: Any, at: int, mark: int) -> tuple[float, int]:
+def read_number(text: Any, at: int, mark: int, is_json: bool = False) -> tuple[float, int]:
     """The number that starts at `at`, and where it ends. It is infinite if there is none.
 
     It takes forms such as -1, +01, 1.5e-3, .5 and 5., where `mark` is the byte of the decimal mark.
+    With `is_json` it takes only JSON's forms, which leave out +1, 01, .5 and 5.
     No index is checked, so `text` must end with a byte that no number holds.
     """
     first = byte_at(text, at)
     start = at + ((first == MINUS) | (first == PLUS))
     whole, at = _append_digits(text, start, np.uint64(0))
     digits, power = at - start, 0
+    is_loose = (first == PLUS) | (digits == 0) | ((digits > 1) & (byte_at(text, start) == ZERO))
     if byte_at(text, at) == mark:
         fraction = at + 1
         whole, at = _append_digits(text, fraction, whole)
         digits, power = digits + at - fraction, fraction - at
+        is_loose |= power == 0
     is_number = digits > 0
     if digits > _MOST_DIGITS:  # zeros in front do not count
         while byte_at(text, start) == ZERO or byte_at(text, start) == mark:
@@ -95,7 +98,7 @@ def read_number(text: Any, at: int, mark: int) -> tuple[float, int]:
         is_number = is_number and 0 < at - start <= 4
         power += -np.intp(exponent) if sign == MINUS else np.intp(exponent)  # type: ignore[assignment]
     value: Any = np.inf
-    if is_number:
+    if is_number and not (is_json and is_loose):
         if whole <= np.uint64(2**53) and -_EXACT_POWER <= power <= 0:  # both numbers are exact
             value = np.float64(np.int64(whole)) / _EXACT_POWERS[np.uintp(-power)]
         else:

@@ -41,6 +41,8 @@ async def classify(
 async def _decide(job: Job, served: Served, table: Table, options: Options) -> Result:
     service, classifier, rows = job.service, served.classifier, table.rows
     batcher, context = service.scheduler.batcher, service.contexts[job.sees_training_data]
+    if result := classifier.quick(table, options, context):
+        return result
     key = (classifier, options.key, job.sees_training_data)
     is_short = not has_long_texts(classifier, table, job.body_bytes, SHARED_TEXT_BYTES)
     if (

@@ -1,6 +1,6 @@
 """A table that is one array of numbers."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -29,9 +29,6 @@ class ArrayTable(Table):
     """
 
     is_array = True
-    # If the array was decoded from text: reads that again, keeping integers too long for a float.
-    reread: Callable[[], Table] | None = None
-    _exact: Table | None = None
 
     def __init__(
         self,
@@ -58,9 +55,6 @@ class ArrayTable(Table):
         if column in self._known_levels:
             codes = np.nan_to_num(values, nan=MISSING).astype(np.intp)
             return Coded(list(self._known_levels[column]), codes), {}
-        if self.reread and (np.abs(values) >= EXACT).any():
-            self._exact = self._exact or self.reread()
-            return self._exact._coded(column)
         return code_array(values)
 
     def head(self, column: int, rows: int) -> list[Cell | None]:

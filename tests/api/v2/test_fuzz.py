@@ -123,12 +123,14 @@ def test_a_huge_shape_alone_takes_no_memory(datatype):
 
 
 def test_long_json_data_makes_no_object_per_number():
+    json_numbers.loops.load()
     request = framed({"inputs": [tensor("x", "FP64", [5000, 2], [0.5] * 10_000)]})
     assert parse(request).inputs[0].values.dtype == "float64"
 
 
 @pytest.mark.parametrize("piece", [4, json_numbers.PIECE])
 def test_the_shortcut_for_a_lone_tensor_agrees_with_a_plain_parser(monkeypatch, piece):
+    json_numbers.loops.load()
     monkeypatch.setattr(json_numbers, "PIECE", piece)
     lone = tensor("x", "FP64", [3, 2], [6, -0.5, 3e30, 4, 1, 2])
     decoy = {"data": [9] * 6}

@@ -31,30 +31,22 @@ def read_json_part(text: bytes, limits: Limits) -> Any:
 
 
 def _lone_tensor(text: bytes, limits: Limits) -> Any:
-    """The usual request, one flat list of floats, or None for any other.
+    """The usual request, one list of floats, or None for any other.
 
-    Cutting the list out spares a walk through the JSON, and its shape spares counting it.
+    Cutting the list out spares a walk through the JSON.
     """
     key = _DATA.search(text, 0, SMALL)
-    if key is None:
+    found = key and json_numbers.read_array(text, key.end(), limits)
+    if not (key and found) or key.end() + len(text) - found[1] > SMALL:
         return None
-    start, end = key.end(), text.find(b"]", key.end()) + 1
-    if not end or start + len(text) - end > SMALL:
-        return None
-    rest = text[:start] + b"[]" + text[end:]
+    rest = text[: key.end()] + b"[]" + text[found[1] :]
     # With no escapes and one such key, the list that was cut out can only be the tensor's.
     if b"\\" in rest or rest.count(b'"data"') != 1:
         return None
     with suppress(MalformedError, LookupError, TypeError, ValueError):
         request = read_json(rest, limits)
         (tensor,) = request["inputs"]
-        rows, width = tensor["shape"]
-        if "data" not in tensor or tensor["datatype"] not in ("FP64", "FP32"):
-            return None
-        if not (type(rows) is type(width) is int and 0 < rows * width < end - start):
-            return None
-        pieces = map(json_numbers.decode_row, json_numbers.pieces(text, start, end, b","))
-        blocks = (None if row is None else row[0] for row in pieces)
-        tensor["data"] = json_numbers.gather(blocks, rows * width, limits)
-        return None if tensor["data"] is None else request
+        if "data" in tensor and tensor["datatype"] in ("FP64", "FP32"):
+            tensor["data"] = found[0]
+            return request
     return None

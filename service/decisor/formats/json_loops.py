@@ -1,0 +1,161 @@
+"""The compiled reader of a JSON array whose items are all alike.
+
+No index is checked. Python ends every bytes object with a zero byte, at which each loop stops.
+"""
+
+from typing import Any
+
+import numba
+import numpy as np
+
+from decisor.engine.jit import compiled, inlined, pointer, unchecked
+from decisor.formats.number_loops import MINUS, PLUS, byte_at, is_digit, read_number
+from decisor.table.cells import EXACT
+
+_OPEN, _CLOSE, _OPEN_RECORD, _CLOSE_RECORD, _COMMA, _COLON, _POINT = b"[]{},:."
+_QUOTE, _BACKSLASH, _SPACE, _LINE_FEED = b'"\\ \n'
+_N, _U, _L, _A, _Z, _LOWER_CASE = b"nulaz "
+_WHITE_SPACE = sum(1 << byte for byte in b" \t\r\n")
+
+
+@inlined
+def _skip_space(text: Any, at: int) -> int:
+    byte = byte_at(text, at)
+    while byte <= _SPACE and (1 << byte) & _WHITE_SPACE:
+        at += 1
+        byte = byte_at(text, at)
+    return at
+
+
+@inlined
+def _is_null(text: Any, at: int) -> bool:
+    if byte_at(text, at) != _N or byte_at(text, at + 1) != _U:
+        return False
+    return byte_at(text, at + 2) == _L and byte_at(text, at + 3) == _L
+
+
+@inlined
+def _end_of_string(text: Any, at: int) -> int:
+    """Where the string at `at` ends, or `at` if there is none."""
+    if byte_at(text, at) != _QUOTE:
+        return at
+    end, is_escaped = at + 1, False
+    while True:
+        byte = byte_at(text, end)
+        end += 1
+        if byte < _SPACE:
+            return at
+        if byte == _QUOTE and not is_escaped:
+            return end
+        is_escaped = byte == _BACKSLASH and not is_escaped
+
+
+@inlined
+def _end_of_word(text: Any, at: int) -> int:
+    """Where a run of the characters of numbers, `true` and `false` ends."""
+    while True:
+        byte = byte_at(text, at)
+        is_mark = (byte == MINUS) | (byte == PLUS) | (byte == _POINT)
+        if not (is_mark | is_digit(byte) | (_A <= byte | _LOWER_CASE <= _Z)):
+            return at
+        at += 1
+
+
+@inlined
+def _append(text: Any, start: int, end: int, buffer: Any, size: int, last: int) -> int:
+    """Append text[start:end] and the byte `last` to the buffer. Gives its new size."""
+    for at in range(end - start):
+        buffer[size + at] = text[start + at]
+    buffer[size + end - start] = last
+    return size + end - start + 1
+
+
+@inlined
+def _match_key(text: Any, at: int, keys: Any, place: int) -> int:
+    """The length of the key at `place` in `keys`, if the text has it at `at`. Otherwise 0."""
+    length = 0
+    while byte_at(keys, place + length) != _LINE_FEED:
+        if byte_at(keys, place + length) != byte_at(text, at + length):
+            return 0
+        length += 1
+    return length
+
+
+@unchecked
+@compiled(numba.typeof(b""), np.intp, np.intp)
+def read_items(body: bytes, start: int, stop: int) -> tuple[Any, Any, Any, int]:
+    """Read the whole items between the bracket or comma at `start`, and `stop`.
+
+    They must be bare values, or rows of one length, or records with the same keys in the same
+    order. Nothing may be nested in them. The four results are:
+
+    - A matrix with a row for each item. It has NaN for `null`, and infinity for another value.
+    - The layout: `[` for rows, `{` and a line with each key for records, or else nothing.
+    - The other values, each with a comma after it and not yet checked. They are texts, booleans,
+      and numbers that are very large or need exact arithmetic to be rounded.
+    - The place of the comma or bracket after the last item that was read, or -1 if the text is
+      anything else, valid or not.
+    """
+    room = stop - start + 1
+    values = np.empty(room // 2)
+    layout, others = np.empty(room, np.uint8), np.empty(room, np.uint8)
+    text, cells, keys, copies = pointer(body), pointer(values), pointer(layout), pointer(others)
+    at = _skip_space(text, start + 1)
+    opener = keys[0] = byte_at(text, at)
+    has_keys = opener == _OPEN_RECORD
+    is_bare = not has_keys and opener != _OPEN
+    layout_size, closer = 0 if is_bare else 1, _CLOSE_RECORD if has_keys else _CLOSE
+    filled = copied = place = rows = width = others_size = 0
+    end, starts_item, is_valid = start, True, False
+    while True:  # for each value
+        if starts_item and not is_bare:
+            if byte_at(text, at) != opener:
+                break
+            at, place = _skip_space(text, at + 1), 1
+        if has_keys:
+            if rows == 0:
+                length = _end_of_string(text, at) - at
+                if length and at + length < stop:
+                    layout_size = _append(text, at, at + length, keys, layout_size, _LINE_FEED)
+            else:
+                length = _match_key(text, at, keys, place) if place < layout_size else 0
+                place += length + 1
+            at = _skip_space(text, at + length)
+            if length == 0 or byte_at(text, at) != _COLON:
+                break
+            at = _skip_space(text, at + 1)
+
+        value, after = read_number(text, at, _POINT, True)
+        if not abs(value) < EXACT:
+            if _is_null(text, at):
+                value, after = np.nan, at + 4
+            else:
+                value, after = np.inf, _end_of_string(text, at)
+                after = _end_of_word(text, at) if after == at else after
+                if after == at:
+                    break
+                if after < stop:
+                    copied = _append(text, at, after, copies, copied, _COMMA)
+        at = _skip_space(text, after)
+        if at >= stop:
+            is_valid = True
+            break
+        cells[filled] = value
+        filled += 1
+
+        starts_item = is_bare or byte_at(text, at) != _COMMA
+        if starts_item:
+            if not is_bare:
+                if byte_at(text, at) != closer:
+                    break
+                at = _skip_space(text, at + 1)
+            width = filled if rows == 0 else width
+            rows, others_size, end = rows + 1, copied, at
+            if filled != rows * width or byte_at(text, at) != _COMMA:
+                is_valid = filled == rows * width and byte_at(text, at) == _CLOSE
+                break
+        at = _skip_space(text, at + 1)
+    if not is_valid:
+        rows, end = 0, -1
+    matrix = values[: rows * width].reshape(rows, width)
+    return matrix, layout[:layout_size], others[:others_size], end
