@@ -8,7 +8,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from decisor.engine.jit import compiled, inlined, pointer, unchecked
+from decisor.engine.jit import array, compiled, inlined, pointer, unchecked
 from decisor.formats.number_loops import MINUS, PLUS, byte_at, is_digit, read_number
 from decisor.table.cells import EXACT
 
@@ -82,24 +82,27 @@ def _match_key(text: Any, at: int, keys: Any, place: int) -> int:
 
 
 @unchecked
-@compiled(numba.typeof(b""), np.intp, np.intp)
-def read_items(body: bytes, start: int, stop: int) -> tuple[Any, Any, Any, int]:
+@compiled(
+    numba.typeof(b""), np.intp, np.intp, array(float, output=True), array(np.uint8, output=True)
+)
+def read_items(body: bytes, start: int, stop: int, values: Any, spare: Any) -> tuple[int, ...]:
     """Read the whole items between the bracket or comma at `start`, and `stop`.
 
     They must be bare values, or rows of one length, or records with the same keys in the same
-    order. Nothing may be nested in them. The four results are:
+    order. Nothing may be nested in them. With n = `stop - start`, there are three outputs:
 
-    - A matrix with a row for each item. It has NaN for `null`, and infinity for another value.
-    - The layout: `[` for rows, `{` and a line with each key for records, or else nothing.
-    - The other values, each with a comma after it and not yet checked. They are texts, booleans,
-      and numbers that are very large or need exact arithmetic to be rounded.
-    - The place of the comma or bracket after the last item that was read, or -1 if the text is
-      anything else, valid or not.
+    - `values`, of n // 2 elements, gets each number, NaN for `null`, and infinity for any other.
+    - The first n bytes of `spare` get the layout: `[` for rows, `{` and a line with each key for
+      records, or else nothing.
+    - Its next n bytes get the other values, each with a comma after it and not yet checked. They
+      are texts, booleans, and numbers that are very large or need exact arithmetic to be rounded.
+
+    It gives the number of items, the values in each, the sizes of the layout and of the other
+    values, and the place of the comma or bracket after the last item. That place is -1 if the
+    text is anything else, valid or not.
     """
-    room = stop - start + 1
-    values = np.empty(room // 2)
-    layout, others = np.empty(room, np.uint8), np.empty(room, np.uint8)
-    text, cells, keys, copies = pointer(body), pointer(values), pointer(layout), pointer(others)
+    text, cells = pointer(body), pointer(values)
+    keys, copies = pointer(spare), pointer(spare[stop - start :])
     at = _skip_space(text, start + 1)
     opener = keys[0] = byte_at(text, at)
     has_keys = opener == _OPEN_RECORD
@@ -155,7 +158,4 @@ def read_items(body: bytes, start: int, stop: int) -> tuple[Any, Any, Any, int]:
                 is_valid = filled == rows * width and byte_at(text, at) == _CLOSE
                 break
         at = _skip_space(text, at + 1)
-    if not is_valid:
-        rows, end = 0, -1
-    matrix = values[: rows * width].reshape(rows, width)
-    return matrix, layout[:layout_size], others[:others_size], end
+    return rows, width, layout_size, others_size, end if is_valid else -1

@@ -20,6 +20,7 @@ PIECE = 2**18  # bytes decoded in one call, so that they stay in cache
 BARE, ROWS = b"", b"["  # the layouts other than those of records
 _BYTE_WORK = 200  # what a byte takes without the compiled reader, in multiply-adds
 _MOST_CACHED_BYTES = 2**14
+_COMMA = ord(",")
 loops = LazyLoops("decisor.formats.json_loops")
 
 
@@ -51,19 +52,21 @@ def next_piece(body: bytes, last: Piece) -> Piece | None:
 
 
 def _piece(body: bytes, start: int, size: int) -> Piece | None:
-    stop = min(start + size, len(body))
-    values, layout, copied, end = loops.module.read_items(body, start, stop)
+    room = min(size, len(body) - start)
+    values, spare = np.empty(room // 2), np.empty(2 * room, np.uint8)
+    read = loops.module.read_items(body, start, start + room, values, spare)
+    rows, width, layout_size, others_size, end = read
     if end <= start:  # an item may be longer than a piece
-        return _piece(body, start, 4 * size) if end == start and stop < len(body) else None
-    others = []
-    if len(copied):
+        return _piece(body, start, 4 * size) if end == start and room == size else None
+    matrix, others = np.ndarray((rows, width), float, values), []
+    if others_size:
         try:
-            others = orjson.loads(b"[%b]" % copied.data[:-1])
+            others = orjson.loads(b"[%b]" % spare.data[room : room + others_size - 1])
         except orjson.JSONDecodeError:
             return None
         if all(type(each) is float for each in others):
-            values[values == np.inf], others = others, []
-    return Piece(values, layout.tobytes(), others, end + 1, body[end] != ord(","))
+            matrix[matrix == np.inf], others = others, []
+    return Piece(matrix, spare[:layout_size].tobytes(), others, end + 1, body[end] != _COMMA)
 
 
 def names_of(layout: bytes) -> tuple[str, ...] | None:
