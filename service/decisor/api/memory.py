@@ -1,4 +1,4 @@
-"""How the C allocator treats freed memory: reuse it between requests, give it back in time."""
+"""How large blocks of memory are got, reused between requests, and given back in time."""
 
 import ctypes
 import sys
@@ -7,6 +7,18 @@ import time
 
 _REUSED_BYTES = 16 * 2**20
 _TRIM_SECONDS = 5
+_new_bytes = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_ssize_t)(
+    ("PyBytes_FromStringAndSize", ctypes.pythonapi)
+)
+
+
+def unfilled_bytes(size: int) -> bytes:
+    """Bytes that must all be written before any is read.
+
+    Unlike `bytes(size)`, this never touches them, so they take memory only as they are written.
+    """
+    made: bytes = _new_bytes(None, size)
+    return made
 
 
 def manage_heap() -> None:

@@ -4,9 +4,9 @@ It also lets large bodies and small answers bypass ASGI's messages, which is fas
 """
 
 import asyncio
+import io
 import time
-from collections.abc import Sized
-from contextlib import suppress
+from collections.abc import Callable, Sized
 from typing import Any
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
@@ -18,8 +18,9 @@ from uvicorn.protocols.http.httptools_impl import (
     RequestResponseCycle,
 )
 
+from decisor.api.body_reader import BodyReader
 from decisor.api.responses import HttpError, error_response
-from decisor.api.transfer import BODY_SINK, PROTOCOL
+from decisor.api.transfer import PROTOCOL
 from decisor.errors import DecisorError, MalformedError
 from decisor.settings import Settings
 
@@ -164,8 +165,6 @@ class LimitedProtocol(HttpToolsProtocol):
             self._await_request(self._stall_seconds)
         elif cycle.response_complete:  # the rest of a refused body is being dropped
             self._await_request(self.timeout_keep_alive)
-        elif not cycle.more_body:
-            self.scope[PROTOCOL] = self  # type: ignore[literal-required]
 
     def on_headers_complete(self) -> None:
         if self._unparsed > self._max_header_bytes:
@@ -176,24 +175,24 @@ class LimitedProtocol(HttpToolsProtocol):
         self._unparsed = self._body_bytes = 0
         if self._timer is not None:
             self._stop_waiting()
+        self.scope[PROTOCOL] = self  # type: ignore[literal-required]
         super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
         self._unparsed = 0
         self._body_bytes += len(body)
-        take: Any = self.scope.get(BODY_SINK)
-        if take is not None and not self.cycle.body:
-            # Through ASGI each piece is copied twice, and reading pauses for a turn of the loop.
-            with suppress(DecisorError):  # a refused piece goes that way, and is refused again
-                take(body)
-                self.cycle.message_event.set()
-                return
         super().on_body(body)
 
+    def read_rest(self, size: int, buffer: io.BytesIO, count: Callable[[], None]) -> BodyReader:
+        """Have the last `size` bytes of the body bypass the parser. See `BodyReader`."""
+        self._body_bytes += size
+        self.parser = HttpRequestParser(self)  # ready for the next request
+        return BodyReader(self, size, buffer, count)
+
     def take_body(self, scope: Scope) -> bytes | None:
-        """The whole body of the request being served, without waiting for an ASGI message."""
+        """The body of the request being served, if it is all here. It spares an ASGI message."""
         cycle = self.cycle
-        if cycle.scope is not scope or cycle.disconnected:
+        if cycle.scope is not scope or cycle.more_body or cycle.disconnected:
             return None
         body, cycle.body = bytes(cycle.body), bytearray()
         return body

@@ -5,9 +5,11 @@ import io
 import threading
 import time
 from contextlib import AbstractContextManager, nullcontext
+from typing import cast
 
 from starlette.types import Message, Receive, Scope, Send
 
+from decisor.api.memory import unfilled_bytes
 from decisor.api.progress import NDJSON, ProgressStream
 from decisor.api.responses import HttpError, Response
 from decisor.errors import AbandonedError, MalformedError
@@ -16,9 +18,9 @@ from decisor.limits import Limits
 from decisor.operations.job import UNCOUNTED_BYTES, Job
 from decisor.operations.service import Service
 
-# Two keys of the ASGI scope let `protocol.py` and a request bypass ASGI's messages.
-PROTOCOL = "decisor.protocol"  # the connection's protocol; set once the whole body has arrived
-BODY_SINK = "decisor.body_sink"  # takes the next piece of the body; set while it is being read
+# The key in the ASGI scope of the connection's `LimitedProtocol`, which offers quicker ways to
+# read and write than ASGI's messages.
+PROTOCOL = "decisor.protocol"
 
 _PIECE_BYTES = 256 * 1024
 _SINGLE_HEADERS = (b"authorization", b"content-type", b"host", b"inference-header-content-length")
@@ -36,6 +38,7 @@ class Transfer(Job):
         self.scope = scope
         self.request_id = request_id
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
+        self._protocol = scope[PROTOCOL]
         self._receive = receive
         self._send = send
         self._length = int(self.headers.get(b"content-length", 0))
@@ -58,8 +61,7 @@ class Transfer(Job):
 
     @property
     def is_alone(self) -> bool:
-        protocol = self.scope.get(PROTOCOL)
-        return protocol is not None and len(protocol.tasks) == 1
+        return len(self._protocol.tasks) == 1
 
     @property
     def stop(self) -> threading.Event:
@@ -94,32 +96,38 @@ class Transfer(Job):
             return b""
         if self._length > limits.body_bytes:
             _check_size(limits, self._length)
-        if self._length and PROTOCOL in self.scope:
-            self.reserve(self._length)
+        if self._length and (body := self._protocol.take_body(self.scope)):
             self._unread = False
-            return self.scope[PROTOCOL].take_body(self.scope) or _body_of(await self._receive())
+            self.reserve(self._length)
+            return cast(bytes, body)
+        return await self._await_body(limits)
+
+    async def _await_body(self, limits: Limits) -> bytes:
         if self._length > UNCOUNTED_BYTES:
             self.check_room(self._length)  # the bytes are reserved only as they arrive
-        settings, buffer = self.service.settings, io.BytesIO()
+        settings, buffer = self.service.settings, io.BytesIO(unfilled_bytes(self._length))
         deadline = time.monotonic() + settings.max_stall_seconds
+        counted, reader = 0, None
 
-        def take(piece: bytes) -> None:
-            nonlocal deadline
-            size = buffer.tell() + len(piece)
+        def count() -> None:
+            nonlocal counted, deadline
+            size = buffer.tell()
             _check_size(limits, size)
             self.reserve(size)
-            buffer.write(piece)
             # Each byte extends the deadline, but a fast start earns no time for a slow finish.
-            deadline += len(piece) / settings.min_bytes_per_second
+            deadline += (size - counted) / settings.min_bytes_per_second
             deadline = min(deadline, time.monotonic() + settings.max_stall_seconds)
+            counted = size
 
-        self.scope[BODY_SINK] = take
         try:
             while self._unread:
                 async with asyncio.timeout(deadline - time.monotonic()):
                     message = await self._receive()
-                take(_body_of(message))
+                buffer.write(_body_of(message))
                 self._unread = message.get("more_body", False)
+                count()
+                if self._unread and reader is None and self._length > counted:
+                    reader = self._protocol.read_rest(self._length - counted, buffer, count)
         except TimeoutError:
             raise HttpError(
                 408,
@@ -128,7 +136,8 @@ class Transfer(Job):
                 "DECISOR_MAX_STALL_SECONDS and DECISOR_MIN_BYTES_PER_SECOND.",
             ) from None
         finally:
-            del self.scope[BODY_SINK]
+            if reader is not None:
+                reader.drop_rest()
         return buffer.getvalue()
 
     async def reply(self, response: Response) -> None:
@@ -139,10 +148,9 @@ class Transfer(Job):
             return
         is_small = len(body) <= _PIECE_BYTES
         # Writing directly would bypass the middleware that adds CORS headers.
-        if is_small and status == 200 and b"origin" not in self.headers:
-            protocol = self.scope.get(PROTOCOL)
-            if protocol and protocol.write_whole(self.scope, headers, body):
-                return
+        is_usual = is_small and status == 200 and b"origin" not in self.headers
+        if is_usual and self._protocol.write_whole(self.scope, headers, body):
+            return
         await self._send({"type": "http.response.start", "status": status, "headers": headers})
         if is_small:
             await self._send({"type": "http.response.body", "body": body})
