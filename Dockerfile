@@ -19,7 +19,7 @@ RUN python3 -m venv /opt/decisor \
     && /opt/decisor/bin/python -I -c "import decisor.models.trees.scorer, \
 decisor.models.neighbors.quantized_scan, decisor.models.neighbors.vote_loops, \
 decisor.models.linear.dual_loops, decisor.formats.delimited.loops, \
-decisor.models.linear.perceptron_loop, \
+decisor.models.linear.perceptron_loop, decisor.formats.json_loops, \
 decisor.features.text.loops, decisor.engine.sparse_loops, decisor.engine.linear_loops" \
     && /opt/decisor/bin/pip uninstall --yes pip setuptools
 

@@ -171,13 +171,11 @@ def test_long_ids_stay_exact():
     assert read_json(json.dumps({"data": ids}).encode()) == {"data": ids}
 
 
-@pytest.mark.parametrize(
-    "cell",
-    [
-        *"0 -0.0 10 1.5E+3 1e-300 1e300 5e-324 9007199254740993.0 0.100000000000000005551115123".split(),
-        *"+1 01 -01 00 .5 -.5 5. 5.e3 1e 1e+ - 1-1 1.2.3 0x1 nul nulll True 1e400 -1e400".split(),
-    ],
-)
+CELLS = """0 -0.0 10 1.5E+3 1e-300 1e300 5e-324 9007199254740993.0 0.100000000000000005551115123
++1 01 -01 00 .5 -.5 5. 5.e3 1e 1e+ - 1-1 1.2.3 0x1 nul nulll True 1e400 -1e400"""
+
+
+@pytest.mark.parametrize("cell", CELLS.split())
 def test_the_compiled_reader_takes_exactly_the_numbers_of_json(cell):
     text = f"[[1, {cell}]]".encode()
     found = json_numbers.read_array(text, 0, Limits())
@@ -208,7 +206,8 @@ def test_a_value_that_is_no_float_may_come_late(late):
 
 @pytest.mark.parametrize("nulls", [False, True])
 def test_rows_are_decoded_alike_before_the_reader_is_imported(monkeypatch, nulls):
-    texts = b"[[1,2e-300],[3,4]] [[1,null]] [[1],[2,3]] [[true]] [[]] [[1]]] [[1,]] [[9007199254740993]]"
+    texts = b"[[1,2e-300],[3,4]] [[1,null]] [[1],[2,3]] [[true]] [[]] [[1]]] [[1,]]"
+    texts += b" [[9007199254740993]]"
 
     def decoded():
         return [repr(json_numbers.decode(text, nulls)) for text in texts.split()]
@@ -217,6 +216,11 @@ def test_rows_are_decoded_alike_before_the_reader_is_imported(monkeypatch, nulls
     monkeypatch.setattr(json_numbers, "first_piece", lambda *_: None)
     assert decoded() == compiled
     assert [each != "None" for each in compiled] == [1, nulls, 0, 0, 0, 0, 0, 1]
+
+
+def test_a_matrix_of_a_document_may_be_wider_than_a_table():
+    document = read_json(json.dumps({"weights": [[0.125] * 30_000] * 2}).encode(), Limits())
+    assert document["weights"].shape == (2, 30_000)
 
 
 def test_large_bodies_take_the_fast_paths():

@@ -7,6 +7,8 @@ import time
 
 _REUSED_BYTES = 16 * 2**20
 _TRIM_SECONDS = 5
+_HUGE_PAGE, _MADV_HUGEPAGE = 2 * 2**20, 14
+_libc = ctypes.CDLL(None) if sys.platform == "linux" else None
 _new_bytes = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_ssize_t)(
     ("PyBytes_FromStringAndSize", ctypes.pythonapi)
 )
@@ -18,12 +20,18 @@ def unfilled_bytes(size: int) -> bytes:
     Unlike `bytes(size)`, this never touches them, so they take memory only as they are written.
     """
     made: bytes = _new_bytes(None, size)
+    if _libc is not None and size > _REUSED_BYTES:
+        # Fresh memory fills ten times as fast in huge pages. They start a little way in, so that
+        # the first few bytes of a stalled upload do not take a whole one.
+        start = (id(made) // _HUGE_PAGE + 2) * _HUGE_PAGE
+        length = id(made) + size - start
+        _libc.madvise(ctypes.c_void_p(start), ctypes.c_size_t(length), _MADV_HUGEPAGE)
     return made
 
 
 def manage_heap() -> None:
     """Only glibc needs this, and only it has `malloc_trim`."""
-    trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
+    trim = getattr(_libc, "malloc_trim", None)
     if trim is None:
         return
     # Once glibc has seen a block this large freed, it reuses smaller ones. Until then it hands

@@ -14,7 +14,7 @@ import orjson
 from decisor.engine.lazy_loops import LazyLoops
 from decisor.limits import NO_LIMITS, Limits
 from decisor.table import Floats
-from decisor.table.objects import check_size, pack
+from decisor.table.objects import pack
 
 PIECE = 2**18  # bytes decoded in one call, so that they stay in cache
 BARE, ROWS = b"", b"["  # the layouts other than those of records
@@ -61,7 +61,7 @@ def _piece(body: bytes, start: int, size: int) -> Piece | None:
     matrix, others = np.ndarray((rows, width), float, values), []
     if others_size:
         try:
-            others = orjson.loads(b"[%b]" % spare.data[room : room + others_size - 1])
+            others = orjson.loads(b"[%b]" % spare[room : room + others_size - 1].tobytes())
         except orjson.JSONDecodeError:
             return None
         if all(type(each) is float for each in others):
@@ -86,15 +86,12 @@ _recent_names = lru_cache(32)(_names)
 
 
 def gather(body: bytes, first: Piece, limits: Limits) -> tuple[Floats, int] | None:
-    """The array that starts with `first` as a matrix, and its end, if it holds numbers and nulls."""
+    """The array that starts with `first` as a matrix, and its end, unless it has `others`."""
     piece: Piece | None = first
     rows, width, buffer = 0, first.values.shape[1], None
     while piece is not None and not piece.others:
         rows += len(piece.values)
-        if first.layout == BARE:
-            limits.check("cells", rows, "numbers")
-        else:
-            check_size(rows, width, limits)
+        limits.check("cells", rows * width, "cells", "Send fewer at a time")
         if first.is_last:
             return first.values, first.end
         buffer = buffer or io.BytesIO()

@@ -81,7 +81,11 @@ def _read_alike(
         return None
     if not first.others:
         found = json_numbers.gather(body, first, limits)
-        return found and (ArrayTable(found[0], names, AT, True), found[1])
+        if found is None:
+            return None
+        numbers = ArrayTable(found[0], names, AT, True)
+        check_size(numbers.rows, numbers.width, limits)
+        return numbers, found[1]
     if len(body) <= SMALL:  # a few texts are quicker as Python objects
         return None
     table = StackedTable()
@@ -99,7 +103,7 @@ def _add_piece(table: StackedTable, piece: Piece, keys: Sequence[Key]) -> None:
     """A column that has any text, boolean or long integer is made of Python objects."""
     values, columns = piece.values, dict[Key, Column]()
     if piece.others:
-        mixed = np.flatnonzero((values == np.inf).any(axis=0))
+        mixed = np.flatnonzero((values == np.inf).any(axis=0)).tolist()
         numbers = values[:, mixed]
         cells = np.empty(numbers.shape, object)
         cells[np.isfinite(numbers)] = numbers[np.isfinite(numbers)]

@@ -1,6 +1,6 @@
 """The usual small file: a run of plain numbers, with perhaps ids before it and a label after.
 
-With brackets added, its lines are rows of JSON, which simdjson reads with little set-up.
+With brackets added, its lines are rows of JSON, which is read with little set-up.
 """
 
 import io
@@ -86,7 +86,7 @@ def _decode_with_missing(rows: bytes) -> Floats | None:
     commas = codes == ord(",")
     empty = (commas | (codes == ord("[")))[:-1] & (commas | (codes == ord("]")))[1:]
     cuts = [0, *(np.flatnonzero(empty) + 1).tolist(), len(rows)]
-    block = json_numbers.decode_with_missing(b"null".join([rows[a:b] for a, b in pairwise(cuts)]))
+    block = json_numbers.decode(b"null".join([rows[a:b] for a, b in pairwise(cuts)]), nulls=True)
     # A row of nothing but missing values may be a blank one, which is no row at all.
     return None if block is None or np.isnan(block).all(axis=1).any() else block
 
