@@ -10,6 +10,7 @@ from itertools import combinations, combinations_with_replacement
 from typing import NamedTuple
 
 import mpmath
+import numpy as np
 
 mp = mpmath.mp.clone()
 mp.prec = 1400
@@ -101,7 +102,12 @@ class Exact:
             }
         if not len(spec.get("means", ())):
             return None
-        if "variances" in spec:
+        if "factors" in spec:
+            factors = np.array(fractions(spec["factors"]))
+            scales = spec.get("scales") or [[1] * len(factors)] * len(self.classes)
+            own = np.array(diagonal(fractions(spec["variances"])))
+            matrices = [own + factors.T * fractions(row) @ factors for row in scales]
+        elif "variances" in spec:
             matrices = map(diagonal, spec["variances"])
         else:
             matrices = spec.get("covariances") or [spec["covariance"]] * len(self.classes)

@@ -7,6 +7,7 @@ import numpy as np
 RULES = ["two_class", "one_vs_rest", "pairwise", "argmax"]
 BASES = ["polynomial", "terms", "rbf"]
 LIKELIHOODS = ["covariance", "covariances", "variances", "mixture", "naive", "multinomial", "given"]
+LIKELIHOODS += ["factors", "scales"]  # of the type low_rank
 FORMS = RULES + BASES + LIKELIHOODS
 TERMS = [
     "x1^2 + x2^2",
@@ -135,6 +136,11 @@ class Maker:
             return {"type": form}
         if form == "multinomial":
             return {"type": form, "probabilities": self._chances(count, self.width)}
+        if form in ("factors", "scales"):
+            spread = {"variances": variances[0], "factors": self.draw(2, self.width) * self.units}
+            spread |= {"scales": abs(self.draw(count, 2))} if form == "scales" else {}
+            fields = {name: values.tolist() for name, values in spread.items()}
+            return {"type": "low_rank", "means": means.tolist(), **fields}
         if form == "mixture":
             components = [
                 [

@@ -51,7 +51,7 @@ class Bayes(ModelDocument):
     def has_distance(self) -> bool:
         if isinstance(self.likelihood, NaiveLikelihood):
             return any(part.type == "gaussian" for part in self.likelihood.features)
-        return self.likelihood.type in ("gaussian", "mixture")
+        return self.likelihood.type in ("gaussian", "low_rank", "mixture")
 
     def settings(self) -> dict[str, Any]:
         return {"likelihood": self.likelihood.type}

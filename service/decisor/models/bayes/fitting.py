@@ -7,7 +7,9 @@ import numpy as np
 
 from decisor.errors import excerpt
 from decisor.features.dataset import unfit
+from decisor.models.bayes.likelihood_document import check_factoring
 from decisor.models.bayes.moments import class_moments, pooled_covariance, regularised
+from decisor.models.bayes.wide import wide_likelihood
 from decisor.models.calibration import Calibration
 from decisor.models.method import DataShape, Method
 from decisor.models.problem import Problem
@@ -22,12 +24,16 @@ _RIDGE = 1e-6  # in pooled variances; it keeps EM stable, and is subtracted afte
 
 
 def _fit_lda(problem: Problem) -> dict[str, Any]:
+    if wide := wide_likelihood(problem, is_shared=True):
+        return _bayes(problem, **wide)
     moments = class_moments(problem, 1)
     covariance = _symmetric(pooled_covariance(moments, problem)[0])
     return _bayes(problem, type="gaussian", means=moments.means, covariance=covariance)
 
 
 def _fit_qda(problem: Problem) -> dict[str, Any]:
+    if wide := wide_likelihood(problem, is_shared=False):
+        return _bayes(problem, **wide)
     moments = class_moments(problem, len(problem.classes))
     pooled, filler = pooled_covariance(moments, problem)
     estimates = [
@@ -104,12 +110,17 @@ def _fit_mixture(problem: Problem) -> dict[str, Any]:
     from sklearn.mixture import GaussianMixture
 
     wanted, seed = problem.options.components or _COMPONENTS, problem.options.seed
+    if wide := wide_likelihood(problem, is_shared=False):
+        if wanted > 1:
+            problem.note(f"There are too few rows for {wanted} components, so each class has one.")
+        return _bayes(problem, **wide)
     moments = class_moments(problem, len(problem.classes))
     pooled, filler = pooled_covariance(moments, problem)
     units = np.outer(moments.units, moments.units)
-    sizes = np.clip(moments.counts // (len(pooled) - len(moments.constant) + 1), 1, wanted)
+    sizes = np.clip(moments.counts // (moments.varying_columns + 1), 1, wanted)
     entries = int(sizes.sum()) * pooled.size
     problem.limits.check("cells", entries, "covariance entries", "Ask for fewer components")
+    check_factoring(int(sizes.sum()), len(pooled), problem.limits, "Ask for fewer components")
 
     def component(weight: float, mean: Floats, covariance: Floats, rows: float) -> dict[str, Any]:
         covariance = _symmetric(regularised(covariance, rows, pooled, filler, problem)[0])

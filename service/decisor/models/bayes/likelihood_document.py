@@ -25,6 +25,7 @@ from decisor.fields import (
 from decisor.limits import Limits
 from decisor.models.bayes.discrete import Counts, Given, Naive
 from decisor.models.bayes.gaussian import Components, Gaussians
+from decisor.models.bayes.low_rank import MOST_CORE_ERROR, LowRankGaussians, core_errors
 from decisor.models.bayes.scorer import Likelihood
 from decisor.models.bayes.shared_covariance import SharedGaussians
 from decisor.models.bayes.whitening import is_positive_definite, whiten, whiten_variances
@@ -51,9 +52,19 @@ def _check_covariance(matrix: Floats, width: int, *path: Path) -> None:
         )
 
 
-def _check_factoring(count: int, width: int, limits: Limits) -> None:
+def check_factoring(
+    count: int, width: int, limits: Limits, hint: str = "Use fewer features"
+) -> None:
     work = _FACTORING * count * width**3
-    limits.check("work", work, "multiply-adds to factor the covariances", "Use fewer features")
+    limits.check("work", work, "multiply-adds to factor the covariances", hint)
+
+
+def check_low_rank_size(count: int, rank: int, limits: Limits) -> None:
+    """Each of the `count` covariances is held as a matrix of factors × factors."""
+    hint = "Use one covariance for all classes (lda), or naive_bayes"
+    hint = hint if count > 1 else "Use naive_bayes or a linear method"
+    limits.check("cells", count * rank**2, "products of factors", hint)
+    check_factoring(count, rank, limits, hint)
 
 
 def _components(encoder: Encoder, means: Floats, covariances: Floats) -> Components:
@@ -83,12 +94,12 @@ class GaussianLikelihood(Schema):
             check_shape(self.variances, (classes, width), _BY_COLUMN, AT, "variances")
             check_each(self.variances > 0, "A variance must be above 0.", AT, "variances")
         if self.covariance is not None:
-            _check_factoring(1, len(self.covariance), limits)
+            check_factoring(1, len(self.covariance), limits)
             _check_covariance(self.covariance, width, AT, "covariance")
         if self.covariances is not None:
             shape = classes, width, width
             check_shape(self.covariances, shape, "a matrix for each class", AT, "covariances")
-            _check_factoring(classes, width, limits)
+            check_factoring(classes, width, limits)
             for index, matrix in enumerate(self.covariances):
                 _check_covariance(matrix, width, AT, "covariances", index)
 
@@ -101,6 +112,46 @@ class GaussianLikelihood(Schema):
         if (matrices == matrices[0]).all():
             return SharedGaussians(_components(encoder, self.means, matrices[:1]))
         return Gaussians(_components(encoder, self.means, matrices))
+
+
+class LowRankLikelihood(Schema):
+    """Gaussians for many columns, with the covariance diag(`variances`) + Σ scale · f fᵀ."""
+
+    type: Literal["low_rank"]
+    means: Matrix = Field(description="One row for each class.")
+    variances: Vector = Field(description="One for each column. All classes share them.")
+    factors: Matrix = Field(description="One row f for each direction of further variance.")
+    scales: Matrix | None = Field(
+        None, description="Classes × factors. By default all are 1, so the covariance is shared."
+    )
+
+    def columns(self, classes: int) -> int:
+        return int(self.means.shape[1])
+
+    def _distinct_scales(self) -> Floats:
+        scales = np.ones((1, len(self.factors))) if self.scales is None else self.scales
+        return scales[:1] if (scales == scales[0]).all() else scales
+
+    def check(self, encoder: Encoder, classes: int, limits: Limits) -> None:
+        width, rank = encoder.width, len(self.factors)
+        check_shape(self.means, (classes, width), _BY_COLUMN, AT, "means")
+        check_shape(self.variances, (width,), "one for each column", AT, "variances")
+        check_each(self.variances > 0, "A variance must be above 0.", AT, "variances")
+        check_shape(self.factors, (rank, width), "factors × encoded columns", AT, "factors")
+        if self.scales is not None:
+            check_shape(self.scales, (classes, rank), "classes × factors", AT, "scales")
+            check_each(self.scales >= 0, "A scale must not be negative.", AT, "scales")
+        scales = self._distinct_scales()
+        check_low_rank_size(len(scales), rank, limits)
+        with np.errstate(all="ignore"):
+            errors = core_errors(self.variances, self.factors, scales)
+        if not (errors < MOST_CORE_ERROR).all():
+            detail = "These are lost in rounding beside the factors. Make the smallest ones larger."
+            refuse(detail, AT, "variances")
+
+    def compile(self, encoder: Encoder) -> Likelihood:
+        scales = self._distinct_scales()
+        return LowRankGaussians(encoder, self.means, self.variances, self.factors, scales)
 
 
 class Component(Schema):
@@ -128,7 +179,7 @@ class MixtureLikelihood(Schema):
         if len(self.components) != classes:
             detail = f"Expected a list for each of {classes} classes, not {len(self.components)}."
             refuse(detail, AT, "components")
-        _check_factoring(sum(map(len, self.components)), encoder.width, limits)
+        check_factoring(sum(map(len, self.components)), encoder.width, limits)
         for owner, mixture in enumerate(self.components):
             for index, part in enumerate(mixture):
                 path = AT, "components", owner, index
@@ -259,6 +310,7 @@ class GivenLikelihood(Schema):
 
 AnyLikelihood = Annotated[
     GaussianLikelihood
+    | LowRankLikelihood
     | MixtureLikelihood
     | NaiveLikelihood
     | MultinomialLikelihood

@@ -9,12 +9,17 @@ from functools import cached_property
 
 import numpy as np
 
+from decisor.models.bayes.likelihood_document import check_factoring
 from decisor.models.problem import Problem, parallel_map
 from decisor.table import Floats, Indices
 
 _SINGULAR = 4e-14  # times the columns: the least eigenvalue that a correlation matrix can hold
 _BATCH_CELLS = 2**23
 _FLOOR = 1e-6  # the variance, in units, of a direction that separates classes perfectly
+DECIDES = (
+    "A column, or a combination of columns, is constant inside each class and differs between "
+    "classes. It was given a tiny variance, so it decides."
+)
 
 
 @dataclass
@@ -31,6 +36,10 @@ class Moments:
     @cached_property
     def constant(self) -> Indices:
         return np.flatnonzero(~self.squares.any(axis=0) & (np.ptp(self.means, axis=0) == 0))
+
+    @property
+    def varying_columns(self) -> int:
+        return int(self.means.shape[1]) - len(self.constant)
 
     @cached_property
     def units(self) -> Floats:
@@ -54,6 +63,7 @@ def class_moments(problem: Problem, scatters: int = 0) -> Moments:
     classes, width = len(problem.classes), problem.encoder.width
     hint = "Use naive_bayes or a linear method"
     problem.limits.check("cells", scatters * width**2, "covariance entries", hint)
+    check_factoring(scatters, width, problem.limits, hint)
     means, squares = np.empty((classes, width)), np.empty((classes, width))
     products = np.zeros((scatters, width, width))
 
@@ -87,18 +97,9 @@ def pooled_covariance(moments: Moments, problem: Problem) -> tuple[Floats, Float
     within = moments.scatters.sum(axis=0) / max(moments.degrees_of_freedom, 1) / units
     shrinkage = problem.options.shrinkage
     flat = _flat_directions(within)
-    width = len(within) - len(moments.constant)
     rank = len(within) - flat.shape[1]
-    if (
-        shrinkage is None
-        and width > moments.degrees_of_freedom
-        and rank >= moments.degrees_of_freedom
-    ):
-        shrinkage = width / (width + moments.degrees_of_freedom)
-        problem.note(
-            f"There are too few rows for the covariance of {width:,} columns, so correlations "
-            f"were shrunk by {shrinkage:.2f}. Set shrinkage to choose another amount."
-        )
+    if shrinkage is None and moments.degrees_of_freedom < min(rank + 1, moments.varying_columns):
+        shrinkage = default_shrinkage(moments, problem)
     if shrinkage:
         within = _shrunk(within, np.diag(within), shrinkage)
         flat = _flat_directions(within)
@@ -111,10 +112,7 @@ def pooled_covariance(moments: Moments, problem: Problem) -> tuple[Floats, Float
     separates = distances > least**0.5 + 1e-10 * np.abs(offsets).max()
     separating = flat @ axes[separates].T
     if separating.size:
-        problem.note(
-            "A column, or a combination of columns, is constant inside each class and differs "
-            "between classes. It was given a tiny variance, so it decides."
-        )
+        problem.note(DECIDES)
     decisive = (
         separating * np.clip(_FLOOR * distances[separates] ** 2, least, _FLOOR) @ separating.T
     )
@@ -122,6 +120,17 @@ def pooled_covariance(moments: Moments, problem: Problem) -> tuple[Floats, Float
     negligible = np.diag(filler) < 1e-14  # rounding error, which must not count as variance
     filler[negligible] = filler[:, negligible] = 0
     return (within + decisive + filler) * units, filler * units
+
+
+def default_shrinkage(moments: Moments, problem: Problem) -> float:
+    """For a table with more columns than its rows can tell apart."""
+    width = moments.varying_columns
+    shrinkage = width / (width + moments.degrees_of_freedom)
+    problem.note(
+        f"There are too few rows for the covariance of {width:,} columns, so correlations "
+        f"were shrunk by {shrinkage:.2f}. Set shrinkage to choose another amount."
+    )
+    return shrinkage
 
 
 def regularised(
@@ -145,13 +154,23 @@ def _shrunk(covariance: Floats, diagonal: Floats, amount: float) -> Floats:
 
 
 def _flat_directions(within: Floats) -> Floats:
+    if _is_regular(within):
+        return within[:, :0]
     values, vectors = np.linalg.eigh(within)
     return vectors[:, values <= _SINGULAR * len(values)]
 
 
 def _is_singular(covariance: Floats) -> bool:
     deviations = np.sqrt(np.diag(covariance))
-    if not deviations.all():
-        return True
-    values = np.linalg.eigvalsh(covariance / np.outer(deviations, deviations))
-    return bool(values[0] <= _SINGULAR * len(values))
+    return not (deviations.all() and _is_regular(covariance / np.outer(deviations, deviations)))
+
+
+def _is_regular(correlations: Floats) -> bool:
+    """Whether every eigenvalue is large enough. Factoring is far quicker than finding them."""
+    size = len(correlations)
+    try:
+        return bool(
+            np.isfinite(np.linalg.cholesky(correlations - _SINGULAR * size * np.eye(size))).all()
+        )
+    except np.linalg.LinAlgError:
+        return False
