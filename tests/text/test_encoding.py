@@ -1,6 +1,7 @@
 """How a text becomes columns."""
 
 import math
+import unicodedata
 
 import numpy as np
 import pytest
@@ -100,6 +101,22 @@ def test_a_text_past_the_limit_is_refused_or_undecided():
     result = classifier.classify([*texts, ["card"], "\ud800"], on_error="undecided")
     assert [each["reason"] for each in result.undecided] == ["invalid_value"] * 3
     assert result.labels[0] == "y"
+
+
+def test_the_table_folds_as_unicode_does_whatever_stands_beside_a_character():
+    table, fold = characters.simple_folds(), characters.folder("unicode", False)
+    simple = np.flatnonzero(table)
+    assert set("Az £É\u2019Яλ\xa0€") <= set(map(chr, simple))
+    decompositions = (unicodedata.normalize("NFD", chr(point)) for point in range(0x10000))
+    assert {second for each in decompositions for second in each[1:]}.isdisjoint(map(chr, simple))
+    points = np.random.default_rng(0).choice(simple, 50_000)
+    assert fold("".join(map(chr, points))) == "".join(map(chr, table[points]))
+
+
+def test_a_count_too_large_for_the_table_of_logarithms():
+    classifier = model(WORDS | {"norm": "none"})
+    for count in 255, 256, 3000:
+        assert encoded(classifier, ["lost " * count])[0, 2] == pytest.approx(1 + math.log(count))
 
 
 def test_folding_is_bounded_and_does_not_depend_on_the_place():

@@ -31,6 +31,7 @@ UNSPACED = (
 _PIECE = re.compile(r".{1,500}(?!\S)|.{1,500}", re.DOTALL)
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]")
 _BATCH = 2**18  # characters
+_SIMPLE_END = 0x2100  # alphabets, punctuation and currency signs come before this code point
 
 
 class Packed(NamedTuple):
@@ -70,6 +71,22 @@ def _fold_unicode(text: str) -> str:
         return text.lower()
     folded = _normalised("NFKC", _INVISIBLE.sub("", text)).casefold()
     return folded.replace("\u2019", "'")[: 3 * len(text) + 100]
+
+
+@cache
+def simple_folds() -> NDArray[np.uint32]:
+    """By code point, the one that `unicode` folding always turns it into, or else 0.
+
+    The last entry stands for all higher code points.
+    """
+    table = np.zeros(_SIMPLE_END + 1, np.uint32)
+    for character in map(chr, range(_SIMPLE_END)):
+        normal, folded = unicodedata.normalize("NFKC", character), _fold_unicode(character)
+        is_jamo = "\u1100" <= character <= "\u11ff"  # these join into Hangul syllables
+        may_combine = is_jamo or unicodedata.category(character)[0] == "M"
+        if len(folded) == 1 and not may_combine and (normal == character or normal.isascii()):
+            table[ord(character)] = ord(folded)
+    return table
 
 
 def folder(fold: Fold, strip_accents: bool) -> Callable[[str], str]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from decisor.errors import excerpt
 from decisor.features.dataset import Candidate, Learned, Preprocessing, TrainingColumns, unfit
-from decisor.features.text.characters import UNSPACED, batches, pack
+from decisor.features.text.characters import UNSPACED, batches
 from decisor.features.text.embedding import Embedding, Vector, load_encoder
 from decisor.features.text.feature import MAX_LENGTH, TextFeature, read_texts
 from decisor.features.text.ngrams import MAX_TERMS, Ngrams, Vectoriser
@@ -170,7 +170,7 @@ def _concentration(vectoriser: Vectoriser, texts: list[str], labels: Indices) ->
     sizes = np.bincount(labels)
     tallies = np.zeros(vectoriser.width * len(sizes))
     for span in batches(texts):
-        rows, _ = vectoriser.encode(pack(vectoriser.fold(texts[span])))
+        rows, _ = vectoriser.encode(vectoriser.packed(texts[span]))
         np.add.at(tallies, rows.columns * np.intp(len(sizes)) + labels[span][rows.rows], 1.0)
     shares = tallies.reshape(-1, len(sizes)) * (sizes.mean() / sizes) + 2 / len(sizes)
     shares /= shares.sum(axis=1, keepdims=True)

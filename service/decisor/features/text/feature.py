@@ -19,7 +19,7 @@ from decisor.features.protocol import (
     each_column,
     frobenius,
 )
-from decisor.features.text.characters import Packed, batches, pack
+from decisor.features.text.characters import Packed, batches
 from decisor.features.text.embedding import Embedding
 from decisor.features.text.ngrams import Ngrams, Vectoriser
 from decisor.fields import Path, native, refuse
@@ -155,7 +155,7 @@ def _encoded(texts: list[str], vectorisers: Sequence[Vectoriser]) -> tuple[Spars
     parts, known = [], None
     for vectoriser in vectorisers:
         if vectoriser.folding not in folded:
-            folded[vectoriser.folding] = pack(vectoriser.fold(texts))
+            folded[vectoriser.folding] = vectoriser.packed(texts)
         rows, recognised = vectoriser.encode(folded[vectoriser.folding])
         parts.append(rows)
         known = recognised if known is None else known | recognised

@@ -22,8 +22,9 @@ RAW, LOG, BINARY = range(3)  # ways to count
 NO_NORM, L1, L2 = range(3)
 
 _SEED, _MULTIPLIER = np.uint64(0x243F6A8885A308D3), np.uint64(0x9E3779B97F4A7C15)
-_SPACE, _ONE, _HALF = np.uint64(32), np.uint64(1), np.uint64(32)
+_ZERO, _ONE, _BASE, _HALF, _SPACE = np.array([0, 1, 9, 32, ord(" ")], np.uint64)
 _COLUMN = np.uint64(2**20 - 1)
+_LOG_COUNTS = 1 + np.log(np.arange(256).clip(1))
 _TELLING = 4  # shorter character n-grams occur in any text, so they do not make one recognised
 
 _TEXTS = array(np.uint32), array(np.intp)
@@ -37,6 +38,12 @@ def _mix(state: Any, symbol: Any) -> Any:
 
 
 @inlined
+def _extend_word(state: Any, point: Any) -> Any:
+    """A word's hash is a polynomial in its scrambled characters, so each step waits for little."""
+    return state * _BASE + _mix(_SEED, point)
+
+
+@inlined
 def _scratch(offsets: Array, rule: Array) -> tuple[Array, Array]:
     """Room for the hashes and the (start, end) of the longest text's n-grams."""
     longest = 0
@@ -46,40 +53,68 @@ def _scratch(offsets: Array, rule: Array) -> tuple[Array, Array]:
     return np.empty(size, np.uint64), np.empty((size, 2), np.int32)
 
 
-@compiled(array(np.uint32), *_RULE, array(np.uint64, output=True), array(np.int32, 2, output=True))
-def _ngrams(
+@inlined
+def _words(text: Array, kinds: Array, hashes: Array, spans: Array) -> Any:
+    """Write the hash and the span of each word, and return their number."""
+    count, end, length = _ZERO, _ZERO, np.uint64(len(text))  # unsigned indices are quicker
+    while end < length:
+        start, kind, state = end, kinds[text[end]], _extend_word(_ZERO, text[end])
+        end += _ONE
+        if kind == SEPARATOR:
+            continue
+        while end < length:
+            following = kinds[text[end]]
+            if following != MARK and (following != kind or kind == ALONE):
+                break
+            state = _extend_word(state, text[end])
+            end += _ONE
+        hashes[count], spans[count, 0], spans[count, 1] = state, start, end
+        count += _ONE
+    return np.intp(count)
+
+
+@inlined
+def _word_ngrams(
     text: Array, rule: Array, kinds: Array, stops: Array, hashes: Array, spans: Array
 ) -> int:
-    """Write the hash and the span of each of a text's n-grams, and return their number.
+    far_end = len(hashes) - len(text)  # the words wait there until they are combined
+    words, places = hashes[far_end:], spans[far_end:]
+    total = _words(text, kinds, words, places)
+    if len(stops) or rule[SHORTEST_WORD] > 1:
+        found, total = total, 0
+        for at in range(found):
+            place = np.searchsorted(stops, words[at])
+            is_stop = place < len(stops) and stops[place] == words[at]
+            if places[at, 1] - places[at, 0] >= rule[SHORTEST_WORD] and not is_stop:
+                words[total], places[total] = words[at], places[at]
+                total += 1
+    count = 0
+    for size in range(rule[LOW], min(rule[HIGH], total) + 1):
+        runs = total - size + 1
+        own, own_spans, lasts = hashes[count : count + runs], spans[count:], places[size - 1 :]
+        own[:] = _SEED
+        for step in range(size):
+            following = words[step:]
+            for at in range(runs):
+                own[at] = _mix(own[at], following[at])
+        for at in range(runs):
+            own_spans[at, 0], own_spans[at, 1] = places[at, 0], lasts[at, 1]
+        count += runs
+    return count
 
-    A character n-gram within a word may include a space on either side, as does its span.
-    """
-    unit, low, high, length = rule[UNIT], rule[LOW], rule[HIGH], len(text)
-    count = at = 0
-    words = base = len(hashes) - length  # words wait at the far end until they are combined
-    while at < length:
-        start, end = 0, length
-        if unit != CHARACTER_ACROSS:
-            kind = kinds[text[at]]
-            if kind == SEPARATOR:
-                at += 1
-                continue
-            start, end, state = at, at + 1, _mix(_SEED, text[at])
-            while end < length:
-                following = kinds[text[end]]
-                if following != MARK and (following != kind or kind == ALONE):
-                    break
-                state = _mix(state, text[end])
-                end += 1
-        at = end
-        if unit == WORD:
-            place = np.searchsorted(stops, state) if len(stops) else 0
-            is_stop = place < len(stops) and stops[place] == state
-            if end - start >= rule[SHORTEST_WORD] and not is_stop:
-                hashes[words], spans[words, 0], spans[words, 1] = state, start, end
-                words += 1
+
+@inlined
+def _character_ngrams(text: Array, rule: Array, kinds: Array, hashes: Array, spans: Array) -> int:
+    """An n-gram within a word may include a space on either side, as does its span."""
+    low, high, pad = rule[LOW], rule[HIGH], 1 if rule[UNIT] == CHARACTER else 0
+    count = end = 0
+    while end < len(text):
+        start = end
+        while end < len(text) and (not pad or kinds[text[end]] != SEPARATOR):
+            end += 1
+        if start == end:
+            end += 1
             continue
-        pad = 1 if unit == CHARACTER else 0
         for first in range(start - pad, end + pad):
             # A whole word that is shorter than the least size counts all the same.
             least = min(low, end - start + 2) if first < start else low
@@ -89,15 +124,37 @@ def _ngrams(
                 if last - first + 1 >= least:
                     hashes[count], spans[count, 0], spans[count, 1] = state, first, last + 1
                     count += 1
-    for first in range(base, words):
-        state = _SEED
-        for last in range(first, min(first + high, words)):
-            state = _mix(state, hashes[last])
-            if last - first + 1 >= low:
-                hashes[count], spans[count, 0] = state, spans[first, 0]
-                spans[count, 1] = spans[last, 1]
-                count += 1
     return count
+
+
+@compiled(array(np.uint32), *_RULE, array(np.uint64, output=True), array(np.int32, 2, output=True))
+def _ngrams(
+    text: Array, rule: Array, kinds: Array, stops: Array, hashes: Array, spans: Array
+) -> int:
+    """Write the hash and the span of each of a text's n-grams, and return their number."""
+    if rule[UNIT] == WORD:
+        return _word_ngrams(text, rule, kinds, stops, hashes, spans)
+    return _character_ngrams(text, rule, kinds, hashes, spans)
+
+
+@compiled(array(np.uint32), array(np.uint32))
+def translate(points: Array, table: Array) -> tuple[Array, bool]:
+    """Each code point's entry in `table`, or else its last entry, and whether none of them is 0."""
+    translated, last, least = np.empty(len(points), np.uint32), np.uint32(len(table) - 1), _ONE
+    for at in range(len(points)):
+        translated[at] = table[min(points[at], last)]
+        least = min(least, translated[at])
+    return translated, bool(least)
+
+
+@compiled(*_TEXTS)
+def word_hashes(points: Array, offsets: Array) -> Array:
+    """The hash of each text as one word."""
+    hashes = np.zeros(len(offsets) - 1, np.uint64)
+    for word in range(len(hashes)):
+        for at in range(offsets[word], offsets[word + 1]):
+            hashes[word] = _extend_word(hashes[word], points[at])
+    return hashes
 
 
 @compiled(*_TEXTS, np.intp)
@@ -105,13 +162,15 @@ def term_hashes(points: Array, offsets: Array, unit: int) -> Array:
     """The hash of each term as it is written in a document, with a space between words."""
     hashes = np.empty(len(offsets) - 1, np.uint64)
     for term in range(len(hashes)):
-        whole = state = _SEED
+        state, word = _SEED, _ZERO
         for at in range(offsets[term], offsets[term + 1]):
-            if unit == WORD and points[at] == 32:
-                whole, state = _mix(whole, state), _SEED
-            else:
+            if unit != WORD:
                 state = _mix(state, points[at])
-        hashes[term] = _mix(whole, state) if unit == WORD else state
+            elif points[at] == _SPACE:
+                state, word = _mix(state, word), _ZERO
+            else:
+                word = _extend_word(word, points[at])
+        hashes[term] = _mix(state, word) if unit == WORD else state
     return hashes
 
 
@@ -134,7 +193,7 @@ def _find(table: Array, key: Any) -> Any:
     """The term's column plus one, or 0."""
     mask = np.uint64(len(table) - 1)
     slot = key & mask
-    while table[slot] and (table[slot] ^ key) > _COLUMN:
+    while min(table[slot], table[slot] ^ key) > _COLUMN:  # neither empty nor this key
         slot = (slot + _ONE) & mask
     return table[slot] & _COLUMN
 
@@ -158,31 +217,35 @@ def encode(
     room = min(rows * len(idf), (2 * len(points) + 4 * rows) * sizes) + 1
     starts, recognised = np.zeros(rows + 1, np.intp), np.zeros(rows, np.bool_)
     columns, values = np.empty(room, np.int32), np.empty(room)
-    counts, used = np.zeros(len(idf) + 1, np.int32), 0
+    counts, used = np.zeros(len(idf) + 1, np.uint32), _ZERO
     telling = 0 if rule[UNIT] == WORD else min(_TELLING, rule[HIGH])
     for row in range(rows):
         text = points[offsets[row] : offsets[row + 1]]
         counts[0], is_recognised = 1, False  # unknown n-grams are counted here, and never listed
+        first = used
         for at in range(_ngrams(text, rule, kinds, stops, hashes, spans)):
             place = _find(table, hashes[at])
             columns[used] = np.int32(place) - 1
-            used += counts[place] == 0
+            used += np.uint64(counts[place] == 0)
             counts[place] += 1
-            is_recognised |= (place != 0) & (spans[at, 1] - spans[at, 0] >= telling)
+            if telling:
+                is_recognised |= (place != 0) & (spans[at, 1] - spans[at, 0] >= telling)
         total = (counts[0] - 1) * (unknown_idf * unknown_idf if norm == L2 else unknown_idf)
-        for at in range(starts[row], used):
+        for at in range(first, used):
             column = np.uint32(columns[at])
             count, value = counts[column + _ONE], idf[column]
             counts[column + _ONE] = 0
-            if count > 1 and counting != BINARY:
-                value *= 1 + np.log(count) if counting == LOG else count
+            if counting == LOG:
+                value *= _LOG_COUNTS[count] if count < len(_LOG_COUNTS) else 1 + np.log(count)
+            elif counting == RAW:
+                value *= count
             values[at] = value
             total += value * value if norm == L2 else value
         if norm != NO_NORM and total > 0:
             factor = 1 / (np.sqrt(total) if norm == L2 else total)
-            for at in range(starts[row], used):
+            for at in range(first, used):
                 values[at] *= factor
-        starts[row + 1], recognised[row] = used, is_recognised
+        starts[row + 1], recognised[row] = used, is_recognised if telling else used > first
     return starts, columns[:used], values[:used], recognised
 
 

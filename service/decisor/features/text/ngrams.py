@@ -11,7 +11,15 @@ from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema, mod
 from decisor.engine.scorer import Mask
 from decisor.engine.sparse import SparseRows
 from decisor.errors import pointer
-from decisor.features.text.characters import Fold, Packed, batches, character_kinds, folder, pack
+from decisor.features.text.characters import (
+    Fold,
+    Packed,
+    batches,
+    character_kinds,
+    folder,
+    pack,
+    simple_folds,
+)
 from decisor.fields import (
     FieldError,
     Flag,
@@ -124,8 +132,9 @@ class Vectoriser:
         self._fold = folder(ngrams.fold, ngrams.strip_accents)
         # Vectorisers with equal keys can share their folded texts.
         self.folding = ngrams.fold, ngrams.strip_accents, ngrams.unit == "character_across"
+        self._simple_folds = simple_folds() if self.folding == ("unicode", False, False) else None
         unit, terms = get_args(Unit).index(ngrams.unit), ngrams.terms or []
-        stops = np.sort(loops.term_hashes(*pack(ngrams.stop_words or []), loops.CHARACTER))
+        stops = np.sort(loops.word_hashes(*pack(ngrams.stop_words or [])))
         kinds = character_kinds(ngrams.words if ngrams.unit == "word" else "spaced")
         self._rule = np.array([unit, *ngrams.sizes, ngrams.min_word_length], np.intp), kinds, stops
         self._table = loops.build_table(loops.term_hashes(*pack(terms), unit))
@@ -140,6 +149,15 @@ class Vectoriser:
     def fold(self, texts: Sequence[str]) -> list[str]:
         folded = list(map(self._fold, texts))
         return [_SPACES.sub(" ", text) for text in folded] if self.folding[2] else folded
+
+    def packed(self, texts: Sequence[str]) -> Packed:
+        """The folded texts. A table folds them if it can, as that is quicker and frees the GIL."""
+        if self._simple_folds is not None:
+            points, offsets = pack(texts)
+            points, is_complete = self._loops.translate(points, self._simple_folds)
+            if is_complete:
+                return Packed(points, offsets)
+        return pack(self.fold(texts))
 
     def encode(self, folded: Packed) -> tuple[SparseRows, Mask]:
         """The texts' columns, and which texts have a known word or a known part of one."""
@@ -162,7 +180,7 @@ class Vectoriser:
         for size in (_SMALL_TABLE, _LARGE_TABLE):
             keys, found = np.zeros(size + 1, np.uint64), np.zeros((size, 4), np.int32)
             for span in batches(texts):
-                folded = pack(self.fold(texts[span]))
+                folded = self.packed(texts[span])
                 self._loops.tally(*folded, *self._rule, span.start, keys, found)
                 if size == _SMALL_TABLE == 2 * keys[-1]:
                     break
