@@ -218,11 +218,12 @@ def _label_list(value: object) -> list[Label]:
             f"{excerpt(labels[at])} does not fit: use all strings, all integers or all booleans",
             pointer(at),
         )
-    if int in types and not -(2**63) <= min(labels) <= max(labels) < 2**63:
+    distinct = set(labels)
+    if int in types and not -(2**63) <= min(distinct) <= max(distinct) < 2**63:
         raise ValueError("Integers must fit in 64 bits: write larger ones as strings")
     if str in types:
         try:
-            "".join(set(labels)).encode()
+            "".join(distinct).encode()
         except UnicodeEncodeError:
             raise ValueError("Text must be valid Unicode") from None
     return list(labels)

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
@@ -55,8 +56,12 @@ class LabelledPoints(ModelDocument):
             else SparseRows.from_dense(points)
         )
 
+    @cached_property
+    def _distinct_labels(self) -> frozenset[Label]:
+        return frozenset(self.labels)
+
     def class_list(self) -> list[Label]:
-        return sorted(set(self.labels)) if self.classes is None else self.classes
+        return sorted(self._distinct_labels) if self.classes is None else self.classes
 
     @abstractmethod
     def scorer(self, encoder: Encoder, classes: Sequence[Label]) -> NeighborScorer: ...
@@ -83,9 +88,9 @@ class LabelledPoints(ModelDocument):
             if given is not None and len(given) != len(points):
                 count = f"{len(points):,}, not {len(given):,}"
                 refuse(f"Give one {noun} for each row of `{field}`: {count}.", f"{noun}s")
-        unknown = set(self.labels).difference(classes)
+        unknown = self._distinct_labels.difference(classes)
         if type(self.labels[0]) is not type(classes[0]):  # a set does not tell True from 1
-            unknown = {self.labels[0]}
+            unknown = frozenset(self.labels[:1])
         if unknown:
             at = next(i for i, label in enumerate(self.labels) if label in unknown)
             detail = f"{excerpt(self.labels[at])} is not in `classes`: add it, or leave them out."
@@ -127,9 +132,8 @@ class Distance(LabelledPoints):
                 refuse("This needs n-grams and the cosine metric: remove it.", "gains")
             check_shape(self.gains, (len(self.labels),), "one for each prototype", "gains")
             check_each((self.gains >= 0.5) & (self.gains <= 2), "A gain is from 0.5 to 2.", "gains")
-        present = set(self.labels)
         for at, label in enumerate(classes):
-            if label not in present:
+            if label not in self._distinct_labels:
                 detail = f"{excerpt(label)} has no prototype: add one, or remove the class."
                 refuse(detail, "classes", at)
 

@@ -106,20 +106,22 @@ def _fill(
     points: Floats, ids: Indices, scale: float, lows: Indices, highs: Indices, panels: Floats
 ) -> None:
     """Write the leaves, and then each level's boxes. A missing child is an empty box."""
-    for level in range(len(highs)):
-        children = lows[level] - highs[level - 1] if level else len(ids)
-        for child in range(-(-children // _FAN) * _FAN):
-            node, lane = child // _FAN, child % _FAN
+    panels[lows[1] - 1] = np.inf  # a leaf's panel serves as both its low and its high corners
+    for at, source in enumerate(ids):
+        for column in range(points.shape[1]):
+            value = min(max(points[source, column] * scale, -_CLIP), _CLIP)
+            panels[at // _FAN, column, at % _FAN] = value
+    for level in range(1, len(highs)):
+        panels[highs[level] - 1], panels[lows[level + 1] - 1] = np.inf, -np.inf
+        for child in range(lows[level] - highs[level - 1]):
             for column in range(points.shape[1]):
                 low, high = np.inf, -np.inf
-                if child < children and level == 0:
-                    low = min(max(points[ids[child], column] * scale, -_CLIP), _CLIP)
-                for at in range(_FAN if child < children and level else 0):
+                for at in range(_FAN):
                     low = min(low, panels[lows[level - 1] + child, column, at])
                     above = panels[highs[level - 1] + child, column, at]
                     high = max(high, above) if above < np.inf else high
-                panels[highs[level] + node, column, lane] = high
-                panels[lows[level] + node, column, lane] = low  # a leaf's panel serves as both
+                panels[lows[level] + child // _FAN, column, child % _FAN] = low
+                panels[highs[level] + child // _FAN, column, child % _FAN] = high
 
 
 @intrinsic
