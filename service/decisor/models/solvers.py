@@ -78,7 +78,8 @@ def cluster(rows: Floats, wanted: int, problem: Problem) -> Floats:
 
     if count_distinct(rows, wanted + 1) <= wanted:
         return np.unique(rows, axis=0)
-    starts = 4 if rows.size < SMALL_CELLS else 1
+    # A start takes half a millisecond however few the rows are, and each class may need its own.
+    starts = 4 if rows.size < SMALL_CELLS and len(problem.classes) <= 100 else 1
     order = canonical_columns(rows)
     model = KMeans(wanted, n_init=starts, random_state=problem.options.seed, copy_x=False)
     model.fit(rows.take(order, axis=1))
