@@ -1,6 +1,7 @@
 """Tables on which a plain cross-validation looks better than the model is."""
 
 import io
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,8 +9,13 @@ import pytest
 
 import decisor
 from decisor.features.dataset import Dataset
+from decisor.learning import training
+from decisor.learning.fold_columns import read_training_data
 from decisor.learning.folds import make_folds
+from decisor.learning.methods import METHODS
 from decisor.learning.options import parse_fit_options
+from decisor.limits import NO_LIMITS
+from decisor.table import as_table
 
 SEEDS = range(3)
 NOT_BEATEN = "The model does not beat the baseline"
@@ -199,3 +205,16 @@ def test_a_column_that_gives_the_label_away_is_named_first(send, kind, share):
     else:
         assert named[0].startswith("Column 'refund' gives")
         assert fitted["notes"][: len(fitted["warnings"])] == fitted["warnings"]
+
+
+def test_a_large_knn_fit_tests_a_sample_and_says_so(monkeypatch):
+    monkeypatch.setitem(METHODS, "knn", replace(METHODS["knn"], max_tested=200))
+    random = np.random.default_rng(0)
+    labels = np.arange(1000) // 500
+    rows = random.normal(size=(1000, 2)) + 20 * labels[:, None]
+    options = parse_fit_options({"method": "knn"})
+    data, options = read_training_data(as_table(rows), labels, options, NO_LIMITS)
+    fitted = training.train(data, options, NO_LIMITS)
+    assert (fitted.report["rows"], fitted.report["accuracy"]) == (200, 1)
+    assert len(fitted.document["samples"]) == 1000
+    assert any("a random 200 of the 1,000 rows" in note for note in fitted.notes)

@@ -61,6 +61,11 @@ def _notes(data: Dataset, options: FitOptions, figures: dict[str, Any]) -> list[
             f"The report tests {figures['rows']:,} of the {data.rows:,} rows, each on a model of "
             f"rows with an earlier {excerpt(options.time)}."
         )
+    elif figures["rows"] < data.rows:
+        notes.append(
+            f"To save time, the report tests a random {figures['rows']:,} of the {data.rows:,} "
+            "rows. Each is still compared with all the rows of the other folds."
+        )
     if figures["folds"] < options.folds:
         few = "There are few times" if options.time else "The classes have few rows"
         few = "There are few groups" if options.group and not options.time else few

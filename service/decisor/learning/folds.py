@@ -33,6 +33,20 @@ def make_folds(data: Dataset, options: FitOptions, count: int) -> list[Fold]:
     return [fold for fold in folds if len(fold.train) and len(fold.held)]
 
 
+def thinned(folds: list[Fold], most: int, seed: int) -> list[Fold]:
+    """The folds with about `most` held-out rows in all. Each row is as likely to stay."""
+    share, random = (
+        most / max(1, sum(len(fold.held) for fold in folds)),
+        np.random.default_rng(seed),
+    )
+    if share >= 1:
+        return folds
+    return [
+        Fold(train, np.sort(random.permutation(held)[: max(1, round(share * len(held)))]))
+        for train, held in folds
+    ]
+
+
 def tested_rows(folds: list[Fold]) -> Indices:
     """The rows that some fold holds out, in their own order."""
     return np.sort(np.concatenate([fold.held for fold in folds]))

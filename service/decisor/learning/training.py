@@ -16,7 +16,8 @@ from decisor.learning.cautions import baseline_caution, giveaway_caution
 from decisor.learning.copies import cluster_copies
 from decisor.learning.evaluation import check_report_size
 from decisor.learning.fit_report import fit_report
-from decisor.learning.folds import Fold, make_folds
+from decisor.learning.folds import Fold, make_folds, thinned
+from decisor.learning.methods import METHODS
 from decisor.learning.model import Model, ModelOf, fit_fold, fit_model
 from decisor.learning.options import FitOptions
 from decisor.learning.outliers import with_outlier_rule
@@ -52,6 +53,8 @@ def train(data: Dataset, options: FitOptions, limits: Limits, reporting: bool = 
     if reporting or options.method == "auto" or options.outliers:
         data, copies = cluster_copies(data)
         folds = make_folds(data, options, options.folds or _FOLDS_TO_CHOOSE)
+        if options.method in METHODS and (most := METHODS[options.method].max_tested):
+            folds = thinned(folds, most, options.seed)
         if copies:
             notes.append(
                 f"Copies of a row stay in one fold: {copies:,} of the {data.rows:,} rows repeat "

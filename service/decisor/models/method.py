@@ -44,3 +44,5 @@ class Method:
     # Gives the fields of the model with calibrated probabilities. `auto`'s candidates need it.
     calibrated: Callable[[dict[str, Any], Calibration], dict[str, Any]] | None = None
     one_row_per_class: bool = False  # whether it is reasonable to fit it on so little
+    # The most rows that a report tests, if classifying a row takes longer the more were fitted.
+    max_tested: int | None = None

@@ -116,5 +116,6 @@ METHODS = (
         has_probabilities=True,
         has_distance=True,
         one_row_per_class=True,
+        max_tested=50_000,  # enough for a standard error of a quarter of a point
     ),
 )
