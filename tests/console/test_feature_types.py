@@ -29,3 +29,11 @@ def test_dates_and_vectors_are_typed_and_held_in_the_plot(page, service, name):
     page.get_by_label("shift", exact=True).fill("[-5, -7]")
     button(page, "Classify").click()
     expect(page.locator(".tag")).to_contain_text("workday")
+
+
+def test_a_percentage_says_how_it_is_entered(page, service, name):
+    model = MODEL | {"features": [{"name": "discount", "unit": "%"}], "weights": [[1, -0.1]]}
+    service.put(f"/models/{name}", json=model).raise_for_status()
+    explore(page, name)
+    field = page.get_by_label("discount", exact=True)
+    expect(field).to_have_accessible_description("Enter 5% as 0.05.")

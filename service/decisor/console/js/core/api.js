@@ -90,7 +90,13 @@ const changedOnDisk = ({ name }) =>
 const unreachable = () =>
   new Problem(0, { detail: "The server cannot be reached. Check that it is running." });
 
-export const read = async (response) => parse(await response.text().catch(cutOff));
+const read = async (response) => parse(await response.text().catch(cutOff));
+
+/** A model's summary, with the `etag` that a later write must match. */
+export const readSummary = async (response) => ({
+  ...(await read(response)),
+  etag: response.headers.get("ETag"),
+});
 
 export const get = async (path, query, signal) => read(await send(path, { query, signal }));
 

@@ -55,6 +55,10 @@ export function field(label, control, hint) {
 export const numberInput = (properties) =>
   h("input", { type: "number", step: "any", ...properties });
 
+/** A field that shows a `share` from 0 to 1 as a percentage. */
+export const percentInput = (share) =>
+  numberInput({ min: 0, max: 100, required: true, value: Number((100 * share).toPrecision(12)) });
+
 /** A select whose value is an index into `texts`. */
 export const choice = (texts, selectedIndex, properties) =>
   h(

@@ -1,22 +1,24 @@
-import { get, modelPath, read, send } from "./api.js";
+import { get, modelPath, readSummary, send } from "./api.js";
 import { modelsChanged } from "./routes.js";
 
 const POLL_MILLISECONDS = 5000;
 
 /** What stands for the live version of a model whose versions are all staged. */
-export const noneLive = (name) => ({ name, version: null, etag: null });
+const noneLive = (name) => ({ name, version: null, etag: null });
 
-/** The summary of a model's live version with its `etag`, or null if there is no such model. */
-export async function liveVersion(name) {
+/** The summary of a model's live version with its `etag`. */
+export async function liveSummary(name) {
   try {
-    const response = await send(modelPath(name, "/summary"));
-    return { ...(await read(response)), etag: response.headers.get("ETag") };
+    return await readSummary(await send(modelPath(name, "/summary")));
   } catch (error) {
     if (error.code === "no_live_version") return noneLive(name);
-    if (error.status === 404) return null;
     throw error;
   }
 }
+
+/** The same, or null if there is no such model. */
+export const liveVersion = (name) =>
+  liveSummary(name).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
 
 /** The number of the version that was made last, which need not be the live one. */
 export const newestVersion = async (name) =>

@@ -13,3 +13,9 @@ export function modelsChanged(link) {
   if (link && link !== location.hash) history.pushState(null, "", link);
   dispatchEvent(new CustomEvent("modelschanged", { detail: { reload: Boolean(link) } }));
 }
+
+/** After a change, show the model's live version, unless the user has gone to another page. */
+export function showLive(name) {
+  const route = currentRoute();
+  modelsChanged(route.name === name ? modelLink(name, route.tab) : null);
+}

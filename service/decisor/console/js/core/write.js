@@ -1,4 +1,4 @@
-import { modelPath, Problem, read, send } from "./api.js";
+import { modelPath, Problem, readSummary, send } from "./api.js";
 import { liveVersion } from "./live.js";
 import { modelsChanged } from "./routes.js";
 
@@ -20,7 +20,7 @@ export async function write(name, before, { route, isDone, keepsLive, ...request
   try {
     const response = await send(modelPath(name, route), { ...request, headers });
     if (response.status === 204) return null;
-    return { ...(await read(response)), etag: response.headers.get("ETag") };
+    return await readSummary(response);
   } catch (error) {
     if (error.status !== 412 && !isAnswerLost(error)) throw error;
     if (keepsLive && error.status !== 412) throw new Problem(error.status, { detail: UNKNOWN });

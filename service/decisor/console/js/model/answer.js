@@ -2,7 +2,7 @@ import { h, typed } from "../core/dom.js";
 import { figure, percent, words } from "../core/format.js";
 import { bar, figureCell, table } from "../parts/table.js";
 import { filledNote } from "./adjustments.js";
-import { whyUndecided } from "./reasons.js";
+import { whyUndecided } from "./undecided.js";
 
 const PAGE = 6;
 const SCORES = {

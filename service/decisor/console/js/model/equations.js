@@ -37,7 +37,7 @@ const RULES = {
 const pairCount = (classes) => (classes.length * (classes.length - 1)) / 2;
 
 /** `-2*x1 + x2 + 1`, with each weight rounded to `digits`. The last weight is the free term. */
-function sum({ weights, terms }, digits) {
+function weightedSum({ weights, terms }, digits) {
   const parts = weights.flatMap((weight, index) => {
     if (!weight) return [];
     const size = Number(Math.abs(Number(weight)).toPrecision(digits));
@@ -65,7 +65,7 @@ async function functionTable({ name, version, features, classes, rule }) {
   return withRounding((digits) =>
     table("Decision functions", ["Class", "Function"], functions, (each) => [
       [typed(each.between[0]), each.between[1] !== null && [" over ", typed(each.between[1])]],
-      h("code.equation", {}, `d(x) = ${sum(each, digits)}`),
+      h("code.equation", {}, `d(x) = ${weightedSum(each, digits)}`),
     ]),
   );
 }
@@ -89,7 +89,7 @@ async function boundaryTable(model) {
         table("Boundaries", ["First class", "Second class", "Boundary"], boundaries, (each) => [
           typed(each.between[0]),
           each.between[1] === null ? h("em", {}, "the rest") : typed(each.between[1]),
-          h("code.equation", {}, `${sum(each, digits)} = 0`),
+          h("code.equation", {}, `${weightedSum(each, digits)} = 0`),
         ]),
       ),
     ];

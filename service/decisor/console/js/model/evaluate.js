@@ -18,7 +18,7 @@ export const evaluateTab = (model) =>
           others.length === 1 && others[0],
         ]);
         const strangers = h("input", { autocapitalize: "off" });
-      const result = h("div.stack");
+        const result = h("div.stack");
         async function evaluate(signal) {
           const query = { version: model.version, label: label.read() };
           if (strangers.value) query.out_of_scope = strangers.value;

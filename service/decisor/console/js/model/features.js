@@ -1,6 +1,6 @@
 /**
  * A model's features, each with its `name` and `type`. An admin key also gets the `categories`,
- * and the `fill` that replaces a missing value. A plot can lay out those that `hasAxis`.
+ * the `unit` and the `fill` for a missing value. A plot can lay out those that have `hasAxis`.
  */
 export function featuresOf(model) {
   const categories = new Map(Object.entries(model.categories ?? {}));
@@ -14,6 +14,7 @@ export function featuresOf(model) {
     length: lengths.get(name),
     hasAxis: ["number", "category"].includes(types.get(name)) && !wide.has(name),
     fill: model.document?.features?.[index].fill,
+    unit: model.document?.features?.[index].unit,
   }));
 }
 

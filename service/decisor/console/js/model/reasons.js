@@ -1,45 +1,42 @@
-import { listed, typed } from "../core/dom.js";
-import { figure, percent } from "../core/format.js";
+import { h, note, typed } from "../core/dom.js";
+import { count, figure } from "../core/format.js";
+import { bar, figureCell, table } from "../parts/table.js";
 
-const REASONS = {
-  ambiguous: "Several classes claim it",
-  unclaimed: "No class claims it",
-  tie: "It lies on a boundary",
-  outlier: "Rejected: it is unlike the rows that the model knows",
-  missing_value: "A value is missing, and the model has nothing to fill it with",
-  unknown_category: "The model does not know one of its categories",
-  invalid_value: "One of its values cannot be read",
-  out_of_range: "The model's arithmetic overflows or is undefined here",
-};
-
-/** Which limit a `low_confidence` row passed. A classify key is not told the limits. */
-function rejection({ score, scores: [scores], probabilities }, reject = {}) {
-  const highest = Math.max(...probabilities[0]);
-  const risk = score === "risk" ? Math.min(...scores) : 1 - highest;
-  const aboutProbability = `the highest probability is ${percent(highest)}`;
-  const aboutRisk = `the least risk (expected loss) is ${figure(risk)}`;
-  const passed = [
-    highest < reject.min_probability &&
-      `${aboutProbability}, below the limit of ${percent(reject.min_probability)}`,
-    risk > reject.cost && `${aboutRisk}, above the limit of ${figure(reject.cost)}`,
-  ].filter(Boolean);
-  return passed.length
-    ? `Rejected: ${passed.join(", and ")}`
-    : `Rejected by the model's limit on probability or risk: ${aboutProbability}, and ${aboutRisk}`;
+/** A cell of a sample. */
+export function shownValue(value) {
+  if (value === null) return h("em", {}, "missing");
+  return Array.isArray(value) ? `${count(value.length)} numbers` : typed(value);
 }
 
-/** Why one sample is undecided. `reject` is the rule in force, and `empty` lists empty fields. */
-export function whyUndecided(classified, { reject, empty, types }) {
-  const [{ reason, candidates, feature }] = classified.undecided;
-  if (reason === "low_confidence") return [rejection(classified, reject), "."];
-  if (reason === "outlier" && feature && types?.[feature] === "text") {
-    return ["The model knows no word in ", typed(feature), "."];
+/** One row's `reasons`. */
+export function reasonTable(reasons) {
+  if (!reasons.length) return note("No value favours this answer more than a typical one would.");
+  return table("Reasons", ["Reason", "Value", "Effect"], reasons, ({ feature, value, effect }) => [
+    typed(feature),
+    shownValue(value),
+    figureCell(figure(effect), bar(effect / reasons[0].effect)),
+  ]);
+}
+
+/** A text with marks on the words that counted. Spans are in code points. */
+function markedText(text, reasons) {
+  const characters = [...text];
+  const parts = [];
+  let done = 0;
+  for (const [start, end] of reasons.flatMap(({ spans }) => spans).sort((a, b) => a[0] - b[0])) {
+    parts.push(characters.slice(done, start).join(""));
+    parts.push(h("mark", {}, characters.slice(start, end).join("")));
+    done = end;
   }
-  return [
-    REASONS[reason],
-    ["ambiguous", "tie"].includes(reason) && [": ", listed(candidates, typed)],
-    feature != null && reason !== "missing_value" && [": see ", typed(feature)],
-    reason === "missing_value" && [". Empty fields: ", listed(empty, typed)],
-    ".",
-  ];
+  return h("p.marked", {}, h("bdi", {}, parts, characters.slice(done).join("")));
+}
+
+/** The reasons of one classified sample. `sent` maps its features' names to their values. */
+export function reasonsFor({ reasons: [reasons] = [], labels: [label] }, sent) {
+  if (!reasons || (label === null && !reasons.length)) return null;
+  const words = Map.groupBy(
+    reasons.filter(({ spans }) => spans),
+    ({ feature }) => feature,
+  );
+  return [[...words].map(([name, own]) => markedText(sent.get(name), own)), reasonTable(reasons)];
 }

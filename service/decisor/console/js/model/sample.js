@@ -4,7 +4,7 @@ import { modelDraft } from "../core/drafts.js";
 import { count, figure } from "../core/format.js";
 import { show } from "../parts/states.js";
 import { answer, headline } from "./answer.js";
-import { reasonsFor } from "./effects.js";
+import { reasonsFor } from "./reasons.js";
 import { explanation } from "./explanation.js";
 import { featuresOf, hasText } from "./features.js";
 
@@ -114,7 +114,7 @@ export function sampleCard(model, { onChange, onAnswer } = {}) {
       !isText && input.reportValidity() && result.hasChildNodes() && classify();
     controls.set(name, { set });
     set(valueOf(name));
-    return field(typed(name), input);
+    return field(typed(name), input, features.get(name).unit === "%" && "Enter 5% as 0.05.");
   }
 
   function reveal(names) {

@@ -1,7 +1,7 @@
-import { get, modelPath, read, send } from "../core/api.js";
+import { get, modelPath } from "../core/api.js";
 import { applyPatch, isSame, stringify } from "../core/json.js";
-import { newestVersion, noneLive } from "../core/live.js";
-import { currentRoute, modelLink, modelsChanged } from "../core/routes.js";
+import { liveSummary, newestVersion } from "../core/live.js";
+import { showLive } from "../core/routes.js";
 import { write } from "../core/write.js";
 import { toast } from "../parts/states.js";
 
@@ -15,13 +15,7 @@ export const outline = ({ name, version }) => get(`console/${modelPath(name)}`, 
  * or, if all are staged, the newest.
  */
 export async function openModel(name, version, admin) {
-  const live = await send(modelPath(name, "/summary")).then(
-    async (response) => ({ ...(await read(response)), etag: response.headers.get("ETag") }),
-    (error) => {
-      if (error.code !== "no_live_version") throw error;
-      return noneLive(name);
-    },
-  );
+  const live = await liveSummary(name);
   version ??= live.version ?? (await newestVersion(name));
   const summary =
     Number(version) === live.version ? live : await get(modelPath(name, "/summary"), { version });
@@ -31,14 +25,7 @@ export async function openModel(name, version, admin) {
 }
 
 /** Whether `document` already has every change in a merge patch. */
-export const hasPatch = (document, patch) => isSame(applyPatch(document, patch), document);
-
-/** Announce the version that a write made, and show it unless the user has gone elsewhere. */
-function showSaved({ name, version }) {
-  toast(`Version ${version} is live`);
-  const route = currentRoute();
-  modelsChanged(route.name === name ? modelLink(name, route.tab) : null);
-}
+const hasPatch = (document, patch) => isSame(applyPatch(document, patch), document);
 
 /** Save a `draft` as a new version. `patch` is the change, and by default also the request. */
 export async function saveDraft(model, draft, patch, request = { method: "PATCH", json: patch }) {
@@ -47,5 +34,6 @@ export async function saveDraft(model, draft, patch, request = { method: "PATCH"
   const saved = await write(model.name, model, { ...request, isDone });
   // Whatever was typed while the request was on its way is still unsaved.
   if (stringify(draft.value) === sent) draft.value = null;
-  showSaved(saved);
+  toast(`Version ${saved.version} is live`);
+  showLive(model.name);
 }

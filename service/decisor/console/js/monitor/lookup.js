@@ -3,18 +3,13 @@ import { card, field, fill, form, h, note, submit, typed } from "../core/dom.js"
 import { moment, percent, words } from "../core/format.js";
 import { stringify } from "../core/json.js";
 import { modelLink } from "../core/routes.js";
-import { reasonTable } from "../model/effects.js";
+import { reasonTable, shownValue } from "../model/reasons.js";
 import { paged } from "../parts/paged.js";
 import { figureList, labelText } from "../parts/report.js";
 import { bar, figureCell, table } from "../parts/table.js";
 
 const PAGE = 5;
 const ROWS = 8;
-
-const valueCell = (value) =>
-  value === null
-    ? h("em", {}, "missing")
-    : typed(Array.isArray(value) ? `${value.length} numbers` : value);
 
 function probabilityTable({ classes, probabilities }) {
   const pairs = classes.map((label, index) => [label, probabilities[index]]);
@@ -25,7 +20,7 @@ function probabilityTable({ classes, probabilities }) {
 
 function decisionView(name, decision) {
   const { id, time, actor, version, sample, options, label, reason, outcome } = decision;
-  const cells = ([feature, value]) => [typed(feature), valueCell(value)];
+  const cells = ([feature, value]) => [typed(feature), shownValue(value)];
   return h(
     "article.stack.decision",
     {},

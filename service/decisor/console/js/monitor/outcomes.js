@@ -2,7 +2,7 @@ import { modelPath, post } from "../core/api.js";
 import { card, field, form, h, listed, note, submit, typed } from "../core/dom.js";
 import { plural } from "../core/format.js";
 import { showWork } from "../parts/states.js";
-import { previewTable, upload } from "../parts/upload.js";
+import { detectOr, previewTable, upload } from "../parts/upload.js";
 
 const joined = ({ matched, decisions, unknown, skipped }) => [
   h(
@@ -18,14 +18,7 @@ const joined = ({ matched, decisions, unknown, skipped }) => [
 /** Take a file of ids and true labels. `onAdded` is called once they are stored. */
 export function outcomesCard({ name }, onAdded) {
   function steps(file, preview) {
-    const [id, label] = ["id", "label"].map((option) =>
-      h(
-        "select",
-        { name: option },
-        h("option", { value: "" }, "detect"),
-        preview.columns.map((value) => h("option", { value }, value)),
-      ),
-    );
+    const [id, label] = ["id", "label"].map((option) => detectOr(option, preview.columns));
     const result = h("div.stack");
     async function add(signal) {
       const query = { id: id.value || null, label: label.value || null };

@@ -1,5 +1,5 @@
 import { get, modelPath } from "../core/api.js";
-import { button, card, field, form, h, note, numberInput, submit } from "../core/dom.js";
+import { button, card, field, form, h, note, numberInput, percentInput, submit } from "../core/dom.js";
 import { percent, plural } from "../core/format.js";
 import { write } from "../core/write.js";
 import { confirmed } from "../parts/confirm.js";
@@ -15,8 +15,7 @@ const description = ({ id, days, sample }) => [
 function settingsForm(now, onSubmit) {
   const id = h("input", { value: now.id ?? "", autocapitalize: "off", spellcheck: false });
   const days = numberInput({ min: 0, value: now.days ?? "", placeholder: "for ever" });
-  const value = Number((100 * now.sample).toPrecision(12));
-  const sample = numberInput({ min: 0, max: 100, required: true, value });
+  const sample = percentInput(now.sample);
   const read = () => ({
     id: id.value || null,
     days: days.value ? days.valueAsNumber : null,

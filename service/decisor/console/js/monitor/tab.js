@@ -3,6 +3,7 @@ import { card, field, form, h, listed, note, submit, typed } from "../core/dom.j
 import { count, percent } from "../core/format.js";
 import { figureList, report } from "../parts/report.js";
 import { show } from "../parts/states.js";
+import { inPageTerms } from "../parts/wording.js";
 import { charts, undecidedShare } from "./charts.js";
 import { lookupCard } from "./lookup.js";
 import { outcomesCard } from "./outcomes.js";
@@ -30,7 +31,7 @@ function totals(monitor) {
       ["Accuracy", percent(performance?.accuracy), likely && `likely ${likely}`],
     ]),
     drifted.length > 0 && h("p.caution", {}, "Drifted since the fit: ", listed(drifted, typed), "."),
-    notes.map((text) => note(text)),
+    notes.map((text) => note(inPageTerms(text))),
   ];
 }
 
@@ -47,7 +48,7 @@ const fullReport = ({ performance }) =>
 export function monitorTab(model, onReturn) {
   const date = (value) => h("input", { type: "date", value, max: "9998-12-31" });
   const [since, until] = [date(daysAfter(Date.now(), -DAYS_AT_FIRST)), date("")];
-  const version = h("input", { placeholder: "all", autocapitalize: "off" });
+  const version = h("input", { name: "version", placeholder: "all", autocapitalize: "off" });
   const [summary, details] = [h("div.stack"), h("div.stack")];
 
   function load() {

@@ -38,7 +38,7 @@ export function table(label, headings, items, cellsOf, page = 20) {
   return element;
 }
 
-export const scroller = (label, content) =>
+const scroller = (label, content) =>
   h("div.scroller", { tabIndex: 0, role: "group", ariaLabel: label }, content);
 
 /** A table with a row for each true class and a column for each decided class. */

@@ -3,26 +3,29 @@ import { field, fill, h, note, typed } from "../core/dom.js";
 import { plural } from "../core/format.js";
 import { show, loading } from "./states.js";
 import { table } from "./table.js";
+import { inPageTerms } from "./wording.js";
+
+/** A select for the option `name`. Its first choice is empty, and leaves it to the server. */
+export const detectOr = (name, values) =>
+  h(
+    "select",
+    { name },
+    h("option", { value: "" }, "detect"),
+    values.map((value) => h("option", { value }, value)),
+  );
 
 /** Options for a file that the server reads wrongly or not at all. An empty one is detected. */
 function readingControls() {
-  const select = (name, values) =>
-    h(
-      "select",
-      { name },
-      h("option", { value: "" }, "detect"),
-      values.map((value) => h("option", {}, value)),
-    );
   const text = (name) => h("input", { name, placeholder: "detect", autocapitalize: "off" });
   return h(
     "div.fields",
     {},
-    field("Header", select("header", ["true", "false"])),
-    field("Delimiter", select("delimiter", [",", ";", "|", "tab", "space"])),
-    field("Decimal mark", select("decimal", ["point", "comma"])),
+    field("Header", detectOr("header", ["true", "false"])),
+    field("Delimiter", detectOr("delimiter", [",", ";", "|", "tab", "space"])),
+    field("Decimal mark", detectOr("decimal", ["point", "comma"])),
     field("Encoding", text("encoding")),
     field("Sheet", text("sheet")),
-    field("Footer", select("footer", ["true", "false"])),
+    field("Footer", detectOr("footer", ["true", "false"])),
   );
 }
 
@@ -95,7 +98,7 @@ export function previewTable({ rows, columns, head, notes }, labels) {
       `${plural(rows, "row")}, ${plural(columns.length, "column")}`,
       head[0]?.length < columns.length && ` (the first ${head[0].length} are shown)`,
       ". ",
-      notes.join(" "),
+      inPageTerms(notes.join(" ")),
     ),
     table("First rows", headings, head, (cells, row) => [
       ...(labels ? [answer(labels[row])] : []),

@@ -5,7 +5,8 @@ import { difference } from "../fit/changes.js";
 import { labelText } from "../parts/report.js";
 import { loaded, showWork } from "../parts/states.js";
 import { figureCell, table } from "../parts/table.js";
-import { upload } from "../parts/upload.js";
+import { detectOr, upload } from "../parts/upload.js";
+import { inPageTerms } from "../parts/wording.js";
 
 const MOST_EDITS = 20; // that are followed back to a fit
 const FIGURES = [
@@ -92,7 +93,7 @@ function compared(headings, { rows, agreement, figures, differences, notes }) {
   const columns = ["Row", ...headings, ...(figures ? ["True label"] : [])];
   return [
     h("p", {}, `They agree on ${percent(agreement)} of ${plural(rows, "row")}.`),
-    notes.map((text) => note(text)),
+    notes.map((text) => note(inPageTerms(text))),
     figures && besideEachOther("Both on this file", headings, figureRows(figures)),
     differences.length > 0 && table("Rows that differ", columns, differences, cells, 10),
   ];
@@ -102,12 +103,7 @@ function compared(headings, { rows, agreement, figures, differences, notes }) {
 export function fileComparison(live, version) {
   function steps(file, { columns }) {
     const others = columns.filter((name) => !live.features.includes(name));
-    const label = h(
-      "select",
-      { name: "label" },
-      h("option", { value: "" }, "detect"),
-      others.map((value) => h("option", { value }, value)),
-    );
+    const label = detectOr("label", others);
     const result = h("div.stack");
     async function compare(signal) {
       const query = { first: live.version, second: version, label: label.value || null };

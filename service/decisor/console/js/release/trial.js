@@ -1,5 +1,5 @@
 import { get, modelPath } from "../core/api.js";
-import { button, card, field, form, h, note, numberInput, submit } from "../core/dom.js";
+import { button, card, field, form, h, note, percentInput, submit } from "../core/dom.js";
 import { count, moment, percent } from "../core/format.js";
 import { write } from "../core/write.js";
 import { confirmed } from "../parts/confirm.js";
@@ -49,8 +49,7 @@ function settingsForm(trial, candidates, onSubmit) {
     h("option", { value }, `Version ${value}`),
   );
   const candidate = h("select", {}, options);
-  const value = Number((100 * (trial?.share ?? 0)).toPrecision(12));
-  const share = numberInput({ min: 0, max: 100, required: true, value });
+  const share = percentInput(trial?.share ?? 0);
   const shadow = h("input", { type: "checkbox", checked: trial?.shadow ?? true });
   const read = () => ({
     candidate: Number(candidate.value),

@@ -1,7 +1,7 @@
 import { get, modelPath } from "../core/api.js";
 import { button, codes, fill, h, note, typed } from "../core/dom.js";
 import { moment, percent, words } from "../core/format.js";
-import { currentRoute, modelLink, modelsChanged } from "../core/routes.js";
+import { modelLink, showLive } from "../core/routes.js";
 import { paged } from "../parts/paged.js";
 import { show } from "../parts/states.js";
 import { figureCell, table } from "../parts/table.js";
@@ -19,9 +19,7 @@ export function versionsTab(model, onReturn) {
   const [trouble, list, trial] = [h("div"), h("div"), h("div")];
 
   async function change(version, verb) {
-    if (!(await makeLive(model.live, version, verb))) return;
-    const route = currentRoute();
-    modelsChanged(route.name === name ? modelLink(name, route.tab) : null);
+    if (await makeLive(model.live, version, verb)) showLive(name);
   }
 
   const attempt = (version, verb) => () => show(trouble, () => change(version, verb), null);
