@@ -17,6 +17,7 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError
 
 from decisor.features.encoder import Encoder
 from decisor.features.samples import Samples
+from decisor.features.statistics import column_ranges
 from decisor.table import Floats
 
 Counts: TypeAlias = NDArray[np.int64]  # (features × BINS)
@@ -42,29 +43,34 @@ class FeatureProfile(BaseModel):
 def learn_profile(encoder: Encoder, samples: Samples) -> dict[str, Any]:
     """The profile of each feature, by name, for `metadata.fit.profile`."""
     values = _measure(encoder, samples)[:, :_PROFILED_FEATURES]
-    lows, highs = np.fmin.reduce(values), np.fmax.reduce(values)
+    ranges = np.array(column_ranges(values))
     if len(values) > _PROFILED_ROWS:
         rows = np.random.default_rng(0).choice(len(values), _PROFILED_ROWS, replace=False)
         values = values[np.sort(rows)]
-    profiles: dict[str, Any] = {}
-    for name, column, low, high in zip(encoder.names, values.T, lows, highs, strict=False):
+    columns = np.array(values.T, order="C")
+    columns.sort()
+    edges, cuts = np.full((_INNER - 1, len(columns)), math.inf), {}
+    for at, column in enumerate(columns):
         if len(known := column[np.isfinite(column)]):
-            edges = _edges(known)
+            cuts[at] = _edges(known)
+            edges[: len(cuts[at]), at] = cuts[at]
             # An unknown category is infinite. It stays outside the range, whose end is finite.
-            ends = np.array([low, high if high < math.inf else known.max()])
-            counts = _count(column[:, None], ends[:, None], edges[:, None])[0]
-            profiles[name] = {"range": ends, "edges": edges, "counts": counts}
-    return {name: {k: v.tolist() for k, v in each.items()} for name, each in profiles.items()}
+            ranges[1, at] = ranges[1, at] if ranges[1, at] < math.inf else known[-1]
+    ends, counts = ranges.T.tolist(), _count(columns.T, ranges, edges).tolist()
+    return {
+        encoder.names[at]: {"range": ends[at], "edges": own.tolist(), "counts": counts[at]}
+        for at, own in cuts.items()
+    }
 
 
-def _edges(values: Floats) -> Floats:
+def _edges(ordered: Floats) -> Floats:
     """Cuts near the deciles. A value that many rows share gets a bin of its own."""
-    distinct, counts = np.unique(values, return_counts=True)
-    bins: Any = np.arange(len(distinct))
-    if len(distinct) > _INNER:
-        bins = (counts.cumsum() - counts / 2) * _INNER // len(values)
-    cuts = np.flatnonzero(np.diff(bins))
-    edges: Floats = distinct[cuts] / 2 + distinct[cuts + 1] / 2
+    starts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]))
+    bins = np.arange(len(starts) - 1)
+    if len(bins) > _INNER:  # each distinct value goes by its middle row
+        bins = (starts[:-1] + starts[1:]) * _INNER // (2 * len(ordered))
+    cuts = starts[1:-1][bins[1:] != bins[:-1]]
+    edges: Floats = ordered[cuts - 1] / 2 + ordered[cuts] / 2
     return edges
 
 

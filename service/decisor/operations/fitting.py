@@ -3,6 +3,7 @@
 import atexit
 import threading
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 from decisor.errors import ConflictError, InvalidError
@@ -59,14 +60,16 @@ def fit_in_subprocess(
         options, more = live.apply(options, data)
         notes = more + notes
     try:
-        fitted = _workers.run(train, data, options, limits, limits=limits, stop=stop)
+        with ThreadPoolExecutor(1) as meanwhile:
+            hashing = meanwhile.submit(digest, data)
+            fitted = _workers.run(train, data, options, limits, limits=limits, stop=stop)
     except InvalidError as error:
         if live and any(fault.get("pointer") == "/reject/max_distance" for fault in error.errors):
             live.check_distance(None)
         raise
     if live:
         live.check_distance(fitted.document)
-    inputs = {"options": plain_json(options.plain()), "data_digest": digest(data)}
+    inputs = {"options": plain_json(options.plain()), "data_digest": hashing.result()}
     return fitted._replace(notes=fitted.after_warnings(*notes), inputs=inputs, columns=data.columns)
 
 
