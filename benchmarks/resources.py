@@ -54,7 +54,7 @@ def peak_memory(folder: Path) -> Iterator[Row]:
         "Parquet": (
             lambda n: models.frame(samples[:n]).to_parquet(),
             "application/vnd.apache.parquet",
-            3,
+            2,
         ),
     }
     for name, (make, content_type, times) in bodies.items():
@@ -65,7 +65,9 @@ def peak_memory(folder: Path) -> Iterator[Row]:
             Call(server, CLASSIFY, body, content_type).send()
             status = Path(f"/proc/{server.process.pid}/status").read_text()
         peak = int(status.partition("VmHWM:")[2].split()[0]) * 1024
-        figures = {DECISOR: (peak - before) / MIB, f"{times} × the body": times * len(body) / MIB}
+        # Parquet is compressed, so its budget goes by the size of the numbers in it.
+        what, size = ("decoded size", samples.nbytes) if name == "Parquet" else ("body", len(body))
+        figures = {DECISOR: (peak - before) / MIB, f"{times} × the {what}": times * size / MIB}
         yield Row(f"Peak memory, {len(body) / MIB:.0f} MiB of {name}", "MiB", figures, 1)
 
 

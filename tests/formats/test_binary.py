@@ -6,6 +6,7 @@ import random
 import uuid
 import zlib
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -350,3 +351,16 @@ def test_a_damaged_body_is_read_or_refused_and_nothing_else(name):
             assert 400 <= found.status < 500
             assert len(found.detail.encode()) < 2000
     assert refused
+
+
+@pytest.mark.parametrize("write", [arrow, parquet, partial(parquet, row_group_size=2)])
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+def test_any_choice_of_columns_gives_their_numbers_and_long_integers_stay_exact(write, kind):
+    columns = {name: np.arange(5, dtype=kind) / 4 + at for at, name in enumerate("abcd")}
+    columns |= {"count": [1, None, 3, 4, 5], "id": [2**24 + 1] * 5, "long": [2**53 + 1] * 5}
+    table = read(write(columns | {"word": list("vwxyz")}))
+    expected = np.array(list(columns.values()), float).T
+    for chosen in [0, 1, 2, 3], [1, 3], [3, 1], [0, 1, 3], [2, 2], [3, 4], [3, 4, 5]:
+        np.testing.assert_array_equal(table.numbers(chosen), expected[:, chosen])
+    assert [table.cells(at).levels for at in (5, 6)] == [[2**24 + 1], [2**53 + 1]]
+    assert np.shares_memory(table.unchecked([0, 1]), table.unchecked([1, 2]))

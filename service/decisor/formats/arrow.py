@@ -2,7 +2,7 @@
 
 import re
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from threading import Event
 from typing import Any
@@ -24,6 +24,7 @@ from decisor.table.objects import check_size
 
 _FILE_MAGIC = b"ARROW1\0\0"
 _DAMAGE = (OSError, EOFError, ValueError, LookupError, OverflowError, TypeError, struct.error)
+_NUMBER_IDS = frozenset(pa.from_numpy_dtype(np.dtype(code)).id for code in "bhiqBHIQefd")
 _EXACT = np.float64(EXACT)
 _UNNAMED_INDEX = re.compile(r"__index_level_[0-9]+__")
 
@@ -31,21 +32,45 @@ _UNNAMED_INDEX = re.compile(r"__index_level_[0-9]+__")
 class ArrowTable(ColumnTable):
     is_file = True
 
-    def __init__(self, table: Any):
-        self._table = table
+    def __init__(self, table: Any, memory: Any = None):
+        """`memory` is an Arrow buffer in which columns of numbers may lie side by side."""
+        self._table, self._memory = table, memory
         self.rows, self.width = table.shape
         names = table.column_names
         self.names = ["" if _UNNAMED_INDEX.fullmatch(name) else name for name in names]
         with suppress(ValueError, LookupError, TypeError):  # the metadata may hold anything
             index = table.schema.pandas_metadata["index_columns"]
             self.index_columns = [at for at, name in enumerate(names) if name in index]
-        self.is_array = all(
-            _is_number(values.type) and values.num_chunks == 1 for values in table.columns
-        )
+        self._columns, self._types = table.columns, table.schema.types
+        self._is_whole = [values.num_chunks == 1 for values in self._columns]
+        self.is_array = all(self._is_whole) and all(map(is_number, self._types))
+
+    def unchecked(self, columns: Sequence[int]) -> NDArray[Any]:
+        matrix = self._in_place(columns)
+        return super().unchecked(columns) if matrix is None else matrix
+
+    def _in_place(self, columns: Sequence[int]) -> NDArray[Any] | None:
+        """Columns as a matrix without a copy, if they are alike and evenly spaced in `memory`."""
+        if self._memory is None or len(columns) < 2 or not self.rows:
+            return None
+        kind = self._types[columns[0]]
+        is_alike = (self._is_whole[at] and self._types[at].id == kind.id for at in columns)
+        if not is_number(kind) or not all(is_alike):
+            return None
+        arrays = [self._columns[at].chunk(0) for at in columns]
+        if any(values.null_count or values.offset for values in arrays):
+            return None
+        starts = [values.buffers()[1].address - self._memory.address for values in arrays]
+        step, size = starts[1] - starts[0], self.rows * kind.byte_width
+        is_even = step >= size and starts == list(range(starts[0], starts[-1] + 1, step))
+        if not is_even or starts[0] < 0 or starts[-1] + size > self._memory.size:
+            return None
+        shape, strides = (self.rows, len(columns)), (kind.byte_width, step)
+        return np.ndarray(shape, kind.to_pandas_dtype(), self._memory, starts[0], strides)
 
     def column(self, column: int) -> Column:
-        values = self._table.column(column)
-        if _is_number(values.type):
+        values = self._columns[column]
+        if is_number(values.type):
             found: NDArray[Any] = values.to_numpy()
             # With nulls, integers come as floats, which may not hold a long id.
             if not values.null_count or not (np.abs(found) >= _EXACT).any():
@@ -61,30 +86,30 @@ class ArrowTable(ColumnTable):
             raise self.refuse(0, column, detail) from None
 
     def _number_column(self, column: int) -> NDArray[Any]:
-        values = self._table.column(column)
+        values = self._columns[column]
         if types.is_boolean(values.type):  # as one-hot encoders write 0 and 1
             return np.asarray(values.cast(pa.int8()))
         return super()._number_column(column)
 
     def is_nested(self, column: int) -> bool:
-        return bool(types.is_nested(self._table.field(column).type))
+        return bool(types.is_nested(self._types[column]))
 
     def head(self, column: int, rows: int) -> list[Cell | None]:
         top = ArrowTable(self._table.select([column]).slice(0, rows))
         return ColumnTable.head(top, 0, rows)
 
     def strings(self, column: int) -> Any:
-        values = self._table.column(column)
+        values = self._columns[column]
         return blank_as_null(values) if types.is_string(values.type) else super().strings(column)
 
     def dates(self, column: int) -> NDArray[np.datetime64] | None:
-        values = self._table.column(column)
+        values = self._columns[column]
         if types.is_date(values.type) or (types.is_timestamp(values.type) and not values.type.tz):
             return np.asarray(values.to_numpy(), "M8[us]")
         return None
 
     def _lists(self, column: int) -> Lists:
-        values = self._table.column(column)
+        values = self._columns[column]
         if not is_number_list(values.type):
             return Lists(np.where(values.is_null(), MISSING, UNKNOWN), np.empty(0))
         lengths = pc.list_value_length(values).cast(pa.int64()).fill_null(MISSING).to_numpy()
@@ -98,11 +123,11 @@ def blank_as_null(texts: Any) -> Any:
 
 def is_number_list(kind: Any) -> bool:
     is_list = types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)
-    return bool(is_list) and _is_number(kind.value_type)
+    return bool(is_list) and is_number(kind.value_type)
 
 
-def _is_number(kind: Any) -> bool:
-    return bool(types.is_floating(kind) or types.is_integer(kind))
+def is_number(kind: Any) -> bool:
+    return kind.id in _NUMBER_IDS
 
 
 def _code(values: Any) -> Column:
@@ -152,7 +177,7 @@ def read(body: bytes, limits: Limits, stop: Event | None) -> Table:
         table = pa.Table.from_batches(batches, reader.schema)
         check_size(table.num_rows, table.num_columns, limits)
         table.validate(full=True)
-        return ArrowTable(table)
+        return ArrowTable(table, buffer)
 
 
 def record_batches(reader: Any) -> Iterator[Any]:

@@ -1,19 +1,23 @@
 """Parquet. Its compression is so strong that sizes are checked before and while reading."""
 
+from collections.abc import Iterator
 from threading import Event
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 from pyarrow import parquet
 
-from decisor.engine.parallel import check_stop
-from decisor.formats.arrow import ArrowTable, is_number_list, readable
+from decisor.engine.parallel import check_stop, run_blocks
+from decisor.formats.arrow import ArrowTable, is_number, is_number_list, readable
 from decisor.limits import Limits
 from decisor.table import Table
 from decisor.table.objects import check_size
 
 _VALUE_BYTES = {"BOOLEAN": 1, "INT64": 8, "DOUBLE": 8, "INT96": 12}
 _BATCH_ROWS = 2**15
+_BLOCK_CELLS = 2**17
 _UNREAD = pa.scalar({}, pa.struct([]))
 _INSIDE = "bytes inside the Parquet file"
 
@@ -33,14 +37,67 @@ def read(body: bytes, limits: Limits, stop: Event | None) -> Table:
         lists = [at for at, column in enumerate(columns) if _is_in_number_list(column)]
         limits.check("body_bytes", 8 * _count_values(body, lists), _INSIDE)
 
+        file = parquet.ParquetFile(pa.BufferReader(body), metadata=about)
+        schema, paths = file.schema_arrow, file.reader.column_paths
+        leaves = {path[0]: at for at, path in enumerate(paths)}
+        is_unique = len(leaves) == len(schema)
+        numeric = {f.name: leaves[f.name] for f in schema if is_unique and is_number(f.type)}
+        has_doubles = any(pa.types.is_float64(kind) for kind in schema.types)
+        matrix = np.empty((len(numeric), about.num_rows), "f8" if has_doubles else "f4")
+        fits = _fill(matrix, body, about, list(numeric.values()), stop)
+        held = {
+            name: values
+            for name, values, is_exact in zip(numeric, matrix, fits, strict=True)
+            if is_exact
+        }
+
+        # Structs and other lists are not read, since no check bounds their size.
+        others = [f.name for f in schema if _is_read(f.type) and f.name not in held]
         # One long text may be repeated in every row, so text is kept dictionary-encoded. In the
         # encodings where pyarrow cannot do that, a few rows are read at a time instead.
         texts = [at for at, column in enumerate(columns) if column.physical_type == "BYTE_ARRAY"]
         try:
-            return _read_rows(body, texts, None, limits, stop)
+            rest = _read_rows(body, others, texts, None, limits, stop)
         except OSError:
             step = min(_BATCH_ROWS, 8 * limits.body_bytes // max([1, *sizes]))
-            return _read_rows(body, [], max(1, step), limits, stop)
+            rest = _read_rows(body, others, [], max(1, step), limits, stop)
+
+        def column_of(field: Any) -> Any:
+            """An unread column keeps its name and place, so that using it is refused by name."""
+            if field.name in held:
+                return pa.array(held[field.name])
+            return next(rest) if _is_read(field.type) else pa.repeat(_UNREAD, about.num_rows)
+
+        table = pa.table(list(map(column_of, schema)), names=schema.names, metadata=schema.metadata)
+        table.validate(full=True)
+        return ArrowTable(table, pa.py_buffer(matrix))
+
+
+def _fill(
+    matrix: NDArray[Any], body: bytes, about: Any, leaves: list[int], stop: Event | None
+) -> list[bool]:
+    """Decode columns of numbers into the rows of `matrix`, and say which it holds exactly.
+
+    Only a few columns are decoded at a time, because pyarrow keeps large buffers for each.
+    """
+    fits = [True] * len(leaves)
+    largest = 2.0 ** (np.finfo(matrix.dtype).nmant + 1)  # from here on, integers may be rounded
+
+    def decode(part: slice) -> None:
+        reader = parquet.ParquetFile(pa.BufferReader(body), metadata=about, pre_buffer=False).reader
+        groups, row = range(about.num_row_groups), 0
+        for batch in reader.iter_batches(_BATCH_ROWS, groups, leaves[part], use_threads=False):
+            for at, values in enumerate(batch.columns, part.start):
+                target = matrix[at, row : row + len(batch)]
+                np.copyto(target, values.to_numpy(zero_copy_only=False), casting="unsafe")
+                if pa.types.is_integer(values.type) and (abs(target) >= largest).any():
+                    fits[at] = False
+            row += len(batch)
+        if row != about.num_rows:
+            raise EOFError
+
+    run_blocks(decode, len(leaves), max(1, _BLOCK_CELLS // max(1, about.num_rows)), stop)
+    return fits
 
 
 def _is_in_number_list(column: Any) -> bool:
@@ -61,28 +118,28 @@ def _count_values(body: bytes, columns: list[int]) -> int:
 
 
 def _read_rows(
-    body: bytes, coded: list[int], step: int | None, limits: Limits, stop: Event | None
-) -> Table:
-    """Read `step` rows at a time, or else whole row groups, which each have one dictionary."""
+    body: bytes,
+    names: list[str],
+    coded: list[int],
+    step: int | None,
+    limits: Limits,
+    stop: Event | None,
+) -> Iterator[Any]:
+    """The columns of these names, read `step` rows at a time, or else by whole row groups."""
+    if not names:
+        return iter(())
     file = parquet.ParquetFile(pa.BufferReader(body), read_dictionary=coded)
-    schema = file.schema_arrow
-    # Structs and other lists are not read, since no check bounds their size.
-    flat = pa.schema(field for field in schema if _is_read(field.type))
-    options = {"columns": None if len(flat) == len(schema) else flat.names, "use_threads": False}
+    schema, wanted = file.schema_arrow, set(names)
+    options = {"columns": None if len(names) == len(schema) else names, "use_threads": False}
     groups = (file.read_row_group(index, **options) for index in range(file.num_row_groups))
-    parts, rows, size = [flat.empty_table()], 0, 0
+    parts, rows, size = [pa.schema(f for f in schema if f.name in wanted).empty_table()], 0, 0
     for part in map(pa.table, file.iter_batches(step, **options)) if step else groups:
         check_stop(stop)
         rows, size = rows + part.num_rows, size + part.get_total_buffer_size()
         check_size(rows, len(schema), limits)
         limits.check("body_bytes", size, _INSIDE)
         parts.append(part)
-    table = pa.concat_tables(parts[1:] or parts)
-    table.validate(full=True)
-    # They keep their names and places, so that using one is refused by name.
-    read = iter(table.columns)
-    columns = [next(read) if _is_read(f.type) else pa.repeat(_UNREAD, rows) for f in schema]
-    return ArrowTable(pa.table(columns, names=schema.names, metadata=schema.metadata))
+    return iter(list(pa.concat_tables(parts[1:] or parts).columns))
 
 
 def _is_read(kind: Any) -> bool:

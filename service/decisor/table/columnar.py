@@ -20,7 +20,6 @@ from decisor.table.cells import (
     MISSING,
     Cell,
     Coded,
-    Floats,
     Indices,
     code_text,
     plain,
@@ -48,7 +47,7 @@ class ColumnTable(Table):
             return super().fault(row, column, detail)
         return Fault(detail=detail, pointer=self.locate(row, column))
 
-    def unchecked(self, columns: Sequence[int]) -> Floats:
+    def unchecked(self, columns: Sequence[int]) -> NDArray[Any]:
         matrix = np.empty((self.rows, len(columns)), order="F")
         with np.errstate(all="ignore"):
             for position, column in enumerate(columns if self.rows else ()):
