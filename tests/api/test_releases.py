@@ -226,6 +226,16 @@ def test_a_candidate_never_misreads_the_callers_columns(api, url):
     assert ok(api.get(f"{url}/traffic")).items() >= {"rows": 1, "failed": 1}.items()
 
 
+def test_a_canary_does_not_take_a_loss_matrix_for_other_classes(api, url):
+    live = threshold(5) | {"link": "logistic"}
+    ok(api.put(url, json=live), 201)
+    ok(api.put(url, json=live | {"classes": ["low", "high"], "weights": [[-1, 5]]}, params=STAGED))
+    ok(api.put(f"{url}/traffic", json={"candidate": 2, "share": 1}))
+    assert answer(api, url, loss=[[0, 1], [100, 0]]) == (1, ["low"])
+    assert answer(api, url, loss={"low": {"high": 100}}) == (2, ["low"])
+    assert ok(api.get(f"{url}/traffic")).items() >= {"rows": 1, "failed": 1}.items()
+
+
 @pytest.mark.parametrize(
     ("live", "candidate", "refusal"),
     [

@@ -23,6 +23,7 @@ def test_from_recording_to_a_refit_and_erasure(decisor, http):
     started = decisor("decisions", "record", "credit", "--id", "case", "--days", 30)
     assert "ids from the column case. Recorded ones are kept for 30 days." in started.out
 
+    assert decisor("classify", "credit", "new.csv", "--no-record").code == 0
     answers = list(csv.DictReader(io.StringIO(decisor("classify", "credit", "new.csv").out)))
     assert [each["id"] for each in answers] == [f"A/{n}" for n in range(150)]
     (shown,) = json.loads(decisor("decisions", "show", "credit", "A/7").out)["decisions"]

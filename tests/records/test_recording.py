@@ -288,7 +288,7 @@ def test_a_recorded_version_or_model_is_not_deleted_by_accident(api, credit):
     assert ok(api.get(f"/models/{credit}/recording"))["enabled"] is False
 
 
-def test_a_classify_key_is_named_in_the_record_and_cannot_read_it(tmp_path):
+def test_a_classify_key_is_named_in_the_record_and_cannot_read_or_avoid_it(tmp_path):
     with serving(tmp_path, admin_keys="the-admin-key-0123456789") as http:
         http.headers["authorization"] = "Bearer the-admin-key-0123456789"
         fit_credit(http, "credit")
@@ -296,7 +296,10 @@ def test_a_classify_key_is_named_in_the_record_and_cannot_read_it(tmp_path):
         key = ok(http.post("/keys", json={"name": "shop", "level": "classify"}))["key"]
         shop, body = {"authorization": f"Bearer {key}"}, {"samples": [ROW], "ids": ["a"]}
         ok(http.post("/models/credit/classify", json=body, headers=shop))
-        assert look_up(http, "credit", "a")[0]["actor"] == "shop"
+        unrecorded = "/models/credit/classify?record=false"
+        assert http.post(unrecorded, json=body, headers=shop).status_code == 403
+        assert "ids" not in ok(http.post(unrecorded, json=body))
+        assert [each["actor"] for each in look_up(http, "credit", "a")] == ["shop"]
         for path in "decisions", "decisions/a", "monitor", "recording":
             assert http.get(f"/models/credit/{path}", headers=shop).status_code == 403
         body = {"samples": [ROW], "labels": ["good"]}

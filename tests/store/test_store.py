@@ -34,17 +34,17 @@ def opened(url):
 
 def test_a_long_log_is_copied_into_the_file_while_the_store_is_open(tmp_path):
     file = tmp_path / "models.db"
-    packed = pack({"samples": np.arange(1_500_000.0).reshape(-1, 10)})
+    packed = pack({"samples": np.arange(4_500_000.0).reshape(-1, 10)})
     with closing(Store(f"sqlite:///{file}")) as store:
         with store.writing() as writer:
             key = VersionKey("large", 1, packed.digest)
             writer.add(Record(key, datetime.now(UTC), {"kind": "knn"}), packed)
-        eventually(lambda: file.stat().st_size > 12_000_000)
+        eventually(lambda: file.stat().st_size > 36_000_000)
 
         def is_short_after_a_write():
             with store.writing():
                 pass
-            return file.with_name("models.db-wal").stat().st_size <= 8 * 2**20
+            return file.with_name("models.db-wal").stat().st_size <= 32 * 2**20
 
         eventually(is_short_after_a_write)
 

@@ -47,6 +47,9 @@ def classify(
     subject: Annotated[
         str | None, Option(metavar="TEXT", help="A canary sends each subject to one version.")
     ] = None,
+    record: Annotated[
+        bool, Option(help="--no-record keeps test rows out of the record. It needs an admin key.")
+    ] = True,
     on_error: o.OnError = None,
     deciding: o.Deciding,
     reading: o.Reading,
@@ -70,6 +73,7 @@ def classify(
     options: dict[str, Any] = {
         "version": version,
         "subject": subject,
+        "record": None if record else False,
         "include": o.names(include),
         "max_reasons": max_reasons,
         "keep": o.names(keep) or (),

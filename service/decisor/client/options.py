@@ -36,6 +36,7 @@ class ClassifyOptions(Deciding, Reading, total=False):
     version: Version | None
     subject: str | int | None  # a canary sends each subject to one version
     ids: Sequence[str | int | None] | Array | None  # under which the rows are recorded
+    record: bool | None  # False keeps made-up samples out of the record; it needs an admin key
     include: Sequence[Include]
     max_reasons: int | None
     top: int | None

@@ -8,6 +8,7 @@ from contextlib import suppress
 from contextvars import copy_context
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
+from decisor.classifier import Options
 from decisor.errors import AbandonedError, NotFoundError, UnauthorizedError, UnavailableError
 from decisor.limits import RequestContext
 from decisor.operations.keys import NOBODY
@@ -77,14 +78,16 @@ class Job:
         self.served = service.catalog.peek(name, version) or await service.load(name, version)
         return self.served
 
-    async def enter_trial(self, live: Served, table: Table, subject: str | int | None) -> Served:
+    async def enter_trial(
+        self, live: Served, table: Table, options: Options, subject: str | int | None
+    ) -> Served:
         """The version that answers a request which names none, while the model has a trial."""
         trial = live.state.trial
         assert trial is not None
         if trial.share and goes_to_candidate(trial, subject):
             with suppress(UnavailableError, NotFoundError):  # the live version answers instead
                 candidate = await self.model(live.name, trial.candidate.version)
-                if reads_alike(table, live.classifier, candidate.classifier):
+                if reads_alike(table, options, live.classifier, candidate.classifier):
                     return candidate._replace(state=live.state, trial=trial)
             self.served = live
             return live._replace(trial=trial)  # comparing counts it as failed

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from decisor.errors import DecisorError
+from decisor.errors import DecisorError, ForbiddenError
 from decisor.operations.catalog import Catalog
+from decisor.operations.keys import Caller
+from decisor.operations.loader import Served
 from decisor.operations.names import find_state
 from decisor.operations.write_options import WriteOptions
 from decisor.store import Reader, Writer
@@ -51,6 +53,13 @@ def configure(
         writer.set_state(name, state._replace(recording=after))
         writer.log(name, options.author, "recording", **after)
     return {"model": name, **after}
+
+
+def unrecorded(served: Served, caller: Caller) -> Served:
+    """The same model, for a request whose decisions are not to be recorded."""
+    if not caller.is_admin:
+        raise ForbiddenError("Only an admin key may keep decisions out of the record.")
+    return served._replace(state=served.state._replace(recording=None))
 
 
 class Recording:

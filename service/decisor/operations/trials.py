@@ -45,8 +45,15 @@ def goes_to_candidate(trial: Trial, subject: str | int | None) -> bool:
     return int.from_bytes(blake2b(text, digest_size=8).digest()) < trial.share * 2**64
 
 
-def reads_alike(table: Table, answering: Classifier, other: Classifier) -> bool:
-    """Whether both versions take each feature from the same column. Bare rows go by position."""
+def reads_alike(table: Table, options: Options, answering: Classifier, other: Classifier) -> bool:
+    """Whether a request means the same to both versions.
+
+    Rows without names go by the order of the features, and a loss or priors without names by the
+    order of the classes.
+    """
+    is_by_name = all(isinstance(each, dict | None) for each in (options.loss, options.priors))
+    if not is_by_name and answering.classes != other.classes:
+        return False
     if answering.features == other.features:
         return True
     if table.names is None:
@@ -163,7 +170,7 @@ class Comparer:
         for each in group:
             sleep(0)  # lets the event loop have the interpreter between two requests
             try:
-                if reads_alike(each.table, served.classifier, other):
+                if reads_alike(each.table, options, served.classifier, other):
                     parts.append(other.read(each.table, options))
                     answers.append(each.indices)
             except DecisorError:

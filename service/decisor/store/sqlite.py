@@ -26,7 +26,7 @@ _PRAGMAS = (
     "fullfsync = ON",  # macOS does not reach the disk without it
     "foreign_keys = ON",
     "secure_delete = ON",  # overwrite deleted content with zeros
-    f"journal_size_limit = {_LOG_BYTES}",
+    f"journal_size_limit = {4 * _LOG_BYTES}",  # overwriting a log is quicker than growing it
     "wal_autocheckpoint = 0",  # `checkpoint` does it, so that no commit waits for one
 )
 _MODEL_BYTES = """

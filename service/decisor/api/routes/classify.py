@@ -17,6 +17,7 @@ from decisor.errors import excerpt
 from decisor.formats import write_answer
 from decisor.formats.answers import ARROW, CSV, JSON, XLSX, negotiate
 from decisor.operations.classify import classify
+from decisor.operations.recording import unrecorded
 from decisor.operations.scheduler import LOOP_BYTES, is_large_answer
 
 
@@ -33,6 +34,9 @@ class Target(BaseModel):
     )
     escape: bool = Field(
         True, description="In CSV, put ' before text that a spreadsheet would run as a formula."
+    )
+    record: bool = Field(
+        True, description="false keeps made-up samples out of the record. It needs an admin key."
     )
 
 
@@ -93,7 +97,9 @@ async def classify_with_model(call: Call, name: str) -> Response:
         name, target, options = _parse_with_cache(name, fields)
     served = await call.model(name, target.version)
     if served.state.trial and target.version is None:
-        served = await call.enter_trial(served, table, subject)
+        served = await call.enter_trial(served, table, options, subject)
+    if not target.record:
+        served = unrecorded(served, call.caller)
     only_top = target.top is not None and "probabilities" not in options.include
     if only_top:
         options = served.classifier.options_for_top(target.top, options)

@@ -91,7 +91,7 @@ async def infer(call: Call, name: str, version: Which) -> Response:
         request, table, ids = await call.decode(_decode, *arguments)
     if served.state.trial and version is None:
         subject = check_subject(request.parameters.get("subject"))
-        served = await call.enter_trial(served, table, subject)
+        served = await call.enter_trial(served, table, _options(request.parameters, {}), subject)
     model = served.classifier
     may_see_scores = call.sees_training_data or not model.scores_reveal_rows
     wanted = choose_outputs(request, model.has_probabilities, may_see_scores)
