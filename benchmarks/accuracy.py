@@ -85,7 +85,10 @@ def measure(fit: Callable[..., Predict], train: pd.DataFrame, test: pd.DataFrame
 
 def seconds_over_http(tables: list[pd.DataFrame]) -> float:
     files = [table.to_csv(index=False) for table in tables]
-    with tempfile.TemporaryDirectory() as folder, servers.decisor(Path(folder)) as server:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        servers.decisor(Path(folder), servers.ALL_CORES) as server,
+    ):
         start, headers = time.perf_counter(), {"content-type": "text/csv"}
         for at, file in enumerate(files):
             answer = server.http.post(
