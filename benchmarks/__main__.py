@@ -17,6 +17,7 @@ SUITES = (
     "releases",
     "accuracy",
     "fitting",
+    "scaling",
     "resources",
     "tools",
     "sweep",
