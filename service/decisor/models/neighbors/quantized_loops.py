@@ -21,7 +21,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from decisor.engine.jit import array, compiled, inlined
-from decisor.models.neighbors.loop_parts import add_power, broadcast, larger, norm_power, root
+from decisor.models.neighbors.loop_helpers import add_power, norm_power, root
 from decisor.table.base import Floats, Indices
 
 Int8s = NDArray[np.int8]
@@ -40,6 +40,15 @@ _INT16, _INT32, _WORD = ir.IntType(16), ir.IntType(32), ir.IntType(64)
 _SUMS, _PAIRS = ir.VectorType(_INT32, _LANES), ir.VectorType(_INT16, 2 * _LANES)
 
 
+def _broadcast(builder: Any, value: Any, lanes: int = _LANES) -> Any:
+    vector = builder.insert_element(ir.VectorType(value.type, lanes)(None), value, _INT32(0))
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_INT32, lanes)(None))
+
+
+def _larger(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.icmp_signed(">", left, right), left, right)
+
+
 def _halves(builder: Any, pairs: Any) -> list[Any]:
     """The even lanes and the odd lanes."""
     places = (_SUMS(list(range(first, 2 * _LANES, 2))) for first in (0, 1))
@@ -50,9 +59,9 @@ def _accumulate(builder: Any, order: float, sums: Any, examples: Any, query: Any
     """Add two columns of some examples to their sums. Chebyshev keeps two 16-bit maxima in each."""
     if order != 2:
         gaps = builder.sub(examples, query)
-        examples, query = larger(builder, gaps, builder.neg(gaps)), _PAIRS([-1] * 2 * _LANES)
+        examples, query = _larger(builder, gaps, builder.neg(gaps)), _PAIRS([-1] * 2 * _LANES)
     if order == np.inf:
-        return builder.bitcast(larger(builder, builder.bitcast(sums, _PAIRS), examples), _SUMS)
+        return builder.bitcast(_larger(builder, builder.bitcast(sums, _PAIRS), examples), _SUMS)
     wide = ir.VectorType(_INT32, 2 * _LANES)
     products = builder.mul(builder.sext(examples, wide), builder.sext(query, wide))
     return builder.add(sums, builder.add(*_halves(builder, products)))
@@ -85,7 +94,7 @@ def _tile_closeness(count: int, bits: int) -> Any:
         initial = [load(starts, _SUMS, first_vector, v) for v in range(_VECTORS)]
         sums = [[cgutils.alloca_once_value(builder, s) for s in initial] for _ in range(count)]
         rows = [builder.mul(builder.add(first, _WORD(q)), pairs) for q in range(count)]
-        steps = broadcast(builder, builder.trunc(step, _INT16), 2 * _LANES)
+        steps = _broadcast(builder, builder.trunc(step, _INT16), 2 * _LANES)
 
         def add_columns(order: float, pair: Any) -> None:
             base = builder.mul(builder.add(builder.mul(panel, pairs), pair), _WORD(_VECTORS))
@@ -93,7 +102,7 @@ def _tile_closeness(count: int, bits: int) -> Any:
             if bits == 8:
                 examples = [builder.mul(builder.sext(each, _PAIRS), steps) for each in examples]
             for row, slots in zip(rows, sums, strict=True):
-                query = broadcast(builder, load(queries, _INT32, builder.add(row, pair), 0), _LANES)
+                query = _broadcast(builder, load(queries, _INT32, builder.add(row, pair), 0))
                 query = builder.bitcast(query, _PAIRS)
                 for slot, some in zip(slots, examples, strict=True):
                     added = _accumulate(builder, order, builder.load(slot), some, query)
@@ -106,13 +115,13 @@ def _tile_closeness(count: int, bits: int) -> Any:
                     add_columns(each, loop.index)
                 for slot in chain(*sums) if each == np.inf else ():
                     maxima = _halves(builder, builder.bitcast(builder.load(slot), _PAIRS))
-                    builder.store(builder.neg(builder.sext(larger(builder, *maxima), _SUMS)), slot)
+                    builder.store(builder.neg(builder.sext(_larger(builder, *maxima), _SUMS)), slot)
                 builder.branch(done)
         builder.unreachable()
         builder.position_at_end(done)
 
         totals = [[builder.load(slot) for slot in slots] for slots in sums]
-        bounds = [broadcast(builder, load(limits, _INT32, first, q), _LANES) for q in range(count)]
+        bounds = [_broadcast(builder, load(limits, _INT32, first, q)) for q in range(count)]
         above = [[builder.icmp_signed(">", t, bounds[q]) for t in totals[q]] for q in range(count)]
         flags = ir.IntType(_LANES)
         anywhere = builder.bitcast(reduce(builder.or_, chain(*above)), flags)
@@ -134,11 +143,8 @@ def _tile_closeness(count: int, bits: int) -> Any:
     return intrinsic(declare)
 
 
-_group, _single, _single_8 = (
-    _tile_closeness(GROUP, 16),
-    _tile_closeness(1, 16),
-    _tile_closeness(1, 8),
-)
+_group = _tile_closeness(GROUP, 16)
+_single, _single_8 = _tile_closeness(1, 16), _tile_closeness(1, 8)
 
 
 @compiled(array(np.float64, 2), array(np.intp), array(np.float64), np.float64, np.float64)
@@ -204,7 +210,10 @@ def quantize(
 
 @compiled(array(np.int16, 3), np.float64, np.intp, array(np.int8, 3, output=True))
 def coarsen(panels: Int16s, order: float, step: int, out: Int8s) -> tuple[Int32s, float]:
-    """Round `panels` further, to multiples of `step`, which `out` counts. Results as `quantize`."""
+    """Round `panels` further, to multiples of `step`, which `out` counts.
+
+    It returns what `quantize` does.
+    """
     starts, farthest = np.zeros(len(panels) * PANEL, np.int32), 0.0
     squares, lost, inverse = np.empty(out.shape[2]), np.empty(out.shape[2]), 1 / step
     for panel in range(len(panels)):

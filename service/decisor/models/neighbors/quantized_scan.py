@@ -31,7 +31,7 @@ Scan = Callable[[Floats, Floats], Shortlist]
 
 
 class QuantizedScan:
-    """Examples have 16 bits. Very few queries first try a copy in 8 bits, which is half as long.
+    """Examples have 16 bits. One or two queries first scan a copy in 8 bits, to read less.
 
     The queries that 16 bits cannot settle go to a KD-tree, which is built on first need.
     """
@@ -42,10 +42,9 @@ class QuantizedScan:
         norms, largest = loops.measure(points, ids, center, unit, self._order)
         is_tame = norms <= _WILD * np.quantile(norms[:: 1 + len(ids) // 4096], 0.99, method="lower")
         widest = largest.max(where=is_tame, initial=0) / unit
-        radius = norms.max(where=is_tame, initial=0) / unit / _RADIUS
-        self._scale = 1 / float(
-            np.clip(radius if order == 2 else widest / _COORDINATE, 1e-300, 1e300)
-        )
+        radius = norms.max(where=is_tame, initial=0) / unit
+        spacing = radius / _RADIUS if order == 2 else widest / _COORDINATE
+        self._scale = 1 / float(np.clip(spacing, 1e-300, 1e300))
         # No example that is left out is nearer to the centre than this. Norms overflow past 1e150.
         wild = norms.min(where=~is_tame, initial=1e150) * (self._scale / unit)
         self._clearance = math.inf if is_tame.all() else min(0.99 * wild, 1e150)
@@ -56,14 +55,12 @@ class QuantizedScan:
         self._placement = center, self._scale, self._order
         starts, farthest = loops.quantize(points, self._ids, *self._placement, panels)
         self._fine, self._coarse = self._scan_of(panels.view(np.int8), starts, farthest, 1), None
-        if len(ids) * points.shape[1] >= _MIN_COARSE and farthest < math.inf:
+        if len(ids) * points.shape[1] >= _MIN_COARSE and spacing < 1e300:
             step = 2 + int(widest * self._scale / 127)
             copy = aligned(np.int8, *panels.view(np.int16).shape)
             starts, farther = loops.coarsen(panels.view(np.int16), self._order, step, copy)
             coarse = self._scan_of(copy, starts, farthest + farther, step)
-            is_safe = (
-                self._order != 2 or farther < 5000
-            )  # so that the points stay short enough for 32-bit sums
+            is_safe = order != 2 or farther < _RADIUS / 4  # no 32-bit sum overflows
             if is_safe and _MEASURING * self._trial(coarse, _TRIALS // 4).mean() < len(ids):
                 self._coarse = coarse
 
@@ -88,11 +85,12 @@ class QuantizedScan:
         """The examples are in multiples of `step`, and rounding moved none farther than `moved`."""
         ids, k, width = self._ids, self._k, self._points.shape[1]
         fixed = k, max_candidates(len(ids), k), panels, starts, ids, moved, self._clearance, step
+        arguments = *fixed, *self._placement
         longest = (2**31 if self._order == 1 else 2**16) / self._scale  # of any distance
 
         def scan(queries: Floats, slack: Floats) -> Shortlist:
             margins = tie_margins(longest, slack, width)
-            return Shortlist(*loops.scan(queries, margins, *fixed, *self._placement))
+            return Shortlist(*loops.scan(queries, margins, *arguments))
 
         return scan
 

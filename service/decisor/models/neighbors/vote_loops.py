@@ -3,10 +3,9 @@
 import numpy as np
 
 from decisor.engine.jit import array, compiled, inlined
-from decisor.models.neighbors.loop_parts import norm_power, root
+from decisor.models.neighbors.loop_helpers import keep_least, norm_power, root
 from decisor.table.base import Floats, Indices
 
-_MOST_SPARE = 200  # a longer shortlist is left to numpy's partition
 _LEAST, _MOST = 1e-130, 1e130  # between them, squares neither underflow nor overflow
 
 
@@ -38,19 +37,6 @@ def _nearest_leader(
     return int(labels[best])
 
 
-@inlined
-def _kth_smallest(values: Floats, count: int, k: int) -> float:
-    """It drops the largest values in turn, as a shortlist has few more than k."""
-    kth, reached = np.inf, count + 1
-    while reached >= k:
-        above, kth, reached = kth, -1.0, 0
-        for at in range(count):
-            kth = max(kth, values[at]) if values[at] < above else kth
-        for at in range(count):
-            reached += values[at] < kth
-    return kth
-
-
 @compiled(
     *(array(np.float64, 2), array(np.intp), array(np.intp), np.intp),
     *(np.float64, np.intp, np.bool_, np.bool_, np.float64),
@@ -78,7 +64,7 @@ def clear_winners(
     winners = np.full(len(queries), -1)
     votes = np.zeros(class_count + 1, np.intp)  # the last entry is their sum
     labels, distances = np.empty(len(ids), np.intp), np.empty(len(ids))
-    gaps, end = np.empty(points.shape[1]), 0
+    gaps, heap, end = np.empty(points.shape[1]), np.empty(k), 0
     while end < len(rows):
         start, row = end, rows[end]
         while end < len(rows) and rows[end] == row:
@@ -90,14 +76,16 @@ def clear_winners(
             votes[-1] += multiplicity[ids[start + at]]
         winner = _leader(votes, labels, count, k, weighted)
 
-        if winner < 0 and count <= k + _MOST_SPARE:
+        if winner < 0:
+            heap[:] = np.inf
             for at in range(count):
                 source = ids[start + at]
                 for column in range(len(gaps)):
                     gaps[column] = queries[row, column] - points[source, column]
                 distances[at] = min(root(norm_power(gaps, order), order), _MOST)
-            kth = _kth_smallest(distances, count, k)
-            # `Vote` rounds otherwise, so distances that it takes for tied are within three margins.
+                keep_least(heap, distances[at])
+            kth = heap[0]
+            # `Vote` rounds differently, but distances that it finds tied are within three margins.
             window = 3 * (kth * ratio + margins[row]) + _LEAST
             for at in range(count):
                 if distances[at] > kth + window:

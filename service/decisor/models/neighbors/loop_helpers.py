@@ -1,9 +1,7 @@
-"""What the compiled loops of the search share. `order` is that of the norm: 1, 2 or infinity."""
+"""What the compiled loops of the search share. A norm's `order` is 1, 2 or infinity."""
 
 import math
-from typing import Any
 
-from llvmlite import ir
 from numba import njit
 
 from decisor.engine.jit import inlined
@@ -33,15 +31,15 @@ def root(power: float, order: float) -> float:
     return math.sqrt(power) if order == 2 else power
 
 
-def broadcast(builder: Any, value: Any, lanes: int) -> Any:
-    """An LLVM vector with `value` in every lane."""
-    int32 = ir.IntType(32)
-    vector = builder.insert_element(ir.VectorType(value.type, lanes)(None), value, int32(0))
-    return builder.shuffle_vector(vector, vector, ir.VectorType(int32, lanes)(None))
-
-
-def larger(builder: Any, left: Any, right: Any) -> Any:
-    """The maximum of two LLVM vectors, lane by lane."""
-    is_whole = isinstance(left.type.element, ir.IntType)
-    compare = builder.icmp_signed if is_whole else builder.fcmp_ordered
-    return builder.select(compare(">", left, right), left, right)
+@inlined
+def keep_least(heap: Floats, value: float) -> None:
+    """Offer a value to a max-heap of the least values so far, which starts as infinities."""
+    at = 0
+    if value < heap[0]:
+        while 2 * at + 1 < len(heap):
+            child = 2 * at + 1
+            child += heap[min(child + 1, len(heap) - 1)] > heap[child]
+            if heap[child] <= value:
+                break
+            heap[at], at = heap[child], child
+        heap[at] = value
