@@ -86,7 +86,7 @@ def main() -> int:
     )
     tables = parser.parse_args().data / "tables"
     if not tables.is_dir():
-        parser.error(f"{tables} is not a folder. docs/fitting.md lists the files that it needs.")
+        parser.error(f"{tables} is not a folder. docs/reliability.md lists its files.")
     differences = 0
     print(f"{'':36}{'published':>28}{'Decisor':>28}")
     with (

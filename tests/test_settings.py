@@ -93,6 +93,6 @@ def test_refused_in_one_line(load, variables, words):
 
 
 def test_every_setting_is_documented():
-    page = (ROOT / "docs" / "operations.md").read_text()
+    page = "".join((ROOT / "docs" / name).read_text() for name in ("operations.md", "access.md"))
     documented = set(re.findall(r"^\| `DECISOR_(\w+)`", page, re.MULTILINE))
     assert documented == {name.upper() for name in Settings.model_fields}
