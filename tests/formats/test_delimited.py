@@ -4,16 +4,18 @@ import math
 import random
 import re
 import threading
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from decisor.errors import AbandonedError, DecisorError, LimitError
-from decisor.formats.delimited import large, plain, reader
+from decisor.formats.delimited import compiled, layout, reader
 from decisor.limits import Limits
 from decisor.table import numerals
 from tests.support.needs import public_data
 from tests.support.tables import contents, outcome, read, spelled_out
+from tests.support.text_readers import READERS, use_reader
 
 CLEAN = "w,h,kind\n1.5,20,cat\n-2.25,1300,dog\n3,40,cat\n0.125,5,dog\n"
 ROWS = CLEAN.partition("\n")[2]
@@ -21,12 +23,9 @@ EXPECTED = {"w": [1.5, -2.25, 3, 0.125], "h": [20, 1300, 40, 5], "kind": ["cat",
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 
 
-@pytest.fixture(params=["as it comes", "row by row", "compiled"])
+@pytest.fixture(params=READERS)
 def any_reader(request, monkeypatch):
-    if request.param != "as it comes":
-        monkeypatch.setattr(plain, "read", lambda *_: None)
-    if request.param == "compiled":
-        monkeypatch.setattr(reader, "SMALL", 0)
+    use_reader(monkeypatch, request.param)
 
 
 def quoted(text, delimiter):
@@ -346,22 +345,21 @@ def everything_in(text, on_error):
 
 
 @pytest.mark.parametrize("on_error", [None, "undecided"])
-def test_the_three_readers_agree(monkeypatch, on_error):
+def test_the_two_readers_agree(monkeypatch, on_error):
     rng = random.Random(3)
     files = [random_file(rng) for _ in range(350)]
 
     def outcomes():
         return [everything_in(text, on_error) for text in files]
 
-    quick = outcomes()
-    monkeypatch.setattr(plain, "read", lambda *_: None)
+    use_reader(monkeypatch, "row by row")
     row_by_row = outcomes()
-    monkeypatch.setattr(reader, "SMALL", 0)
-    for text, expected, *others in zip(files, row_by_row, quick, outcomes(), strict=True):
-        assert others == [expected, expected], text
-    monkeypatch.setattr(large, "PIECE", 0)  # a piece for each line
-    monkeypatch.setattr(large, "_FEW", 0)
-    monkeypatch.setattr(large, "_BLOCK", 4)
+    use_reader(monkeypatch, "compiled")
+    for text, expected, found in zip(files, row_by_row, outcomes(), strict=True):
+        assert found == expected, text
+    monkeypatch.setattr(compiled, "PIECE", 0)  # a piece for each line
+    monkeypatch.setattr(compiled, "_FEW", 0)
+    monkeypatch.setattr(compiled, "_BLOCK", 4)
     assert outcomes() == row_by_row
 
 
@@ -387,10 +385,18 @@ def test_one_bad_line_leaves_the_others_to_the_compiled_reader(monkeypatch, bad,
     assert len(parsed) < 1000
 
 
+def test_an_obvious_layout_is_the_one_that_would_be_found():
+    rng, count = random.Random(5), 0
+    for text in (random_file(rng).encode() for _ in range(2000)):
+        if obvious := layout.obvious_layout(text, layout.Hints()):
+            found, count = layout.find_layout(text, Limits(), layout.Hints()), count + 1
+            assert replace(obvious, sample=[]) == replace(found, sample=[]), text
+    assert count > 50
+
+
 def test_a_piece_of_a_large_file_loses_no_byte_order_mark(monkeypatch):
-    monkeypatch.setattr(plain, "read", lambda *_: None)
-    monkeypatch.setattr(reader, "SMALL", 0)
-    monkeypatch.setattr(large, "PIECE", 0)
+    use_reader(monkeypatch, "compiled")
+    monkeypatch.setattr(compiled, "PIECE", 0)
     table = read("kind,w\ncat,1\n\ufeffdog,2\n\ncow,3\n")
     assert table.texts(0).levels == ["cat", "\ufeffdog", "cow"]
     assert list(table.lines) == [2, 3, 5]

@@ -204,20 +204,6 @@ def test_a_value_that_is_no_float_may_come_late(late):
     assert repr(spelled_out(read(json.dumps(rows), JSON).cells(0))) == repr([1] * 50 + [late])
 
 
-@pytest.mark.parametrize("nulls", [False, True])
-def test_rows_are_decoded_alike_before_the_reader_is_imported(monkeypatch, nulls):
-    texts = b"[[1,2e-300],[3,4]] [[1,null]] [[1],[2,3]] [[true]] [[]] [[1]]] [[1,]]"
-    texts += b" [[9007199254740993]]"
-
-    def decoded():
-        return [repr(json_numbers.decode(text, nulls)) for text in texts.split()]
-
-    compiled = decoded()
-    monkeypatch.setattr(json_numbers, "first_piece", lambda *_: None)
-    assert decoded() == compiled
-    assert [each != "None" for each in compiled] == [1, nulls, 0, 0, 0, 0, 0, 1]
-
-
 def test_a_matrix_of_a_document_may_be_wider_than_a_table():
     document = read_json(json.dumps({"weights": [[0.125] * 30_000] * 2}).encode(), Limits())
     assert document["weights"].shape == (2, 30_000)

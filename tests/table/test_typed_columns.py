@@ -11,10 +11,10 @@ import pytest
 
 from decisor.errors import InvalidError, LimitError
 from decisor.formats import json_reader
-from decisor.formats.delimited import plain, reader
 from decisor.limits import Limits
 from decisor.table import as_table
 from tests.support.tables import arrow, multipart, npy, parquet, read, spelled_out, xlsx
+from tests.support.text_readers import use_reader
 
 MOMENTS = [dt.datetime(2024, 1, 2, 3, 4, 5), None, dt.datetime(1969, 12, 31)]
 VECTORS = [[1.5, 2], None, [3, -4]]
@@ -22,9 +22,8 @@ VECTORS = [[1.5, 2], None, [3, -4]]
 
 @pytest.fixture(params=["as it comes", "in pieces"], autouse=True)
 def _any_reader(request, monkeypatch):
+    use_reader(monkeypatch, "compiled" if request.param == "in pieces" else "row by row")
     if request.param == "in pieces":
-        monkeypatch.setattr(plain, "read", lambda *_: None)
-        monkeypatch.setattr(reader, "SMALL", 0)
         monkeypatch.setattr(json_reader, "SMALL", 8)
         monkeypatch.setattr(json_reader, "WINDOW", 24)
 

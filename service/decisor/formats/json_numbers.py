@@ -12,9 +12,8 @@ import numpy as np
 import orjson
 
 from decisor.engine.lazy_loops import LazyLoops
-from decisor.limits import NO_LIMITS, Limits
+from decisor.limits import Limits
 from decisor.table import Floats
-from decisor.table.objects import pack
 
 PIECE = 2**18  # bytes decoded in one call, so that they stay in cache
 BARE, ROWS = b"", b"["  # the layouts other than those of records
@@ -112,21 +111,6 @@ def read_array(body: bytes, start: int, limits: Limits) -> tuple[Floats, int] | 
         return None
     matrix = found[0].copy() if first.is_last else found[0]  # a piece holds spare memory
     return matrix[:, 0] if first.layout == BARE else matrix, found[1]
-
-
-def decode(text: bytes, nulls: bool = False) -> Floats | None:
-    """Text that is one array of rows of numbers. With `nulls`, null is NaN."""
-    if not nulls and b"n" in text:
-        return None
-    first = first_piece(text, 0)
-    if first and first.layout == ROWS and (found := gather(text, first, NO_LIMITS)):
-        return found[0] if found[1] == len(text) else None
-    try:
-        rows = orjson.loads(text)
-    except orjson.JSONDecodeError:
-        return None
-    is_matrix = set(map(type, rows)) == {list} and len(set(map(len, rows))) == 1 and rows[0]
-    return pack(rows, len(rows[0]), nulls) if is_matrix else None
 
 
 def count(body: bytes, byte: bytes, start: int = 0, end: int | None = None) -> int:

@@ -39,8 +39,9 @@ _MOST_COLUMNS = 12  # whose statistics are compared
 _MOST_READS = 3
 
 
-def may_have_footer(text: bytes, end: int) -> bool:
+def may_have_footer(text: bytes) -> bool:
     """A quick look at the last line, which clears an ordinary row of numbers."""
+    end = len(text.rstrip(b"\n")) if text.endswith(b"\n\n") else len(text)
     tail = text[max(0, end - 1000) : end]
     end -= len(tail) - len(tail.rstrip(b" \t\n,;|"))
     start = text.rfind(b"\n", 0, end) + 1

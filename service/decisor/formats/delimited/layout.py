@@ -8,16 +8,17 @@ from typing import NamedTuple
 from decisor.errors import InvalidError, MalformedError, UnsupportedError, excerpt
 from decisor.formats.delimited import delimiter as delimiters
 from decisor.formats.delimited import header as headers
-from decisor.formats.delimited.rows import Row, extent, offset_of
-from decisor.limits import Limits
+from decisor.formats.delimited.rows import Row, extent, is_blank, offset_of
+from decisor.limits import MIB, Limits
 from decisor.table import numerals
 from decisor.table.cells import tidy
 from decisor.table.objects import check_size
 
 _SEP_LINE = re.compile(rb'"?sep=([^\n"])"?[,;\t]*\n', re.IGNORECASE)
 _NAME = rb"[A-Za-z_][- A-Za-z0-9_.()/%]{0,200}+"
-_OBVIOUS = re.compile(rb"(?:(%b(?:,%b){1,9999}+)\n)?+([^\n]{1,200000}+)" % (_NAME, _NAME))
-_NUMBERS = re.compile(rb"-?[0-9][0-9.eE+-]*+(?:,-?[0-9][0-9.eE+-]*+)*+")
+_PLAIN_HEADER = re.compile(rb"%b(?:,%b){1,9999}+\n" % (_NAME, _NAME))
+_NUMBERS = re.compile(rb"-?[0-9][0-9.eE+-]*+(?:[,\n]-?[0-9][0-9.eE+-]*+)*+")
+_OBVIOUS_ROWS = 6
 _OTHER_FORMATS = {
     "ARFF": re.compile(rb"(?:\s*+%[^\n]*+)*+\s*+@relation\s", re.IGNORECASE),
     # Cells such as 10:30 are times of day.
@@ -48,7 +49,6 @@ class Layout:
     decimal: str | None  # the mark that the caller gave
     names: list[str] | None
     width: int  # the cells that every row must have
-    length: int  # the cells that rows usually have: any past `width` are empty
     start: int  # the offset of the data
     line: int  # the number of the line at `start`
     sample: list[Row]  # the first rows of data
@@ -71,31 +71,33 @@ class Layout:
 
 
 def obvious_layout(text: bytes, hints: Hints) -> Layout | None:
-    """A clean file's layout from its first two lines. It holds only if `plain` reads the rest."""
-    found = _OBVIOUS.match(text)
-    if found is None or found.end() - found.start(2) == 200_000:
-        return None
+    """The layout of a clean file of mostly numbers, or None. It is quicker than `find_layout`."""
     if hints.delimiter not in (None, ",") or hints.decimal not in (None, "."):
         return None
-    header, row = found[1] and found[1].decode(), found[2].decode().split(",")
-    if hints.header not in (None, bool(header)):
+    header = _PLAIN_HEADER.match(text)
+    start = header.end() if header else 0
+    head = text[start : offset_of(text, _OBVIOUS_ROWS + bool(header))].removesuffix(b"\n")
+    if hints.header not in (None, bool(header)) or not 0 < len(head) < MIB:
         return None
-    names = [name.strip() for name in header.split(",")] if header else None
+    if len(head.translate(None, b'";|\t')) < len(head):
+        return None
+    line = hints.first_line + bool(header)
+    rows = [Row(at, at, row.split(",")) for at, row in enumerate(head.decode().split("\n"), line)]
+    first, width = rows[0].cells, len(rows[0].cells)
+    if width == 1 or any(len(row.cells) != width or is_blank(row.cells) for row in rows):
+        return None
+    names = list(map(str.strip, header[0].decode().split(","))) if header else None
     if names is None:
-        is_wanted = hints.wanted and hints.wanted[0] in row
-        if is_wanted or text.startswith(b"0,1,") or not _NUMBERS.fullmatch(found[2]):
+        is_wanted = hints.wanted and hints.wanted[0] in first
+        if is_wanted or text.startswith(b"0,1,") or not _NUMBERS.fullmatch(head):
             return None
     else:
         # Two names over two numbers leave no doubt that the first line is the header.
-        numeric = [
-            at for at in {0, 1, len(row) - 1} if len(row) > 1 and numerals.is_number(row[at])
-        ]
-        if len(names) != len(row) or sum(not numerals.is_missing(names[at]) for at in numeric) < 2:
+        numeric = [at for at in {0, 1, width - 1} if numerals.is_number(first[at])]
+        if len(names) != width or sum(not numerals.is_missing(names[at]) for at in numeric) < 2:
             return None
-    line = hints.first_line + bool(header)
     notes = [_NO_HEADER] * (names is None and hints.header is None)
-    start, sample = found.start(2), [Row(line, line, row)]
-    return Layout(",", hints.decimal, names, len(row), len(row), start, line, sample, notes)
+    return Layout(",", hints.decimal, names, width, start, line, rows, notes)
 
 
 def given_mark(hints: Hints) -> str | None:
@@ -144,8 +146,7 @@ def find_layout(text: bytes, limits: Limits, hints: Hints) -> Layout:
     top_line = first.line if at or told or has_header else hints.first_line
     line = first.last_line + 1 if has_header else top_line
     top, start = (offset_of(text, number - hints.first_line) for number in (top_line, line))
-    length = max(width, length)
-    return Layout(delimiter, decimal, names, width, length, start, line, data, notes, top, numbered)
+    return Layout(delimiter, decimal, names, width, start, line, data, notes, top, numbered)
 
 
 def _names(header: Row, data: list[Row]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Compiled loops that split a large text file into cells, and read its numbers on the way.
+"""Compiled loops that split a text file into cells, and read its numbers on the way.
 
 They split as `rows.walk` does. The text must end with a line end.
 """
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from decisor.engine.jit import array, compiled, inlined
+from decisor.engine.jit import array, compiled, inlined, pointer
 from decisor.formats.number_loops import MINUS, PLUS, ZERO, byte_at, is_digit, read_number
 from decisor.table.cells import MISSING_WORDS
 
@@ -81,13 +81,21 @@ def _is_visible(byte: int) -> bool:
     return byte > _SPACE and byte != 0xC2 and not 0xE1 <= byte <= 0xE3
 
 
+@compiled(_TEXT)
+def count_lines(codes: Any) -> int:
+    count = np.uint32(0)  # a narrow sum lets the processor take many bytes at a time
+    for at in range(len(codes)):
+        count = np.uint32(count + (codes[at] == _LINE_END))
+    return count  # type: ignore[return-value]
+
+
 @compiled(
     *(_TEXT, np.intp, np.intp, np.intp, array(np.intp), array(np.intp)),
     *(array(np.float64, 2, output=True), array(np.intp, 2, output=True)),
     *(array(np.uint8, output=True), array(np.uint8, output=True)),
 )
 def split_rows(
-    text: Any,
+    codes: Any,
     at: int,
     stop: int,
     delimiter: int,
@@ -98,13 +106,13 @@ def split_rows(
     line_bits: Any,
     column_bits: Any,
 ) -> int:
-    """Read the lines of text[at:stop], and give the size of the longest row, or else BAD_QUOTE.
+    """Read the lines of codes[at:stop], and give the size of the longest row, or else BAD_QUOTE.
 
     A column has its decimal mark in `marks`. In `slots` it has its place in `numbers`, or else -1.
     `numbers`, `offsets` and `line_bits` have an entry for each line, which is filled if a row
     starts there. A missing number is NaN, and any other cell but a plain number is infinite.
     """
-    width, line, longest = len(slots), 0, 0
+    text, width, line, longest = pointer(codes), len(slots), 0, 0
     while at < stop:
         row, bits, is_filled, has_ended, index = np.uintp(line), ROW, False, False, 0
         while index < width or not has_ended:
@@ -152,16 +160,16 @@ def split_rows(
 @compiled(
     _TEXT, _OFFSETS, np.intp, np.intp, array(np.uint8, output=True), array(np.int64, output=True)
 )
-def copy_cells(text: Any, offsets: Any, skip: int, delimiter: int, data: Any, ends: Any) -> None:
+def copy_cells(codes: Any, offsets: Any, skip: int, delimiter: int, data: Any, ends: Any) -> None:
     """Copy the cell that is `skip` cells after each of the offsets that `split_rows` gave.
 
     The cells go into `data` without their quotes, and `ends` gets the end of each.
     """
-    size = 0
+    text, size = pointer(codes), 0
     for row in range(len(offsets)):
         at = _skip_spaces(text, offsets[row])
         for _ in range(skip):
-            at = _cell_end(text, at, len(text), delimiter)[0]
+            at = _cell_end(text, at, len(codes), delimiter)[0]
             at = _skip_spaces(text, at + (byte_at(text, at) == delimiter))
         if byte_at(text, at) == _QUOTE:
             at += 1

@@ -1,4 +1,4 @@
-"""A text file as a table, by the quickest reader that is sure to get it right."""
+"""A text file as a table, read by compiled loops or else row by row."""
 
 import re
 import sys
@@ -8,10 +8,11 @@ from threading import Event
 
 import numpy as np
 
+from decisor.engine.lazy_loops import LazyLoops
 from decisor.engine.parallel import check_stop
 from decisor.errors import counted
 from decisor.formats import charset, json_numbers
-from decisor.formats.delimited import footer, plain
+from decisor.formats.delimited import footer
 from decisor.formats.delimited.layout import Hints, Layout, find_layout, obvious_layout
 from decisor.formats.delimited.rows import (
     LONGEST_LINE,
@@ -27,10 +28,12 @@ from decisor.formats.delimited.text_table import TextTable
 from decisor.limits import MIB, Limits
 from decisor.table.objects import check_size
 
-SMALL = 2**15  # up to this many bytes, Python is quick enough, and numba is not imported
+SMALL = 2**18  # bytes, up to which a request does not wait for numba to be imported
+_BYTE_WORK = 1_200  # what a byte takes without the compiled reader, in multiply-adds
 _SPARE_LINES = 1_000  # for titles and blank lines
 _BATCH_CELLS = 2**17
 _LONE_CR = re.compile(rb"\r(?!\n)")
+compiled = LazyLoops("decisor.formats.delimited.compiled")
 
 
 def read(text: bytes, limits: Limits, hints: Hints, stop: Event | None = None) -> TextTable:
@@ -39,60 +42,31 @@ def read(text: bytes, limits: Limits, hints: Hints, stop: Event | None = None) -
         raise charset.undecodable("utf-8", 1 + text.count(b"\n", 0, text.find(b"\0")))
     if b"\r" in text:  # dropping every CR is several times quicker than replacing each CRLF
         text = _LONE_CR.sub(b"\n", text).replace(b"\r", b"")
-    end, lines = _extent(text)
+    lines = _count_lines(text)
     if lines > limits.rows + _SPARE_LINES:
         limits.check("rows", lines, "lines", "Send them in several requests")
 
-    def read_above(top: bytes) -> TextTable:
-        return _read_rows(top, *_extent(top), None, limits, hints, stop)
+    def read_rows(top: bytes) -> TextTable:
+        count = lines if top is text else _count_lines(top)
+        layout = obvious_layout(top, hints) or find_layout(top, limits, hints)
+        count -= layout.line - hints.first_line
+        # In a large file every line counts as a row, since telling them apart takes long.
+        check_size(count if len(top) > MIB else 0, layout.width, limits)
+        return _read_rows(top, count, layout, limits, stop, hints.keep_ragged)
 
-    table = layout = None
-    if lines > 2 and hints.footer is not False and footer.may_have_footer(text, end):
-        layout = find_layout(text, limits, hints)
-        table = footer.without_footer(text, layout, hints, read_above)
-    table = table or _read_rows(text, end, lines, layout, limits, hints, stop)
+    table = None
+    if lines > 2 and hints.footer is not False and footer.may_have_footer(text):
+        table = footer.without_footer(text, find_layout(text, limits, hints), hints, read_rows)
+    table = table or read_rows(text)
     if hints.first_line > 1 or hints.footer is False:
         table.is_part, table.has_point = True, text.find(b".", table.layout.start) >= 0
     return table
 
 
-def _extent(text: bytes) -> tuple[int, int]:
-    """Where the text ends without its last line ends, and how many lines it has."""
+def _count_lines(text: bytes) -> int:
+    """Empty lines at the end do not count."""
     end = len(text.rstrip(b"\n")) if text.endswith(b"\n\n") else len(text) - text.endswith(b"\n")
-    return end, json_numbers.count(text, b"\n", 0, end) + 1
-
-
-def _read_rows(
-    text: bytes,
-    end: int,
-    lines: int,
-    layout: Layout | None,
-    limits: Limits,
-    hints: Hints,
-    stop: Event | None,
-) -> TextTable:
-    def read_plain(layout: Layout) -> TextTable | None:
-        """Of a long file only the first lines are tried, which is enough to confirm the layout."""
-        is_short = end - layout.start <= plain.LONGEST
-        cut = end if is_short else text.find(b"\n", layout.start + plain.TRIAL, end)
-        table = (
-            None if cut < 0 else plain.read(text, cut, layout, limits, lambda: read_general(layout))
-        )
-        return table if is_short or table is None else read_general(layout)
-
-    def read_general(layout: Layout) -> TextTable:
-        below = lines - (layout.line - hints.first_line)
-        if len(text) > MIB:  # every line counts as a row, since telling them apart takes long
-            check_size(below, layout.width, limits)
-        return _read_general(text, below, layout, limits, stop, hints.keep_ragged)
-
-    obvious = None if layout else obvious_layout(text, hints)
-    table = read_plain(obvious) if obvious else None
-    if table is None:
-        layout = layout or find_layout(text, limits, hints)
-        tried = obvious and (obvious.start, obvious.delimiter) == (layout.start, layout.delimiter)
-        table = (None if tried else read_plain(layout)) or read_general(layout)
-    return table
+    return json_numbers.count(text, b"\n", 0, end) + 1
 
 
 class _Sorter:
@@ -120,22 +94,24 @@ class _Sorter:
         return cells
 
 
-def _read_general(
+def _read_rows(
     text: bytes, lines: int, layout: Layout, limits: Limits, stop: Event | None, keep_ragged: bool
 ) -> TextTable:
-    is_small, table = len(text) - layout.start <= SMALL, None
-    if not is_small and lines <= limits.rows and lines * layout.width <= limits.cells:
-        table = _read_large(text, layout, sorter := _Sorter(text, layout, keep_ragged), stop)
+    size, table = len(text) - layout.start, None
+    if size > SMALL and compiled.module is None:
+        compiled.load()
+    is_loaded = compiled.module or compiled.request(_BYTE_WORK * size)
+    if is_loaded and lines <= limits.rows and lines * layout.width <= limits.cells:
+        table = _read_compiled(text, layout, sorter := _Sorter(text, layout, keep_ragged), stop)
     if table is None:
         batches = _batches(text, layout, sorter := _Sorter(text, layout, keep_ragged), limits, stop)
-        if is_small:
-            numbers, rows = next(batches)
-            columns = list(zip(*rows, strict=True)) or [()] * layout.width
-            table = TextTable(layout, numbers, columns)
+        if size > SMALL:
+            table = compiled.module.from_batches(layout, batches, stop)
         else:
-            from decisor.formats.delimited import large
-
-            table = large.from_batches(layout, batches, stop)
+            parts = list(batches)
+            rows = (row for _, rows in parts for row in rows)
+            columns = list(zip(*rows, strict=True)) or [()] * layout.width
+            table = TextTable(layout, [line for lines, _ in parts for line in lines], columns)
     if sorter.blank:
         skipped = np.asarray(sorter.blank)
         table.skipped = skipped[skipped < (table.lines[-1] if table.rows else 0)]
@@ -146,15 +122,13 @@ def _read_general(
     return table
 
 
-def _read_large(
+def _read_compiled(
     text: bytes, layout: Layout, sorter: _Sorter, stop: Event | None
 ) -> TextTable | None:
     """None if the file has to be read row by row, which also names a bad quote or a long line."""
-    from decisor.formats.delimited import large
-
     if layout.delimiter == SPACES:
         return None
-    cells = large.split(text, layout.start, layout.delimiter, layout, stop)
+    cells = compiled.module.split(text, layout.start, layout.delimiter, layout, stop)
     if cells is None or cells.longest >= LONGEST_LINE:
         return None
     for row in cells.irregular_rows(layout.line):
@@ -164,10 +138,8 @@ def _read_large(
             cells.line_bits[row.line - layout.line] = 0
         elif fitted[: len(row.cells)] != row.cells[: layout.width]:  # runs of tabs align the cells
             return None
-    rows = np.flatnonzero(cells.line_bits)
-    has_gaps = len(rows) and rows[-1] >= len(rows)
-    cells = cells.take(rows if has_gaps else slice(len(rows)))
-    return large.LargeTable(layout, layout.line + rows, cells)
+    table: TextTable = cells.as_table(layout)
+    return table
 
 
 def _batches(

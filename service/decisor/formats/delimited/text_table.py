@@ -20,7 +20,7 @@ _HEAD = 200  # if this many rows at its top are numbers, a column is meant as nu
 
 
 class TextTable(Table):
-    """Columns of Python strings. Quicker subclasses replace `texts` and `_plain`."""
+    """Columns of Python strings. The compiled reader's table replaces `texts` and `_plain`."""
 
     is_text = is_file = True
     lines: Sequence[int] | Indices

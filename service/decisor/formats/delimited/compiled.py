@@ -1,17 +1,17 @@
-"""A large text file. One pass finds its cells and reads its numbers, and text is cut out later."""
+"""The compiled reader. One pass finds the cells and reads the numbers; text is cut out later."""
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import accumulate, compress, pairwise
 from threading import Event
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from decisor.engine.parallel import run_blocks
-from decisor.formats import json_numbers
+from decisor.engine.parallel import check_stop, run_blocks
 from decisor.formats.delimited import loops
 from decisor.formats.delimited.layout import Layout
 from decisor.formats.delimited.rows import Row, walk
@@ -22,6 +22,9 @@ from decisor.table.cells import MISSING, code_text
 
 PIECE = 2**20  # bytes that a thread reads at a time
 _BLOCK = 2**16  # rows whose cells a thread cuts out at a time
+_MARK_BYTES = {".": ord("."), ",": ord(","), None: loops.NO_MARK}
+_PLAIN_ROW = re.compile(r"-?[0-9.]*+(?:,-?[0-9.]*+)*+")
+_TOP = 6  # rows that tell whether a column is worth reading as numbers
 _HEAD = 200  # rows
 _FEW = 2_000  # cells, up to which Python is about as quick as Arrow
 
@@ -56,9 +59,20 @@ class Cells(NamedTuple):
         data.resize(bounds[-1], refcheck=False)
         return data, bounds
 
+    def as_table(self, layout: Layout) -> "CompiledTable":
+        """The table of the lines on which a row starts."""
+        count = np.count_nonzero(self.line_bits)
+        if count == len(self.line_bits) or not self.line_bits[count:].any():
+            cells = self if count == len(self.line_bits) else self.take(slice(count))
+            return CompiledTable(layout, range(layout.line, layout.line + count), cells)
+        rows = np.flatnonzero(self.line_bits)
+        return CompiledTable(layout, layout.line + rows, self.take(rows))
+
     def irregular_rows(self, first_line: int) -> Iterator[Row]:
         """The rows that may be blank or of the wrong length, before any are picked out."""
-        lines = np.flatnonzero(self.line_bits & loops.IRREGULAR)
+        lines = (self.line_bits & loops.IRREGULAR).nonzero()[0]
+        if not len(lines):
+            return
         for line, offset in zip(lines.tolist(), self.offsets[lines, 0].tolist(), strict=True):
             if self.text.startswith(b"\n", offset):
                 yield Row(first_line + line, first_line + line, [])
@@ -66,7 +80,7 @@ class Cells(NamedTuple):
                 yield next(walk(self.text, self.delimiter, first_line + line, start=offset))
 
 
-class LargeTable(TextTable):
+class CompiledTable(TextTable):
     def __init__(self, layout: Layout, lines: Sequence[int] | Indices, cells: Cells):
         super().__init__(layout, lines)
         self._cells = cells
@@ -113,7 +127,7 @@ class LargeTable(TextTable):
         return self.unchecked(columns) if is_clean else super().numbers(columns)
 
     def unchecked(self, columns: Sequence[int]) -> Floats:
-        slots = [self._cells.slots[column] for column in columns]
+        slots = list(map(self._cells.slots.__getitem__, columns))
         if not self.rows or min(slots, default=-1) < 0:
             return super().unchecked(columns)
         self._used.append(columns)
@@ -162,7 +176,10 @@ class LargeTable(TextTable):
 
     def _unfinished(self, columns: Sequence[int], mark: str | None) -> list[int]:
         """The positions of the columns in which the first pass did not read every cell."""
-        bits = self._cells.column_bits
+        bits, marks = self._cells.column_bits, self._cells.marks
+        is_all_read = max(bits) < loops.UNREAD and -1 not in self._cells.slots
+        if is_all_read and marks.count(mark) == self.width:
+            return []
         return [
             position
             for position, column in enumerate(columns)
@@ -183,17 +200,17 @@ class LargeTable(TextTable):
     def _numbers(self, column: int) -> Floats:
         return self._cells.numbers[:, self._cells.slots[column]]
 
-    def _unread(self, column: int) -> tuple[Indices, "LargeTable"]:
+    def _unread(self, column: int) -> tuple[Indices, "CompiledTable"]:
         """The rows whose cell in this column is not a plain number, also as a table."""
         rows = np.flatnonzero(self._cells.line_bits >= loops.UNREAD)
         rows = rows[np.isinf(self._numbers(column)[rows])]
         return rows, self._part(rows)
 
-    def _part(self, rows: Indices | slice) -> "LargeTable":
+    def _part(self, rows: Indices | slice) -> "CompiledTable":
         """Some rows, as text alone."""
         cells = self._cells._replace(slots=[-1] * self.width, numbers=self._cells.numbers[:, :0])
         cells = cells.take(rows)
-        part = LargeTable(self.layout, range(len(cells.offsets)), cells)
+        part = CompiledTable(self.layout, range(len(cells.offsets)), cells)
         part.unusable = self.unusable
         return part
 
@@ -216,11 +233,11 @@ def _split_pieces(
     text: bytes, cuts: list[int], delimiter: str, layout: Layout, stop: Event | None
 ) -> Cells | None:
     numeric, marks = _number_columns(layout)
-    slots = np.full(layout.width, -1, np.intp)
-    slots[numeric] = np.arange(len(numeric))
-    mark_bytes = np.array([ord(mark) if mark else loops.NO_MARK for mark in marks], np.intp)
-    firsts = np.cumsum([0, *(json_numbers.count(text, b"\n", *span) for span in pairwise(cuts))])
-    numbers = np.empty((firsts[-1], len(numeric)))
+    slots = np.arange(layout.width) if all(numeric) else np.cumsum(numeric) * numeric - 1
+    mark_bytes = np.fromiter(map(_MARK_BYTES.get, marks), np.intp, len(marks))
+    codes = np.frombuffer(text, np.uint8)
+    firsts = [0, *accumulate(loops.count_lines(codes[a:b]) for a, b in pairwise(cuts))]
+    numbers = np.empty((firsts[-1], numeric.count(True)))
     offsets = np.empty((firsts[-1], -(-layout.width // loops.STRIDE)), np.intp)
     line_bits = np.zeros(firsts[-1], np.uint8)
     column_bits = np.zeros((len(cuts), layout.width), np.uint8)
@@ -228,29 +245,32 @@ def _split_pieces(
     def read(piece: slice) -> int:
         lines = slice(firsts[piece.start], firsts[piece.stop])
         return loops.split_rows(
-            *(np.frombuffer(text, np.uint8), cuts[piece.start], cuts[piece.stop], ord(delimiter)),
+            *(codes, cuts[piece.start], cuts[piece.stop], ord(delimiter)),
             *(slots, mark_bytes, numbers[lines], offsets[lines]),
             *(line_bits[lines], column_bits[piece.start]),
         )
 
-    longest = max(run_blocks(read, len(cuts) - 1, 1, stop), default=0)
+    check_stop(stop)
+    sizes = [read(slice(0, 1))] if len(cuts) == 2 else run_blocks(read, len(cuts) - 1, 1, stop)
+    longest = max(sizes, default=0)
     if longest == loops.BAD_QUOTE:
         return None
     bits = np.bitwise_or.reduce(column_bits).tolist()
     return Cells(text, delimiter, longest, slots.tolist(), marks, bits, numbers, offsets, line_bits)
 
 
-def _number_columns(layout: Layout) -> tuple[list[int], list[str | None]]:
-    """The columns whose first rows are not all words, and the decimal mark for each column."""
-    columns = range(layout.width)
-    words = set(columns if layout.sample else ())
-    for row in layout.sample:
-        cells = ((at, row.cells[at]) for at in words if at < len(row.cells))
-        words -= {at for at, cell in cells if numerals.is_number(cell) or numerals.is_missing(cell)}
-    numeric = [column for column in columns if column not in words]
-    if layout.delimiter == "," or layout.proven_mark(numeric):
-        return numeric, [layout.plain_mark(numeric)] * layout.width
-    return numeric, [layout.plain_mark([column]) for column in columns]
+def _number_columns(layout: Layout) -> tuple[list[bool], list[str | None]]:
+    """Which columns are not all words in their first rows, and the decimal mark of each."""
+    width, rows = layout.width, [row.cells for row in layout.sample[:_TOP]]
+    first, numeric = rows[0][:width] if rows else [], [True] * width
+    if not _PLAIN_ROW.fullmatch(",".join(first)):  # one match is quicker than one for each cell
+        for column in [at for at, cell in enumerate(first) if not numerals.PLAIN.fullmatch(cell)]:
+            cells = (row[column] for row in rows if column < len(row))
+            numeric[column] = any(numerals.is_number(c) or numerals.is_missing(c) for c in cells)
+    columns = list(compress(range(width), numeric))
+    if layout.delimiter == "," or layout.proven_mark(columns):
+        return numeric, [layout.plain_mark(columns)] * width
+    return numeric, [layout.plain_mark([column]) for column in range(width)]
 
 
 def from_batches(
@@ -265,4 +285,4 @@ def from_batches(
         parts.append(part.getvalue().encode())
     cells = split(b"".join(parts), 1, ",", layout, stop)
     assert cells is not None
-    return LargeTable(layout, np.concatenate(lines), cells.take(np.flatnonzero(cells.line_bits)))
+    return CompiledTable(layout, np.concatenate(lines), cells.take(np.flatnonzero(cells.line_bits)))
