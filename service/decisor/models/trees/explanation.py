@@ -1,6 +1,7 @@
 """Explains a row by the trees that did most to put its best class ahead of the next."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,9 @@ class Explainer:
     ):
         self._trees, self._inputs, self._classes, self._ensemble = trees, inputs, classes, ensemble
         self._is_coded = np.array([bool(each.categories) for each in inputs])
+        self._roots = ensemble.trees["root"].copy()
+        self._entry_counts = counts = ensemble.trees["entries"].astype(np.intp)
+        self._entry_starts, self._entry_places = counts.cumsum() - counts, np.arange(counts.sum())
         conditions = min(len(ensemble.used), int(ensemble.depths.max()))
         self.row_bytes = 60 + min(_RULES, len(trees)) * (60 + 100 * conditions)
         # As `Scorer.work` counts it. A rule's way is found in Python, from its tree's arrays.
@@ -41,13 +45,14 @@ class Explainer:
 
         Thresholds and categories are training data. Without them, a condition is only a name.
         """
-        conditions = self._conditions if sees_training_data else self._tested_names
+        # Many rows reach the same leaves.
+        conditions = cache(self._conditions if sees_training_data else self._tested_names)
         explanations = []
-        for last, row_scores in zip(last_branches, scores, strict=True):
-            best, second = np.argsort(-row_scores, kind="stable")[:2].tolist()
+        leaders = np.argsort(-scores, kind="stable")[:, :2].tolist()
+        for last, (best, second) in zip(last_branches, leaders, strict=True):
             leads = self._leads(last, best, second)
             rules = [
-                {"tree": at, "conditions": conditions(at, last[at]), "lead": leads.item(at)}
+                {"tree": at, "conditions": [*conditions(at, last.item(at))], "lead": leads.item(at)}
                 for at in np.argsort(-leads, kind="stable")[:_RULES].tolist()
             ]
             between = [self._classes[best], self._classes[second]]
@@ -57,12 +62,11 @@ class Explainer:
     def _leads(self, last: Indices, best: int, second: int) -> Floats:
         """For each tree, what its leaf adds to the best class, less what it adds to the second."""
         ensemble = self._ensemble
-        branches, has_splits = ensemble.trees["root"].copy(), last >= 0
-        taken = last[has_splits]
-        branches[has_splits] = ensemble.splits["branches"][np.divmod(taken, 3)]
-        counts = ensemble.trees["entries"].astype(np.intp)
-        starts = np.cumsum(counts) - counts
-        entries = ensemble.entries[(~branches - starts).repeat(counts) + np.arange(counts.sum())]
+        branches = self._roots.copy()
+        has_splits = last >= 0
+        branches[has_splits] = ensemble.splits["branches"][np.divmod(last[has_splits], 3)]
+        counts, starts = self._entry_counts, self._entry_starts
+        entries = ensemble.entries.take((~branches - starts).repeat(counts) + self._entry_places)
         signs = (entries["target"] == best).astype(float) - (entries["target"] == second)
         leads: Floats = np.add.reduceat(entries["value"] * signs, starts) + 0.0
         return leads
