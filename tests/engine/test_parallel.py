@@ -1,5 +1,6 @@
 import os
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -86,3 +87,17 @@ def test_the_environment_sets_the_threads(monkeypatch):
     monkeypatch.setenv("DECISOR_THREADS", "many")
     with pytest.raises(InvalidError, match="whole number"):
         parallel.set_threads(None)
+
+
+def test_blas_is_limited_and_restored_whichever_threads_take_turns():
+    def counts():
+        return {library.get_num_threads() for library in parallel._blas()}
+
+    with ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as second:
+        before = counts()
+        for entering, leaving in (first, first), (second, second), (first, second):
+            entering.submit(parallel.single_blas.__enter__).result()
+            during = counts()
+            leaving.submit(parallel.single_blas.__exit__).result()
+            assert during <= {1}
+            assert counts() == before

@@ -38,6 +38,13 @@ def _blas() -> list[Any]:
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
+def _set_blas_threads(library: Any, count: int) -> None:
+    library.set_num_threads(count)
+    # Newer versions of threadpoolctl ignore every other thread until this one gives up control.
+    if release := getattr(library, "clear_controlling_thread", None):
+        release()
+
+
 class _Runtime:
     """The pool, and a context that limits BLAS to one thread until its last user has left."""
 
@@ -56,7 +63,7 @@ class _Runtime:
             if not self.users:
                 self.before = [(lib, n) for lib in _blas() if (n := lib.get_num_threads()) != 1]
                 for library, _ in self.before:
-                    library.set_num_threads(1)
+                    _set_blas_threads(library, 1)
             self.users += 1
 
     def __exit__(self, *error: object) -> None:
@@ -64,7 +71,7 @@ class _Runtime:
             self.users -= 1
             if not self.users:
                 for library, count in self.before:
-                    library.set_num_threads(count)
+                    _set_blas_threads(library, count)
 
 
 single_blas = _runtime = _Runtime()
