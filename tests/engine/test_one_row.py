@@ -6,6 +6,7 @@ import pytest
 
 import decisor
 from decisor import Classifier
+from decisor.engine import linear_winners
 from decisor.errors import InvalidError, LimitError
 from decisor.limits import Limits, RequestContext
 from decisor.table import as_table
@@ -13,6 +14,14 @@ from decisor.table import as_table
 RANDOM = np.random.default_rng(0)
 LABELS = np.arange(90) % 3
 SAMPLES = RANDOM.uniform(1, 4, (90, 3)) + 2 * np.eye(3)[LABELS]
+
+
+@pytest.fixture(params=[False, True])
+def with_and_without_numba(request, monkeypatch):
+    if request.param:
+        linear_winners.loader.load()
+    else:
+        monkeypatch.setattr(linear_winners.loader, "request", lambda work: None)
 
 
 def near_a_boundary(model):
@@ -29,6 +38,7 @@ METHODS = ["logistic", "svm", "lda", "qda", "naive_bayes", "mixture", "centroid"
 
 @pytest.mark.parametrize("method", [*METHODS, "kernel", "boosting"])
 @pytest.mark.parametrize("scale", [False, True])
+@pytest.mark.usefixtures("with_and_without_numba")
 def test_a_row_alone_is_decided_as_in_a_batch(method, scale):
     model = Classifier(decisor.fit(SAMPLES, LABELS, method, scale=scale))
     extremes = [[np.nan, 1, 1], [1e308, -1e308, 1], [1e160, 0, 0], [5e-324, 0, 0], [-1, -1, -1]]
@@ -74,6 +84,7 @@ def test_a_few_rows_of_a_data_frame_are_read_as_many_are():
 
 
 @pytest.mark.parametrize("scaling", [{}, {"center": 1, "scale": 0.5}])
+@pytest.mark.usefixtures("with_and_without_numba")
 def test_the_shortcut_leaves_ties_and_keeps_limits(scaling):
     features = [{"name": name} | scaling for name in "xy"]
     weights = [[0.1, 0.2, 0], [0.3, 0, 0]]
@@ -85,6 +96,16 @@ def test_the_shortcut_leaves_ties_and_keeps_limits(scaling):
     assert model.classify(np.array([[2.0, 2.0]])).undecided[0]["reason"] == "tie"
     with pytest.raises(LimitError):
         model.run(as_table([[2, 3]]), context=RequestContext(Limits(work=1)))
+
+
+@pytest.mark.usefixtures("with_and_without_numba")
+@pytest.mark.parametrize("weight", [1e200, -1e200, 1e150])
+def test_a_sum_that_overflows_gives_no_label(weight):
+    model = Classifier({"kind": "linear", "classes": [0, 1], "weights": [[weight, 0], [1, 0]]})
+    assert (
+        model.classify(np.array([[1e20 * (1e300 / abs(weight))]])).undecided[0]["reason"]
+        == "out_of_range"
+    )
 
 
 def test_two_positive_functions_against_the_rest_are_ambiguous():

@@ -1,8 +1,8 @@
-"""The compiled loop of `LinearWinners`: each row's product, error bound and winner in one pass.
+"""The compiled loops of `LinearWinners` and `RowShortcut`: each finds winners in one pass.
 
-Rows are copied a tile at a time, as float32 and column by column, so that each lane of a vector
-register holds one row. The vector operations are written in LLVM's own terms, which it turns into
-AVX-512, AVX2 or NEON instructions. No index is checked.
+The rows of a batch are copied a tile at a time, as float32 and column by column, so that each lane
+of a vector register holds one row. The vector operations are written in LLVM's own terms, which it
+turns into AVX-512, AVX2 or NEON instructions. No index is checked.
 """
 
 from typing import Any
@@ -15,8 +15,8 @@ from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from decisor.engine.jit import array, compiled, inlined
-from decisor.table.base import Indices
+from decisor.engine.jit import array, compiled, inlined, unchecked
+from decisor.table.base import Floats, Indices
 
 Singles = NDArray[np.float32]
 
@@ -243,3 +243,34 @@ FIND_WINNERS = {
     )(_find_winners)
     for dtype in (np.float32, np.float64)
 }
+
+
+@compiled(array(np.float64, 2, strided=True), array(np.float64, 2), array(np.float64, 2))
+def clear_function(row: Floats, columns: Floats, functions: Floats) -> int:
+    """The place of one row's highest function in a `LinearForm`, or -1 unless its lead is clear.
+
+    `columns` holds the center, scale and origin of each column, and then the form's slope,
+    intercept and reach. Each column of `functions` has one's weights, and then its bias.
+    """
+    width = row.shape[1]
+    x, squares = np.empty(width), 0.0
+    for at in range(width):
+        x[at] = (row[0, at] - columns[0, at]) / columns[1, at] - columns[2, at]
+        squares += x[at] * x[at]
+    slope, intercept, reach = columns[0, width], columns[1, width], columns[2, width]
+    norm = np.sqrt(squares) + 1e-150
+    values = functions[width].copy()
+    for at in range(width):
+        for function in range(len(values)):
+            values[function] += x[at] * functions[at, function]
+    leader = 0
+    for function in range(len(values)):
+        leader = function if values[function] > values[leader] else leader
+    floor = values[leader] - 2 * (slope * norm + intercept)
+    for function in range(len(values)):
+        if function != leader and not values[function] < floor:
+            return -1
+    return leader if norm < reach else -1
+
+
+unchecked_clear_function = unchecked(clear_function)

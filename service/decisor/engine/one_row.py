@@ -1,18 +1,23 @@
 """Deciding a single row. For a few classes, plain Python does that sooner than numpy."""
 
 import math
+import sys
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from decisor.engine.linear_winners import loader
 from decisor.engine.result import Label, Result
+from decisor.engine.rounding import TINY
 from decisor.engine.scorer import LinearForm, Link, Scorer
 from decisor.table import Floats
 
 FEW_CLASSES = 64
 _DIGITS = 1e-9  # the largest error in the values of a linear form that probabilities come from
+_SAFE_ERROR = 1e280  # a sum whose rounding error is below this has not overflowed
+_ROW_WORK = 100_000  # what the compiled loop saves on one row, as `Scorer.work` counts
 _DECIDED, _DOUBLE = np.zeros(1, np.uint8), np.dtype(np.float64)
 _INDICES = [np.array([index], np.intp) for index in range(FEW_CLASSES)]  # quick to copy
 
@@ -44,7 +49,9 @@ class RowShortcut:
         scaling: tuple[Floats, Floats] | None,  # the center and scale of each column
     ):
         self._scorer, self._classes, self._scaling = scorer, classes, scaling
-        self._form = form if form and len(form.biases) < FEW_CLASSES else None
+        self._form = None
+        if form and len(form.biases) < FEW_CLASSES and form.intercept < _SAFE_ERROR:
+            self._form = form._replace(reach=min(form.reach, _SAFE_ERROR / (form.slope + TINY)))
         self._owners: list[int] = self._form.classes.tolist() if self._form else []
         self._has_origin = form is not None and bool(np.any(form.origin))
         self._compiled = None if scaling else scorer.clear_winner
@@ -52,6 +59,9 @@ class RowShortcut:
 
     def decide(self, row: NDArray[Any], with_probabilities: bool = False) -> Result | None:
         """None unless the row (1 × features) is finite, and its class is clear."""
+        # One row gains too little to be worth importing numba for, but a busy server has it.
+        if self._form and not self._compiled and "numba" in sys.modules:
+            self._compile(self._form, loader.request(_ROW_WORK))
         if self._compiled and not with_probabilities and row.itemsize <= 8:
             winner, probabilities = self._compiled(row.astype(_DOUBLE)), None
         else:
@@ -67,6 +77,16 @@ class RowShortcut:
             None,
             probabilities,
         )
+
+    def _compile(self, form: LinearForm, loops: Any) -> None:
+        if loops is None:
+            return
+        columns = np.empty((3, form.weights.shape[1] + 1))
+        columns[0, :-1], columns[1, :-1] = self._scaling or (0, 1)
+        columns[2, :-1], columns[:, -1] = form.origin, (form.slope, form.intercept, form.reach)
+        functions = np.ascontiguousarray(np.vstack([form.weights.T, form.biases]))
+        find, owners = loops.unchecked_clear_function, [*self._owners, -1]
+        self._compiled = lambda row: owners[find(row, columns, functions)]
 
     @np.errstate(all="ignore")
     def _estimate(self, row: NDArray[Any], with_probabilities: bool) -> tuple[int, Floats | None]:
