@@ -1,6 +1,6 @@
 """The field types that documents and options share, and how their faults are reported."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, NoReturn, TypeAlias, get_args
 
@@ -134,13 +134,17 @@ def limits_of(info: ValidationInfo) -> Limits:
     return info.context if isinstance(info.context, Limits) else NO_LIMITS
 
 
-def parse_array(value: object, depth: int, info: ValidationInfo) -> Floats:
-    """Lists nested `depth` deep, as a read-only array."""
+def _numbers(value: object, info: ValidationInfo) -> Floats:
     try:
-        array = as_matrix(value, "", limits_of(info))
+        return as_matrix(value, "", limits_of(info))
     except InvalidError as error:
         fault = error.errors[0] if error.errors else Fault(detail=error.detail)
         raise FieldError(fault["detail"], fault.get("pointer", "")) from None
+
+
+def parse_array(value: object, depth: int, info: ValidationInfo) -> Floats:
+    """Lists nested `depth` deep, as a read-only array."""
+    array = _numbers(value, info)
     if array.ndim != depth or not array.size:
         raise ValueError(f"Expected {_SHAPES[depth]}, and not an empty one")
     # Copy the array, so that the caller's later changes to it do not change the model.
@@ -151,51 +155,44 @@ def parse_array(value: object, depth: int, info: ValidationInfo) -> Floats:
     return array
 
 
+def _array_type(
+    parse: Callable[[Any, ValidationInfo], Any], shape: CoreSchema
+) -> GetPydanticSchema:
+    """A field that `parse` makes into an array. `shape` describes it as JSON."""
+    schema = core_schema.with_info_plain_validator_function(
+        parse,
+        json_schema_input_schema=shape,
+        serialization=core_schema.plain_serializer_function_ser_schema(
+            np.ndarray.tolist, return_schema=shape
+        ),
+    )
+    return GetPydanticSchema(lambda *_: schema.copy())
+
+
 def _array(depth: int) -> GetPydanticSchema:
     shape: CoreSchema = core_schema.float_schema()
     for _ in range(depth):
         shape = core_schema.list_schema(shape, min_length=1)
-    schema = core_schema.with_info_plain_validator_function(
-        lambda value, info: parse_array(value, depth, info),
-        json_schema_input_schema=shape,
-        serialization=core_schema.plain_serializer_function_ser_schema(
-            np.ndarray.tolist, return_schema=shape
-        ),
-    )
-    return GetPydanticSchema(lambda *_: schema.copy())
-
-
-def _frozen(value: object, info: ValidationInfo, dtype: type, depths: tuple[int, ...]) -> Any:
-    try:
-        numbers = as_matrix(value, "", limits_of(info))
-    except InvalidError as error:
-        fault = error.errors[0] if error.errors else {"detail": error.detail}
-        raise FieldError(fault["detail"], fault.get("pointer", "")) from None
-    if numbers.ndim not in depths:
-        raise ValueError("Expected a list of numbers" + ", or of rows of them" * (2 in depths))
-    array: NDArray[Any] = np.array(numbers, dtype, order="C")
-    if dtype is np.int32 and (changed := array != numbers).any():
-        raise FieldError("Expected a whole number below 2³¹", pointer(int(changed.argmax())))
-    array.flags.writeable = False
-    return array
+    return _array_type(lambda value, info: parse_array(value, depth, info), shape)
 
 
 def typed_array(dtype: type, *depths: int) -> GetPydanticSchema:
     """A read-only array with one of the given numbers of dimensions. It may be empty."""
-    row = core_schema.list_schema(
-        core_schema.int_schema() if dtype is np.int32 else core_schema.float_schema()
-    )
-    shape: CoreSchema = row
-    if 2 in depths:
-        shape = core_schema.union_schema([row, core_schema.list_schema(row)])
-    schema = core_schema.with_info_plain_validator_function(
-        lambda value, info: _frozen(value, info, dtype, depths),
-        json_schema_input_schema=shape,
-        serialization=core_schema.plain_serializer_function_ser_schema(
-            np.ndarray.tolist, return_schema=shape
-        ),
-    )
-    return GetPydanticSchema(lambda *_: schema.copy())
+
+    def parse(value: object, info: ValidationInfo) -> NDArray[Any]:
+        numbers = _numbers(value, info)
+        if numbers.ndim not in depths:
+            raise ValueError("Expected a list of numbers" + ", or of rows of them" * (2 in depths))
+        array: NDArray[Any] = np.array(numbers, dtype, order="C")
+        if dtype is np.int32 and (changed := array != numbers).any():
+            raise FieldError("Expected a whole number below 2³¹", pointer(int(changed.argmax())))
+        array.flags.writeable = False
+        return array
+
+    number = core_schema.int_schema() if dtype is np.int32 else core_schema.float_schema()
+    row = core_schema.list_schema(number)
+    rows = core_schema.union_schema([row, core_schema.list_schema(row)])
+    return _array_type(parse, rows if 2 in depths else row)
 
 
 def native(value: object) -> Any:

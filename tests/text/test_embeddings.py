@@ -156,6 +156,13 @@ def test_a_server_with_no_network_fits_serves_and_learns_an_intent(folder, tmp_p
         assert server.http.get("/models/intents").json()["kind"] == "distance"
 
 
+@pytest.mark.parametrize("method", ["lda", "kernel", "boosting"])
+def test_training_texts_with_nothing_known_do_not_stop_a_fit(folder, method):
+    texts, labels = [*TEXTS, "", "🙂"], [*LABELS, "animal", "vehicle"]
+    model = decisor.Classifier(decisor.fit(texts, labels, method, encoder="minilm"))
+    assert model.classify(["", TEXTS[0]]).labels == [None, "animal"]
+
+
 def test_the_reasons_are_words_that_no_training_text_has(document):
     texts = ["yesterday we saw a kitten", "yesterday we saw a lorry"]
     reasons = decisor.Classifier(document).classify(texts, include=["reasons"]).reasons

@@ -13,7 +13,7 @@ from sklearn.svm import LinearSVC
 import decisor
 from decisor import Classifier
 from decisor.errors import InvalidError
-from decisor.features.text.columns import TextColumns
+from decisor.features.text.vocabulary import TextColumns
 from decisor.learning.examples import add_examples
 from decisor.learning.methods import METHODS, SPARSE_FITS
 from decisor.limits import NO_LIMITS

@@ -5,7 +5,7 @@ from typing import Any
 
 from decisor.features import category, date, number, vector
 from decisor.features.dataset import TrainingColumns
-from decisor.features.text.columns import TextColumns
+from decisor.features.text.vocabulary import TextColumns
 
 # A fit gives a column the first type that recognises it. Category takes whatever is left.
 _TYPES = (

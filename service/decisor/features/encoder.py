@@ -228,9 +228,8 @@ class Encoder:
     def encode_sparse(self, samples: Samples) -> tuple[SparseRows, Reasons]:
         """The rows that have no reason, in sparse form, and every row's reason."""
         block, (reasons, _, _) = self.block(samples, _ALL, InputForm("sparse"))
-        return self.as_sparse(block), np.zeros(
-            samples.rows, np.uint8
-        ) if reasons is None else reasons
+        reasons = np.zeros(samples.rows, np.uint8) if reasons is None else reasons
+        return self.as_sparse(block), reasons
 
     def as_sparse(self, block: Block) -> SparseRows:
         """All the encoded columns of a block that has sparse ones."""
@@ -238,12 +237,10 @@ class Encoder:
         if not self.dense_width:
             return block.sparse
         parts, rows = [SparseRows.from_dense(block.x)], len(block.x)
-        for codes, count in zip(
-            () if block.codes is None else block.codes, self.category_counts, strict=True
-        ):
-            parts.append(
-                SparseRows(np.arange(rows + 1), codes.astype(np.int32), np.ones(rows), count)
-            )
+        starts, ones = np.arange(rows + 1), np.ones(rows)
+        for at, count in enumerate(self.category_counts):
+            assert block.codes is not None
+            parts.append(SparseRows(starts, block.codes[at].astype(np.int32), ones, count))
         places = np.concatenate([self.numeric_columns, self.category_columns, self.sparse_columns])
         return side_by_side([*parts, block.sparse]).moved(places, self.width)
 

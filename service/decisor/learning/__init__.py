@@ -84,7 +84,7 @@ def evaluate(
 
 def from_sklearn(estimator: Any) -> dict[str, Any]:
     """The document of a fitted scikit-learn classifier or pipeline, as plain JSON data."""
-    from decisor.learning.conversion.convert import convert
+    from decisor.models.from_sklearn import convert
 
     document: dict[str, Any] = plain_json(parse_document(convert(estimator)).plain())
     return document

@@ -12,8 +12,8 @@ from decisor.features.category import CategoryFeature
 from decisor.features.document import build_encoder
 from decisor.features.encoder import Encoder
 from decisor.features.protocol import Feature, State
-from decisor.features.text.columns import with_new_terms
 from decisor.features.text.feature import TextFeature, read_texts
+from decisor.features.text.vocabulary import with_new_terms
 from decisor.learning.centroids import centroid_counts, move_centroids, set_gains
 from decisor.learning.labels import Labelled, find_labels
 from decisor.learning.row_ids import read_ids

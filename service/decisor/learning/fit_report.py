@@ -1,29 +1,28 @@
 """A fit's cross-validated report, and the notes that say how to read it."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from decisor.classifier import Classifier
+from decisor.engine.result import Reason
 from decisor.errors import InvalidError, counted, excerpt
 from decisor.features.dataset import Dataset
-from decisor.learning.evaluation import coverage_by
-from decisor.learning.figures import report
+from decisor.learning.evaluation import coverage_by, observe
+from decisor.learning.figures import Outcome, report
 from decisor.learning.folds import Fold, tested_rows
 from decisor.learning.importance import Importance
-from decisor.learning.model import Model
+from decisor.learning.model import ModelOf
 from decisor.learning.options import FitOptions
 from decisor.learning.probabilities import ProbabilityTally
-from decisor.learning.validation import cross_validate
-from decisor.limits import Limits
+from decisor.limits import Limits, RequestContext
 from decisor.table.matching import listing
 
 
 def fit_report(
     data: Dataset,
     folds: list[Fold],
-    model_of: Callable[[int], Model | None],
+    model_of: ModelOf,
     options: FitOptions,
     classifier: Classifier,
     limits: Limits,
@@ -40,13 +39,53 @@ def fit_report(
     tally = ProbabilityTally(truth, len(data.classes)) if classifier.has_probabilities else None
     importance = Importance(classifier.features)
     try:
-        outcome = cross_validate(data, folds, model_of, limits, threshold, tally, importance)
+        outcome = _cross_validate(data, folds, model_of, limits, threshold, tally, importance)
     except InvalidError as error:
         return None, [f"There is no report, because a fold could not be fitted. {error.detail}"]
     figures = report(truth, outcome, data.classes, loss, options.reject, threshold, tally, clusters)
     figures |= {"folds": len(folds), "group": options.group or None, "time": options.time or None}
     figures["importance"] = importance.shares()
     return figures, _notes(data, options, figures)
+
+
+def _cross_validate(
+    data: Dataset,
+    folds: list[Fold],
+    model_of: ModelOf,
+    limits: Limits,
+    threshold: str | None,
+    tally: ProbabilityTally | None,
+    importance: Importance,
+) -> Outcome:
+    """The answers for `tested_rows(folds)`, each from a model that never saw its row."""
+    tested = tested_rows(folds)
+    decided, guesses = np.full((2, len(tested)), -1, np.intp)
+    reasons, measures = np.zeros(len(tested), np.uint8), np.zeros(len(tested))
+    positions = {label: at for at, label in enumerate(data.classes)}
+    for index, fold in enumerate(folds):
+        held, model = np.searchsorted(tested, fold.held), model_of(index)
+        if model is None:
+            only = data.labels[fold.train[:1]]
+            decided[held] = guesses[held] = only
+            measures[held] = threshold == "min_probability"
+            if tally:
+                tally.add(held, np.ones((len(held), 1)), only)
+            continue
+        classifier = model.compile(limits)
+        known = np.array([positions[label] for label in classifier.classes])
+        samples = data.take(fold.held).samples(classifier.encoder)
+        collect = tally.collector(held, known) if tally else None
+        outcome = observe(
+            classifier, samples, threshold, context=RequestContext(limits), collect=collect
+        )
+        to_own = np.full(len(data.classes), -1)
+        to_own[known] = np.arange(len(known))
+        truth = np.where(outcome.reasons < Reason.OUTLIER, to_own[data.labels[fold.held]], -1)
+        importance.add(classifier, samples, truth)
+        to_class = np.append(known, -1)
+        decided[held], guesses[held] = to_class[outcome.decided], to_class[outcome.guesses]
+        reasons[held], measures[held] = outcome.reasons, outcome.measures
+    return Outcome(decided, reasons, guesses, measures)
 
 
 def _notes(data: Dataset, options: FitOptions, figures: dict[str, Any]) -> list[str]:

@@ -30,7 +30,7 @@ def read_training_data(
     for name, column in named.items():
         if column is not None and table.name(column) == data.label_name:
             refuse_option(name, "This is the label column. Name another, or leave this out.")
-    if not (options.folds or options.method == "auto" or options.outliers):
+    if not (options.folds or options.tunes_on_folds):
         return data, options
 
     group, time = named.values()

@@ -104,6 +104,12 @@ class FitOptions(_Declared):
         return METHODS.get(self.method)
 
     @property
+    def tunes_on_folds(self) -> bool:
+        """Whether rows are held out to make the model itself, and not only its report."""
+        chooses_rounds = self.method in _methods_with("rounds") and self.rounds is None
+        return self.method == "auto" or self.outliers is not None or chooses_rounds
+
+    @property
     def loss_matrix(self) -> Floats | None:
         """The loss, once `resolve_options` has put it in the order of the classes."""
         assert not isinstance(self.loss, dict)

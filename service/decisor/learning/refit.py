@@ -204,4 +204,5 @@ def _distance_units(document: Mapping[str, Any]) -> object:
     features, kind = _features(document), document["kind"]
     scale_matters = kind != "bayes"  # a Mahalanobis distance has no units
     scaled = {f["name"]: scale_matters and f.get("scale") is not None for f in features}
-    return kind, document.get("metric") or "euclidean", scaled
+    embeddings = {f["name"]: f.get("embedding") is not None for f in features}
+    return kind, document.get("metric") or "euclidean", scaled, embeddings

@@ -50,7 +50,7 @@ def train(data: Dataset, options: FitOptions, limits: Limits, reporting: bool = 
     if reporting:
         check_report_size(len(data.classes), limits)
     notes, folds, leaderboard, report = list(data.notes), [], None, None
-    if reporting or options.method == "auto" or options.outliers:
+    if reporting or options.tunes_on_folds:
         data, copies = cluster_copies(data)
         folds = make_folds(data, options, options.folds or _FOLDS_TO_CHOOSE)
         if options.method in METHODS and (most := METHODS[options.method].max_tested):

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisor.engine.parallel import run_blocks
+from decisor.engine.result import Reason
 from decisor.features.dataset import Dataset, unfit
 from decisor.features.encoder import Encoder
 from decisor.limits import Limits
@@ -120,7 +121,11 @@ class Problem:
             self.notes.append(text)
 
     def _encoded(self, data: Dataset) -> Floats:
-        matrix, reasons = self.encoder.encode(data.samples(self.encoder))
-        if reasons.any():
+        encoder, samples = self.encoder, data.samples(self.encoder)
+        matrix, reasons = encoder.encode(samples)
+        if not reasons.any():
+            return matrix
+        if Reason.OUT_OF_RANGE in reasons:
             raise unfit("A `center` or `scale` in `features` makes numbers overflow. Remove it.")
-        return matrix
+        # Some texts have nothing known in them. They are kept, and their columns are zeros.
+        return encoder.in_form(encoder.encode_coded(samples), "dense").x

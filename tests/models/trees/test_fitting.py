@@ -76,6 +76,17 @@ def test_noise_stops_early_near_the_class_shares(method):
     assert abs(shares[:, 1] - 0.25).mean() < 0.05
 
 
+@pytest.mark.parametrize("spread", [0, 1e-3])
+def test_noise_stops_early_even_if_each_row_has_copies_or_a_subjects_other_rows(spread):
+    random = np.random.default_rng(0)
+    subject = random.permutation(1000) % 200
+    x = random.normal(size=(200, 5))[subject] + random.normal(0, spread, (1000, 5))
+    table = pd.DataFrame(x, columns=[*"abcde"]).assign(who=subject)
+    options = {"group": "who"} if spread else {"ignore": "who"}
+    model = fit(table, (random.random(200) < 0.4)[subject], "boosting", folds=0, **options)
+    assert len(model["trees"]) <= 30
+
+
 def test_additive_trees_use_a_second_feature_only_if_allowed():
     x = np.random.default_rng(0).uniform(-1, 1, size=(900, 3))
     labels = x[:, 0] * x[:, 1] + x[:, 2] / 4 > 0

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from decisor.models.conversion.expansion import LOGISTIC, linear_fields, quadratic_fields
-from decisor.models.conversion.steps import kind_of
+from decisor.models.conversion.steps import class_name
 from decisor.models.conversion.symbolic import (
     Column,
     Converter,
@@ -52,29 +52,34 @@ def _bayes(priors: Any, **likelihood: Any) -> Fields:
 
 def _finite_logs(model: Any, logs: Any) -> Floats:
     if not np.isfinite(logs).all():
-        raise refusal(f"{kind_of(model)} with probabilities of 0 or 1", "Fit it with alpha > 0.")
+        raise refusal(f"{class_name(model)} with probabilities of 0 or 1", "Fit it with alpha > 0.")
     return dense(logs)
 
 
+def count_weights(model: Any) -> tuple[Floats, Any]:
+    """The slopes and offsets of MultinomialNB, ComplementNB or BernoulliNB, which are linear."""
+    logs = _finite_logs(model, model.feature_log_prob_)
+    if class_name(model) != "BernoulliNB":
+        return logs, model.class_log_prior_ if class_name(model) == "MultinomialNB" else 0.0
+    with np.errstate(divide="ignore"):
+        absent = _finite_logs(model, np.log1p(-np.exp(logs)))
+    return logs - absent, model.class_log_prior_ + absent.sum(axis=1)
+
+
 def _multinomial_nb(model: Any, columns: list[Column], inputs: Inputs) -> Fields:
-    numbers, logs = inputs.as_numbers(columns), _finite_logs(model, model.feature_log_prob_)
+    numbers, (logs, log_priors) = inputs.as_numbers(columns), count_weights(model)
     order = inputs.permutation(numbers)
     if order is None or any(feature.get("center") for feature in inputs.used.values()):
-        return linear_fields(logs, model.class_log_prior_, numbers, inputs) | LOGISTIC
-    priors = np.exp(model.class_log_prior_)
-    return _bayes(priors, type="multinomial", probabilities=np.exp(logs[:, order]))
+        return linear_fields(logs, log_priors, numbers, inputs) | LOGISTIC
+    return _bayes(np.exp(log_priors), type="multinomial", probabilities=np.exp(logs[:, order]))
 
 
 def _complement_nb(model: Any, columns: list[Column], inputs: Inputs) -> Fields:
-    logs = _finite_logs(model, model.feature_log_prob_)
-    return linear_fields(logs, 0.0, inputs.as_numbers(columns), inputs) | LOGISTIC
+    return linear_fields(*count_weights(model), inputs.as_numbers(columns), inputs) | LOGISTIC
 
 
 def _bernoulli_nb(model: Any, columns: list[Column], inputs: Inputs) -> Fields:
-    present = _finite_logs(model, model.feature_log_prob_)
-    with np.errstate(divide="ignore"):
-        absent = _finite_logs(model, np.log1p(-np.exp(present)))
-    slopes, offsets = present - absent, model.class_log_prior_ + absent.sum(axis=1)
+    slopes, offsets = count_weights(model)
     numbers = inputs.as_numbers(columns)
     if model.binarize is None or (0 <= model.binarize < 1 and _are_binary(numbers, inputs)):
         return linear_fields(slopes, offsets, numbers, inputs) | LOGISTIC

@@ -2,5 +2,5 @@
 
 `steps` follows the input columns through a pipeline as `symbolic` columns. A converter then turns
 the final estimator and those columns into the fields of a document. Each family lists its own in
-`from_sklearn.CONVERTERS`. All of this runs in the user's process, so no server unpickles anything.
+`from_sklearn.CONVERTERS`.
 """

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from decisor.models.conversion.steps import kind_of
+from decisor.models.conversion.steps import class_name
 from decisor.models.conversion.symbolic import Inputs, Polynomial, refusal
 from decisor.table import Floats
 
@@ -29,7 +29,7 @@ def encoded_points(
 
 def distances_refusal(model: Any) -> Exception:
     return refusal(
-        f"{kind_of(model)} behind PolynomialFeatures, or behind one-hot columns that are scaled, "
-        "merged or dropped,",
+        f"{class_name(model)} behind PolynomialFeatures, or behind one-hot columns that are "
+        "scaled, merged or dropped,",
         "Scale the numeric columns only, and keep every category.",
     )

@@ -1,6 +1,6 @@
 """What each supported transformer does to symbolic columns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from typing import Any, TypeAlias
 
@@ -21,14 +21,14 @@ from decisor.table.base import Cell
 Step: TypeAlias = Callable[[Any, list[Column], Inputs], list[Column]]
 
 
-def kind_of(thing: Any) -> str:
+def class_name(thing: Any) -> str:
     """The name of a scikit-learn class. Other classes, subclasses too, get their full path."""
     kind = type(thing)
     known = kind.__module__.startswith("sklearn.")
     return kind.__name__ if known else f"{kind.__module__}.{kind.__name__}"
 
 
-def plain(value: Any) -> Cell:
+def json_cell(value: Any) -> Cell:
     """A class or category as a JSON value. Data frames turn integers beside NaN into floats."""
     cell: Cell = value.item() if isinstance(value, np.generic) else value
     return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
@@ -36,7 +36,7 @@ def plain(value: Any) -> Cell:
 
 def flatten(step: Any) -> list[Any]:
     """The steps of nested pipelines in order, without those that do nothing."""
-    if kind_of(step) == "Pipeline":
+    if class_name(step) == "Pipeline":
         return [inner for _, part in step.steps for inner in flatten(part)]
     return [] if step is None or step == "passthrough" else [step]
 
@@ -46,22 +46,29 @@ def transform(step: Any, columns: list[Column], inputs: Inputs) -> list[Column]:
     for part in flatten(step):
         if part == "drop" or not columns:
             return []
-        if kind_of(part) not in _STEPS:
-            raise refusal(f"The step {kind_of(part)}", f"These can: {', '.join(_STEPS)}, Pipeline.")
-        columns = _STEPS[kind_of(part)](part, columns, inputs)
+        if class_name(part) not in _STEPS:
+            raise refusal(
+                f"The step {class_name(part)}", f"These can: {', '.join(_STEPS)}, Pipeline."
+            )
+        columns = _STEPS[class_name(part)](part, columns, inputs)
     return columns
+
+
+def branches(step: Any) -> Iterator[tuple[Any, list[int], float]]:
+    """Each transformer of a ColumnTransformer, with its input columns and its weight."""
+    for name, part, _ in step.transformers_:
+        if class_name(part) == "FunctionTransformer" and part.func is None:
+            part = "passthrough"  # how a fitted ColumnTransformer holds it
+        if (weight := (step.transformer_weights or {}).get(name, 1.0)) <= 0:
+            raise refusal("ColumnTransformer with a weight that is not positive")
+        yield part, step._transformer_to_input_indices[name], weight
 
 
 def _branches(step: Any, columns: list[Column], inputs: Inputs) -> list[Column]:
     outputs: list[Column] = []
-    for name, part, _ in step.transformers_:
-        chosen = [columns[index] for index in step._transformer_to_input_indices[name]]
-        if kind_of(part) == "FunctionTransformer" and part.func is None:
-            part = "passthrough"  # how a fitted ColumnTransformer holds it
-        weight = (step.transformer_weights or {}).get(name, 1.0)
-        if weight <= 0:
-            raise refusal("ColumnTransformer with a weight that is not positive")
-        outputs += _scaled(transform(part, chosen, inputs), None, 1 / weight, inputs)
+    for part, positions, weight in branches(step):
+        transformed = transform(part, [columns[at] for at in positions], inputs)
+        outputs += _scaled(transformed, None, 1 / weight, inputs)
     return outputs
 
 
@@ -75,11 +82,11 @@ def _scaled(columns: list[Column], center: Any, scale: Any, inputs: Inputs) -> l
 
 def _scaler(step: Any, columns: list[Column], inputs: Inputs) -> list[Column]:
     if getattr(step, "clip", False):
-        raise refusal(f"{kind_of(step)} with clip=True")
+        raise refusal(f"{class_name(step)} with clip=True")
     center, scale = getattr(step, "center_", None), step.scale_
-    if kind_of(step) == "StandardScaler" and step.with_mean:
+    if class_name(step) == "StandardScaler" and step.with_mean:
         center = step.mean_
-    elif kind_of(step) == "MinMaxScaler":
+    elif class_name(step) == "MinMaxScaler":
         center, scale = step.data_min_ - step.feature_range[0] / scale, 1 / scale
     return _scaled(columns, center, scale, inputs)
 
@@ -127,7 +134,7 @@ def _filled(column: Column, value: Any, inputs: Inputs) -> Column:
         return column
     if (column.center, column.scale) != (0, 1):
         value = value * column.scale + column.center
-    return column._replace(fill=plain(value))
+    return column._replace(fill=json_cell(value))
 
 
 def _one_hot(step: Any, columns: list[Column], inputs: Inputs) -> list[Column]:
@@ -154,7 +161,7 @@ def _one_hot(step: Any, columns: list[Column], inputs: Inputs) -> list[Column]:
 def _indicators(column: Plain, values: Sequence[Any], inputs: Inputs) -> list[Polynomial]:
     """A 0/1 column for each value. A missing value gets a stand-in category, as the `fill`."""
     what = f"OneHotEncoder on column {excerpt(inputs.name(column.source))}"
-    known: list[Any] = [plain(value) for value in values if not is_missing(value)]
+    known: list[Any] = [json_cell(value) for value in values if not is_missing(value)]
     missing = [at for at, value in enumerate(values) if is_missing(value)]
     check_one_kind_of_missing(what, len(missing), column.fill)
     types = set(map(type, known)) or {str}

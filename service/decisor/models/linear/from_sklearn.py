@@ -7,7 +7,7 @@ import numpy as np
 
 from decisor.models.conversion.expansion import LOGISTIC, linear_fields
 from decisor.models.conversion.points import distances_refusal, encoded_points
-from decisor.models.conversion.steps import kind_of
+from decisor.models.conversion.steps import class_name
 from decisor.models.conversion.symbolic import Column, Converter, Fields, Inputs, dense, refusal
 from decisor.table import Floats
 
@@ -17,13 +17,13 @@ _LARGEST_EXPONENT = 1000
 def linear_parts(model: Any) -> tuple[Floats, Floats, Fields]:
     """The slopes, the offsets, and the document's `rule` and `link`."""
     if hasattr(model, "_label_binarizer") and model._label_binarizer.y_type_.startswith("multil"):
-        raise refusal(f"A multi-label {kind_of(model)}")
+        raise refusal(f"A multi-label {class_name(model)}")
     slopes, offsets = np.atleast_2d(dense(model.coef_)), dense(model.intercept_)
     two = len(model.classes_) == 2
     sign = -1 if two else 1  # scikit-learn's positive side is the second class
-    logistic = kind_of(model).startswith(("LogisticRegression", "LinearDiscriminantAnalysis")) or (
-        two and getattr(model, "loss", None) == "log_loss"
-    )
+    logistic = class_name(model).startswith(
+        ("LogisticRegression", "LinearDiscriminantAnalysis")
+    ) or (two and getattr(model, "loss", None) == "log_loss")
     settings = ({"rule": "two_class"} if two else {}) | (LOGISTIC if logistic else {})
     return sign * slopes, sign * offsets, settings
 
@@ -37,7 +37,9 @@ def _pairwise(model: Any, columns: list[Column], inputs: Inputs) -> Fields:
     """With `resolve`, the rule `pairwise` counts votes as libsvm does, and the first tied wins."""
     two = len(model.classes_) == 2
     if model.kernel not in ("linear", "rbf") or (model.break_ties and not two):
-        raise refusal(f"{kind_of(model)} with break_ties, or a kernel other than linear and rbf,")
+        raise refusal(
+            f"{class_name(model)} with break_ties, or a kernel other than linear and rbf,"
+        )
     convert = _linear if model.kernel == "linear" else _radial
     return convert(model, columns, inputs) | {"rule": "two_class" if two else "pairwise"}
 

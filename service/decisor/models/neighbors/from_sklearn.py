@@ -6,7 +6,7 @@ import numpy as np
 
 from decisor.models.conversion.expansion import linear_fields
 from decisor.models.conversion.points import distances_refusal, encoded_points
-from decisor.models.conversion.steps import plain
+from decisor.models.conversion.steps import json_cell
 from decisor.models.conversion.symbolic import (
     Column,
     Converter,
@@ -33,22 +33,18 @@ def _centroid(model: Any, columns: list[Column], inputs: Inputs) -> Fields:
         uniform
         and (points := encoded_points(centroids, numbers, inputs, only_ranks=True)) is not None
     ):
-        labels = list(map(plain, model.classes_))
+        labels = list(map(json_cell, model.classes_))
         return {"kind": "distance", "metric": model.metric, "prototypes": points, "labels": labels}
     if model.metric != "euclidean":
-        raise (
-            distances_refusal(model)
-            if uniform
-            else refusal("A manhattan NearestCentroid with priors")
-        )
+        if uniform:
+            raise distances_refusal(model)
+        raise refusal("A manhattan NearestCentroid with priors")
     deviations = np.where(model.within_class_std_dev_ == 0, 1, model.within_class_std_dev_)
     middle = centroids.mean(axis=0)  # working about it keeps the squares small
     inputs.locate(numbers, middle, deviations)
     slopes = (centroids - middle) / (1 if uniform else deviations**2)
     offsets = np.log(model.class_prior_) - (slopes * (centroids - middle)).sum(axis=1) / 2
-    centered = inputs.as_numbers(
-        [rescaled(*pair, 1.0) for pair in zip(numbers, middle, strict=True)]
-    )
+    centered = inputs.as_numbers([*map(rescaled, numbers, middle, np.ones(len(middle)))])
     return linear_fields(slopes, offsets, centered, inputs)
 
 
@@ -62,21 +58,24 @@ def _knn(model: Any, columns: list[Column], inputs: Inputs) -> Fields:
             "KNeighborsClassifier with this metric or weights",
             "The metrics are euclidean, manhattan, chebyshev and cosine, with no parameters.",
         )
-    weighting = model.weights or "uniform"
-    only_ranks = weighting == "uniform" and metric in ("euclidean", "manhattan")
+    only_ranks = model.weights != "distance" and metric in ("euclidean", "manhattan")
     points = encoded_points(
         dense(model._fit_X), inputs.as_numbers(columns), inputs, only_ranks=only_ranks
     )
     if points is None:
         raise distances_refusal(model)
+    return knn_fields(model, metric, points)
+
+
+def knn_fields(model: Any, metric: str, samples: Any) -> Fields:
     return {
         "kind": "knn",
         "k": int(model.n_neighbors),
         "metric": metric,
-        "weighting": weighting,
+        "weighting": model.weights or "uniform",
         "ties": "first",
-        "samples": points,
-        "labels": [plain(label) for label in model.classes_[model._y]],
+        "samples": samples,
+        "labels": [json_cell(label) for label in model.classes_[model._y]],
     }
 
 

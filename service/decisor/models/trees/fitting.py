@@ -63,7 +63,8 @@ def _fit(runs: Callable[[Problem, int], Runs], problem: Problem) -> dict[str, An
     per_round = len(planned) * _trees_in_a_round(problem)
     problem.limits.check("terms", (options.rounds or 1) * per_round, "trees", "Use fewer rounds")
     most_rounds = min(_MOST_ROUNDS, problem.limits.terms // per_round)
-    grower = Grower(table.x, table.categorical, table.labels, options.seed, problem.deadline)
+    clusters, deadline = problem.data.clusters, problem.deadline
+    grower = Grower(table.x, table.categorical, table.labels, clusters, options.seed, deadline)
     # On a small table, random thresholds often do better than the best ones, so both are tried.
     is_small = problem.data.rows * _trees_in_a_round(problem) <= _SMALL_TABLE
     variants: list[dict[str, Any]] = [{}, {"extra_trees": True}] if is_small else [{}]

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from decisor.limits import NO_LIMITS
-from decisor.models.conversion.steps import kind_of, plain
+from decisor.models.conversion.steps import class_name, json_cell
 from decisor.models.conversion.symbolic import refusal
 from decisor.models.trees.importing.assembly import assemble
-from decisor.models.trees.importing.columns import Column, gives_sparse, trace
 from decisor.models.trees.importing.foreign import (
     ForeignModel,
     ForeignTree,
@@ -18,6 +17,7 @@ from decisor.models.trees.importing.foreign import (
     unchanged,
 )
 from decisor.models.trees.importing.lightgbm_text import read_lightgbm
+from decisor.models.trees.importing.preprocessing import Column, gives_sparse, trace
 from decisor.models.trees.importing.thresholds import preimage
 from decisor.models.trees.importing.xgboost_json import read_xgboost
 from decisor.table import Floats
@@ -27,14 +27,14 @@ def convert(
     steps: Sequence[Any], estimator: Any, names: list[str] | None, width: int
 ) -> dict[str, Any]:
     """`names` and `width` describe the pipeline's input."""
-    model = READERS[kind_of(estimator)](estimator, gives_sparse(steps))
-    if not steps and model.width == width and kind_of(estimator).startswith("lightgbm"):
+    model = READERS[class_name(estimator)](estimator, gives_sparse(steps))
+    if not steps and model.width == width and class_name(estimator).startswith("lightgbm"):
         names = model.names  # LGBMClassifier makes names up for an array's columns
     columns = [Column(source) for source in range(width)]
     # A histogram booster encodes its categorical features with a transformer of its own.
     for step in (*steps, getattr(estimator, "_preprocessor", None)):
         columns = trace(step, columns)
-    return assemble(model, list(map(plain, estimator.classes_)), columns, names, width)
+    return assemble(model, list(map(json_cell, estimator.classes_)), columns, names, width)
 
 
 def _tree(estimator: Any, values: Floats, target: int | None = None) -> ForeignTree:

@@ -42,10 +42,14 @@ class Grower:
         x: NDArray[np.float32],
         categorical: Sequence[int],
         labels: Indices,
+        clusters: Indices | None,
         seed: int,
         deadline: float,
     ):
-        """After `deadline`, a time by `time.monotonic`, growing raises TimeoutError."""
+        """Rows of one cluster are held out together.
+
+        After `deadline`, a time by `time.monotonic`, growing raises TimeoutError.
+        """
         self._x, self._labels, self._deadline = x, labels, deadline
         classes = int(labels.max()) + 1
         self._common = {
@@ -64,7 +68,7 @@ class Grower:
         self._data = lightgbm.Dataset(
             x, labels, categorical_feature=list(categorical), params=self._common
         ).construct()
-        self._folds = _held_out(labels, seed)[: math.ceil(_COLUMNS_AT_ONCE / x.shape[1])]
+        self._folds = _held_out(labels, clusters, seed)[: math.ceil(_COLUMNS_AT_ONCE / x.shape[1])]
         self._grown: lightgbm.Booster | None = None
         self._scores: Floats | None = None  # of the runs so far, which the next one continues
 
@@ -130,14 +134,18 @@ class Grower:
         return subset if self._scores is None else subset.set_init_score(self._scores[rows])
 
 
-def _held_out(labels: Indices, seed: int) -> list[Indices]:
-    """Stratified folds. The only row of a class is never held out."""
-    order = np.random.default_rng(seed).permutation(len(labels))
-    order = order[np.argsort(labels[order], kind="stable")]
-    order = order[np.bincount(labels)[labels[order]] > 1]
+def _held_out(labels: Indices, clusters: Indices | None, seed: int) -> list[Indices]:
+    """Stratified folds of whole clusters, if there are enough. A lone row of a class is in none."""
+    if clusters is None or len(np.unique(clusters)) < 2 * _FOLDS:
+        clusters = np.arange(len(labels))
+    _, firsts, clusters = np.unique(clusters, return_index=True, return_inverse=True)
+    strata = labels[firsts]
+    order = np.random.default_rng(seed).permutation(len(strata))
+    order = order[np.argsort(strata[order], kind="stable")]
+    order = order[np.bincount(strata)[strata[order]] > 1]
     if len(order) < 2 * _FOLDS:
         return []
     used = min(_FOLDS, math.ceil(_ENOUGH_HELD_OUT * _FOLDS / len(order)))
     if (classes := int(labels.max()) + 1) > 2:  # each class has its own trees
         used = min(used, math.ceil(_TREES_AT_ONCE / classes))
-    return [np.sort(order[fold::_FOLDS]) for fold in range(used)]
+    return [np.flatnonzero(np.isin(clusters, order[fold::_FOLDS])) for fold in range(used)]

@@ -116,11 +116,8 @@ def _incomplete(problem: Problem) -> set[int]:
     """The features that lack a value somewhere in the table, within this fold or outside it."""
     return {
         position
-        for group in problem.encoder.groups
-        for position, lacks in zip(
-            group.positions,
-            getattr(problem.data.groups[group.type], "incomplete", ()),
-            strict=False,
-        )
+        for name, _, positions in problem.encoder.groups
+        if name != "text"  # an empty text is encoded as zeros, so no split learns its side
+        for position, lacks in zip(positions, problem.data.groups[name].incomplete, strict=True)
         if lacks
     }

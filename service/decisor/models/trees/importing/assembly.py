@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from decisor.errors import InvalidError, excerpt
-from decisor.models.conversion.steps import plain
+from decisor.models.conversion.steps import json_cell
 from decisor.models.conversion.symbolic import refusal
-from decisor.models.trees.importing.columns import Column, Encoding
 from decisor.models.trees.importing.foreign import ForeignModel, ForeignTree, Increasing
+from decisor.models.trees.importing.preprocessing import Column, Encoding
 from decisor.models.trees.importing.thresholds import last_at_most, preimage
 from decisor.table import Cell, Floats
 
@@ -106,7 +106,7 @@ class _Assembler:
         encodings = [column.encoding and column.encoding.categories for column in columns]
         if any(each != encodings[0] for each in encodings):
             raise _conflict(name)
-        fills = {None if column.fill is None else plain(column.fill) for column in columns}
+        fills = {None if column.fill is None else json_cell(column.fill) for column in columns}
         fill = fills.pop() if len(fills) == 1 else None
         if encodings and (categories := encodings[0]):
             filled = {"fill": fill} if fill in categories else {}

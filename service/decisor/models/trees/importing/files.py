@@ -9,8 +9,8 @@ from decisor.errors import DecisorError, InvalidError, UnsupportedError, excerpt
 from decisor.limits import NO_LIMITS, Limits
 from decisor.model_files import model_file_type
 from decisor.models.trees.importing.assembly import assemble
-from decisor.models.trees.importing.columns import Column
 from decisor.models.trees.importing.lightgbm_text import read_lightgbm
+from decisor.models.trees.importing.preprocessing import Column
 from decisor.models.trees.importing.xgboost_json import read_xgboost
 from decisor.table import Cell
 

@@ -6,7 +6,7 @@ import re
 import numpy as np
 
 from decisor.errors import excerpt
-from decisor.models.conversion.steps import plain
+from decisor.models.conversion.steps import json_cell
 from decisor.models.conversion.symbolic import refusal
 from decisor.models.trees.importing.foreign import ForeignModel, ForeignTree
 from decisor.table import Cell, Floats
@@ -119,4 +119,4 @@ def _frame_categories(header: dict[str, str], tail: str) -> dict[int, list[Cell]
             "Its file does not say which categories belong to which feature. Make every "
             "categorical feature an unordered `category` column, or give codes for them all.",
         )
-    return {at: list(map(plain, cells)) for at, cells in zip(columns, categories, strict=True)}
+    return {at: list(map(json_cell, cells)) for at, cells in zip(columns, categories, strict=True)}

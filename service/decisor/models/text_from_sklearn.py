@@ -5,9 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from decisor.engine.sparse import SparseRows
-from decisor.models.conversion.steps import flatten, kind_of, plain
+from decisor.models.bayes.from_sklearn import count_weights
+from decisor.models.conversion.expansion import LOGISTIC
+from decisor.models.conversion.steps import class_name, flatten, json_cell
 from decisor.models.conversion.symbolic import Fields, dense, refusal
 from decisor.models.linear.from_sklearn import CONVERTERS, linear_parts
+from decisor.models.neighbors.from_sklearn import knn_fields
 from decisor.models.neighbors.sparse_document import sparse_fields
 from decisor.table import Floats
 
@@ -39,7 +42,7 @@ def has_vectoriser(step: Any) -> bool:
     parts = [part for _, part, *_ in getattr(step, "transformers_", ())]
     parts += [part for _, part in getattr(step, "transformer_list", ())]
     inner = (each for part in parts for each in flatten(part))
-    return kind_of(step) in _VECTORISERS or any(map(has_vectoriser, inner))
+    return class_name(step) in _VECTORISERS or any(map(has_vectoriser, inner))
 
 
 def convert_text(steps: list[Any], model: Any) -> Fields:
@@ -57,9 +60,9 @@ def convert_text(steps: list[Any], model: Any) -> Fields:
         | {"ngrams": [branch.ngrams for branch in branches if branch.name == name]}
         for name in names
     ]
-    if kind_of(model) in ("KNeighborsClassifier", "NearestCentroid"):
+    if class_name(model) in ("KNeighborsClassifier", "NearestCentroid"):
         if (weights != 1).any():
-            raise refusal(f"{kind_of(model)} after transformer_weights")
+            raise refusal(f"{class_name(model)} after transformer_weights")
         return {"features": features} | _neighbors(model, columns.argsort())
     slopes, offsets, settings = _linear(model, [branch.ngrams for branch in branches], weights)
     functions = np.column_stack(
@@ -70,9 +73,9 @@ def convert_text(steps: list[Any], model: Any) -> Fields:
 
 def _branches(steps: list[Any], name: str, weight: float) -> list[_Branch]:
     first, *rest = steps or ["passthrough"]
-    kind = kind_of(first)
+    kind = class_name(first)
     if kind in _VECTORISERS:
-        has_tfidf = kind == "CountVectorizer" and rest and kind_of(rest[0]) == "TfidfTransformer"
+        has_tfidf = kind == "CountVectorizer" and rest and class_name(rest[0]) == "TfidfTransformer"
         ngrams = _ngrams(first, rest.pop(0) if has_tfidf else first)
         found = [_Branch(name, ngrams, weight)]
     elif kind in ("FeatureUnion", "ColumnTransformer") and has_vectoriser(first):
@@ -85,7 +88,7 @@ def _branches(steps: list[Any], name: str, weight: float) -> list[_Branch]:
         what = "A column that is passed through" if kind == "builtins.str" else f"The step {kind}"
         raise refusal(f"{what} beside or before a text vectoriser", "Fit it with Decisor instead.")
     if rest:
-        raise refusal(f"The step {kind_of(rest[0])} after a text vectoriser")
+        raise refusal(f"The step {class_name(rest[0])} after a text vectoriser")
     return found
 
 
@@ -98,7 +101,7 @@ def _column_name(step: Any, column: Any = None) -> str | None:
 
 
 def _ngrams(counter: Any, weighting: Any) -> Fields:
-    kind, is_words = kind_of(counter), counter.analyzer == "word"
+    kind, is_words = class_name(counter), counter.analyzer == "word"
     if kind == "HashingVectorizer":
         raise refusal(kind, "CountVectorizer and TfidfVectorizer can.")
     unsupported = {name: getattr(counter, name) != value for name, value in _FIXED.items()} | {
@@ -109,15 +112,12 @@ def _ngrams(counter: Any, weighting: Any) -> Fields:
     }
     if option := next((name for name, is_bad in unsupported.items() if is_bad), None):
         raise refusal(f"{kind} with this {option}")
+    counting = "log" if getattr(weighting, "sublinear_tf", False) else "raw"
     fields = {
         "unit": _UNITS[counter.analyzer],
         "sizes": list(counter.ngram_range),
         "terms": counter.get_feature_names_out().tolist(),
-        "count": "binary"
-        if counter.binary
-        else "log"
-        if getattr(weighting, "sublinear_tf", False)
-        else "raw",
+        "count": "binary" if counter.binary else counting,
         "norm": getattr(weighting, "norm", None) or "none",
         "fold": "lower" if counter.lowercase else "none",
         "strip_accents": counter.strip_accents is not None,
@@ -135,7 +135,7 @@ def _ngrams(counter: Any, weighting: Any) -> Fields:
 
 def _linear(model: Any, ngrams: list[Fields], weights: Floats) -> tuple[Floats, Any, Fields]:
     """The slopes, the offsets and the document's settings. It may change `ngrams` and `weights`."""
-    kind, logistic = kind_of(model), {"link": "logistic"}
+    kind = class_name(model)
     if kind in CONVERTERS and not hasattr(model, "kernel"):
         return linear_parts(model)
     if kind in ("SVC", "NuSVC") and model.kernel == "linear" and not model.break_ties:
@@ -146,21 +146,17 @@ def _linear(model: Any, ngrams: list[Fields], weights: Floats) -> tuple[Floats, 
             f"This {kind} after a text vectoriser",
             "Linear, nearest-neighbour and naive Bayes classifiers for counts can.",
         )
-    logs = dense(model.feature_log_prob_)
-    if not np.isfinite(logs).all():
-        raise refusal(f"{kind} with probabilities of 0 or 1", "Fit it with alpha > 0.")
-    if kind != "BernoulliNB":
-        return logs, model.class_log_prior_ if kind == "MultinomialNB" else 0.0, logistic
-    if model.binarize != 0 or (weights <= 0).any():
-        raise refusal(f"{kind} after a text vectoriser, with binarize other than 0,")
-    for each in ngrams:
-        each.update(count="binary", norm="none", idf=None)
-    weights[:], absent = 1, np.log1p(-np.exp(logs))
-    return logs - absent, model.class_log_prior_ + absent.sum(axis=1), logistic
+    if kind == "BernoulliNB":
+        if model.binarize != 0 or (weights <= 0).any():
+            raise refusal(f"{kind} after a text vectoriser, with binarize other than 0,")
+        for each in ngrams:
+            each.update(count="binary", norm="none", idf=None)
+        weights[:] = 1
+    return *count_weights(model), LOGISTIC
 
 
 def _neighbors(model: Any, places: Any) -> Fields:
-    kind, is_knn = kind_of(model), hasattr(model, "n_neighbors")
+    kind, is_knn = class_name(model), hasattr(model, "n_neighbors")
     metric = model.effective_metric_ if is_knn else model.metric
     if metric not in ("euclidean", "cosine") or callable(getattr(model, "weights", None)):
         raise refusal(f"{kind} on text with this metric or weights", "Use euclidean or cosine.")
@@ -168,18 +164,10 @@ def _neighbors(model: Any, places: Any) -> Fields:
         if np.ptp(model.class_prior_) > 1e-12:
             raise refusal(f"{kind} on text with priors")
         centroids = SparseRows.from_dense(dense(model.centroids_)).moved(places, len(places))
-        labels = list(map(plain, model.classes_))
+        labels = list(map(json_cell, model.classes_))
         return {"kind": "distance", "prototypes": sparse_fields(centroids), "labels": labels}
     found = model._fit_X.tocoo()
     rows = SparseRows.from_entries(found.row, places[found.col], dense(found.data), found.shape)
     if metric == "cosine" and not rows.squares().all():
         raise refusal(f"A cosine {kind} with training texts that have no known term")
-    return {
-        "kind": "knn",
-        "k": int(model.n_neighbors),
-        "metric": metric,
-        "weighting": model.weights or "uniform",
-        "ties": "first",
-        "samples": sparse_fields(rows),
-        "labels": [plain(label) for label in model.classes_[model._y]],
-    }
+    return knn_fields(model, metric, sparse_fields(rows))

@@ -1,16 +1,19 @@
-"""A fitted scikit-learn classifier or pipeline as a model document."""
+"""A fitted scikit-learn classifier or pipeline as a model document.
+
+This runs in the user's own process, so no server unpickles anything.
+"""
 
 from typing import Any
 
 import numpy as np
 
 from decisor.errors import InvalidError
-from decisor.learning.conversion.text import convert_text, has_vectoriser
 from decisor.models.bayes import from_sklearn as bayes
-from decisor.models.conversion.steps import flatten, kind_of, plain, transform
+from decisor.models.conversion.steps import class_name, flatten, json_cell, transform
 from decisor.models.conversion.symbolic import Column, Fields, Inputs, Plain, refusal
 from decisor.models.linear import from_sklearn as linear
 from decisor.models.neighbors import from_sklearn as neighbors
+from decisor.models.text_from_sklearn import convert_text, has_vectoriser
 from decisor.models.trees import from_sklearn as trees
 
 CONVERTERS = linear.CONVERTERS | bayes.CONVERTERS | neighbors.CONVERTERS
@@ -18,7 +21,7 @@ CONVERTERS = linear.CONVERTERS | bayes.CONVERTERS | neighbors.CONVERTERS
 
 def convert(estimator: Any) -> Fields:
     *steps, model = flatten(estimator) or [estimator]
-    name = kind_of(model)
+    name = class_name(model)
     if name not in CONVERTERS and name not in trees.READERS:
         search = "Pass its best_estimator_. " if hasattr(model, "best_estimator_") else ""
         known = (each.rpartition(".")[2] for each in (*CONVERTERS, *trees.READERS))
@@ -39,7 +42,7 @@ def convert(estimator: Any) -> Fields:
     return {
         "kind": fields["kind"],
         "description": f"Converted from {library or 'scikit-learn'}'s {short_name}",
-        "classes": [plain(label) for label in model.classes_],
+        "classes": [json_cell(label) for label in model.classes_],
         "resolve": True,  # predict() always answers
     } | fields
 
@@ -63,4 +66,4 @@ def _fields(steps: list[Any], model: Any, inputs: Inputs) -> Fields:
     columns: list[Column] = [Plain(source) for source in range(inputs.width)]
     for step in steps:
         columns = transform(step, columns, inputs)
-    return CONVERTERS[kind_of(model)](model, columns, inputs)
+    return CONVERTERS[class_name(model)](model, columns, inputs)

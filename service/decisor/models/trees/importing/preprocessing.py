@@ -12,11 +12,13 @@ from typing import Any
 import numpy as np
 
 from decisor.models.conversion.steps import (
+    branches,
     check_one_kind_of_missing,
+    class_name,
+    flatten,
     imputer_fills,
     is_missing,
-    kind_of,
-    plain,
+    json_cell,
 )
 from decisor.models.conversion.symbolic import refusal
 from decisor.models.trees.importing.foreign import Increasing
@@ -52,45 +54,37 @@ class Column:
 
 
 def trace(step: Any, columns: list[Column]) -> list[Column]:
-    if step is None or step == "passthrough":
-        return columns
-    if step == "drop" or not columns:
-        return []
-    if kind_of(step) not in _STEPS:
-        raise refusal(f"The step {kind_of(step)} before trees", f"These can: {', '.join(_STEPS)}.")
-    return _STEPS[kind_of(step)](step, columns)
+    """The columns that a transformer, or a pipeline of them, gives for `columns`."""
+    for part in flatten(step):
+        if part == "drop" or not columns:
+            return []
+        if (name := class_name(part)) not in _STEPS:
+            hint = f"These can: {', '.join(_STEPS)}, Pipeline."
+            raise refusal(f"The step {name} before trees", hint)
+        columns = _STEPS[name](part, columns)
+    return columns
 
 
 def gives_sparse(steps: Sequence[Any]) -> bool:
     """Whether a pipeline's steps end in a sparse matrix."""
     for step in reversed(steps):
-        if kind_of(step) == "ColumnTransformer":
+        if class_name(step) == "ColumnTransformer":
             return bool(step.sparse_output_)
-        if kind_of(step) == "OneHotEncoder":
+        if class_name(step) == "OneHotEncoder":
             return bool(step.sparse_output)
     return False
 
 
-def _pipeline(step: Any, columns: list[Column]) -> list[Column]:
-    for _, part in step.steps:
-        columns = trace(part, columns)
-    return columns
-
-
 def _branches(step: Any, columns: list[Column]) -> list[Column]:
     outputs = []
-    for name, part, _ in step.transformers_:
-        traced = trace(part, [columns[at] for at in step._transformer_to_input_indices[name]])
-        if (weight := (step.transformer_weights or {}).get(name)) is not None:
-            if weight <= 0:
-                raise refusal("ColumnTransformer with a weight that is not positive")
-            traced = _each(traced, np.multiply, weight)
-        outputs += traced
+    for part, positions, weight in branches(step):
+        traced = trace(part, [columns[at] for at in positions])
+        outputs += traced if weight == 1 else _each(traced, np.multiply, weight)
     return outputs
 
 
 def _function(step: Any, columns: list[Column]) -> list[Column]:
-    """A fitted ColumnTransformer holds "passthrough" as one, and so does a histogram booster."""
+    """Only one that changes nothing, such as that with which a histogram booster checks input."""
     wrapped = getattr(step.func, "func", None)
     if step.func is not None and getattr(wrapped, "__name__", None) != "check_array":
         raise refusal("FunctionTransformer with a function")
@@ -159,9 +153,9 @@ def _indicator(column: Column) -> Column:
 def _encoder(step: Any, columns: list[Column]) -> list[Column]:
     """An encoder's tables are read by encoding each category, whatever its settings are."""
     if not all(column.is_raw for column in columns):
-        raise refusal(f"{kind_of(step)} after a step that changes its column", "Put it first.")
+        raise refusal(f"{class_name(step)} after a step that changes its column", "Put it first.")
     widths = getattr(step, "_n_features_outs", None)
-    if kind_of(step) != "OneHotEncoder":
+    if class_name(step) != "OneHotEncoder":
         many = getattr(step, "target_type_", None) == "multiclass"
         widths = [len(step.classes_) if many else 1] * len(columns)
     starts, outputs = np.cumsum([0, *widths]), []  # type: ignore[misc]
@@ -169,15 +163,15 @@ def _encoder(step: Any, columns: list[Column]) -> list[Column]:
         known = [cell for cell in cells if not is_missing(cell)]
         absent = [cell for cell in cells if is_missing(cell)]
         if not known:
-            raise refusal(f"{kind_of(step)} fitted on an empty column")
-        check_one_kind_of_missing(kind_of(step), len(absent), column.fill)
+            raise refusal(f"{class_name(step)} fitted on an empty column")
+        check_one_kind_of_missing(class_name(step), len(absent), column.fill)
         missing = column.fill if column.fill is not None else absent[0] if absent else np.nan
         other = max(known) + ("?" if isinstance(known[0], str) else 1)
         own = slice(starts[at], starts[at + 1])
         parts = [_encode(step, at, each, own) for each in (known, [missing], [other])]
         refused = np.full((1, own.stop - own.start), np.nan)
         table = np.vstack([refused if part is None else part for part in parts])
-        categories, takes = list(map(plain, known)), [part is not None for part in parts[1:]]
+        categories, takes = list(map(json_cell, known)), [part is not None for part in parts[1:]]
         outputs += [replace(column, encoding=Encoding(categories, v, *takes)) for v in table.T]
     return outputs
 
@@ -212,5 +206,4 @@ _STEPS: dict[str, Callable[[Any, list[Column]], list[Column]]] = {
     "VarianceThreshold": _selection,
     "FunctionTransformer": _function,
     "ColumnTransformer": _branches,
-    "Pipeline": _pipeline,
 }

@@ -1,1 +1,0 @@
-"""Fitted scikit-learn objects as model documents. Runs on the client: no server unpickles."""
