@@ -51,9 +51,8 @@ def test_every_version_comes_back_with_its_number(decisor, http, fresh):
     assert fresh.put("/models/walk", json=WALK).json()["version"] == 4
 
 
-@pytest.mark.parametrize("file", ["export-0.1.0.zip", "export-format-2.zip"])
-def test_the_export_of_a_release_is_imported_whole(decisor, fresh, file):
-    archive = Path(__file__).with_name("fixtures") / file
+def test_the_export_of_0_1_0_is_imported_whole(decisor, fresh):
+    archive = Path(__file__).with_name("fixtures") / "export-0.1.0.zip"
     assert decisor("models", "import", archive, fresh.flag).code == 0
     documents = everything(fresh)
     assert len(documents) == len(STORED)
@@ -70,6 +69,7 @@ def test_the_export_of_0_2_0_keeps_its_aliases_events_and_reports(decisor, fresh
     for name, version, given, _, _ in STORED:
         assert json.loads(everything(fresh)[name, version]).items() >= given.items()
     assert fresh.get("/models/fraud/aliases").json()["aliases"] == {"live": 1, "next": 2}
+    assert fresh.get("/models/fraud/recording").json()["id"] == "case"
     first = fresh.get("/models/fraud/events").json()["events"][-1]
     assert (first["action"], first["actor"], first["changed"]) == ("patch", "risk", ["loss"])
     assert fresh.get("/models/plane/report?version=2").json()["report"]["rows"] == 20

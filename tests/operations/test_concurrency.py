@@ -33,15 +33,15 @@ def file_url(tmp_path):
 @pytest.fixture
 def loads(monkeypatch):
     """The versions that have been read from the database and compiled."""
-    heads, compile_model = [], Loader._compile
+    keys, compile_model = [], Loader._compile
 
-    def recording(self, head):
-        heads.append((head.name, head.version))
+    def recording(self, key):
+        keys.append((key.name, key.version))
         time.sleep(0.05)  # lets other threads arrive meanwhile
-        return compile_model(self, head)
+        return compile_model(self, key)
 
     monkeypatch.setattr(Loader, "_compile", recording)
-    return heads
+    return keys
 
 
 def test_a_new_name_is_served_by_a_replica_whose_lease_has_not_ended(
@@ -146,11 +146,11 @@ def test_loads_beside_prunes_always_find_the_live_version(file_url, open_catalog
     writer.put("m", marked(1))
     compile_model = reader._compile
 
-    def overtaken(head):
-        if head.version == 1:
+    def overtaken(key):
+        if key.version == 1:
             writer.put("m", marked(2))
             writer.prune("m", 1)
-        return compile_model(head)
+        return compile_model(key)
 
     reader._compile = overtaken
     assert reader.load("m").version == 2

@@ -1,8 +1,10 @@
 """What is recorded, under which ids, and how it is read back."""
 
+import asyncio
 import csv
 import io
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from urllib.parse import quote
@@ -12,6 +14,8 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
+from decisor.classifier import NO_OPTIONS
+from decisor.table import as_table
 from tests.support.app import serving
 from tests.support.records import applicants, decide, every_decision, fit_credit, look_up
 from tests.support.records import succeeded as ok
@@ -142,6 +146,25 @@ def test_concurrent_callers_each_get_their_own_record(api, credit):
     assert [(found[n]["sample"], found[n]["label"]) for n in range(200)] == list(
         zip(rows, labels, strict=True)
     )
+
+
+def test_a_deleted_model_fails_no_other_that_shares_its_commit(api, credit):
+    async def commit_together():
+        return await asyncio.gather(*map(recorder.commit, pending), return_exceptions=True)
+
+    def prepared(name):
+        served, table = api.service.catalog.load(name), as_table([ROW])
+        result = served.classifier.classify([ROW], include=["probabilities"])
+        return recorder.prepare(served, table, NO_OPTIONS, result, ["a"], "", time.time_ns())
+
+    ok(api.put(f"/models/{credit}.gone", json=ok(api.get("/models/template"))))
+    ok(api.put(f"/models/{credit}.gone/recording", json={}))
+    recorder = api.service.recording.open().recorder
+    pending = [prepared(f"{credit}.gone"), prepared(credit)]
+    assert api.delete(f"/models/{credit}.gone").status_code == 204
+    refused, stored = asyncio.run(commit_together())
+    assert (refused.code, stored) == ("not_recorded", None)
+    assert len(look_up(api, credit, "a")) == 1
 
 
 def test_pages_and_periods(api, credit):

@@ -1,4 +1,4 @@
-"""The use cases, free of HTTP: storing models and serving them."""
+"""The use cases, free of HTTP: storing, releasing, serving and monitoring models."""
 
 from decisor.operations.catalog import Catalog, Written
 from decisor.operations.loader import Served

@@ -241,7 +241,7 @@ class Catalog(Browser):
 
 
 def retire_unused(writer: Writer, key: VersionKey, author: Author) -> None:
-    """Delete a version, unless something still names it."""
+    """Delete a version, unless an alias, a trial or a recorded decision uses it."""
     name, version, _ = key
     state = find_state(writer, name)
     if state.live == key:

@@ -45,7 +45,7 @@ def purge_example(
     """Also delete every version that holds the row. If one cannot be deleted, nothing changes."""
     holds: dict[VersionKey, bool | None] = {}
     drafts: dict[VersionKey, tuple[Draft | None, int]] = {}
-    outcomes = []
+    removals = []
 
     def prepare(reader: Reader) -> tuple[VersionKey, dict[VersionKey, bool | None]]:
         """It runs before the write lock is taken, and again under it for whatever is new."""
@@ -55,8 +55,8 @@ def purge_example(
         holds.update({key: _holds(reader, key, example_id) for key in stored if key not in holds})
         if base not in drafts:
             model, drafts[base] = catalog.compiled(base).document, (None, 0)
-            only_others = not holds_example(model, example_id) and any(map(holds.get, stored))
-            if is_kernel(model) or not only_others:
+            is_only_in_others = not holds_example(model, example_id) and any(map(holds.get, stored))
+            if is_kernel(model) or not is_only_in_others:
                 document, rows = without_example(model, example_id)
                 drafts[base] = Draft.of(document, catalog.limits), rows
         return base, {key: holds[key] for key in stored}
@@ -84,21 +84,25 @@ def purge_example(
                 f"Versions with training rows that have no ids were kept: {listing(unknown)}. "
                 "Delete any that was fitted with this row."
             )
-        outcomes.append(Removal(written, rows, [key.version for key in purged], notes))
+        removals.append(Removal(written, rows, [key.version for key in purged], notes))
 
     with suppress(VersionGoneError), catalog.reading() as reader:
         prepare(reader)
     if not catalog.erase(remove, at_once=True):
-        outcomes[-1].notes.append(
+        removals[-1].notes.append(
             "The database's files may still hold a copy, because the models are too large to "
             "rewrite now or another program is reading them. Run VACUUM when nothing else runs."
         )
-    return outcomes[-1]
+    return removals[-1]
 
 
 def _holds(reader: Reader, key: VersionKey, example_id: str) -> bool | None:
     """Whether a version holds the row, or None if it has training rows that have no id."""
     ids, kind, basis = reader.fields(key, "ids", "kind", "basis")
-    if ids is not None:
-        return True if example_id in ids else None if None in ids and kind == "knn" else False
-    return None if kind == "knn" or (basis or {}).get("type") in KERNEL_BASES else False
+    if ids is None:
+        has_rows_without_ids = kind == "knn" or (basis or {}).get("type") in KERNEL_BASES
+    elif example_id in ids:
+        return True
+    else:
+        has_rows_without_ids = kind == "knn" and None in ids
+    return None if has_rows_without_ids else False

@@ -1,10 +1,12 @@
-"""The use cases that take labelled rows: fit, evaluate and add examples."""
+"""The use cases that take labelled rows: preview the columns, fit, evaluate and add examples."""
 
 from typing import Any, NamedTuple
 
 from decisor.classifier import Options
 from decisor.learning import evaluation
+from decisor.learning.columns import describe_columns
 from decisor.learning.examples import Addition
+from decisor.learning.fold_columns import ignoring_group
 from decisor.learning.training import Fitted
 from decisor.operations.catalog import Written
 from decisor.operations.fitting import fit_in_subprocess, plan_fit, store_examples, store_fit
@@ -18,6 +20,19 @@ from decisor.table import Cell, Table
 class LabelledRows(NamedTuple):
     table: Table
     labels: Any  # one for each row, or None if a column of the table holds them
+
+
+async def preview_columns(
+    job: Job, name: str, table: Table, labels: Any, fields: dict[str, Any]
+) -> dict[str, Any]:
+    """As in a refit, the live version passes on what it knows of its columns."""
+    service = job.service
+    plan = await job.read(plan_fit, service.catalog, name, fields)
+    live, options = plan.inheritance, plan.options
+    if live:
+        options, _ = live.apply_to_columns(options, table, labels)
+    options, remembered = ignoring_group(options), live.spellings if live else None
+    return await job.compute(describe_columns, table, labels, options, service.limits, remembered)
 
 
 async def fit(

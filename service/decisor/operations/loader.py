@@ -29,7 +29,7 @@ class Loader:
         self.store = store
         self._preloader = ThreadPoolExecutor(1, "decisor-preload")
         self.cache = Cache(cache_bytes)
-        self.live_versions = LiveVersions(store, self._replace)
+        self.live_versions = LiveVersions(store, self._on_write)
 
     def close(self) -> None:
         self.live_versions.close()
@@ -101,12 +101,12 @@ class Loader:
             raise database_unavailable()
 
     def _drop_if_superseded(self, key: VersionKey) -> None:
-        """Drop a version that was superseded while it was being cached; `_replace` misses it."""
+        """Drop a version that was superseded while it was being cached; `_on_write` misses it."""
         model = self.live_versions.models.get(key.name)
         if model is None or model.keys.get(key.version) != key:
             self.cache.discard(key)
 
-    def _replace(self, name: str, old: KnownVersions) -> None:
+    def _on_write(self, name: str, old: KnownVersions) -> None:
         """Free what a write superseded, and load what is now served, in case the database fails."""
         was_loaded = old.state.live in self.cache
         for key in list(old.keys.values()):

@@ -11,7 +11,7 @@ from decisor.operations.keys import Caller
 from decisor.operations.loader import Served
 from decisor.operations.metrics import Metrics
 from decisor.operations.names import Which
-from decisor.operations.recording import Recording
+from decisor.operations.records.keeper import RecordKeeper
 from decisor.operations.scheduler import Scheduler
 from decisor.operations.trials import Comparer
 from decisor.settings import Settings
@@ -31,7 +31,7 @@ class Service:
         # For work that is too short to stop, indexed by whether the caller sees training data.
         self.contexts = [RequestContext(self.limits, None, sees) for sees in (False, True)]
         self.comparer = Comparer(self.catalog)
-        self.recording = Recording(self.catalog)
+        self.recording = RecordKeeper(self.catalog)
         self.bytes_in_flight = 0
         self._loading: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
 

@@ -9,13 +9,12 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from decisor.table.base import Cell, Floats
+from decisor.table.cells import spelling
 
 
 def as_text(value: Cell) -> str:
     """A class, category or number as the API writes it."""
-    if isinstance(value, bool):
-        return str(value).lower()
-    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    return repr(value).removesuffix(".0") if isinstance(value, float) else spelling(value)
 
 
 @dataclass(frozen=True)

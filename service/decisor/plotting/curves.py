@@ -111,7 +111,8 @@ def _extent(curve: Curve, extents: Extents, encoder: Encoder) -> Floats:
 def _panel(curve: Curve, extent: Floats, most_categories: int) -> _Panel:
     """Effects are measured from the feature's typical value."""
     name, column, _, _, categories = curve.input
-    (low, high, typical), axis = extent.tolist(), None
+    low, high, typical = extent.tolist()
+    axis: Axis
     if categories:
         origin = curve.scores[int(np.clip(typical, 0, len(curve.scores) - 1))]
         strongest = np.argsort(-abs(curve.scores - origin).max(axis=1), kind="stable")
@@ -120,11 +121,11 @@ def _panel(curve: Curve, extent: Floats, most_categories: int) -> _Panel:
         places, scores = axis.places(np.arange(float(len(shown)))), curve.scores[shown]
     else:
         origin = curve.scores[np.searchsorted(curve.thresholds, typical)]
-        number_axis = spanning(NumberAxis(column, name, 0, 1), low, high)
-        places = np.clip([0, *number_axis.places(curve.thresholds), 1], 0, 1)
+        axis = spanning(NumberAxis(column, name, 0, 1), low, high)
+        places = np.clip([0, *axis.places(curve.thresholds), 1], 0, 1)
         scores = curve.scores
     missing = None if curve.missing is None else _lines(curve.missing - origin)
-    return _Panel(axis or number_axis, places, _lines(scores - origin), missing)
+    return _Panel(axis, places, _lines(scores - origin), missing)
 
 
 def _lines(scores: Floats) -> Floats:

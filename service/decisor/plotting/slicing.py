@@ -69,6 +69,5 @@ class Slicer:
         return self.classifier.run(table, options, RequestContext(self.limits, self.stop))
 
     def _row_cells(self) -> int:
-        return max(len(self.held), len(self.classifier.encoder.numeric_at)) + len(
-            self.classifier.classes
-        )
+        inputs = max(len(self.held), len(self.classifier.encoder.numeric_at))
+        return inputs + len(self.classifier.classes)

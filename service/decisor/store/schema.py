@@ -53,7 +53,7 @@ models = Table(
     Column("recording", LargeBinary),  # JSON
 )
 
-# Rows are never updated. JSON is kept as bytes: PostgreSQL's text and jsonb cannot hold a NUL.
+# Rows never change. JSON is kept as bytes: PostgreSQL's text and jsonb cannot hold a NUL.
 versions = Table(
     "versions",
     metadata,

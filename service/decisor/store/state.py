@@ -42,11 +42,11 @@ class ModelState(NamedTuple):
 def encode_state(state: ModelState) -> dict[str, Any]:
     """The columns of the table `models`."""
 
-    def short(key: VersionKey) -> tuple[int, str]:
+    def encoded(key: VersionKey) -> tuple[int, str]:
         return key.version, key.digest.hex()
 
-    aliases = {alias: short(key) for alias, key in state.aliases.items() if alias != LIVE}
-    trial = state.trial and state.trial._asdict() | {"candidate": short(state.trial.candidate)}
+    aliases = {alias: encoded(key) for alias, key in state.aliases.items() if alias != LIVE}
+    trial = state.trial and state.trial._asdict() | {"candidate": encoded(state.trial.candidate)}
     return {
         "live_version": state.live and state.live.version,
         "aliases": dump_json(aliases),
@@ -58,13 +58,13 @@ def encode_state(state: ModelState) -> dict[str, Any]:
 def decode_state(row: Any) -> ModelState:
     """`row` has the columns of `models`, and the live version's `digest`."""
 
-    def whole(version: int, digest: str) -> VersionKey:
+    def decoded(version: int, digest: str) -> VersionKey:
         return VersionKey(row.name, version, bytes.fromhex(digest))
 
     aliases = {LIVE: VersionKey(row.name, row.live_version, row.digest)} if row.digest else {}
-    aliases |= {alias: whole(*short) for alias, short in (load_json(row.aliases) or {}).items()}
+    aliases |= {alias: decoded(*pair) for alias, pair in (load_json(row.aliases) or {}).items()}
     if trial := load_json(row.trial):
-        trial = Trial(**trial | {"candidate": whole(*trial["candidate"])})
+        trial = Trial(**trial | {"candidate": decoded(*trial["candidate"])})
     return ModelState(aliases, trial, load_json(row.recording))
 
 

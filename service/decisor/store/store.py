@@ -107,7 +107,7 @@ class Store:
             run()
 
     def erase_log(self, attempts: int = 1) -> bool:
-        """Finish erasing deleted decisions. If this is False, it is done later."""
+        """Finish erasing deleted decisions. False means that it will be done later."""
         return any(self._upkeep.erase_log() for _ in range(attempts))
 
     def _delete_in_steps(self, remove: Callable[[Writer], None]) -> None:

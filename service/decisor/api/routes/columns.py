@@ -10,7 +10,7 @@ from decisor.api.routing import Route
 from decisor.api.schemas import ColumnEntry, Shape
 from decisor.engine.result import Label
 from decisor.learning.options import FitOptions
-from decisor.operations.columns import preview_columns
+from decisor.operations.learn import preview_columns
 
 
 class CheckedColumn(ColumnEntry):

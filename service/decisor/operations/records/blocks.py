@@ -87,7 +87,7 @@ class Stored(NamedTuple):
             outcomes = known["outcome"].take(pa.array(places, mask=places < 0))
         rows = rows.append_column("outcome", outcomes)
         if self.samples is not None:
-            samples = _expanded(from_bytes(self.samples))
+            samples = _as_floats(from_bytes(self.samples))
             for name in samples.column_names:
                 rows = rows.append_column(name, samples[name])
         return rows
@@ -145,12 +145,12 @@ def packed(name: str, version: int, rows: pa.Table, summary: dict[str, Any] | No
         None if summary is None else orjson.dumps(summary, option=orjson.OPT_SERIALIZE_NUMPY),
         _checksums(rows["id"].cast(pa.binary()).to_numpy().tolist()).tobytes(),
         _to_bytes(rows.drop_columns([*samples, "outcome"])),
-        _to_bytes(_compact(rows.select(samples))),
+        _to_bytes(_as_integers(rows.select(samples))),
         packed_outcomes(rows),
     )
 
 
-def _compact(samples: pa.Table) -> pa.Table:
+def _as_integers(samples: pa.Table) -> pa.Table:
     """With `numbers` as integers where that loses nothing, and their scales in the metadata."""
     is_worthwhile = len(samples) >= _FEWEST_COMPACTED and "numbers" in samples.column_names
     found = decimals.as_integers(matrix(samples["numbers"])) if is_worthwhile else None
@@ -160,7 +160,7 @@ def _compact(samples: pa.Table) -> pa.Table:
     return compact.replace_schema_metadata({"scales": orjson.dumps(found[1].tolist())})
 
 
-def _expanded(samples: pa.Table) -> pa.Table:
+def _as_floats(samples: pa.Table) -> pa.Table:
     if not samples.schema.metadata:
         return samples
     scales = np.array(orjson.loads(samples.schema.metadata[b"scales"]))

@@ -17,7 +17,7 @@ from decisor.formats.answers import escaped
 from decisor.formats.arrow import decoded as as_arrow
 from decisor.operations.catalog import Catalog
 from decisor.operations.records import blocks
-from decisor.operations.records.inputs import Form, decoded, matrix
+from decisor.operations.records.inputs import Layout, decoded, matrix
 from decisor.operations.records.listing import Found, by_version, selected
 from decisor.operations.records.selection import Selection
 from decisor.table import Coded
@@ -87,7 +87,7 @@ def _table(found: Found, features: set[str], for_fit: bool) -> pa.Table:
         return own(f"decision_{name}") if fold(name) in features else name
 
     rows, classes = found.rows, found.summary["classes"]
-    inputs = {name: _array(column) for name, column in Form(found.summary).columns(rows).items()}
+    inputs = {name: _array(column) for name, column in Layout(found.summary).columns(rows).items()}
     outcome = as_arrow(decoded(rows["outcome"]))
     if for_fit:
         truth = next((name for name in _NAMES_OF_TRUTH if name not in features), own("outcome"))

@@ -28,7 +28,7 @@ class Inputs(NamedTuple):
     cells: NDArray[np.object_]  # (rows × other features) of bytes, with None for missing values
 
 
-class Form:
+class Layout:
     """Where each feature of a version lies in `Inputs`. It follows from the version's summary."""
 
     def __init__(self, summary: Mapping[str, Any]):
@@ -69,24 +69,24 @@ class Capture:
     """Takes a model's features from requests."""
 
     def __init__(self, encoder: Encoder):
-        self.form = form = Form(encoder.summary())
+        self.layout = layout = Layout(encoder.summary())
         self._groups = encoder.groups
-        places = np.arange(form.numbers)
+        places = np.arange(layout.numbers)
         self._numeric = {
-            index: np.concatenate([places[form.places[at]] for at in group.positions])
+            index: np.concatenate([places[layout.places[at]] for at in group.positions])
             for index, group in enumerate(encoder.groups)
-            if isinstance(form.places[group.positions[0]], slice)
+            if isinstance(layout.places[group.positions[0]], slice)
         }
         self._categories = {
-            form.names.index(name): _texts(known) for name, known in encoder.categories.items()
+            layout.names.index(name): _texts(known) for name, known in encoder.categories.items()
         }
 
     def __call__(self, samples: Samples) -> Inputs:
         (table, columns), rows = samples.sources[0], samples.rows
-        cells = np.empty((rows, self.form.cells), object)
+        cells = np.empty((rows, self.layout.cells), object)
         if len(self._groups) == len(self._numeric) == 1:
             return Inputs(np.asarray(samples.values[0], np.float64).reshape(rows, -1), cells)
-        numbers = np.empty((rows, self.form.numbers))
+        numbers = np.empty((rows, self.layout.numbers))
         for index, (group, values) in enumerate(zip(self._groups, samples.values, strict=True)):
             if index in self._numeric:
                 numbers[:, self._numeric[index]] = values.reshape(rows, -1)
@@ -100,7 +100,7 @@ class Capture:
                     texts = self._categories[at].take(codes, mode="wrap")
                     if codes.min() <= UNKNOWN:
                         texts = np.where(codes <= UNKNOWN, _as_sent(table, columns[at]), texts)
-                cells[:, self.form.places[at]] = texts
+                cells[:, self.layout.places[at]] = texts
         return Inputs(numbers, cells)
 
 

@@ -18,7 +18,7 @@ from decisor.limits import RequestContext
 from decisor.operations import names
 from decisor.operations.catalog import Catalog
 from decisor.operations.records import blocks, index
-from decisor.operations.records.inputs import Form, decoded, matrix
+from decisor.operations.records.inputs import Layout, decoded, matrix
 from decisor.operations.records.selection import EPOCH, Selection
 from decisor.store import Reader
 from decisor.store.state import timestamp
@@ -111,7 +111,7 @@ def no_decision(name: str, decision: str) -> NotFoundError:
 
 def _described(found: Found) -> list[dict[str, Any]]:
     rows, classes = found.rows, found.summary["classes"]
-    features = {name: _values(c) for name, c in Form(found.summary).columns(rows).items()}
+    features = {name: _values(c) for name, c in Layout(found.summary).columns(rows).items()}
     has_probabilities = "probabilities" in rows.column_names
     columns = {
         "id": rows["id"].to_pylist(),
@@ -142,10 +142,10 @@ def _add_reasons(
     decisions: list[dict[str, Any]], found: Found, classifier: Classifier, context: RequestContext
 ) -> None:
     """Classify each row again, with its request's options."""
-    form = Form(found.summary)
+    layout = Layout(found.summary)
     for row, decision in enumerate(decisions):
         asked = decision["options"] | {"include": ["reasons"], "on_error": "undecided"}
-        table = form.table(found.rows.slice(row, 1))
+        table = layout.table(found.rows.slice(row, 1))
         result = classifier.run(table, parse_options(asked), context)
         # A key that a record lacked is kept as null, which a fill replaces. Then the label differs.
         is_same = result.labels == [decision["label"]]

@@ -114,7 +114,7 @@ def _summaries(
     stored: Mapping[int, bytes],
     uncounted: Sequence[blocks.Stored],
 ) -> Iterator[tuple[int, int, dict[str, Any]]]:
-    """The version, day and summary of each part of the period's rows."""
+    """The version, day and summary of each block, or of the period's part of it."""
     for block in chosen:
         if block.id in stored:
             yield block.version, block.first_time // DAY, orjson.loads(stored[block.id])

@@ -33,7 +33,7 @@ class RecordedVersion:
     def summary(self, rows: pa.Table, samples: Samples | None = None) -> dict[str, Any]:
         """A block's counts, which the monitor adds up. `samples` saves reading the rows again."""
         if samples is None:
-            samples = self.read(self.capture.form.table(rows))
+            samples = self.read(self.capture.layout.table(rows))
         labels, reasons = rows["label"].to_numpy(), rows["reason"].to_numpy()
         return {
             "labels": np.bincount(labels[labels >= 0], minlength=len(self._classes)),

@@ -17,7 +17,6 @@ import orjson
 from decisor.classifier import NO_OPTIONS, Options
 from decisor.engine.result import Result
 from decisor.errors import UnavailableError
-from decisor.features.samples import Samples
 from decisor.operations.catalog import Catalog
 from decisor.operations.loader import Served
 from decisor.operations.records import blocks
@@ -47,15 +46,15 @@ class Recorder:
         self._thread = ThreadPoolExecutor(1, "decisor-recorder")
         self._queue: list[tuple[Pending, asyncio.Future[None]]] = []
         self._committer: asyncio.Task[None] | None = None
-        self._free_time = 0
+        self._next_time = 0
 
     def close(self) -> None:
         self._thread.shutdown()
 
     def times_for(self, rows: int) -> int:
         """The first of `rows` consecutive nanoseconds, about now, that no other row here has."""
-        first = max(time.time_ns(), self._free_time)
-        self._free_time = first + rows
+        first = max(time.time_ns(), self._next_time)
+        self._next_time = first + rows
         return first
 
     def prepare(
@@ -74,8 +73,7 @@ class Recorder:
         if not table.rows:
             return Pending(name, version, ids, None)
         recorded = RecordedVersion.of(served.classifier)
-        samples: Samples | None = recorded.read(table)
-        assert samples is not None
+        samples = recorded.read(table)
         request = {"actor": actor, "options": {} if options is NO_OPTIONS else options.plain()}
         entry = Entry(
             first_time,
@@ -91,7 +89,7 @@ class Recorder:
             ids = [each if kept else None for each, kept in zip(ids, chosen.tolist(), strict=True)]
             if not chosen.any():
                 return Pending(name, version, ids, None)
-            entry, samples = entry.take(np.flatnonzero(chosen)), None
+            entry = entry.take(np.flatnonzero(chosen))
         size = entry.nbytes()
         hint = "Send fewer rows at a time"
         self._catalog.limits.check("answer_bytes", size, "bytes of decisions to record", hint)
@@ -102,8 +100,8 @@ class Recorder:
         new = []
         for rows in np.array_split(np.arange(count), parts):
             part = blocks.table_of([entry.take(rows) if parts > 1 else entry])
-            summary = recorded.summary(part, samples and samples.take(slice(rows[0], rows[-1] + 1)))
-            new.append(blocks.packed(name, version, part, summary))
+            read = samples.take(slice(rows[0], rows[-1] + 1)) if count == table.rows else None
+            new.append(blocks.packed(name, version, part, recorded.summary(part, read)))
         return Pending(name, version, ids, None, new)
 
     def commit(self, pending: Pending) -> asyncio.Future[None]:
@@ -121,17 +119,31 @@ class Recorder:
         try:
             while self._queue:
                 batch, self._queue = self._queue, []
-                work = self._thread.submit(self._store, [pending for pending, _ in batch])
-                (failure,) = await asyncio.gather(asyncio.wrap_future(work), return_exceptions=True)
-                for _, stored in batch:
+                work = self._thread.submit(self._store_batch, [pending for pending, _ in batch])
+                failures = await asyncio.wrap_future(work)
+                for pending, stored in batch:
                     if stored.cancelled():
                         continue
-                    if failure is None:
-                        stored.set_result(None)
-                    else:
+                    if failure := failures.get((pending.name, pending.version)):
                         stored.set_exception(_not_recorded(failure))
+                    else:
+                        stored.set_result(None)
         finally:
             self._committer = None
+
+    def _store_batch(self, batch: Sequence[Pending]) -> dict[tuple[str, int], Exception]:
+        """Returns the failures, by model and version."""
+        try:
+            self._store(batch)
+        except Exception as error:
+            keys = {(pending.name, pending.version) for pending in batch}
+            is_refused = getattr(error, "code", None) == "database_unavailable"
+            if len(keys) == 1 or not (is_refused and self._catalog.ready()):
+                return dict.fromkeys(keys, error)
+            # The database refuses rows of a version that was just deleted. Others must not fail.
+            parts = ([each for each in batch if (each.name, each.version) == key] for key in keys)
+            return {key: why for part in parts for key, why in self._store_batch(part).items()}
+        return {}
 
     def _store(self, batch: Sequence[Pending]) -> None:
         new = [block for pending in batch for block in pending.blocks]
@@ -145,7 +157,7 @@ class Recorder:
         self._on_commit({block.name for block in new})
 
 
-def _not_recorded(failure: BaseException) -> BaseException:
+def _not_recorded(failure: Exception) -> Exception:
     if not isinstance(failure, UnavailableError):
         return failure
     detail = "This model's decisions are recorded. These could not be, so they are not answered."
