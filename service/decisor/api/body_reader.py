@@ -20,7 +20,7 @@ class BodyReader(asyncio.BufferedProtocol):
     """Stands in for a connection's protocol until `size` more bytes have arrived.
 
     They go to `buffer` at its position, where it has room for them. `count` is called after each
-    read. If it refuses, reading pauses until the request asks for its next ASGI message.
+    read. If it refuses, reading pauses. Then, or at the end, the request gets an empty ASGI message.
     """
 
     def __init__(
@@ -46,11 +46,11 @@ class BodyReader(asyncio.BufferedProtocol):
         self._unread -= nbytes
         if self._buffer is not None:
             self._buffer.seek(nbytes, io.SEEK_CUR)
-            protocol.cycle.message_event.set()
             try:
                 self._count()
             except DecisorError:
                 protocol.flow.pause_reading()
+                protocol.cycle.message_event.set()
         if not self._unread:
             protocol.transport.set_protocol(protocol)
             protocol.on_message_complete()

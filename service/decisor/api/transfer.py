@@ -3,7 +3,6 @@
 import asyncio
 import io
 import threading
-import time
 from contextlib import AbstractContextManager, nullcontext
 from typing import cast
 
@@ -106,28 +105,28 @@ class Transfer(Job):
         if self._length > UNCOUNTED_BYTES:
             self.check_room(self._length)  # the bytes are reserved only as they arrive
         settings, buffer = self.service.settings, io.BytesIO(unfilled_bytes(self._length))
-        deadline = time.monotonic() + settings.max_stall_seconds
-        counted, reader = 0, None
+        now = asyncio.get_running_loop().time
+        timeout, counted, reader = asyncio.timeout(settings.max_stall_seconds), 0, None
 
         def count() -> None:
-            nonlocal counted, deadline
+            nonlocal counted
             size = buffer.tell()
             _check_size(limits, size)
             self.reserve(size)
             # Each byte extends the deadline, but a fast start earns no time for a slow finish.
-            deadline += (size - counted) / settings.min_bytes_per_second
-            deadline = min(deadline, time.monotonic() + settings.max_stall_seconds)
-            counted = size
+            earned, counted = (size - counted) / settings.min_bytes_per_second, size
+            if (deadline := timeout.when()) and not timeout.expired():
+                timeout.reschedule(min(deadline + earned, now() + settings.max_stall_seconds))
 
         try:
-            while self._unread:
-                async with asyncio.timeout(deadline - time.monotonic()):
+            async with timeout:
+                while self._unread:
                     message = await self._receive()
-                buffer.write(_body_of(message))
-                self._unread = message.get("more_body", False)
-                count()
-                if self._unread and reader is None and self._length > counted:
-                    reader = self._protocol.read_rest(self._length - counted, buffer, count)
+                    buffer.write(_body_of(message))
+                    self._unread = message.get("more_body", False)
+                    count()
+                    if self._unread and reader is None and self._length > counted:
+                        reader = self._protocol.read_rest(self._length - counted, buffer, count)
         except TimeoutError:
             raise HttpError(
                 408,
