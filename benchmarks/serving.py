@@ -9,6 +9,9 @@ from benchmarks import models, servers
 from benchmarks.harness import DECISOR, Row, agree, blobs
 from benchmarks.load import Call, dumps
 from benchmarks.servers import Server
+from decisor.engine import linear_winners
+from decisor.formats import json_numbers
+from decisor.formats.delimited import reader
 
 CLASSIFY, INFER = "/models/linear/classify", "/v2/models/linear/infer"
 ONNX, MLSERVER, BENTOML = "FastAPI + ONNX Runtime", "MLServer", "BentoML"
@@ -27,6 +30,10 @@ def throughput(
     case: str, calls: dict[str, Call], target: float | None, callers: int = 0, seconds: int = 0
 ) -> Row:
     """The best of a few turns each. A peer far behind the best peer gets only one."""
+    # A busy server imports these loops during its first turn. This fills numba's cache, so that
+    # compiling them on the shared core spoils no later turn.
+    for loops in (json_numbers.loops, reader.compiled, linear_winners.loader):
+        loops.load()
     notes = agree({name: call.labels() for name, call in calls.items()})
     # Large bodies get longer turns, so that a slow peer's unfinished requests hardly count.
     is_slow = seconds or len(calls[DECISOR].body) > 1_000_000
