@@ -37,15 +37,9 @@ def _listed(value: object) -> object:
     return () if value is None else [value] if isinstance(value, str) else value
 
 
-class Options(Schema):
-    """Settings for one request. Each replaces the model's own."""
+class Overrides(Schema):
+    """How one request decides. Each setting replaces the model's own."""
 
-    include: Annotated[tuple[Include, ...], BeforeValidator(_listed)] = Field(
-        (), description="What to answer besides the labels.", examples=[["scores"]]
-    )
-    max_reasons: Annotated[int, Field(strict=True, ge=1, le=1000), BeforeValidator(native)] = Field(
-        4, description="With `include=reasons`, the most reasons to give for each row."
-    )
     loss: Loss | None = Field(None, description=LOSS)
     priors: Priors | None = Field(
         None, description="In class order or by class name. Bayes models only."
@@ -55,10 +49,26 @@ class Options(Schema):
         description="Replaces the model's whole `reject`. `{}` turns that off, and `outliers` too.",
     )
     resolve: Flag | None = Field(None, description=RESOLVE)
+
+
+class RowOptions(Overrides):
+    """The options of any request that sends rows to be decided."""
+
     on_error: Literal["refuse", "undecided"] | None = Field(
         None,
         description="What a bad cell or row does: `refuse` (the default) the whole request, or "
         "leave its row `undecided`, with the reason `invalid_value`.",
+    )
+
+
+class Options(RowOptions):
+    """The options of classify."""
+
+    include: Annotated[tuple[Include, ...], BeforeValidator(_listed)] = Field(
+        (), description="What to answer besides the labels.", examples=[["scores"]]
+    )
+    max_reasons: Annotated[int, Field(strict=True, ge=1, le=1000), BeforeValidator(native)] = Field(
+        4, description="With `include=reasons`, the most reasons to give for each row."
     )
 
     @property

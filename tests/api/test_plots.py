@@ -76,6 +76,8 @@ def test_a_request_may_bring_its_own_reject_rule(plots):
         ("mixed/plot?width=100000", "/width", "2000"),
         ("mixed/plot?loss=[[0,1],[1,0]]", "/loss", "probabilities"),
         ("mixed/plot?include=scores", "/include", "no option"),
+        ("mixed/plot?max_reasons=2", "/max_reasons", "no option"),
+        ("mixed/plot?on_error=undecided", "/on_error", "no option"),
         ("line/plot?y=x1", "/y", "one feature"),
     ],
 )

@@ -74,6 +74,12 @@ def test_agrees_with_scikit_learn(send):
     assert (answer["coverage_by"], answer["coverage"]) == (None, [])
 
 
+@pytest.mark.parametrize("option", [{"include": ["scores"]}, {"max_reasons": 2}])
+def test_an_option_that_only_shapes_an_answer_of_classify_is_refused(send, option):
+    problem = send("given/evaluate", {"samples": [[1, 0]], "labels": ["ok"]} | option, 422)
+    assert problem["errors"][0]["pointer"] == f"/{next(iter(option))}"
+
+
 def test_a_label_that_the_model_lacks_is_refused_at_its_place(send):
     problem = send("given/evaluate", "x1,x2,label\n1,0,ok\n0,1,bda\n", 422)
     assert problem["detail"].startswith("Line 3, column 'label': the label 'bda'")

@@ -20,7 +20,7 @@ class BodyReader(asyncio.BufferedProtocol):
     """Stands in for a connection's protocol until `size` more bytes have arrived.
 
     They go to `buffer` at its position, where it has room for them. `count` is called after each
-    read. If it refuses, reading pauses. Then, or at the end, the request gets an empty ASGI message.
+    read. If it refuses, reading pauses. Then, or at the end, the request is woken.
     """
 
     def __init__(

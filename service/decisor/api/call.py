@@ -6,12 +6,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from decisor.api.query import ReaderOptions, decode_options, merge_options, validate
+from decisor.api.query import ReaderOptions, decode_options, merge_options, take_fields, validate
 from decisor.api.routing import Route
 from decisor.api.schemas import VersionOption
 from decisor.api.transfer import Transfer
 from decisor.errors import InvalidError, NotFoundError, excerpt
-from decisor.formats import READER_OPTIONS, Payload, inflate, npy, read_json, read_samples
+from decisor.formats import Payload, inflate, npy, read_json, read_samples
 from decisor.limits import Limits
 from decisor.operations import WriteOptions
 from decisor.operations.scheduler import LOOP_BYTES, is_large_table
@@ -67,7 +67,7 @@ class Call(Transfer):
         The features of `model` help to find a workbook's sheet and a header of numbers.
         """
         body, query, reader = await self.body() if taken is None else taken, self.query, {}
-        if query and (reader := {name: query.pop(name) for name in query.keys() & READER_OPTIONS}):
+        if query and (reader := take_fields(ReaderOptions, query)):
             validate(ReaderOptions, reader)
         media, limits = self.header("content-type"), self.service.limits
         if query:

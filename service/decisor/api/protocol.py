@@ -186,7 +186,7 @@ class LimitedProtocol(HttpToolsProtocol):
     def read_rest(self, size: int, buffer: io.BytesIO, count: Callable[[], None]) -> BodyReader:
         """Have the last `size` bytes of the body bypass the parser. See `BodyReader`."""
         self._body_bytes += size
-        self.parser = HttpRequestParser(self)  # ready for the next request
+        self._reset_parser()
         return BodyReader(self, size, buffer, count)
 
     def take_body(self, scope: Scope) -> bytes | None:
@@ -210,8 +210,13 @@ class LimitedProtocol(HttpToolsProtocol):
             self._refuse(_NOT_HTTP)
             return
         first_line = b"%b %b HTTP/1.1" % (self.parser.get_method(), self.url)
-        self.parser = HttpRequestParser(self)
+        self._reset_parser()
         self._parse(_message(first_line, headers, rest))
+
+    def _reset_parser(self) -> None:
+        """Expect the start of a request. Like uvicorn, ignore what follows a connection's last."""
+        self.parser = HttpRequestParser(self)
+        self.parser.set_dangerous_leniencies(lenient_data_after_close=True)
 
     def write_whole(self, scope: Scope, headers: list[tuple[bytes, bytes]], body: bytes) -> bool:
         """Answer 200 in one write, if nothing about the connection is special.

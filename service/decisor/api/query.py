@@ -89,6 +89,11 @@ def _are_equal(first: Any, second: Any) -> bool:
         return False
 
 
+def take_fields(model: type[BaseModel], options: dict[str, Any]) -> dict[str, Any]:
+    """Remove the options that are fields of `model`, and give them."""
+    return {name: options.pop(name) for name in model.model_fields if name in options}
+
+
 def refuse_unknown(model: type[BaseModel], names: Iterable[str]) -> None:
     """Stops at the first unknown name, where pydantic would list them all."""
     known = model.model_fields

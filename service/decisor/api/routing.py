@@ -20,7 +20,7 @@ from pydantic import BaseModel, create_model
 from starlette.routing import compile_path
 
 from decisor.api.access import Access
-from decisor.api.query import ReaderOptions, decode_options, option_forms, validate
+from decisor.api.query import ReaderOptions, decode_options, option_forms, take_fields, validate
 from decisor.api.responses import JSON, HttpError, Response
 from decisor.errors import DecisorError, InvalidError, NotFoundError, excerpt
 
@@ -99,7 +99,7 @@ class Route:
 
     def arguments(self, path: Mapping[str, str], query: dict[str, Any]) -> Mapping[str, Any]:
         """The handler's arguments. Those that come from `query` are removed from it."""
-        given = {name: query.pop(name) for name in query.keys() & self.parameters.model_fields}
+        given = take_fields(self.parameters, query)
         return vars(validate(self.parameters, {**given, **path}))
 
 

@@ -29,6 +29,9 @@ VersionOption = Annotated[
 Live = Annotated[bool, Field(description="false stores the version without making it live.")]
 Limit = Annotated[int, Field(ge=1, le=1000, description="The most entries on a page.")]
 Cursor = Annotated[str | None, Field(description="`next`, from the page before.")]
+NextCursor = Annotated[
+    str | None, Field(description="The `cursor` of the next page, or null after the last.")
+]
 if TYPE_CHECKING:
     Kind = str
 else:
@@ -48,6 +51,10 @@ def check_subject(subject: object) -> str | int | None:
 
 class Shape(BaseModel):
     model_config = ConfigDict(defer_build=True)
+
+
+class Request(Shape):
+    model_config = ConfigDict(extra="forbid", strict=True)
 
 
 class Undecided(Shape):
@@ -160,7 +167,7 @@ class Stored(Summary):
 
 class ModelPage(Shape):
     models: list[Stored] = Field(description="Each one's live version, or else its newest.")
-    next: str | None = Field(description="The `cursor` of the next page, or null after the last.")
+    next: NextCursor
 
 
 class ListedVersion(Stored):
@@ -170,12 +177,10 @@ class ListedVersion(Stored):
 
 class VersionPage(Shape):
     versions: list[ListedVersion] = Field(description="Newest first.")
-    next: str | None = Field(description="The `cursor` of the next page, or null after the last.")
+    next: NextCursor
 
 
-class Rollback(Shape):
-    model_config = ConfigDict(extra="forbid", strict=True)
-
+class Rollback(Request):
     version: VersionOrAlias
     live: Live = True
 

@@ -4,10 +4,9 @@ from decisor.formats.answers import write_answer
 from decisor.formats.compression import inflate
 from decisor.formats.json_reader import read_json
 from decisor.formats.json_writer import write_json
-from decisor.formats.reading import READER_OPTIONS, Payload, read_samples
+from decisor.formats.reading import Payload, read_samples
 
 __all__ = [
-    "READER_OPTIONS",
     "Payload",
     "inflate",
     "read_json",

@@ -8,14 +8,13 @@ from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Any, Self
 
-from decisor.classifier import Options
+from decisor.classifier import Options, Overrides
 from decisor.errors import ConflictError, ForbiddenError, LimitError, NotFoundError, excerpt
 from decisor.store import Author, Reader, Writer, keys
 from decisor.store.state import timestamp
 
 KEY_EVENTS = ""  # events about keys are kept under this name, which no model can have
 _MAX_KEYS = 1000  # every worker reads them all after each write
-_OVERRIDES = ("loss", "priors", "reject", "resolve")
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +48,7 @@ class Caller:
             )
 
     def check_options(self, options: Options) -> None:
-        for option in () if self.overrides else _OVERRIDES:
+        for option in () if self.overrides else Overrides.model_fields:
             if getattr(options, option) is not None:
                 raise ForbiddenError(
                     f"The key {self.name!r} may not replace the model's own `{option}`. "

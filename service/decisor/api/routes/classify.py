@@ -4,14 +4,14 @@ from functools import lru_cache, partial
 from typing import Annotated, Any
 
 import orjson
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from decisor.api.access import Access
 from decisor.api.call import Call
-from decisor.api.query import invalid_option, refuse_unknown, validate
+from decisor.api.query import invalid_option, refuse_unknown, take_fields, validate
 from decisor.api.responses import Response
 from decisor.api.routing import Route
-from decisor.api.schemas import Classified, Samples, VersionOption, check_subject
+from decisor.api.schemas import Classified, Request, Samples, VersionOption, check_subject
 from decisor.classifier import Options, parse_options
 from decisor.errors import excerpt
 from decisor.formats import write_answer
@@ -21,9 +21,7 @@ from decisor.operations.recording import unrecorded
 from decisor.operations.scheduler import LOOP_BYTES, is_large_answer
 
 
-class Target(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
-
+class Target(Request):
     model: str | None = Field(None, description="The model's name, unless the path gives it.")
     version: VersionOption = None
     keep: list[str] = Field(
@@ -136,7 +134,7 @@ def _parse_json(in_path: str, fields: bytes) -> tuple[str, Target, Options]:
 
 def _parse(in_path: str, fields: dict[str, Any]) -> tuple[str, Target, Options]:
     refuse_unknown(ClassifyRequest, fields)
-    target = validate(Target, {key: fields.pop(key) for key in fields.keys() & Target.model_fields})
+    target = validate(Target, take_fields(Target, fields))
     name = in_path or target.model
     if not name:
         raise invalid_option("model", 'Name the model: add "model" to the body or the query.')

@@ -3,9 +3,8 @@
 from pydantic import Field
 
 from decisor.api.call import Call
-from decisor.api.query import refuse_unknown
 from decisor.api.responses import Response, json_response
-from decisor.api.routes.learning import FitRequest, Labels
+from decisor.api.routes.learning import FitRequest, Labels, read_labelled
 from decisor.api.routing import Route
 from decisor.api.schemas import ColumnEntry, Shape
 from decisor.engine.result import Label
@@ -41,7 +40,5 @@ class Columns(Shape):
 )
 async def list_columns(call: Call, name: str) -> Response:
     """It takes the request of a fit, but fits and stores nothing. The model need not exist."""
-    table, fields = await call.payload()
-    refuse_unknown(FitRequest, fields)
-    labels = fields.pop("labels", None)
+    (table, labels), fields = await read_labelled(call)
     return json_response(await preview_columns(call, name, table, labels, fields))

@@ -6,10 +6,10 @@ from pydantic import ConfigDict, Field
 
 from decisor.api.access import Access
 from decisor.api.call import Call
-from decisor.api.query import refuse_unknown, validate
+from decisor.api.query import validate
 from decisor.api.report_schemas import Figures
 from decisor.api.responses import Response, json_response
-from decisor.api.routes.learning import Labels, Rows
+from decisor.api.routes.learning import Labels, Rows, read_labelled
 from decisor.api.routing import Route
 from decisor.api.schemas import Shape, VersionOrAlias
 from decisor.engine.result import Label
@@ -60,9 +60,7 @@ class Compared(Shape):
 )
 async def compare_versions(call: Call, name: str) -> Response:
     """The rows on which they differ and, if the rows are labelled, the figures of `evaluate`."""
-    table, fields = await call.payload(model=name)
-    refuse_unknown(CompareRequest, fields)
-    labels = fields.pop("labels", None)
+    (table, labels), fields = await read_labelled(call, name)
     asked = validate(CompareOptions, fields)
     pair = [await call.model(name, version) for version in (asked.first, asked.second)]
     call.reserve(8 * table.rows * table.width)

@@ -4,7 +4,7 @@ from datetime import datetime
 from functools import partial
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from decisor.api.call import Call
 from decisor.api.query import invalid_option, refuse_unknown, validate
@@ -16,7 +16,9 @@ from decisor.api.schemas import (
     Drift,
     FeatureEffect,
     Limit,
+    NextCursor,
     Reason,
+    Request,
     Shape,
     Value,
     VersionOrAlias,
@@ -64,12 +66,10 @@ class Decision(Shape):
 class DecisionPage(Shape):
     model: str
     decisions: list[Decision] = Field(description="Newest first.")
-    next: str | None = Field(description="The `cursor` of the next page, or null after the last.")
+    next: NextCursor
 
 
-class OutcomeColumns(Shape):
-    model_config = ConfigDict(extra="forbid", strict=True)
-
+class OutcomeColumns(Request):
     id: str | None = Field(None, description="A table's column of ids. Default: the recording's.")
     label: str | None = Field(None, description="A table's column of true labels.")
 
@@ -185,9 +185,8 @@ async def add_outcomes(call: Call, name: str) -> Response:
     """Every decision with an id gets its label, in place of any earlier one."""
     body, table = await call.body(), None
     fields: dict[str, Any] = {}
-    if format_of(body, call.header("content-type")) == "json" and not body.lstrip().startswith(
-        b"["
-    ):
+    is_json = format_of(body, call.header("content-type")) == "json"
+    if is_json and not body.lstrip().startswith(b"["):
         fields = await call.json_object(body)
     if fields and "samples" not in fields:
         refuse_unknown(OutcomesRequest, fields | call.query)

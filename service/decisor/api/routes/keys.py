@@ -10,9 +10,9 @@ from decisor.api.access import Access
 from decisor.api.call import Call
 from decisor.api.query import validate
 from decisor.api.responses import Response, json_response
-from decisor.api.routes.releases import EventPage, Request
+from decisor.api.routes.releases import EventPage
 from decisor.api.routing import Route
-from decisor.api.schemas import Cursor, Limit, Shape
+from decisor.api.schemas import Cursor, Limit, Request, Shape
 from decisor.errors import ConflictError
 from decisor.operations import NAME_PATTERN, keys, releases
 

@@ -8,12 +8,12 @@ from pydantic import ConfigDict, Field
 from decisor.api.access import Access
 from decisor.api.call import Call
 from decisor.api.progress import NDJSON
-from decisor.api.query import refuse_unknown, validate
+from decisor.api.query import refuse_unknown, take_fields, validate
 from decisor.api.report_schemas import Evaluated, FitResults
 from decisor.api.responses import Response, json_response, written_response
 from decisor.api.routing import Route
 from decisor.api.schemas import ColumnEntry, Live, Samples, Stored, VersionOption
-from decisor.classifier import Options, parse_options
+from decisor.classifier import RowOptions, parse_options
 from decisor.engine.result import Label
 from decisor.fields import Schema
 from decisor.learning.options import FitOptions, Labelling
@@ -68,7 +68,7 @@ class FitRequest(FitOptions, Rows):
     live: Live = True
 
 
-class EvaluateRequest(Options, EvaluationScope, Rows):
+class EvaluateRequest(RowOptions, EvaluationScope, Rows):
     pass
 
 
@@ -109,7 +109,7 @@ async def fit_model(call: Call, name: str) -> Response:
     `{"progress": "…"}` for each step, then its answer or error as `{"status", "headers", "body"}`.
     """
     await call.read(call.service.catalog.check, name, call.write_options())  # before the upload
-    rows, fields = await _labelled(call)
+    rows, fields = await read_labelled(call)
     live = validate(Staging, {"live": fields.pop("live", True)}).live
     with call.streaming_progress():
         written, fitted = await learn.fit(call, name, rows, fields, call.write_options(live))
@@ -120,7 +120,7 @@ async def fit_model(call: Call, name: str) -> Response:
     "POST /models/{name}/evaluate",
     "Score a model on labelled rows",
     access=Access.CLASSIFY,
-    query=(EvaluationScope, Options, Labels),
+    query=(EvaluationScope, RowOptions, Labels),
     body=EvaluateRequest,
     example={"samples": [[6, 5], [3, 4]], "labels": ["W2", "W1"]},
     csv_example="x1,x2,label\n6,5,W2\n3,4,W1\n",
@@ -128,9 +128,8 @@ async def fit_model(call: Call, name: str) -> Response:
 )
 async def evaluate_model(call: Call, name: str) -> Response:
     """`loss`, `priors`, `reject` and `resolve` apply to this request alone."""
-    rows, fields = await _labelled(call, name)
-    own = fields.keys() & EvaluationScope.model_fields
-    scope = validate(EvaluationScope, {key: fields.pop(key) for key in sorted(own)})
+    rows, fields = await read_labelled(call, name)
+    scope = validate(EvaluationScope, take_fields(EvaluationScope, fields))
     options = parse_options(fields)
     served = await call.model(name, scope.version)
     figures = await learn.evaluate(
@@ -152,7 +151,7 @@ async def evaluate_model(call: Call, name: str) -> Response:
 )
 async def add_examples(call: Call, name: str) -> Response:
     """In your own units. New classes and categories are welcome, and no concurrent row is lost."""
-    rows, fields = await _labelled(call, name)
+    rows, fields = await read_labelled(call, name)
     asked = validate(ExamplesOptions, fields)
     options = call.write_options(asked.live)
     written, added = await learn.add_examples(
@@ -161,7 +160,7 @@ async def add_examples(call: Call, name: str) -> Response:
     return written_response(written, rows=added.rows, notes=added.notes)
 
 
-async def _labelled(call: Call, model: str = "") -> tuple[learn.LabelledRows, dict[str, Any]]:
+async def read_labelled(call: Call, model: str = "") -> tuple[learn.LabelledRows, dict[str, Any]]:
     """The labelled rows, and the request's options."""
     table, fields = await call.payload(model=model)
     refuse_unknown(call.route.body, fields)

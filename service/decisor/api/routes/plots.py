@@ -1,27 +1,19 @@
 """GET /models/{name}/plot: the decision regions as a picture."""
 
-from typing import Any
-
-from pydantic import Field, create_model
+from pydantic import Field
 
 from decisor.api.call import Call
-from decisor.api.query import validate
+from decisor.api.query import take_fields, validate
 from decisor.api.responses import Response, json_response
 from decisor.api.routing import Route
 from decisor.api.schemas import Shape, Value, VersionOption
-from decisor.classifier import Options, parse_options
+from decisor.classifier import Overrides, parse_options
 from decisor.operations.plot import draw
 from decisor.plotting import View
 
 IMAGE_MEDIA = {"svg": "image/svg+xml", "png": "image/png"}
 # Opened in a tab of its own, an SVG is a document of this origin.
 IMAGE_HEADERS = {"content-security-policy": "default-src 'none'; style-src 'unsafe-inline'"}
-_POLICY: dict[str, Any] = {
-    name: (field.annotation, field)
-    for name, field in Options.model_fields.items()
-    if name != "include"
-}
-Policy = create_model("Policy", __config__=Options.model_config, **_POLICY)
 
 
 class PlotAxis(Shape):
@@ -46,14 +38,14 @@ class PlotAnswer(Shape):
     "GET /models/{name}/plot",
     "Draw the decision regions",
     tag="Models",
-    query=(View, Policy),
+    query=(View, Overrides),
     answer=PlotAnswer,
     answer_media=tuple(IMAGE_MEDIA.values()),
 )
 async def get_plot(call: Call, name: str, version: VersionOption = None) -> Response:
     """Each point is what classify answers there. Undecided regions are hatched."""
-    view = validate(View, {key: value for key, value in call.query.items() if key not in _POLICY})
-    options = parse_options({key: value for key, value in call.query.items() if key in _POLICY})
+    overrides = take_fields(Overrides, call.query)
+    view, options = validate(View, call.query), parse_options(overrides)
     drawn = await draw(call, await call.model(name, version), view, options)
     if view.format == "json":
         return json_response({"svg": drawn.image.decode(), **drawn.facts})

@@ -10,17 +10,23 @@ from decisor.api.call import Call
 from decisor.api.query import invalid_option, validate
 from decisor.api.responses import Response, json_response, written_response
 from decisor.api.routing import Route
-from decisor.api.schemas import Alias, Cursor, Limit, Shape, Stored, Version, VersionOrAlias
+from decisor.api.schemas import (
+    Alias,
+    Cursor,
+    Limit,
+    NextCursor,
+    Request,
+    Shape,
+    Stored,
+    Version,
+    VersionOrAlias,
+)
 from decisor.engine.result import Label
 from decisor.operations import releases
 
 route = partial(Route, tag="Releases")
 write = partial(route, conditional=True, parameter_examples={"name": "mine"})
 _JSON_WORDS = ("true", "false", "null", "nan", "infinity")  # a query would not read these as text
-
-
-class Request(Shape):
-    model_config = ConfigDict(extra="forbid", strict=True)
 
 
 class AliasRequest(Request):
@@ -89,7 +95,7 @@ class Event(Shape):
 
 class EventPage(Shape):
     events: list[Event] = Field(description="Newest first.")
-    next: str | None = Field(description="The `cursor` of the next page, or null after the last.")
+    next: NextCursor
 
 
 class PastEvents(Shape):
