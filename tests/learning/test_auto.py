@@ -15,6 +15,7 @@ from decisor.learning.options import parse_fit_options
 from decisor.learning.training import train
 from decisor.limits import NO_LIMITS
 from decisor.models.calibration import calibrate
+from decisor.models.problem import own_threads, parallel_map
 from decisor.table import as_table
 
 
@@ -152,6 +153,28 @@ def test_auto_says_when_it_sampled_or_ran_out_of_time(monkeypatch, caplog):
     assert document["metadata"]["fit"]["rows"] == 1797
     assert "of the 1,797 rows" in caplog.text
     assert "budget of 0.5 s ran out" in caplog.text
+
+
+def test_a_model_that_is_slow_to_score_is_tested_on_fewer_rows(monkeypatch):
+    x, y = datasets.make_moons(200, noise=0.2, random_state=0)
+    whole = fitted(x, y)
+    monkeypatch.setattr(auto, "_REPORT_WORK", 0)
+    monkeypatch.setattr(auto, "_LEAST_REPORTED_ROWS", 50)
+    sampled = fitted(x, y)
+    assert (whole.report["rows"], sampled.report["rows"]) == (200, 50)
+    assert any("a random 50 of the 200 rows" in note for note in sampled.notes)
+    assert plain_json(sampled.document) == plain_json(whole.document)
+
+
+def test_fits_that_run_side_by_side_share_the_threads():
+    def shares(jobs):
+        return parallel_map(lambda _: own_threads(), range(jobs), 10**9)
+
+    try:
+        parallel.set_threads(4)
+        assert (shares(1), shares(2), shares(5), own_threads()) == ([4], [2, 2], [1] * 5, 4)
+    finally:
+        parallel.set_threads(None)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ import numpy as np
 from decisor.errors import counted
 from decisor.features.dataset import Dataset, unfit
 from decisor.features.statistics import column_statistics
-from decisor.learning.folds import Fold
+from decisor.learning.folds import Fold, thinned
 from decisor.learning.methods import METHODS, SPARSE_FITS
 from decisor.learning.model import Model, ModelOf, fit_fold, fit_model
 from decisor.learning.options import FitOptions
@@ -27,6 +27,10 @@ from decisor.models.problem import parallel_map, stratified_sample
 
 _RACING_SHARE = 0.7  # of the budget; the rest is for the winner's last fits
 _CELLS_A_SECOND = 100_000  # rows × (columns + 4 × classes) that a fold may train on
+_FOLDS_IN_BUDGET = 10  # a last fit on as many rows as this many folds takes about the whole budget
+_LEAST_FOLD_SHARE = 1 / 3  # of its rows that a fold keeps, however long the last fit is
+_REPORT_WORK = 2e9  # multiply-adds to score held-out rows, for each second of the budget
+_LEAST_REPORTED_ROWS = 20_000
 _ROUNDS = 5  # after each, the losers are dropped
 _HELD_OUT_ROWS = 8000  # the most that a fold scores
 _HELD_OUT_SCORES = 2_000_000  # the same in rows × classes
@@ -41,6 +45,7 @@ class Choice(NamedTuple):
     leaderboard: list[dict[str, Any]]
     notes: list[str]
     model_of: ModelOf  # by a method and a calibration that were chosen without that fold's rows
+    folds: list[Fold]  # for the report, with no more held-out rows than there is time to score
 
 
 def choose(
@@ -48,11 +53,10 @@ def choose(
 ) -> Choice:
     """`reporting` only says that `model_of` will be called. The model does not depend on it."""
     seconds = min(options.seconds or DEFAULT_SECONDS, limits.fit_seconds / 2)
-    deadline, classes = monotonic() + _RACING_SHARE * seconds, len(data.classes)
+    deadline = monotonic() + _RACING_SHARE * seconds
     if options.missing is None and data.has_missing_values:
         options = options.model_copy(update={"missing": "learn"})
-    most_rows = int(seconds * _CELLS_A_SECOND / (data.cells / data.rows + 4 * classes))
-    race = Race(data, _usable(data, folds, max(most_rows, 500, 20 * classes)), options, limits)
+    race = Race(data, _usable(data, folds, _fold_rows(data, seconds)), options, limits)
     used = max((len(fold.train) for fold in race.folds.values()), default=data.rows)
     candidates = _candidates(data, options, used, seconds)
     if not race.folds:
@@ -64,10 +68,14 @@ def choose(
     best = race.winner(finalists)
     winner, chosen = best.candidate, options.model_copy(update=best.candidate.settings)
     announce(f"Fitting {_described(winner)} on all {data.rows:,} rows")
-    jobs: list[Callable[[], Any]] = [partial(fit_model, data, chosen, limits, winner.tuned)]
-    left = [fold for fold in race.folds if reporting and fold not in winner.scores]
-    jobs += [partial(race.run, [winner], [fold], math.inf) for fold in left]
-    model = parallel_map(lambda job: job(), jobs, 20 * data.cells)[0]
+    model = _last_fits(race, winner, partial(fit_model, data, chosen, limits), reporting)
+    model = race.calibrated(model, best.calibration)
+    if reporting and data.rows > _LEAST_REPORTED_ROWS:
+        classifier = race.calibrated(winner.models[raced[0]]).compile(limits)
+        affordable = int(_REPORT_WORK * seconds * data.rows / classifier.work(data.rows))
+        tested = thinned(folds, max(affordable, _LEAST_REPORTED_ROWS), options.seed)
+    else:
+        tested = folds
 
     def model_of(index: int) -> Model | None:
         if index not in race.folds:
@@ -96,7 +104,30 @@ def choose(
         )
     ranked = sorted(board.values(), key=lambda s: (s is not best, -len(s.rows), s.costs.mean()))
     leaderboard = [_entry(each, data, any(each is s for s in finalists)) for each in ranked]
-    return Choice(chosen, race.calibrated(model, best.calibration), leaderboard, notes, model_of)
+    return Choice(chosen, model, leaderboard, notes, model_of, tested)
+
+
+def _fold_rows(data: Dataset, seconds: float) -> int:
+    """The most rows for a fold to train on. The longer the last fit, the less time is left."""
+    classes = len(data.classes)
+    rows = seconds * _CELLS_A_SECOND / (data.cells / data.rows + 4 * classes)
+    left = max(rows - data.rows / _FOLDS_IN_BUDGET, _LEAST_FOLD_SHARE * rows)
+    return max(int(left), 500, 20 * classes)
+
+
+def _last_fits(
+    race: Race, winner: Candidate, fit: Callable[[dict[str, Any]], Model], reporting: bool
+) -> Model:
+    """The winner on all the rows. For a report, it also runs the folds that the race left."""
+    left = [fold for fold in race.folds if reporting and fold not in winner.scores]
+    jobs: list[Callable[[], Any]] = [partial(fit, winner.tuned)]
+    jobs += [partial(race.run, [winner], [fold], math.inf) for fold in left]
+    # A fit on more rows than all those folds together would finish last, so it gets every thread.
+    is_longest = race.data.rows > sum(len(race.folds[fold].train) for fold in left)
+    batches = [jobs[:1], jobs[1:]] if is_longest and left else [jobs]
+    answers = [parallel_map(lambda job: job(), each, 20 * race.data.cells) for each in batches]
+    model: Model = answers[0][0]
+    return model
 
 
 def _qualify(
@@ -180,6 +211,7 @@ def _candidates(data: Dataset, options: FitOptions, rows: int, seconds: float) -
         shares_units = bool(np.median(high - low) > (high - low).max() / 2 and not is_scaled)
     shape = DataShape(
         rows,
+        data.rows,
         len(data.classes),
         data.width,
         seconds,
@@ -210,7 +242,7 @@ def _without_comparing(
     )
     model = race.calibrated(fit_model(race.data, chosen, limits))
     return Choice(
-        chosen, model, [], [note], lambda at: _uncalibrated(race, folds[at], chosen, limits)
+        chosen, model, [], [note], lambda at: _uncalibrated(race, folds[at], chosen, limits), folds
     )
 
 

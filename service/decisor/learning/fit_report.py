@@ -103,7 +103,7 @@ def _notes(data: Dataset, options: FitOptions, figures: dict[str, Any]) -> list[
     elif figures["rows"] < data.rows:
         notes.append(
             f"To save time, the report tests a random {figures['rows']:,} of the {data.rows:,} "
-            "rows. Each is still compared with all the rows of the other folds."
+            "rows. That leaves out no row from the training of a fold."
         )
     if figures["folds"] < options.folds:
         few = "There are few times" if options.time else "The classes have few rows"

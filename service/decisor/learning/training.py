@@ -61,10 +61,11 @@ def train(data: Dataset, options: FitOptions, limits: Limits, reporting: bool = 
                 "the features of another."
             )
     model_of: ModelOf
+    tested = folds
     with single_blas:  # so that the model does not depend on the number of cores
         if options.method == "auto":
             choice = choose(data, folds, options, limits, reporting)
-            options, model, leaderboard, remarks, model_of = choice
+            options, model, leaderboard, remarks, model_of, tested = choice
             notes += remarks
         else:
             announce(f"Fitting {options.method} on {counted(data.rows, 'row')}")
@@ -79,7 +80,7 @@ def train(data: Dataset, options: FitOptions, limits: Limits, reporting: bool = 
         classifier = model.compile(limits)
         if reporting:
             announce("Writing the report")
-            report, remarks = fit_report(data, folds, model_of, options, classifier, limits)
+            report, remarks = fit_report(data, tested, model_of, options, classifier, limits)
             notes += remarks
     warnings = baseline_caution(report, options.loss is not None) if report else []
     warnings += giveaway_caution(data)

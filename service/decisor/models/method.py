@@ -14,6 +14,7 @@ class DataShape(NamedTuple):
     """What a method may consider when it offers candidates to `auto`."""
 
     rows: int  # that a fold trains on
+    all_rows: int  # that the winner is fitted on
     classes: int
     width: int  # encoded columns
     seconds: float  # the budget

@@ -1,6 +1,7 @@
 """What a method is given: encoded rows, their classes and the options."""
 
 import math
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,7 +11,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from decisor.engine.parallel import run_blocks
+from decisor.engine.parallel import run_blocks, threads
 from decisor.engine.result import Reason
 from decisor.features.dataset import Dataset, unfit
 from decisor.features.encoder import Encoder
@@ -23,6 +24,12 @@ Answer = TypeVar("Answer")
 
 SMALL_CELLS = 50_000  # below this, threads cost more than they save
 _LEAST_OF_A_CLASS = 20
+_job = threading.local()  # `threads` is the share of the item of `parallel_map` that runs here
+
+
+def own_threads() -> int:
+    """How many threads a library may start here, without taking them from work that runs beside."""
+    return getattr(_job, "threads", 0) or threads()
 
 
 def parallel_map(
@@ -30,8 +37,16 @@ def parallel_map(
 ) -> list[Answer]:
     """`work` on every item, in threads if there are many cells to get through."""
     size = len(items) if cells < SMALL_CELLS else math.ceil(len(items) / (at_once or len(items)))
-    blocks = run_blocks(lambda part: list(map(work, items[part])), len(items), size)
-    return [answer for answers in blocks for answer in answers]
+    share = max(1, own_threads() // math.ceil(len(items) / size))
+
+    def run(part: slice) -> list[Answer]:
+        before, _job.threads = getattr(_job, "threads", 0), share
+        try:
+            return list(map(work, items[part]))
+        finally:
+            _job.threads = before
+
+    return [answer for answers in run_blocks(run, len(items), size) for answer in answers]
 
 
 def stratified_sample(labels: Indices, rows: int, seed: int) -> Indices:

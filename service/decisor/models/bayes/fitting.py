@@ -18,7 +18,7 @@ from decisor.table import Floats
 
 _NGRAM_WEIGHT = 100  # the values of n-grams are far below 1, which Laplace smoothing would swamp
 _COMPONENTS = 2
-_COVARIANCE_COLUMNS = 1_000  # `auto` tries no full covariance on wider tables
+_COVARIANCE_COLUMNS = 1_000  # `auto` tries no covariance on a table that is wider and longer
 _FEW_COLUMNS = 20  # nor does it take this few columns for counts
 _RIDGE = 1e-6  # in pooled variances; it keeps EM stable, and is subtracted afterwards
 
@@ -190,7 +190,9 @@ METHODS = (
         "lda",
         "Gaussians with one covariance",
         _fit_lda,
-        candidates=lambda data: [(20, {})] if data.width <= _COVARIANCE_COLUMNS else [],
+        candidates=lambda data: (
+            [(20, {})] if min(data.all_rows, data.width) <= _COVARIANCE_COLUMNS else []
+        ),
     ),
     _method(
         "qda",

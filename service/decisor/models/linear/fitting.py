@@ -21,7 +21,8 @@ from decisor.models.solvers import solve_each
 from decisor.table import Floats, Indices
 
 _BLOCK_CELLS = 2**16
-_LOGISTIC_WORK = 5e6  # rows × classes × columns for each second of `auto`'s budget
+# Rows × classes × columns for each second of `auto`'s budget, up to which it tries a penalty.
+_LOGISTIC_WORK, _SECOND_PENALTY_WORK = 3e7, 1e7
 _CENTERS_OF_A_CLASS = 20  # with fewer, `auto` does not try a kernel
 _CENTERS = 16_000
 _FEW_SHOT_ROWS = 20  # of a class
@@ -140,10 +141,12 @@ def _calibrated(fields: dict[str, Any], calibration: Calibration) -> dict[str, A
 
 
 def _logistic_candidates(data: DataShape) -> Candidates:
-    work = data.rows * data.classes * (data.width + 30)
+    rows = max(data.rows, data.all_rows / 10)  # the last fit may take ten times as long as a fold
+    work = rows * data.classes * (data.width + 30)
     if not data.has_text and work <= _LOGISTIC_WORK * data.seconds:
         yield 10, {}
-        yield 11, {"penalty": 20}
+        if work <= _SECOND_PENALTY_WORK * data.seconds:
+            yield 11, {"penalty": 20}
     elif _is_few_shot(data):
         yield 10, {}
 

@@ -5,6 +5,7 @@ columns and for rare classes, which otherwise cost hundreds of steps.
 """
 
 from collections import deque
+from time import monotonic
 from typing import NamedTuple
 
 import numpy as np
@@ -124,7 +125,8 @@ def _solve(design: Floats, labels: Indices, penalty: float, problem: Problem) ->
     start[:, -1] = np.log(shares) - (np.log(shares).mean() if is_joint else np.log1p(-shares))
     is_large = len(design) * sum(start.shape) > _LARGE_CELLS
     objective = _Objective(design, labels, penalty, is_joint)
-    weights, converged = _minimise(objective, start, _LARGE_TOLERANCE if is_large else _TOLERANCE)
+    tolerance = _LARGE_TOLERANCE if is_large else _TOLERANCE
+    weights, converged = _minimise(objective, start, tolerance, problem.deadline)
     if not penalty and not hyperplanes.count_errors(design, labels, weights):
         problem.note(_SEPARABLE)
     elif not converged:
@@ -132,10 +134,14 @@ def _solve(design: Floats, labels: Indices, penalty: float, problem: Problem) ->
     return weights
 
 
-def _minimise(objective: _Objective, start: Floats, tolerance: float) -> tuple[Floats, bool]:
+def _minimise(
+    objective: _Objective, start: Floats, tolerance: float, deadline: float
+) -> tuple[Floats, bool]:
     point = objective.at(start)
     history: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
     for _ in range(_MOST_STEPS):
+        if monotonic() > deadline:
+            raise TimeoutError
         step = -_over_hessian(objective, point, history)
         gain, enough = -np.vdot(step, point.gradient), tolerance * max(point.loss, 1)
         while gain > enough:

@@ -9,8 +9,7 @@ import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 
-from decisor.engine.parallel import threads
-from decisor.models.problem import parallel_map
+from decisor.models.problem import own_threads, parallel_map
 from decisor.models.trees.importing.foreign import ForeignTree
 from decisor.models.trees.importing.lightgbm_text import read_lightgbm
 from decisor.table import Floats, Indices
@@ -62,7 +61,7 @@ class Grower:
             "min_data_in_bin": 1,
             # Each leaf holds and scans every bin, so wide tables get fewer for each column.
             "max_bin": int(np.clip(_BINS // x.shape[1], 15, 255)),
-            "num_threads": threads() if x.size > _THREADED_CELLS else 1,
+            "num_threads": own_threads() if x.size > _THREADED_CELLS else 1,
             "verbosity": -1,
         }
         self._data = lightgbm.Dataset(
