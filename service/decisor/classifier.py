@@ -134,7 +134,6 @@ class Classifier:
         self._shortcut = self._pipeline.shortcut
         is_quick = self._shortcut and self._defaults[True].is_simple
         self._shortcut_shape = (1, len(self.features)) if is_quick else None
-        self._row_costs: dict[bool, tuple[float, int]] = {}  # without and with probabilities
 
     def __repr__(self) -> str:
         shape = f"{len(self.features)} features, {len(self.classes)} classes"
@@ -186,7 +185,7 @@ class Classifier:
         label: int | None = None,
     ) -> Result:
         """Classify a table. `label` is the position of a column that is not a feature."""
-        if table.rows == 1 and (result := self.quick(table, options, context, label)):
+        if self._shortcut and (result := self.quick(table, options, context, label)):
             return result
         policy = self._policy(options, context)
         work = self._pipeline.check(table.rows, policy, context.limits)
@@ -203,10 +202,7 @@ class Classifier:
         policy, limits = self._policy(options, context), context.limits
         if not policy.is_simple or policy.max_reasons:
             return None
-        if policy.probabilities not in self._row_costs:
-            costs = self._pipeline.work(1, policy), self._pipeline.answer_bytes(1, policy)
-            self._row_costs[policy.probabilities] = costs
-        work, size = self._row_costs[policy.probabilities]
+        work, size = policy.row_costs or self._pipeline.costs(1, policy)
         if work > _QUICK_WORK or work > limits.work or size > limits.answer_bytes:
             return None
         columns = table.match(self.features, self.classes, label)

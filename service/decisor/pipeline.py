@@ -80,9 +80,18 @@ class Pipeline:
         reasons = policy.max_reasons and self.reasons.row_bytes(policy)
         return rows * (self._label_bytes + numbers * _NUMBER_BYTES + explanation + reasons)
 
+    def costs(self, rows: int, policy: Policy) -> tuple[float, int]:
+        """`work` and `answer_bytes`. Those of one row are kept, since it is the usual request."""
+        if rows == 1 and policy.row_costs:
+            return policy.row_costs
+        costs = self.work(rows, policy), self.answer_bytes(rows, policy)
+        if rows == 1 and self.scorer.estimates_rows:  # the work of others may include an index
+            policy.row_costs = costs
+        return costs
+
     def check(self, rows: int, policy: Policy, limits: Limits) -> float:
         """Refuse a batch that would take too long or give too much. Returns its work."""
-        work, size = self.work(rows, policy), self.answer_bytes(rows, policy)
+        work, size = self.costs(rows, policy)
         listed = rows * self.encoder.listed_numbers
         if work > limits.work or size > limits.answer_bytes or listed > limits.cells:
             limits.check("cells", listed, "numbers in vectors", "Send fewer rows")

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from decisor.engine.one_row import FEW_CLASSES, clear_leader, row_probabilities
+from decisor.engine.one_row import DECIDED, FEW_CLASSES, INDICES, clear_leader, row_probabilities
 from decisor.engine.posterior import Bounded, Losses, Posterior
 from decisor.engine.result import Reason
 from decisor.engine.scorer import Errors, Mask, Requested, Scorer, Scores
@@ -69,6 +69,7 @@ class Policy:
             or finds_outliers
         )
         self.is_winner_only = self.is_simple and not self.probabilities
+        self.row_costs: tuple[float, int] | None = None  # see `Pipeline.costs`
 
 
 @dataclass(slots=True)
@@ -107,7 +108,7 @@ def decide(scores: Scores, scorer: Scorer, policy: Policy, estimate: bool) -> De
     if is_one_row and is_simple and scores.eliminated is None and not scorer.by_sign:
         values, error = scores.first_row()
         if (leader := clear_leader(values, error)) >= 0 and values[leader] < math.inf:
-            decisions = Decisions(np.array([leader]), np.zeros(1, np.uint8))
+            decisions = Decisions(INDICES[leader].copy(), DECIDED.copy())
             if policy.probabilities:
                 decisions.probabilities = row_probabilities(values, leader, scorer.link)
             return decisions

@@ -18,8 +18,10 @@ FEW_CLASSES = 64
 _DIGITS = 1e-9  # the largest error in the values of a linear form that probabilities come from
 _SAFE_ERROR = 1e280  # a sum whose rounding error is below this has not overflowed
 _ROW_WORK = 100_000  # what the compiled loop saves on one row, as `Scorer.work` counts
-_DECIDED, _DOUBLE = np.zeros(1, np.uint8), np.dtype(np.float64)
-_INDICES = [np.array([index], np.intp) for index in range(FEW_CLASSES)]  # quick to copy
+_DOUBLE = np.dtype(np.float64)
+# One row's reason, and its index for each class. Copying an array is quicker than making one.
+DECIDED = np.zeros(1, np.uint8)
+INDICES = [np.array([index], np.intp) for index in range(FEW_CLASSES)]
 
 
 def clear_leader(values: list[float], error: float) -> int:
@@ -52,6 +54,7 @@ class RowShortcut:
         self._form = None
         if form and len(form.biases) < FEW_CLASSES and form.intercept < _SAFE_ERROR:
             self._form = form._replace(reach=min(form.reach, _SAFE_ERROR / (form.slope + TINY)))
+        self._fields: tuple[Any, ...] = tuple(self._form or ())  # a plain tuple unpacks sooner
         self._owners: list[int] = self._form.classes.tolist() if self._form else []
         self._has_origin = form is not None and bool(np.any(form.origin))
         self._compiled = None if scaling else scorer.clear_winner
@@ -70,8 +73,8 @@ class RowShortcut:
             return None
         return Result(
             self._classes,
-            _INDICES[winner].copy(),
-            _DECIDED.copy(),
+            INDICES[winner].copy(),
+            DECIDED.copy(),
             self._no_candidates,
             self._scorer.name,
             None,
@@ -98,7 +101,7 @@ class RowShortcut:
             values, error = self._scorer.estimate_row(x, with_probabilities)
             winner = leader = clear_leader(values, error)
         else:
-            weights, biases, _, slope, intercept, origin, reach = self._form
+            weights, biases, _, slope, intercept, origin, reach = self._fields
             x = x - origin if self._has_origin else x
             norm = math.sqrt(x.dot(x)) + 1e-150
             values, error = (weights.dot(x) + biases).tolist(), slope * norm + intercept

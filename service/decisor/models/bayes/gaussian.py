@@ -133,6 +133,8 @@ class Gaussians(Likelihood):
             or (requested.shown and mean_norm > CANCELLATION)
         ):
             return None
+        if len(x) == 1 and not requested.distance and (row := self.estimate_row(x[0], False)):
+            return LogLikelihoods(row[0][None], row[1])
         if parts.independent:
             x = parts.centered(x).T
             values = self._linear.dot(x)
