@@ -6,7 +6,17 @@ from playwright.sync_api import expect
 
 from tests.console.test_reach import AS_ADMIN, enter_key, press
 from tests.support.app import serving
-from tests.support.browser import button, drop, link, open_tab, rows, settled, watched_page
+from tests.support.browser import (
+    button,
+    downloaded,
+    drop,
+    explore,
+    link,
+    open_tab,
+    rows,
+    settled,
+    watched_page,
+)
 from tests.support.http import REGIONS, ok
 
 BAD = "<img src=x>"  # a class that must stay text
@@ -172,3 +182,15 @@ def test_an_edited_live_version_is_compared_by_the_fit_that_it_came_from(page, s
     assert rows(page, "Both reports")[1][:2] == ["Accuracy", "100%"]
     expect(page.get_by_text("Version 2 is an edit of version 1")).to_be_visible()
     expect(page.get_by_text("Only a version that was cross-validated")).to_be_visible()
+
+
+def test_only_the_answers_that_are_downloaded_are_recorded(page, service, name):
+    ok(service.put(f"/models/{name}", json=REGIONS), 201)
+    ok(service.put(f"/models/{name}/recording", json={}))
+    explore(page, name)
+    expect(page.locator(".verdict")).to_be_visible()
+    open_tab(page, "Classify a file")
+    drop(page, "points.csv", "x1,x2\n6,5\n3,4\n")
+    expect(page.get_by_text("2 rows classified")).to_be_visible()
+    downloaded(page, "Download the answers")
+    assert len(ok(service.get(f"/models/{name}/decisions"))["decisions"]) == 2

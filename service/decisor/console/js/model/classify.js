@@ -104,7 +104,8 @@ export const classifyTab = (model) =>
           const classified = await post(modelPath(model.name, "/classify"), {
             file,
             signal,
-            query: { version: model.version },
+            // Only the answers that are downloaded count as decisions.
+            query: { version: model.version, record: model.admin ? false : null },
           });
           const firstLabels = classified.labels.slice(0, preview.head.length);
           const adjustments = fileAdjustments(classified);

@@ -127,6 +127,7 @@ export function sampleCard(model, { onChange, onAnswer } = {}) {
   function ask(include, signal) {
     const samples = [model.features.map(valueOf)];
     const json = { samples, version: model.version, include, ...options };
+    if (model.admin) json.record = false; // a made-up sample would distort the monitor's figures
     return post(modelPath(model.name, "/classify"), { json, signal });
   }
 

@@ -9,7 +9,7 @@ const description = ({ id, days, sample }) => [
   sample < 1 ? `${percent(sample)} of the decisions are kept ` : "Every decision is kept ",
   days === null ? "for ever" : `for ${plural(days, "day")}`,
   id === null ? "." : [", with the id from the column ", h("code", {}, id), "."],
-  " That includes what you classify in this console.",
+  " In this console, an admin key records only the answers that it downloads.",
 ];
 
 function settingsForm(now, onSubmit) {
