@@ -185,3 +185,8 @@ def test_texts_with_no_header_are_told_the_option(fit, send):
     lines = "my parcel is late\nrefund me now\n"
     assert "send header=false" in send("table/classify", lines, 422)["detail"]
     assert send("table/classify", lines, header=False)["labels"] == ["a", "b"]
+
+
+def test_a_column_name_in_place_of_the_labels_is_told_the_option():
+    with pytest.raises(decisor.DecisorError, match="To name a column, use `label`"):
+        decisor.fit(pd.DataFrame({"size": SIZES, "kind": LABELS}), "kind")

@@ -23,9 +23,11 @@ def convert(estimator: Any) -> Fields:
     *steps, model = flatten(estimator) or [estimator]
     name = class_name(model)
     if name not in CONVERTERS and name not in trees.READERS:
-        search = "Pass its best_estimator_. " if hasattr(model, "best_estimator_") else ""
+        advice = "Pass its best_estimator_. " if hasattr(model, "best_estimator_") else ""
+        if name.endswith(".Booster"):
+            advice = "Pass the file that its save_model writes to decisor.from_model_file. "
         known = (each.rpartition(".")[2] for each in (*CONVERTERS, *trees.READERS))
-        raise refusal(name, f"{search}These can: {', '.join(known)}.")
+        raise refusal(name, f"{advice}These can: {', '.join(known)}.")
     if not hasattr(model, "classes_"):
         raise InvalidError(f"{name} is not fitted. Call fit first.", code="unsupported_estimator")
     if not isinstance(model.classes_, np.ndarray):

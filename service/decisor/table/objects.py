@@ -257,7 +257,8 @@ def as_labels(labels: Any, classes: Sequence[Cell] | None = None) -> Coded:
     """A list, array or series of labels, as `Table.labels` gives them."""
     is_list = isinstance(labels, list | tuple)
     if not is_list and not (hasattr(labels, "__array__") and np.ndim(labels) == 1):
-        raise misshapen("/labels", "send a flat list with one label for each sample.")
+        advice = " To name a column, use `label`." if isinstance(labels, str) else ""
+        raise misshapen("/labels", f"send a flat list with one label for each sample.{advice}")
     table = SeriesTable([list(labels) if is_list else labels], len(labels), None)
     table.is_file = False
     table.locate = lambda row, _: pointer("labels", row)

@@ -233,3 +233,11 @@ def test_what_cannot_be_exact_is_refused_by_name(make, named):
     with pytest.raises(InvalidError, match=named) as caught:
         decisor.from_sklearn(make().fit(np.nan_to_num(x), labels))
     assert caught.value.code == "unsupported_estimator"
+
+
+@pytest.mark.parametrize("estimator", [LGBMClassifier(verbose=-1), XGBClassifier()])
+def test_a_booster_is_sent_to_the_importer_of_files(estimator):
+    estimator.set_params(n_estimators=1, n_jobs=1).fit(np.eye(4), [0, 1, 0, 1])
+    booster = getattr(estimator, "booster_", None) or estimator.get_booster()
+    with pytest.raises(decisor.DecisorError, match="from_model_file"):
+        decisor.from_sklearn(booster)
