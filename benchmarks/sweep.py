@@ -19,6 +19,7 @@ import decisor
 from benchmarks import models, report, servers
 from benchmarks.harness import blobs
 from benchmarks.load import Call, dumps
+from decisor.engine import linear_winners
 
 FEATURES, CLASSES, TRAINING, BATCH = 23, 7, 6_000, 3_000
 KINDS: dict[str, dict[str, Any]] = {
@@ -203,6 +204,7 @@ def many_models(server: servers.Server, count: int = 500) -> list[str]:
 
 def tables() -> str:
     logging.getLogger("decisor").setLevel(logging.ERROR)  # each fit notes every gap it fills
+    linear_winners.loader.load()  # or else one of the timed calls would wait for it
     lines = []
     with (
         tempfile.TemporaryDirectory() as scratch,

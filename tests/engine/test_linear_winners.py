@@ -144,18 +144,23 @@ for batches in 5, 200:
     assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"False", b"True"]
 
 
-def test_an_event_loop_never_waits_for_the_import():
+@pytest.mark.parametrize("in_worker", [False, True])
+def test_a_server_never_waits_for_the_import(in_worker):
     loader, loaded_in, done = LazyLoops("unused"), [], threading.Event()
     loader.load = lambda: (loaded_in.append(threading.current_thread()), done.set())
 
-    async def serve():
+    def ask():
         for _ in range(3):
             loader.request(1e12)
+        return threading.current_thread()
 
-    asyncio.run(serve())
+    async def serve():
+        return await asyncio.to_thread(ask) if in_worker else ask()
+
+    asking = asyncio.run(serve())
     assert done.wait(60)
     assert len(loaded_in) == 1
-    assert loaded_in[0] is not threading.current_thread()
+    assert loaded_in[0] is not asking
 
 
 def test_missing_values_and_infinities_keep_their_places():

@@ -27,10 +27,17 @@ class LazyLoops:
         """The module, or None if it is not there yet. `work` is what doing without it takes."""
         is_due, self._work = self._work >= _LOADING_WORK, self._work + work
         if self.module is None and is_due and self._once.acquire(blocking=False):
-            try:
-                asyncio.get_running_loop()
-            except RuntimeError:
+            if _may_wait():
                 self.load()
-            else:  # an event loop must not wait
+            else:
                 threading.Thread(target=self.load, name="decisor-compile").start()
         return self.module
+
+
+def _may_wait() -> bool:
+    """A plain script may. An event loop or a worker thread has callers who are waiting."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return threading.current_thread() is threading.main_thread()
+    return False
