@@ -53,6 +53,15 @@ def test_copies_of_noise_are_no_better_than_chance(send, seed, kind):
     assert any(note.startswith("Copies of a row") for note in fitted["notes"])
 
 
+def test_texts_that_differ_only_in_case_or_punctuation_are_copies(send):
+    random = np.random.default_rng(0)
+    words = ["".join(random.choice([*"abcdefgh"], 5)) for _ in range(400)]
+    texts = [" ".join(random.choice(words, 6)) for _ in range(300)]
+    texts += [text.upper() for text in texts] + [f"{text}!" for text in texts]
+    table = csv(text=texts, label=np.tile(random.choice(["x", "y"], 300), 3))
+    assert send("shouted/fit", table, method="svm")["report"]["accuracy"] < 0.62
+
+
 @pytest.mark.parametrize("levels", [3, 12, 60])
 def test_rows_that_are_alike_by_nature_are_not_copies(send, levels):
     random = np.random.default_rng(0)
@@ -186,7 +195,7 @@ def test_a_rare_class_among_noise_is_first_in_the_notes_of_a_refit_too(send, see
 
 
 @pytest.mark.parametrize("share", [0.5, 0.03])
-@pytest.mark.parametrize("kind", ["amount", "status", "gap", "date", "useful"])
+@pytest.mark.parametrize("kind", ["amount", "status", "gap", "date", "text", "useful"])
 def test_a_column_that_gives_the_label_away_is_named_first(send, kind, share):
     random = np.random.default_rng(0)
     left, noise = random.random(1000) < share, random.normal(size=1000)
@@ -196,9 +205,10 @@ def test_a_column_that_gives_the_label_away_is_named_first(send, kind, share):
         "status": np.where(left, "closed", random.choice(["new", "active"], 1000)),
         "gap": np.where(left, random.normal(size=1000), np.nan),
         "date": np.where(left, days.strftime("%Y-%m-%d"), ""),
+        "text": np.where(left, [f"it was broken on day {n} of use" for n in range(1000)], ""),
         "useful": random.normal(2.5 * left),
     }[kind]
-    fitted = send("leak/fit", csv(noise=noise, refund=column, label=left), method="lda")
+    fitted = send("leak/fit", csv(noise=noise, refund=column, label=left), method="svm")
     named = [text for text in fitted["warnings"] if "gives the label away" in text]
     if kind == "useful":
         assert not named

@@ -1,4 +1,4 @@
-"""From the states of a block's cells to what an answer says of them."""
+"""From the states of a block's cells: which rows are undecided, and which cells were filled."""
 
 from typing import NamedTuple, TypeAlias
 
@@ -32,12 +32,12 @@ class InputForm(NamedTuple):
 
 class Assessment(NamedTuple):
     reasons: Reasons | None = None  # for every row; None if all can be scored
-    replaced: Indices | None = None  # as `Fills.cells`
+    replaced: Indices | None = None  # (2 × cells): a row, and its entry in `Encoder.replacements`
     blamed: Indices | None = None  # (2 × cells): a row with a reason, and the feature that gave it
 
 
 def assess(states: States, samples: Samples, rows: slice, form: InputForm) -> Assessment:
-    """It changes `states`."""
+    """Assess the `states` of `rows`, which are overwritten."""
     # A key that a record lacks may be misspelt, so it is neither filled nor given to a scorer.
     if samples.may_lack_keys:
         is_empty = (states == State.FILLED) | (states == State.MISSING)

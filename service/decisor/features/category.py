@@ -39,7 +39,7 @@ from decisor.table import Cell, Coded, Floats, Indices, Lookup, Table
 from decisor.table.cells import MISSING, UNKNOWN, plain, spelling
 
 MISSING_CATEGORY, POOL_CATEGORY = "(missing)", "(other)"
-_MOST_ONE_HOT = 256  # a column with more categories is encoded by their shares of the classes
+_MOST_ONE_HOT = 256  # a column with more categories is target-encoded
 _MOST_CATEGORIES = 50_000  # any others are pooled
 _INVALID = -3  # a code, beside MISSING and UNKNOWN
 
@@ -146,7 +146,7 @@ class CategoryEncoder(GroupEncoder):
             return np.array(each_column(partial(_read_column, table, checked), pairs)).T
 
     def encode(self, values: NDArray[Any]) -> tuple[Block, States | None]:
-        """Training rows bring their own numbers after the codes, in place of `values`."""
+        """In a fit, the codes are followed by out-of-fold target encodings, which are then used."""
         count, x = len(self.features), np.empty((len(values), 0))
         if values.shape[1] > count:
             values, x = values[:, :count].astype(np.intp), values[:, count:]
@@ -225,7 +225,7 @@ class CategoryColumns(TrainingColumns):
             raise unfit(f"Column {name} is empty. Leave it out of `features`.")
         tally = np.bincount(codes + 1, minlength=len(levels) + 1)
         missing, counts = int(tally[0]), tally[1:]
-        typical, is_free = levels[int(counts.argmax())], given.keys() <= {"name", "type"}
+        typical, has_no_fields = levels[int(counts.argmax())], given.keys() <= {"name", "type"}
         rare = _rare(counts) & ("categories" not in given and not isinstance(typical, bool))
         needed, is_kept = (typical, given.get("fill")), ((counts > 0) & ~rare).tolist()
         seen = [
@@ -233,11 +233,11 @@ class CategoryColumns(TrainingColumns):
         ]
         fields: dict[str, Any] = {"categories": seen}
         # In a mostly empty column, such as one of ticks, being empty is itself a category.
-        is_marked = (wanted.mark_missing and missing and not isinstance(typical, bool)) or (
+        is_own_category = (wanted.mark_missing and missing and not isinstance(typical, bool)) or (
             2 * missing > len(codes) and isinstance(typical, str)
         )
         fill, source = given.get("fill", typical), "the most common value"
-        if wanted.fill_incomplete and is_free and is_marked:
+        if wanted.fill_incomplete and has_no_fields and is_own_category:
             fill, source = _add_category(seen, levels, MISSING_CATEGORY), "a category of their own"
             typical = fill if missing > counts.max() else typical
         if self.needs_fill(at, wanted):

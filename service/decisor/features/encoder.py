@@ -22,7 +22,7 @@ from decisor.table import Floats, Indices, Table, join_refusals
 
 _ALL = slice(None)
 _DENSE, _CODED, _SPARSE = range(3)
-_NOTHING_TO_SAY = Assessment()
+_ALL_USABLE = Assessment()
 
 
 class Group(NamedTuple):
@@ -205,13 +205,17 @@ class Encoder:
     def input_form(
         self, form: Input, takes_missing: Collection[int] = (), takes_unknown: Collection[int] = ()
     ) -> InputForm:
+        """The other arguments list the features whose missing or unknown values a scorer takes."""
         everything = np.arange(len(self.features))
         taken = takes_missing, takes_unknown
         return InputForm(form, *(np.isin(everything, [*at]) if len(at) else None for at in taken))
 
     @np.errstate(all="ignore")
     def encode(self, samples: Samples) -> tuple[Floats, Reasons]:
-        """Every row as dense columns, which are NaN if it has a reason. Do not change them."""
+        """Dense columns, which must not be changed, and each row's reason for being undecided.
+
+        A row that has such a reason is all NaN.
+        """
         block, (reasons, _, _) = self.block(samples, _ALL, InputForm())
         if reasons is None:
             return block.x, np.zeros(samples.rows, np.uint8)
@@ -221,12 +225,12 @@ class Encoder:
 
     @np.errstate(all="ignore")
     def encode_coded(self, samples: Samples) -> Block:
-        """Every row as its types give it, including missing values and unknown categories."""
+        """Every row as numbers, codes and sparse columns, even if it has unusable cells."""
         return self._joined(samples, _ALL)[0]
 
     @np.errstate(all="ignore")
     def encode_sparse(self, samples: Samples) -> tuple[SparseRows, Reasons]:
-        """The rows that have no reason, in sparse form, and every row's reason."""
+        """The usable rows in sparse form, and each row's reason for being undecided, or 0."""
         block, (reasons, _, _) = self.block(samples, _ALL, InputForm("sparse"))
         reasons = np.zeros(samples.rows, np.uint8) if reasons is None else reasons
         return self.as_sparse(block), reasons
@@ -247,7 +251,7 @@ class Encoder:
     def block(self, samples: Samples, rows: slice, form: InputForm) -> tuple[Block, Assessment]:
         """Those of `rows` that a scorer can take, encoded. Call it with numpy's warnings off."""
         block, states = self._joined(samples, rows)
-        assessment = _NOTHING_TO_SAY
+        assessment = _ALL_USABLE
         if states is None and samples.ragged is not None:
             states = np.zeros((len(block.x), len(self.features)), np.uint8)
         if states is not None:
@@ -265,7 +269,7 @@ class Encoder:
         return block, assessment
 
     def replacements(self, with_values: bool) -> list[dict[str, Any]]:
-        """`Fills.entries`: what is said of each feature's filled cells, then its pooled ones."""
+        """The entries of an answer's `filled`: one for each feature's fill, then for its pool."""
         return [
             {"feature": feature.name}
             | ({"value": feature.replacement(state)} if with_values else {})

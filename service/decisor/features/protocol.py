@@ -49,14 +49,16 @@ class State:
     UNKNOWN = 5
     MISSING = 6
     ABSENT = 7  # its record lacks the key
-    INVALID = 8  # a checked read would have refused it
+    INVALID = 8  # it is no value of the feature's type, such as text in place of a number
 
 
 class Layout(NamedTuple):
-    """A feature's encoded columns, which come in this order."""
+    """How many encoded columns a feature has of each form. They come in this order."""
 
     dense: int = 0
-    coded: tuple[int, ...] = ()  # for each code that it gives, the number of 0/1 columns
+    coded: tuple[
+        int, ...
+    ] = ()  # for each categorical part, its number of categories, or 0/1 columns
     sparse: int = 0
 
 
@@ -90,7 +92,7 @@ class GroupEncoder(ABC):
         return math.nan
 
     def measure(self, values: NDArray[Any]) -> Floats:
-        """From what `read` gave to one number for each cell, in whose distribution drift is sought.
+        """One number for each cell that `read` gave. Drift is a change in their distribution.
 
         A missing value is NaN, and one that the model cannot know is infinite. By default a number
         stands for itself, and a text for the lowest checksum among its words. That picks the same
@@ -142,7 +144,7 @@ class Feature(Schema):
 
     @property
     def has_range(self) -> bool:
-        """Whether it means something for a value's `measure` to be outside the fitted range."""
+        """Whether drift reports the share of values outside the range seen in the fit."""
         return True
 
     @property
@@ -160,7 +162,7 @@ class Feature(Schema):
         return self.fill
 
     def summary(self) -> dict[str, Any]:
-        """What callers need besides the type. The model's summary has each as `[key][name]`."""
+        """Facts for the model's summary, which holds each as `summary[key][feature name]`."""
         return {}
 
     @classmethod
@@ -176,7 +178,7 @@ class Feature(Schema):
         return position
 
     def stand_in(self, typical: object) -> Any:
-        """The value that a plot holds a feature without an axis at. `typical` may be anything."""
+        """A valid value for a feature with no axis: `typical`, from the metadata, if it is one."""
         return typical if isinstance(typical, str) else self.fill or ""
 
 

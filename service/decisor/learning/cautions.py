@@ -1,4 +1,4 @@
-"""Notes that say a model should not be trusted. They come before all other notes."""
+"""A report's `warnings`: notes that say a model should not be trusted, and so come first."""
 
 from typing import Any
 
@@ -14,7 +14,8 @@ from decisor.table.matching import listing
 # The first pass is quick and lenient, and leaves few columns for the second.
 _PASSES = ((200, 0.2), (5000, 0.03))
 _LEAST_OF_A_CLASS = 4
-_USEFUL_AUC, _LEAST_TO_RANK = 0.75, 15  # chance seldom gives this AUC with so many of each class
+_USEFUL_AUC = 0.75
+_LEAST_TO_RANK = 15  # rows of each class, with which chance seldom gives that AUC
 _LEAST_CHANGES = 10  # with fewer expected, a column may separate the classes by chance
 
 
@@ -51,10 +52,11 @@ def giveaway_caution(data: Dataset) -> list[str]:
         firsts = np.unique(data.clusters, return_index=True)[1]
         rows = firsts if len(firsts) >= FEW else rows
     suspects = [
-        (candidate, name == "category", group.values[:, at])
+        # Of a text, only whether it is empty is looked at: its words are meant to tell the label.
+        (candidate, name in ("category", "text"), cells == "" if name == "text" else cells)
         for name, group in data.groups.items()
-        if name in ("number", "date", "category")
-        for at, candidate in enumerate(group.candidates)
+        if name in ("number", "date", "category", "text")
+        for candidate, cells in zip(group.candidates, group.values.T, strict=False)
     ]
     for size, allowed in _PASSES:
         sample = _balanced(rows, data.labels, size)

@@ -1,6 +1,7 @@
 """Finding copies of a row. A model tested on a copy of a training row only has to remember it."""
 
 import hashlib
+import string
 from dataclasses import replace
 from typing import Any
 
@@ -9,9 +10,11 @@ import orjson
 from numpy.typing import NDArray
 
 from decisor.features.dataset import FEW, Dataset
+from decisor.features.text.characters import folder
 from decisor.table import Indices
 
 _BLOCK_CELLS = 2**15
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation + string.whitespace)
 _STRAYS = 50  # copies in one row of this many can raise an accuracy by only two points
 
 
@@ -20,7 +23,7 @@ def cluster_copies(data: Dataset) -> tuple[Dataset, int]:
 
     Rows with the same features are copies, unless new rows would often have those features too.
     """
-    hashes = _row_hashes(data)
+    hashes = _row_hashes(_with_bare_texts(data))
     ordered = np.sort(hashes)
     if (ordered[1:] != ordered[:-1]).all():
         return data, 0
@@ -53,6 +56,15 @@ def digest(data: Dataset) -> str:
     found.update(_row_hashes(data).astype("<u8").data)
     found.update(data.labels.astype("<i8").data)
     return found.hexdigest()
+
+
+def _with_bare_texts(data: Dataset) -> Dataset:
+    """Texts that differ only in case, spaces or punctuation are all but the same to a model."""
+    if (texts := data.groups.get("text")) is None:
+        return data
+    fold = folder("unicode", strip_accents=False)
+    bare = np.frompyfunc(lambda text: fold(text).translate(_NO_PUNCTUATION), 1, 1)
+    return replace(data, groups=data.groups | {"text": replace(texts, values=bare(texts.values))})
 
 
 def _expected(data: Dataset, rows: Indices) -> NDArray[np.float64]:

@@ -43,7 +43,7 @@ def evaluate(
     classes, model = classifier.classes, classifier.document
     check_report_size(len(classes), context.limits)
     found = find_labels(table, labels, label, model)
-    strangers = _out_of_scope_rows(found, classes, out_of_scope)
+    is_outside = _out_of_scope_rows(found, classes, out_of_scope)
     work = classifier.work(table.rows, options.model_copy(update={"include": ()}))
     context.limits.check("work", work, "multiply-adds", "Send fewer rows at a time")
     threshold = coverage_by(classifier)
@@ -51,7 +51,7 @@ def evaluate(
     if threshold == "max_distance" and hides_distances:
         threshold = None  # the curve's thresholds would be distances to training rows
     samples = classifier.read(table, options, found.column)
-    labelled = (found.codes >= 0) & ~strangers
+    labelled = (found.codes >= 0) & ~is_outside
     used = {*table.match(classifier.features, classes, found.column), found.column}
     column = group_column(table, group, model, used)
     clusters = None if column is None else subjects(table, column)[labelled]
@@ -59,7 +59,7 @@ def evaluate(
     tally = ProbabilityTally(truth, len(classes)) if classifier.has_probabilities else None
     collect = tally.collector(np.where(labelled, labelled.cumsum() - 1, -1)) if tally else None
     outcome = observe(classifier, samples, threshold, options, context, collect)
-    caught, count = int((outcome.decided[strangers] < 0).sum()), int(strangers.sum())
+    caught, count = int((outcome.decided[is_outside] < 0).sum()), int(is_outside.sum())
     outcome = Outcome._make(part[labelled] for part in outcome)
     loss = model.loss if options.loss is None else loss_matrix(options.loss, classes)
     figures = report(
@@ -89,8 +89,8 @@ def _out_of_scope_rows(found: Labelled, classes: list[Label], label: Cell | None
         refuse_option(
             "out_of_scope", "This is one of the model's classes. Name a label that is not."
         )
-    strangers: Mask = found.codes == code
-    if (unknown := (found.codes >= len(classes)) & ~strangers).any():
+    is_outside: Mask = found.codes == code
+    if (unknown := (found.codes >= len(classes)) & ~is_outside).any():
         row = int(unknown.argmax())
         raise found.refuse(
             row,
@@ -98,10 +98,10 @@ def _out_of_scope_rows(found: Labelled, classes: list[Label], label: Cell | None
             f"classes ({listing(classes)}). Correct it, leave such rows out, or name it as "
             "`out_of_scope` if it marks rows that belong to no class.",
         )
-    if strangers[found.codes >= 0].all():
+    if is_outside[found.codes >= 0].all():
         detail = "Every row has this label. Add rows of the model's classes, to show what is lost."
         refuse_option("out_of_scope", detail)
-    return strangers
+    return is_outside
 
 
 def check_report_size(classes: int, limits: Limits) -> None:
@@ -110,7 +110,7 @@ def check_report_size(classes: int, limits: Limits) -> None:
 
 
 def coverage_by(classifier: Classifier) -> str | None:
-    """The `reject` threshold with which this model trades coverage for accuracy."""
+    """The name of the `reject` field with which this model trades coverage for accuracy."""
     if classifier.has_probabilities:
         return "min_probability"
     return "max_distance" if classifier.document.kind == "distance" else None
@@ -126,7 +126,7 @@ def observe(
 ) -> Outcome:
     """Classify in blocks, so that memory and the answer limit do not depend on rows × classes.
 
-    `collect` is given each block's rows and their probabilities.
+    `threshold` is what `coverage_by` gives. `collect` is given each block's rows and probabilities.
     """
     by_probability = threshold == "min_probability"
     labels_only = options.model_copy(update={"include": ()})
@@ -147,12 +147,12 @@ def observe(
             return Outcome(
                 result.indices, result.reason_codes, result.indices, np.zeros(len(result.indices))
             )
-        free = run(unrejected)
+        raw = run(unrejected)
         if collect and by_probability:
-            collect(rows, free.probabilities)
-        measures = free.probabilities.max(axis=1) if by_probability else free.scores.min(axis=1)
-        result = run(labels_only) if rejects else free
-        return Outcome(result.indices, result.reason_codes, free.indices, measures)
+            collect(rows, raw.probabilities)
+        measures = raw.probabilities.max(axis=1) if by_probability else raw.scores.min(axis=1)
+        result = run(labels_only) if rejects else raw
+        return Outcome(result.indices, result.reason_codes, raw.indices, measures)
 
     cells = min(_BLOCK_CELLS, context.limits.answer_bytes // 64)
     step = max(1, cells // len(classifier.classes))

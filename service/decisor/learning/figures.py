@@ -25,8 +25,8 @@ class Outcome(NamedTuple):
 
     decided: Indices  # -1 for no label
     reasons: NDArray[np.uint8]
-    guesses: Indices  # the same with no reject rule
-    measures: Floats  # what the threshold named by `coverage_by` is compared with
+    guesses: Indices  # what `decided` would be with no reject rule
+    measures: Floats  # the highest probability, or the least distance, for the coverage curve
 
 
 def report(

@@ -24,17 +24,15 @@ from decisor.table import Floats, Indices, Table
 def read_training_data(
     table: Table, labels: Any, options: FitOptions, limits: Limits, live: Remembered | None = None
 ) -> tuple[Dataset, FitOptions]:
-    """The dataset with its clusters and times, and the options with the `group` in force."""
+    """The dataset with its clusters and times, and the options with any default `group` set."""
     named = {name: _find(table, getattr(options, name), name) for name in ("group", "time")}
     data = build_dataset(table, labels, ignoring_group(options), limits, live)
     for name, column in named.items():
         if column is not None and table.name(column) == data.label_name:
             refuse_option(name, "This is the label column. Name another, or leave this out.")
-    if not (options.folds or options.tunes_on_folds):
-        return data, options
 
     group, time = named.values()
-    if options.group is None:
+    if options.group is None and (options.folds or options.tunes_on_folds):
         features = [each.column for group in data.groups.values() for each in group.candidates]
         label = [] if data.label_name is None else [table.find(data.label_name)]
         group = repeated_id(table, {*features, *label})

@@ -49,7 +49,8 @@ def without_example(model: Document, example_id: str) -> tuple[dict[str, Any], i
     if "k" in document:
         document["k"] = min(document["k"], len(kept))
 
-    theirs: Any  # whether each encoded column is used by the rows that go, and by the others
+    # Whether each encoded column is used by the rows that go, and by those that stay.
+    theirs: Any
     others: Any
     if isinstance(points := model.points, SparseMatrix):
         rows = points.rows(encoder.width)

@@ -1,4 +1,4 @@
-"""Each feature's importance: what held-out rows lose when they get another row's value of it."""
+"""Permutation importance: how far held-out rows' margins fall when a feature is shuffled."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from decisor.reasons.words import TextColumn
 from decisor.table import Indices
 
 _MOST_ROWS, _LEAST_ROWS = 200, 20  # of each fold
-# A fold tries this many changes, or this share of its rows if that is more.
+# A fold swaps this many cells, or all the cells of this share of its rows if that is more.
 _CHANGES, _SHARE_OF_ROWS = 2500, 1 / 16
 # For each fold, in multiply-adds. Fewer rows are tried if the work would pass the first. A model
 # whose fewest rows would take more than the second gets no importance.
@@ -44,11 +44,8 @@ class Importance:
         chosen = np.resize(random.permutation(usable), count)  # a small fold's rows repeat
         samples = Samples(count, [values[chosen] for values in samples.values])
         margins = classifier.margins()
-        block, rows, donors = (
-            encoder.encode_coded(samples),
-            np.arange(count),
-            random.permutation(count),
-        )
+        block = encoder.encode_coded(samples)
+        rows, donors = np.arange(count), random.permutation(count)
         support = margins.support(block)
         pairs = margins.pairs(support, truth[chosen])
         before = margins.between(support, pairs)

@@ -1,4 +1,4 @@
-"""Learning the rule `outliers`. Its limits are quantiles of rows that took no part in the rest."""
+"""Learning a document's `outliers` rule. Its limits are quantiles of held-out rows."""
 
 import math
 from functools import cache

@@ -35,8 +35,10 @@ class Inheritance:
     settings: dict[str, Any]  # as plain JSON
     column_options: dict[str, Any]  # and `label`
     spellings: dict[str, dict[str, Any]]  # by feature, how its dates or amounts are written
-    distance_units: object
-    doubtful_rows: int | None  # if the priors may be either a user's or an estimate: the fit's rows
+    distance_units: object  # see `_distance_units`
+    doubtful_rows: (
+        int | None
+    )  # the fit's rows, if it cannot be told whether it estimated the priors
 
     @classmethod
     def of(
@@ -72,8 +74,8 @@ class Inheritance:
     ) -> tuple[FitOptions, list[str]]:
         """The options with the inherited ones that concern this table's columns, and notes."""
         old, new, notes = self.column_options, dict[str, Any](), []
-        is_unsaid = labels is None and options.label is None and table.names is not None
-        if is_unsaid and _find(table, old.get("label")) is not None:
+        lacks_label = labels is None and options.label is None and table.names is not None
+        if lacks_label and _find(table, old.get("label")) is not None:
             new["label"] = old["label"]
         label_column = _find(table, new.get("label", options.label))
         for name in ("id", "group", "time"):

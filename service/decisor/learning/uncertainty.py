@@ -1,4 +1,4 @@
-"""How far a figure from some rows may be from its true value, when rows come in clusters."""
+"""Confidence intervals and significance tests that allow for clusters of rows."""
 
 import math
 

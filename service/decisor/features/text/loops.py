@@ -25,7 +25,7 @@ _SEED, _MULTIPLIER = np.uint64(0x243F6A8885A308D3), np.uint64(0x9E3779B97F4A7C15
 _ZERO, _ONE, _BASE, _HALF, _SPACE = np.array([0, 1, 9, 32, ord(" ")], np.uint64)
 _COLUMN = np.uint64(2**20 - 1)
 _LOG_COUNTS = 1 + np.log(np.arange(256).clip(1))
-_TELLING = 4  # shorter character n-grams occur in any text, so they do not make one recognised
+_DISTINCTIVE = 4  # characters; a text is not recognised by shorter n-grams, as any text has them
 
 _TEXTS = array(np.uint32), array(np.intp)
 _RULE = array(np.intp), array(np.uint8), array(np.uint64)  # with character kinds and stop words
@@ -218,7 +218,7 @@ def encode(
     starts, recognised = np.zeros(rows + 1, np.intp), np.zeros(rows, np.bool_)
     columns, values = np.empty(room, np.int32), np.empty(room)
     counts, used = np.zeros(len(idf) + 1, np.uint32), _ZERO
-    telling = 0 if rule[UNIT] == WORD else min(_TELLING, rule[HIGH])
+    least_length = 0 if rule[UNIT] == WORD else min(_DISTINCTIVE, rule[HIGH])
     for row in range(rows):
         text = points[offsets[row] : offsets[row + 1]]
         counts[0], is_recognised = 1, False  # unknown n-grams are counted here, and never listed
@@ -228,8 +228,8 @@ def encode(
             columns[used] = np.int32(place) - 1
             used += np.uint64(counts[place] == 0)
             counts[place] += 1
-            if telling:
-                is_recognised |= (place != 0) & (spans[at, 1] - spans[at, 0] >= telling)
+            if least_length:
+                is_recognised |= (place != 0) & (spans[at, 1] - spans[at, 0] >= least_length)
         total = (counts[0] - 1) * (unknown_idf * unknown_idf if norm == L2 else unknown_idf)
         for at in range(first, used):
             column = np.uint32(columns[at])
@@ -245,7 +245,7 @@ def encode(
             factor = 1 / (np.sqrt(total) if norm == L2 else total)
             for at in range(first, used):
                 values[at] *= factor
-        starts[row + 1], recognised[row] = used, is_recognised if telling else used > first
+        starts[row + 1], recognised[row] = used, is_recognised if least_length else used > first
     return starts, columns[:used], values[:used], recognised
 
 

@@ -70,9 +70,9 @@ class Inputs:
 
     width: int
     names: Sequence[str] | None
-    centers: dict[int, float] = field(default_factory=dict)  # found by `locate`, for a second pass
+    centers: dict[int, float] = field(default_factory=dict)  # from `locate`, for a second try
     used: dict[int, Fields] = field(default_factory=dict)
-    cancellation: float = 1.0  # the most that a column's terms exceed its standard deviation
+    cancellation: float = 1.0  # the largest ratio of a column's offset to its standard deviation
     imprecise: str | None = None  # a step that cannot be multiplied out without losing digits
 
     def name(self, source: int) -> str:
