@@ -108,7 +108,7 @@ def test_long_ids_with_gaps_stay_exact_and_booleans_may_be_numbers(write):
 
 @pytest.mark.parametrize("write", [arrow, parquet])
 def test_columns_of_other_types(write):
-    table = read(write({"x": [1], "day": [datetime.date(2024, 1, 2)], "list": [[1]], "t": ["1"]}))
+    table = read(write({"x": [1], "day": [datetime.date(2024, 1, 2)], "list": [[1]], "t": ["1x"]}))
     assert table.numbers(table.match(["x"])).tolist() == [[1]]
     assert table.cells(1).levels == ["2024-01-02"]
     for name in ("day", "list", "t"):

@@ -7,6 +7,7 @@ import pytest
 import decisor
 from decisor.errors import InvalidError
 from decisor.table import as_table
+from tests.support.tables import read
 
 QUICK = {"method": "lda", "folds": 0}
 
@@ -77,6 +78,42 @@ def test_a_file_that_proves_the_other_mark_is_never_misread(send):
     assert "decimal=point" in send("m/classify", other, 422)["detail"]
     assert "decimal=point" in send("m/classify", "x,id\n1.300,a\n", 422)["detail"]
     assert send("m/classify", other, decimal="point")["labels"] == ["low", "low"]
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "cell", "stray"),
+    [("$2.50", "$2,000.50", "$1,300", "$2,50"), ("0", "2.25", "1.234", "0,5")],
+)
+@pytest.mark.parametrize("delimiter", ",\t")
+def test_a_row_with_the_other_mark_changes_no_other_row(send, low, high, cell, stray, delimiter):
+    def saved(*cells):
+        rows = pd.DataFrame({"x": cells, "label": ["low", "high", "low"][: len(cells)]})
+        return rows.to_csv(index=False, sep=delimiter)
+
+    send("stray/fit", saved(low, high), method="centroid", folds=0)
+    assert send("stray/classify", saved(cell))["labels"] == ["high"]
+    answer = send("stray/classify", saved(cell, stray), on_error="undecided")
+    assert answer["labels"] == ["high", None]
+    assert [f["line"] for f in send("stray/classify", saved(cell, stray), 422)["errors"]] == [3]
+
+
+def test_amounts_that_mostly_have_the_other_mark_are_refused_as_a_whole(send):
+    send("whole/fit", "x\tlabel\n$2.50\tlow\n$2,000.50\thigh\n", method="centroid", folds=0)
+    other = "x\tid\n$1.300\ta\n$2,50\tb\n$1.900,50\tc\n"
+    assert "decimal=comma" in send("whole/classify", other, 422, on_error="undecided")["detail"]
+    assert send("whole/classify", other, decimal="comma")["labels"] == ["high", "low", "high"]
+
+
+@pytest.mark.parametrize("form", [lambda frame: frame, lambda frame: read(frame.to_parquet())])
+def test_numbers_that_a_data_frame_holds_as_text_are_read_as_in_csv(form):
+    model = decisor.Classifier(decisor.fit([[1], [9]], ["low", "high"], "centroid"))
+    frame = pd.DataFrame({"x1": ["2", " 8.5", "1.234", "7e0", "NA", None, "1,234", "8x"]})
+    result = model.classify(form(frame), on_error="undecided")
+    assert result.labels[:4] == ["low", "high", "low", "high"]
+    reasons = [entry["reason"] for entry in result.undecided]
+    assert reasons == ["missing_value"] * 2 + ["invalid_value"] * 2
+    with pytest.raises(InvalidError, match="'1,234' is not a plain number"):
+        model.classify(form(frame))
 
 
 def test_a_mark_that_nothing_settles_is_asked_for():

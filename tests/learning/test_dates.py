@@ -79,7 +79,7 @@ def test_one_moment_encodes_alike_however_it_is_sent():
 
 
 @pytest.mark.parametrize(
-    "cell", ["2025-02-29", "2025-13-01", "2025-01-01 24:30", "14:30", "soon", 45000, True, [1]]
+    "cell", ["2025-02-29", "2025-13-01", "2025-01-01 24:30", "14:30", "soon", 4500, True, [1]]
 )
 def test_what_is_not_a_date_is_refused_or_undecided(cell):
     rows = [["2025-01-01"], [cell]]
@@ -154,3 +154,30 @@ def test_times_of_day_and_missing_dates():
 def test_texts_that_resemble_dates_are_categories(cells):
     document = decisor.fit([[cell] for cell in cells] * 20, [0, 1] * 20, "lda")
     assert document["features"][0]["categories"] == sorted(cells)
+
+
+@pytest.mark.parametrize("count", [20, 2500])
+@pytest.mark.parametrize(
+    ("name", "types"), [("OrderDate", "{}"), ("created_at", "{}"), ("x", '{"x": "date"}')]
+)
+def test_serial_numbers_are_the_dates_that_a_spreadsheet_shows(send, http, name, types, count):
+    # 45658 is 1 January 2025.
+    serials = [45658 + 1.25 * step for step in range(count)]
+    shown = [dt.datetime(2025, 1, 1) + dt.timedelta(1.25 * step) for step in range(count)]
+    documents = []
+    for cells in (serials, shown):
+        saved = f"{name},label\n" + "".join(f"{cell},{at % 2}\n" for at, cell in enumerate(cells))
+        send("serials/fit", saved, method="knn", folds=0, types=types)
+        documents.append(http.get("/models/serials").json())
+    assert documents[0]["features"] == documents[1]["features"]
+    assert documents[0]["samples"] == documents[1]["samples"]
+    rows = {"samples": [[45659.25], ["2025-01-02 06:00"], [99999]]}
+    labels = send("serials/classify", rows, on_error="undecided")["labels"]
+    assert labels[0] == labels[1] is not None
+    assert labels[2] is None
+
+
+@pytest.mark.parametrize("name", ["salary", "candidate", "updates", "days"])
+def test_numbers_under_another_name_are_no_serial_dates(send, name):
+    fitted = send("other/fit", f"{name},label\n45324,a\n45399,b\n", method="centroid", folds=0)
+    assert fitted["types"] == {name: "number"}

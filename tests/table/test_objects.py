@@ -63,7 +63,7 @@ def test_a_float_array_is_not_copied():
         ([[1], [float("inf")]], "/samples/1/0", "infinite"),
         (np.array([[1, 2], [-np.inf, 1]]), "/samples/1/0", "infinite"),
         (np.array([[1j]]), "/samples/0/0", "not a number"),
-        (np.array([["1"]]), "/samples/0/0", "text"),
+        (np.array([["1x"]]), "/samples/0/0", "not a plain number"),
     ],
 )
 def test_bad_samples_are_refused_at_their_place(samples, pointer, words):

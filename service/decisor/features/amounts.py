@@ -113,22 +113,39 @@ def _in_unit(unit: str, shape: str) -> AmountSpelling | None:
 
 
 def read_amounts(table: Table, column: int, mark: Mark, unit: str | None, checked: bool) -> Floats:
-    """A fitted column's numbers. A bad cell is refused if `checked`, or else inf.
-
-    A cell such as 1,300 is read by `mark` or refused, so other rows never change its value.
-    """
+    """A fitted column's numbers. A bad cell is refused if `checked`, or else inf."""
     unit = shape_of(unit or "")
     found = read_column(table, column, partial(_in_unit, _SIGNS.get(unit, unit)), True)
     if table.decimal:
         values: Floats = found.values[int(table.decimal == ",")]
     else:
-        kept = int(mark == "comma")
-        values = np.where(np.isinf(found.values[kept]), found.values[1 - kept], found.values[kept])
-        proven = found.proven()
-        if proven == 1 - kept or (proven is None and kept and table.suggests_point and not unit):
-            values[found.ambiguous] = math.inf
+        values = _by_fitted_mark(table, column, found, mark)
+        if mark == "comma" and table.suggests_point and not unit and found.proven() is None:
+            values = np.where(found.ambiguous, math.inf, values)
     if checked:
         _check(table, column, found, values, unit)
+    return values
+
+
+def _by_fitted_mark(
+    table: Table, column: int, found: Readings[AmountSpelling], mark: Mark
+) -> Floats:
+    """A cell such as 1,300 is always read by the fit's mark, whatever the other rows hold.
+
+    Cells with the other mark cast doubt on that. So beside such a cell they are bad and, if they
+    are the majority, the table as a whole is refused.
+    """
+    fitted, other = found.values[:2] if mark == "point" else found.values[1::-1]
+    strays = np.isinf(fitted) & np.isfinite(other)
+    if not strays.any() or not (ambiguous := found.ambiguous).any():
+        return np.where(strays, other, fitted)
+    if strays.sum() > (np.isfinite(fitted) & (fitted != other)).sum():
+        detail = (
+            f"{{}} may be a fraction or more than a thousand: the fit had a decimal {mark}, and "
+            "most of this column has the other mark. Send decimal=point or decimal=comma."
+        )
+        raise refuse_rows(table, column, ambiguous, lambda _, cell: detail.format(excerpt(cell)))
+    values: Floats = fitted
     return values
 
 

@@ -1,6 +1,7 @@
 """Features of type `date`: a date, a time of day or both, as numbers and as codes."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self, TypeAlias
@@ -50,6 +51,12 @@ _OF_THE_CLOCK = frozenset({"time", "hour"})
 # A part is used if it has this many values. Fewer months would only repeat `elapsed`, and leave
 # the rest of the year unknown.
 _LEAST_VALUES: dict[Part, int] = {"day": 20, "time": 2, "weekday": 2, "month": 9, "hour": 2}
+_SERIAL = re.compile(r"[0-9]{5}([.,][0-9]+)?")
+# A word such as `date` (order_date, OrderDate), or an ending as in created_at.
+_DATE_NAME = re.compile(
+    r"(?i:(?<![^\W_])(dates?|datetime|timestamp|when|dob|birthda(y|te)|fecha|дата)(?![^\W_]))"
+    r"|(?i:datum\b|ed[ _](at|on)$|日期|日付)|[a-z]Date(?![a-z])|^[Dd]ate[A-Z]"
+)
 _USUAL_YEARS = (-170 * 365 * DAY, 230 * 365 * DAY)  # about 1800 to 2200
 
 
@@ -177,6 +184,8 @@ class DateColumns(TrainingColumns):
     def recognises(cls, table: Table, column: int) -> bool:
         if not table.rows or table.is_nested(column):
             return False
+        if _has_serial_dates(table, column):
+            return True
         if is_plain := table.is_plain(column):  # only whole numbers such as 20250331
             first = table.head(column, 1)[0]
             if table.names is None or first is None or len(str(plain(first))) != 8:
@@ -223,6 +232,22 @@ class DateColumns(TrainingColumns):
                 notes += fill_notes(candidate, len(cells) - len(known), fill, "the median")
             learned.append(Learned(fields, {"typical": typical}))
         return learned
+
+
+def _has_serial_dates(table: Table, column: int) -> bool:
+    """A spreadsheet's numbers for dates look like any others, so the column's name must tell."""
+    if not _DATE_NAME.search(table.name(column)):
+        return False
+    cells = [str(cell).strip() for cell in sample(table, column)]
+    if not cells or not all(map(_SERIAL.fullmatch, cells)):
+        return False
+    if np.isinf(read_dates(table, column).values[0]).any():
+        return False
+    table.note(
+        f"Column {excerpt(table.name(column))} was read as a spreadsheet's serial dates. If it "
+        "holds other numbers, set it to number in `types`."
+    )
+    return True
 
 
 def instants(table: Table, column: int, order: Order | None = None) -> Floats:

@@ -15,6 +15,8 @@ from decisor.table import Cell, Floats, Table
 Order: TypeAlias = Literal["day_first", "month_first"]
 
 DAY = 86_400  # seconds
+SERIAL_DATES = 10_000, 73_051  # a spreadsheet's numbers for 18 May 1927 and 1 January 2100
+_SERIAL_OF_1970 = 25_569
 ORDERS: tuple[Order, Order] = ("day_first", "month_first")
 MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july"),
@@ -123,7 +125,24 @@ class _UnixTime(DateSpelling):
 _UNIX_TIME = _UnixTime({}, None, None, 1, False)
 
 
+class _SerialDate(DateSpelling):
+    """A spreadsheet's count of days, with the time of day as its fraction."""
+
+    has_date = True
+
+    def read(self, digits: Digits) -> tuple[Any, Any, Any]:
+        days, fraction = digits(slice(0, 5)), self.spans["fraction"]
+        time = np.round(digits(fraction) * (DAY / 10 ** (fraction.stop - fraction.start)))
+        is_usual = (days >= SERIAL_DATES[0]) & (days < SERIAL_DATES[1])
+        seconds = np.where(is_usual, (days - _SERIAL_OF_1970) * float(DAY) + time, math.inf)
+        return seconds, seconds, math.nan
+
+
+@lru_cache(1024)
 def _any_time(shape: str) -> DateSpelling | None:
+    if serial := re.fullmatch(r"0{5}(?:[.,](0+))?", shape):
+        fraction = slice(5, 5 + min(len(serial[1] or ""), 9))
+        return _SerialDate({"fraction": fraction}, None, None, math.nan, False)
     return _UNIX_TIME if re.fullmatch(r"0{10}(000|\.0+)?", shape) else parse_shape(shape)
 
 

@@ -146,7 +146,11 @@ class NumberEncoder(DenseEncoder):
     def _read_written(self, table: Table, columns: Sequence[int], checked: bool) -> Floats:
         features, matrix = self._features, np.full((table.rows, len(columns)), np.inf, order="F")
         # A table settles the decimal mark by its own cells, so it could misread 1.300.
-        simple = [at for at, f in enumerate(features) if not (f.unit or f.thousands)]
+        simple = [
+            at
+            for at, f in enumerate(features)
+            if not (f.unit or f.thousands or (f.decimal and not table.is_text))
+        ]
         if simple:
             matrix[:, simple] = table.unchecked([columns[at] for at in simple])
 
@@ -265,7 +269,7 @@ class NumberColumns(TrainingColumns):
             if _SERIALS[0] < low < high < _SERIALS[1] and low.is_integer() and high.is_integer():
                 notes.append(
                     f"Column {excerpt(name)} was read as numbers. If they are a spreadsheet's "
-                    "serial dates, format the cells as dates, so that the fit can use weekdays."
+                    "serial dates, set it to date in `types`, so that the fit can use weekdays."
                 )
             if low == high:
                 constant.append(name)
@@ -298,6 +302,7 @@ def _read_numbers(
         at
         for at in odd
         if candidates[at].given.keys() & {"decimal", "unit"}
+        or (candidates[at].remembered.get("decimal") and not table.is_text)
         or _are_amounts(sample(table, columns[at]))
     }
     simple = [at for at in range(len(columns)) if at not in own]

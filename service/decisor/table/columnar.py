@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisor.errors import Fault, excerpt
+from decisor.table import numerals
 from decisor.table.array import code_array, first_numbers
 from decisor.table.base import Table
 from decisor.table.cells import (
@@ -58,14 +59,28 @@ class ColumnTable(Table):
         values = self.column(column)
         if not isinstance(values, Coded):
             return values
-        numbers = [math.inf if not_a_number(level) else level for level in values.levels]
-        return np.array([*numbers, None], dtype=np.float64)[values.codes]
+        return np.array([*map(self._number, values.levels), None], dtype=np.float64)[values.codes]
+
+    def _number(self, cell: Any) -> Any:
+        """A data frame or a file may hold numbers as text. They are read as in a plain CSV file."""
+        if not (self.is_file and isinstance(cell, str)):
+            return math.inf if not_a_number(cell) else cell
+        if numerals.is_missing(cell):
+            return math.nan
+        value = None if "," in cell else numerals.parse(cell, ".")
+        return math.inf if value is None else value
 
     def _not_numbers(self, column: int, rows: list[int], columns: Sequence[int]) -> list[str]:
         values = self.column(column)
         if not isinstance(values, Coded):
             return super()._not_numbers(column, rows, columns)
-        return [not_a_number(values.levels[code]) for code in values.codes[rows]]
+        cells = (values.levels[code] for code in values.codes[rows])
+        return [
+            f"{excerpt(cell)} is not a plain number, such as 1234.5. Correct it, or leave it empty."
+            if self.is_file and isinstance(cell, str)
+            else not_a_number(cell)
+            for cell in cells
+        ]
 
     def _coded(self, column: int) -> tuple[Coded, Mapping[int, str]]:
         values = self.column(column) if self.rows else np.empty(0)
@@ -95,8 +110,8 @@ class ColumnTable(Table):
             return values.dtype.kind != "b"
         # Fractions in quotes are numbers sent the wrong way, but digits alone may be a code.
         texts = {level for level in values.levels if type(level) is str}
-        numerals = list(filter(_NUMERAL.fullmatch, texts))
-        if 2 * len(numerals) >= len(texts) and not all(map(str.isdigit, numerals)):
+        numbers = list(filter(_NUMERAL.fullmatch, texts))
+        if 2 * len(numbers) >= len(texts) and not all(map(str.isdigit, numbers)):
             return True
         return not values.levels or not {*NUMBERS, Decimal}.isdisjoint(map(type, values.levels))
 

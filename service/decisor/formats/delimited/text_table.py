@@ -139,6 +139,8 @@ class TextTable(Table):
         cells = list(map(str, coded.levels))
         given, semicolons = self.layout.decimal, self.layout.delimiter == ";"
         own = given or next(iter(numerals.decimal_marks(cells)), None)
+        if own == "," and not given and not semicolons and _has_mostly_points(cells):
+            own = "."  # so a stray 2,5 is the bad cell, and not every 1.234 around it
         if self.layout.delimiter == "," and shared == "," and any("." in cell for cell in cells):
             shared = None  # between commas, 1.234 is a fraction whatever other columns hold
         mark = self._noted(own or shared) or "."
@@ -169,6 +171,11 @@ class TextTable(Table):
             return unusable.get(level) or _not_a_number(cells[level], mark)
 
         return values[coded.codes], problem
+
+
+def _has_mostly_points(cells: list[str]) -> bool:
+    points = sum("." in cell and "," not in cell for cell in cells)
+    return points >= sum("," in cell for cell in cells)
 
 
 def _is_doubtful(cell: str, signs: str) -> bool:
