@@ -4,13 +4,14 @@ import math
 import random
 import re
 import threading
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from decisor.errors import AbandonedError, DecisorError, LimitError
-from decisor.formats.delimited import compiled, layout, reader
+from decisor.formats.delimited import compiled, layout, reader, scan
 from decisor.limits import Limits
 from decisor.table import numerals
 from tests.support.needs import public_data
@@ -357,7 +358,7 @@ def test_the_two_readers_agree(monkeypatch, on_error):
     use_reader(monkeypatch, "compiled")
     for text, expected, found in zip(files, row_by_row, outcomes(), strict=True):
         assert found == expected, text
-    monkeypatch.setattr(compiled, "PIECE", 0)  # a piece for each line
+    monkeypatch.setattr(scan, "PIECE", 0)  # a piece for each line
     monkeypatch.setattr(compiled, "_FEW", 0)
     monkeypatch.setattr(compiled, "_BLOCK", 4)
     assert outcomes() == row_by_row
@@ -385,6 +386,18 @@ def test_one_bad_line_leaves_the_others_to_the_compiled_reader(monkeypatch, bad,
     assert len(parsed) < 1000
 
 
+@pytest.mark.parametrize("last", ["", "1," * 999 + "1"])
+def test_blank_lines_take_no_room_for_their_cells(monkeypatch, last):
+    use_reader(monkeypatch, "compiled")
+    text = ",".join(f"c{at}" for at in range(1000)) + ("\n" + "1," * 999 + "1") * 9
+    tracemalloc.start()
+    table = read(text + "\n" * 10_000 + last)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert table.rows == 9 + bool(last)
+    assert peak < 8 * 10_000 * 1000 / 4
+
+
 def test_an_obvious_layout_is_the_one_that_would_be_found():
     rng, count = random.Random(5), 0
     for text in (random_file(rng).encode() for _ in range(2000)):
@@ -396,7 +409,7 @@ def test_an_obvious_layout_is_the_one_that_would_be_found():
 
 def test_a_piece_of_a_large_file_loses_no_byte_order_mark(monkeypatch):
     use_reader(monkeypatch, "compiled")
-    monkeypatch.setattr(compiled, "PIECE", 0)
+    monkeypatch.setattr(scan, "PIECE", 0)
     table = read("kind,w\ncat,1\n\ufeffdog,2\n\ncow,3\n")
     assert table.texts(0).levels == ["cat", "\ufeffdog", "cow"]
     assert list(table.lines) == [2, 3, 5]

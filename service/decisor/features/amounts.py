@@ -137,15 +137,15 @@ def _by_fitted_mark(
     """
     fitted, other = found.values[:2] if mark == "point" else found.values[1::-1]
     strays = np.isinf(fitted) & np.isfinite(other)
+    values: Floats = fitted
     if not strays.any() or not (ambiguous := found.ambiguous).any():
-        return np.where(strays, other, fitted)
-    if strays.sum() > (np.isfinite(fitted) & (fitted != other)).sum():
+        values = np.where(strays, other, fitted)
+    elif strays.sum() > (np.isfinite(fitted) & (fitted != other)).sum():
         detail = (
             f"{{}} may be a fraction or more than a thousand: the fit had a decimal {mark}, and "
             "most of this column has the other mark. Send decimal=point or decimal=comma."
         )
         raise refuse_rows(table, column, ambiguous, lambda _, cell: detail.format(excerpt(cell)))
-    values: Floats = fitted
     return values
 
 

@@ -1,89 +1,35 @@
-"""The compiled reader. One pass finds the cells and reads the numbers; text is cut out later."""
+"""The compiled reader's table. A scan has read its numbers, and text is cut out when asked for."""
 
 import csv
 import io
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import accumulate, compress, pairwise
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 from threading import Event
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from decisor.engine.parallel import check_stop, run_blocks
 from decisor.formats.delimited import loops
 from decisor.formats.delimited.layout import Layout
-from decisor.formats.delimited.rows import Row, walk
+from decisor.formats.delimited.rows import LONGEST_LINE, SPACES, Row
+from decisor.formats.delimited.scan import Scan, scan_text
 from decisor.formats.delimited.text_table import TextTable
 from decisor.table import Cell, Coded, Floats, Indices, numerals
 from decisor.table.array import select
 from decisor.table.cells import MISSING, code_text
 
-PIECE = 2**20  # bytes that a thread reads at a time
 _BLOCK = 2**16  # rows whose cells a thread cuts out at a time
-_MARK_BYTES = {".": ord("."), ",": ord(","), None: loops.NO_MARK}
-_PLAIN_ROW = re.compile(r"-?[0-9.]*+(?:,-?[0-9.]*+)*+")
-_TOP = 6  # rows that tell whether a column is worth reading as numbers
 _HEAD = 200  # rows
 _FEW = 2_000  # cells, up to which Python is about as quick as Arrow
 
 
-class Cells(NamedTuple):
-    """What `loops.split_rows` found in a text."""
-
-    text: bytes
-    delimiter: str
-    longest: int  # the bytes of the longest row
-    slots: list[int]  # each column's place in `numbers`, or -1 if it was not read as numbers
-    marks: list[str | None]  # the decimal mark that each column was read with
-    column_bits: list[int]
-    # These have an entry for each row or, until the rows have been picked out, for each line.
-    numbers: Floats
-    offsets: Indices
-    line_bits: NDArray[np.uint8]
-
-    def take(self, rows: Indices | slice) -> "Cells":
-        taken = self.numbers[rows], self.offsets[rows], self.line_bits[rows]
-        return self._replace(numbers=taken[0], offsets=taken[1], line_bits=taken[2])
-
-    def cut_out(self, column: int, rows: slice) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
-        """Some cells of a column end to end, and the offsets of their bounds."""
-        offsets = self.offsets[rows, column // loops.STRIDE]
-        span = offsets[-1] - offsets[0] + self.longest if len(offsets) else 0
-        data, bounds = np.empty(span, np.uint8), np.zeros(len(offsets) + 1, np.int64)
-        text = np.frombuffer(self.text, np.uint8)
-        loops.copy_cells(
-            text, offsets, column % loops.STRIDE, ord(self.delimiter), data, bounds[1:]
-        )
-        data.resize(bounds[-1], refcheck=False)
-        return data, bounds
-
-    def as_table(self, layout: Layout) -> "CompiledTable":
-        """The table of the lines on which a row starts."""
-        count = np.count_nonzero(self.line_bits)
-        if count == len(self.line_bits) or not self.line_bits[count:].any():
-            cells = self if count == len(self.line_bits) else self.take(slice(count))
-            return CompiledTable(layout, range(layout.line, layout.line + count), cells)
-        rows = np.flatnonzero(self.line_bits)
-        return CompiledTable(layout, layout.line + rows, self.take(rows))
-
-    def irregular_rows(self, first_line: int) -> Iterator[Row]:
-        """The rows that may be blank or of the wrong length, before any are picked out."""
-        lines = (self.line_bits & loops.IRREGULAR).nonzero()[0]
-        if not len(lines):
-            return
-        for line, offset in zip(lines.tolist(), self.offsets[lines, 0].tolist(), strict=True):
-            if self.text.startswith(b"\n", offset):
-                yield Row(first_line + line, first_line + line, [])
-            else:
-                yield next(walk(self.text, self.delimiter, first_line + line, start=offset))
-
-
 class CompiledTable(TextTable):
-    def __init__(self, layout: Layout, lines: Sequence[int] | Indices, cells: Cells):
+    """A cell that the scan could not take for a plain number is called unread."""
+
+    def __init__(self, layout: Layout, lines: Sequence[int] | Indices, scan: Scan):
         super().__init__(layout, lines)
-        self._cells = cells
+        self._scan = scan
         self._strings: dict[int, Any] = {}
 
     def texts(self, column: int) -> Coded:
@@ -98,7 +44,7 @@ class CompiledTable(TextTable):
         import pyarrow as pa
 
         def read(rows: slice) -> Any:
-            data, bounds = self._cells.cut_out(column, rows)
+            data, bounds = self._scan.cut_out(column, rows)
             is_filled = np.packbits(bounds[1:] != bounds[:-1], bitorder="little")
             buffers = list(map(pa.py_buffer, (is_filled, bounds, data)))
             return pa.Array.from_buffers(pa.large_string(), len(bounds) - 1, buffers)
@@ -109,7 +55,7 @@ class CompiledTable(TextTable):
         return self._strings[column]
 
     def head(self, column: int, rows: int) -> list[Cell | None]:
-        data, bounds = self._cells.cut_out(column, slice(rows))
+        data, bounds = self._scan.cut_out(column, slice(rows))
         text = data.tobytes()
         return [text[start:stop].decode() or None for start, stop in pairwise(bounds.tolist())]
 
@@ -117,7 +63,7 @@ class CompiledTable(TextTable):
         if not self._is_read_with(column, "."):
             parts = (self._part(slice(_HEAD)), self)
             return all(TextTable.is_plain(part, column) for part in parts)
-        bits, values = self._cells.column_bits[column], self._numbers(column)
+        bits, values = self._scan.column_bits[column], self._numbers(column)
         if bits & loops.PADDED and not (np.modf(values[:_HEAD])[0] > 0).any():
             return False  # these may be codes, which have no fractions
         return not bits & loops.UNREAD or TextTable.is_plain(self._unread(column)[1], column)
@@ -127,12 +73,12 @@ class CompiledTable(TextTable):
         return self.unchecked(columns) if is_clean else super().numbers(columns)
 
     def unchecked(self, columns: Sequence[int]) -> Floats:
-        slots = list(map(self._cells.slots.__getitem__, columns))
+        slots = list(map(self._scan.slots.__getitem__, columns))
         if not self.rows or min(slots, default=-1) < 0:
             return super().unchecked(columns)
         self._used.append(columns)
         mark = self._noted(self.layout.plain_mark(columns))
-        matrix = select(self._cells.numbers, slots)
+        matrix = select(self._scan.numbers, slots)
         unfinished = self._unfinished(columns, mark)
         shared = self.layout.proven_mark(columns) if unfinished else None
         for position in unfinished:
@@ -176,8 +122,8 @@ class CompiledTable(TextTable):
 
     def _unfinished(self, columns: Sequence[int], mark: str | None) -> list[int]:
         """The positions of the columns in which the first pass did not read every cell."""
-        bits, marks = self._cells.column_bits, self._cells.marks
-        is_all_read = max(bits) < loops.UNREAD and -1 not in self._cells.slots
+        bits, marks = self._scan.column_bits, self._scan.marks
+        is_all_read = max(bits) < loops.UNREAD and -1 not in self._scan.slots
         if is_all_read and marks.count(mark) == self.width:
             return []
         return [
@@ -188,89 +134,59 @@ class CompiledTable(TextTable):
 
     def _is_read_with(self, column: int, mark: str | None) -> bool:
         """Whether the first pass read a column's numbers as they are with this decimal mark."""
-        own = self._cells.marks[column]
-        if self._cells.slots[column] < 0:
+        own = self._scan.marks[column]
+        if self._scan.slots[column] < 0:
             return False
         if own in (mark, None):
             return True
         if any(own in str(cell) for cell in self.head(column, _HEAD)):
             return False
-        return own.encode() not in self._cells.cut_out(column, slice(None))[0].tobytes()
+        return own.encode() not in self._scan.cut_out(column, slice(None))[0].tobytes()
 
     def _numbers(self, column: int) -> Floats:
-        return self._cells.numbers[:, self._cells.slots[column]]
+        return self._scan.numbers[:, self._scan.slots[column]]
 
     def _unread(self, column: int) -> tuple[Indices, "CompiledTable"]:
         """The rows whose cell in this column is not a plain number, also as a table."""
-        rows = np.flatnonzero(self._cells.line_bits >= loops.UNREAD)
+        rows = np.flatnonzero(self._scan.line_bits >= loops.UNREAD)
         rows = rows[np.isinf(self._numbers(column)[rows])]
         return rows, self._part(rows)
 
     def _part(self, rows: Indices | slice) -> "CompiledTable":
         """Some rows, as text alone."""
-        cells = self._cells._replace(slots=[-1] * self.width, numbers=self._cells.numbers[:, :0])
-        cells = cells.take(rows)
-        part = CompiledTable(self.layout, range(len(cells.offsets)), cells)
+        whole = self._scan._replace(slots=[-1] * self.width, numbers=self._scan.numbers[:, :0])
+        scan = whole.take(rows)
+        part = CompiledTable(self.layout, range(len(scan.offsets)), scan)
         part.unusable = self.unusable
         return part
 
 
-def split(
-    text: bytes, start: int, delimiter: str, layout: Layout, stop: Event | None
-) -> Cells | None:
-    """The cells from `start` on. None if a quote is out of place."""
-    text = text if text.endswith(b"\n") else text + b"\n"
-    cuts = [start]
-    while cuts[-1] < len(text):
-        cuts.append(text.find(b"\n", cuts[-1] + PIECE) + 1 or len(text))
-    cells = _split_pieces(text, cuts, delimiter, layout, stop)
-    if cells is None and len(cuts) > 2:  # a cut may have fallen inside a cell of several lines
-        return _split_pieces(text, [start, len(text)], delimiter, layout, stop)
-    return cells
+def read(
+    text: bytes, layout: Layout, cells_of: Callable[[Row], list[str] | None], stop: Event | None
+) -> TextTable | None:
+    """None if the file has to be read row by row, which also names a bad quote or a long line.
 
-
-def _split_pieces(
-    text: bytes, cuts: list[int], delimiter: str, layout: Layout, stop: Event | None
-) -> Cells | None:
-    numeric, marks = _number_columns(layout)
-    slots = np.arange(layout.width) if all(numeric) else np.cumsum(numeric) * numeric - 1
-    mark_bytes = np.fromiter(map(_MARK_BYTES.get, marks), np.intp, len(marks))
-    codes = np.frombuffer(text, np.uint8)
-    firsts = [0, *accumulate(loops.count_lines(codes[a:b]) for a, b in pairwise(cuts))]
-    numbers = np.empty((firsts[-1], numeric.count(True)))
-    offsets = np.empty((firsts[-1], -(-layout.width // loops.STRIDE)), np.intp)
-    line_bits = np.zeros(firsts[-1], np.uint8)
-    column_bits = np.zeros((len(cuts), layout.width), np.uint8)
-
-    def read(piece: slice) -> int:
-        lines = slice(firsts[piece.start], firsts[piece.stop])
-        return loops.split_rows(
-            *(codes, cuts[piece.start], cuts[piece.stop], ord(delimiter)),
-            *(slots, mark_bytes, numbers[lines], offsets[lines]),
-            *(line_bits[lines], column_bits[piece.start]),
-        )
-
-    check_stop(stop)
-    sizes = [read(slice(0, 1))] if len(cuts) == 2 else run_blocks(read, len(cuts) - 1, 1, stop)
-    longest = max(sizes, default=0)
-    if longest == loops.BAD_QUOTE:
+    `cells_of` judges the rows that may be blank or of the wrong length, and gives None for a blank.
+    """
+    if layout.delimiter == SPACES:
         return None
-    bits = np.bitwise_or.reduce(column_bits).tolist()
-    return Cells(text, delimiter, longest, slots.tolist(), marks, bits, numbers, offsets, line_bits)
-
-
-def _number_columns(layout: Layout) -> tuple[list[bool], list[str | None]]:
-    """Which columns are not all words in their first rows, and the decimal mark of each."""
-    width, rows = layout.width, [row.cells for row in layout.sample[:_TOP]]
-    first, numeric = rows[0][:width] if rows else [], [True] * width
-    if not _PLAIN_ROW.fullmatch(",".join(first)):  # one match is quicker than one for each cell
-        for column in [at for at, cell in enumerate(first) if not numerals.PLAIN.fullmatch(cell)]:
-            cells = (row[column] for row in rows if column < len(row))
-            numeric[column] = any(numerals.is_number(c) or numerals.is_missing(c) for c in cells)
-    columns = list(compress(range(width), numeric))
-    if layout.delimiter == "," or layout.proven_mark(columns):
-        return numeric, [layout.plain_mark(columns)] * width
-    return numeric, [layout.plain_mark([column]) for column in range(width)]
+    scan = scan_text(text, layout.start, layout.delimiter, layout, stop)
+    if scan is None or scan.longest >= LONGEST_LINE:
+        return None
+    for row in scan.irregular_rows(layout.line):
+        check_stop(stop)
+        cells = cells_of(row)
+        if cells is None:
+            scan.line_bits[row.line - layout.line] = 0
+        elif cells[: len(row.cells)] != row.cells[: layout.width]:  # runs of tabs align the cells
+            return None
+    count = np.count_nonzero(scan.line_bits)
+    if np.count_nonzero(scan.line_bits[:count]) == count:  # then no copy is needed
+        return CompiledTable(
+            layout, range(layout.line, layout.line + count), scan.take(slice(count))
+        )
+    rows = np.flatnonzero(scan.line_bits)
+    return CompiledTable(layout, layout.line + rows, scan.take(rows))
 
 
 def from_batches(
@@ -283,6 +199,6 @@ def from_batches(
         part = io.StringIO()
         csv.writer(part, lineterminator="\n", quoting=csv.QUOTE_ALL).writerows(rows)
         parts.append(part.getvalue().encode())
-    cells = split(b"".join(parts), 1, ",", layout, stop)
-    assert cells is not None
-    return CompiledTable(layout, np.concatenate(lines), cells.take(np.flatnonzero(cells.line_bits)))
+    scan = scan_text(b"".join(parts), 1, ",", layout, stop)
+    assert scan is not None
+    return CompiledTable(layout, np.concatenate(lines), scan.take(np.flatnonzero(scan.line_bits)))

@@ -41,9 +41,8 @@ _MOST_READS = 3
 
 def may_have_footer(text: bytes) -> bool:
     """A quick look at the last line, which clears an ordinary row of numbers."""
-    end = len(text.rstrip(b"\n")) if text.endswith(b"\n\n") else len(text)
-    tail = text[max(0, end - 1000) : end]
-    end -= len(tail) - len(tail.rstrip(b" \t\n,;|"))
+    tail = text[-1000:]
+    end = len(text) - len(tail) + len(tail.rstrip(b" \t\n,;|"))
     start = text.rfind(b"\n", 0, end) + 1
     ends = text[start : min(end, start + 200)] + b"," + text[max(start + 200, end - 100) : end]
     if _PLAIN_NUMBERS.fullmatch(ends):

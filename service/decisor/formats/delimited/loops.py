@@ -20,7 +20,8 @@ ROW, IRREGULAR = 1, 2
 UNREAD, PADDED = 4, 8
 
 _LINE_END, _SPACE, _QUOTE = b'\n "'
-_MISSING = np.array([int.from_bytes(word.encode()) for word in sorted(MISSING_WORDS)])
+# Each word as one integer. A 1 in front keeps a leading NUL from being lost.
+_MISSING = np.array([int.from_bytes(b"\1" + word.encode()) for word in sorted(MISSING_WORDS)])
 _LONGEST_MISSING = max(map(len, MISSING_WORDS))
 _TEXT, _OFFSETS = array(np.uint8), array(np.intp, strided=True)
 
@@ -59,7 +60,7 @@ def _whole_cell(text: Any, start: int, stop: int, mark: int) -> float:
     if abs(value) < np.inf and _skip_spaces(text, end) == stop:
         return value
     if stop - start <= _LONGEST_MISSING:
-        word = 0
+        word = 1
         for at in range(start, stop):
             word = word << 8 | byte_at(text, at)
         for index in range(len(_MISSING)):
@@ -83,10 +84,10 @@ def _is_visible(byte: int) -> bool:
 
 @compiled(_TEXT)
 def count_lines(codes: Any) -> int:
-    count = np.uint32(0)  # a narrow sum lets the processor take many bytes at a time
+    count = 0
     for at in range(len(codes)):
-        count = np.uint32(count + (codes[at] == _LINE_END))
-    return count  # type: ignore[return-value]
+        count += codes[at] == _LINE_END
+    return count
 
 
 @compiled(
@@ -125,11 +126,8 @@ def split_rows(
             index += 1
             if slot >= 0 and mark != delimiter:  # most cells are a bare number and a delimiter
                 value, end = read_number(text, at, mark)
-                if (
-                    byte_at(text, end) == delimiter
-                    and abs(value) < np.inf
-                    and not _is_padded(text, at)
-                ):
+                is_bare = byte_at(text, end) == delimiter and abs(value) < np.inf
+                if is_bare and not _is_padded(text, at):
                     numbers[row, np.uintp(slot)] = value
                     at, is_filled = end + 1, True
                     continue
@@ -148,7 +146,7 @@ def split_rows(
                 if value == np.inf:
                     bits |= UNREAD
                     column_bits[index - 1] |= UNREAD
-                elif value == value and _is_padded(text, first):
+                elif np.isfinite(value) and _is_padded(text, first):
                     column_bits[index - 1] |= PADDED
             has_ended, line = byte_at(text, end) == _LINE_END, line + breaks
             at = end if has_ended else end + 1

@@ -15,8 +15,6 @@ from decisor.formats import charset, json_numbers
 from decisor.formats.delimited import footer
 from decisor.formats.delimited.layout import Hints, Layout, find_layout, obvious_layout
 from decisor.formats.delimited.rows import (
-    LONGEST_LINE,
-    SPACES,
     Row,
     bad_line,
     extent,
@@ -28,7 +26,7 @@ from decisor.formats.delimited.text_table import TextTable
 from decisor.limits import MIB, Limits
 from decisor.table.objects import check_size
 
-SMALL = 2**18  # bytes, up to which a request does not wait for numba to be imported
+SMALL = 2**17  # bytes, up to which a request does not wait for numba to be imported
 _BYTE_WORK = 1_200  # what a byte takes without the compiled reader, in multiply-adds
 _SPARE_LINES = 1_000  # for titles and blank lines
 _BATCH_CELLS = 2**17
@@ -42,6 +40,8 @@ def read(text: bytes, limits: Limits, hints: Hints, stop: Event | None = None) -
         raise charset.undecodable("utf-8", 1 + text.count(b"\n", 0, text.find(b"\0")))
     if b"\r" in text:  # dropping every CR is several times quicker than replacing each CRLF
         text = _LONE_CR.sub(b"\n", text).replace(b"\r", b"")
+    if text.endswith(b"\n\n"):
+        text = text.rstrip(b"\n") + b"\n"
     lines = _count_lines(text)
     if lines > limits.rows + _SPARE_LINES:
         limits.check("rows", lines, "lines", "Send them in several requests")
@@ -64,12 +64,10 @@ def read(text: bytes, limits: Limits, hints: Hints, stop: Event | None = None) -
 
 
 def _count_lines(text: bytes) -> int:
-    """Empty lines at the end do not count."""
-    end = len(text.rstrip(b"\n")) if text.endswith(b"\n\n") else len(text) - text.endswith(b"\n")
-    return json_numbers.count(text, b"\n", 0, end) + 1
+    return json_numbers.count(text, b"\n") + (not text.endswith(b"\n"))
 
 
-class _Sorter:
+class _RowChecker:
     """Tells samples from blank lines and from rows of the wrong length."""
 
     def __init__(self, text: bytes, layout: Layout, keep_ragged: bool):
@@ -97,14 +95,18 @@ class _Sorter:
 def _read_rows(
     text: bytes, lines: int, layout: Layout, limits: Limits, stop: Event | None, keep_ragged: bool
 ) -> TextTable:
-    size, table = len(text) - layout.start, None
+    size = len(text) - layout.start
+    table: TextTable | None = None
     if size > SMALL and compiled.module is None:
         compiled.load()
     is_loaded = compiled.module or compiled.request(_BYTE_WORK * size)
-    if is_loaded and lines <= limits.rows and lines * layout.width <= limits.cells:
-        table = _read_compiled(text, layout, sorter := _Sorter(text, layout, keep_ragged), stop)
+    # The compiled reader sets a whole row aside for every line, also for a blank one.
+    if is_loaded and lines <= limits.rows and lines * layout.width <= min(limits.cells, 4 * size):
+        checker = _RowChecker(text, layout, keep_ragged)
+        table = compiled.module.read(text, layout, checker.cells, stop)
     if table is None:
-        batches = _batches(text, layout, sorter := _Sorter(text, layout, keep_ragged), limits, stop)
+        checker = _RowChecker(text, layout, keep_ragged)
+        batches = _batches(text, layout, checker, limits, stop)
         if size > SMALL:
             table = compiled.module.from_batches(layout, batches, stop)
         else:
@@ -112,38 +114,18 @@ def _read_rows(
             rows = (row for _, rows in parts for row in rows)
             columns = list(zip(*rows, strict=True)) or [()] * layout.width
             table = TextTable(layout, [line for lines, _ in parts for line in lines], columns)
-    if sorter.blank:
-        skipped = np.asarray(sorter.blank)
+    if checker.blank:
+        skipped = np.asarray(checker.blank)
         table.skipped = skipped[skipped < (table.lines[-1] if table.rows else 0)]
-    if sorter.ragged:
-        ragged = np.searchsorted(table.lines, list(sorter.ragged)).tolist()
-        table.ragged = dict(zip(ragged, sorter.ragged.values(), strict=True))
+    if checker.ragged:
+        ragged = np.searchsorted(table.lines, list(checker.ragged)).tolist()
+        table.ragged = dict(zip(ragged, checker.ragged.values(), strict=True))
     table.trim_padding()
     return table
 
 
-def _read_compiled(
-    text: bytes, layout: Layout, sorter: _Sorter, stop: Event | None
-) -> TextTable | None:
-    """None if the file has to be read row by row, which also names a bad quote or a long line."""
-    if layout.delimiter == SPACES:
-        return None
-    cells = compiled.module.split(text, layout.start, layout.delimiter, layout, stop)
-    if cells is None or cells.longest >= LONGEST_LINE:
-        return None
-    for row in cells.irregular_rows(layout.line):
-        check_stop(stop)
-        fitted = sorter.cells(row)
-        if fitted is None:
-            cells.line_bits[row.line - layout.line] = 0
-        elif fitted[: len(row.cells)] != row.cells[: layout.width]:  # runs of tabs align the cells
-            return None
-    table: TextTable = cells.as_table(layout)
-    return table
-
-
 def _batches(
-    text: bytes, layout: Layout, sorter: _Sorter, limits: Limits, stop: Event | None
+    text: bytes, layout: Layout, checker: _RowChecker, limits: Limits, stop: Event | None
 ) -> Iterator[tuple[list[int], list[list[str]]]]:
     """Rows of the table's width with their lines, in at least one batch."""
     lines: list[int] = []
@@ -152,7 +134,7 @@ def _batches(
     size = max(_BATCH_CELLS // width, 64)
     for row in walk(text, layout.delimiter, layout.line, start=layout.start):
         check_stop(stop)
-        if (cells := sorter.cells(row)) is None:
+        if (cells := checker.cells(row)) is None:
             continue
         lines.append(row.line)
         rows.append(cells)
