@@ -3,7 +3,9 @@
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from functools import partial
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,9 @@ from decisor.learning.options import parse_fit_options
 from decisor.learning.training import train
 from decisor.limits import Limits
 from decisor.models.method import DEFAULT_SECONDS
+from decisor.operations.catalog import Catalog
+from decisor.operations.fitting import store_examples
+from decisor.operations.write_options import WriteOptions
 from decisor.table import as_table
 
 Table = tuple[Any, Any]  # samples and labels
@@ -96,9 +101,25 @@ def beside_peer(method: str, *shape: int) -> Row:
     return Row(named(method, *shape), "ms", {DECISOR: ours, PEER: theirs}, 1, notes)
 
 
-def beside_a_tenth(case: str, method: str, large: Table, small: Table, what: str) -> Row:
-    tenth, whole = (timed(partial(fit, method, table))[0] for table in (small, large))
+def beside_a_tenth(
+    case: str, method: str, large: Table, small: Table, what: str, folds: int = 0
+) -> Row:
+    tenth, whole = (timed(partial(fit, method, table, folds))[0] for table in (small, large))
     return Row(case, "ms", {DECISOR: whole, f"10 × a tenth of {what}": 10 * tenth}, _LINEAR_GROWTH)
+
+
+def one_more_example(rows: int, columns: int) -> Row:
+    """Each write is on disk and indexed when it returns."""
+    samples, labels = gaussians(rows, columns, 10)
+    document = {"kind": "knn", "k": 5, "samples": samples, "labels": labels}
+    example = as_table(samples[:1] + 1), [0], None, None, None, WriteOptions()
+    with TemporaryDirectory() as folder, closing(Catalog(f"sqlite:///{folder}/db")) as catalog:
+        start = time.perf_counter()
+        catalog.put("knn", document)
+        whole = 1000 * (time.perf_counter() - start)
+        added, _ = timed(partial(store_examples, catalog, "knn", *example))
+    case = f"Adding one example to a kNN model of {rows:,} × {columns}"
+    return Row(case, "ms", {DECISOR: added, "storing the whole model": whole})
 
 
 def default_fit(make: Callable[..., Table], *shape: int) -> Row:
@@ -115,6 +136,12 @@ def rows() -> Iterator[Row]:
     long, short = gaussians(100_000, 64, 10), gaussians(10_000, 64, 10)
     for method in ("svm", "logistic", "perceptron", "qda", "prototypes"):
         yield beside_a_tenth(named(method, 100_000, 64, 10), method, long, short, "the rows")
+    case = named("knn with its report", 100_000, 64, 10)
+    yield beside_a_tenth(case, "knn", long, short, "the rows", folds=5)
+    case = named("knn with its report", 1_000_000, 16, 10)
+    large, small = gaussians(1_000_000, 16, 10), gaussians(100_000, 16, 10)
+    yield beside_a_tenth(case, "knn", large, small, "the rows", folds=5)
+    yield from (one_more_example(1_000_000, columns) for columns in (4, 16))
     case = "logistic, 100,000 rows, three columns of 10,000 categories"
     yield beside_a_tenth(case, "logistic", categories(100_000), categories(10_000), "both")
 

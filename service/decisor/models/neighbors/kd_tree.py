@@ -24,7 +24,8 @@ class KdTree:
         self._order, self._k, self._width = float(order), k, points.shape[1]
         _, self._scale = center_and_scale(points, ids)
         self._ids = _tree_order(points, ids)
-        low = high = (points.take(self._ids, axis=0) * self._scale).clip(-_CLIP, _CLIP)
+        low = high = points.take(self._ids, axis=0)
+        np.multiply(low, self._scale, out=low).clip(-_CLIP, _CLIP, out=low)
         # Each level has panels of low corners, then of high ones. The leaves' serve as both.
         parts = [_panels(low, np.inf)]
         while len(parts[-1]) > 1:
