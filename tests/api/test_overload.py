@@ -1,5 +1,6 @@
 """One heavy or slow client cannot take what the others need."""
 
+import re
 import select
 import threading
 import time
@@ -110,3 +111,17 @@ def test_reading_a_table_is_stopped_when_its_client_leaves(tmp_path, monkeypatch
             assert not stop.is_set()
         assert stop.wait(30)
         until(lambda: 'status="499"' in api.get("/metrics").text)
+
+
+def test_answers_that_wait_for_the_end_of_a_turn_keep_their_order(tmp_path):
+    """An unfinished upload keeps the worker busy, so that answers are not written at once."""
+    with serving(tmp_path) as api, connected(api) as busy, connected(api) as connection:
+        busy.sendall(head("PUT /models/m", content_length=9, expect="100-continue"))
+        assert busy.recv(100).startswith(b"HTTP/1.1 100")
+        for _ in range(20):
+            connection.sendall(head("GET /health"))
+            connection.sendall(head("GET /absent"))
+            received = b""
+            while b"404" not in received or not received.endswith(b"]}"):
+                received += connection.recv(4096)
+            assert re.findall(rb"HTTP/1.1 (\d+)", received) == [b"200", b"404"]

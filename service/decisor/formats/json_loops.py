@@ -71,6 +71,15 @@ def _append(text: Any, start: int, end: int, buffer: Any, size: int, last: int) 
 
 
 @inlined
+def _copy_key(text: Any, at: int, stop: int, keys: Any, place: int) -> int:
+    """Put the key at `at` at `place` in `keys`. Gives its length, or 0 if there is none."""
+    end = _end_of_string(text, at)
+    if end < stop:
+        _append(text, at, end, keys, place, _LINE_FEED)
+    return end - at
+
+
+@inlined
 def _match_key(text: Any, at: int, keys: Any, place: int) -> int:
     """The length of the key at `place` in `keys`, if the text has it at `at`. Otherwise 0."""
     length = 0
@@ -79,6 +88,16 @@ def _match_key(text: Any, at: int, keys: Any, place: int) -> int:
             return 0
         length += 1
     return length
+
+
+@inlined
+def _read_other(text: Any, at: int) -> tuple[float, int]:
+    """NaN for null or infinity for any other value, and its end. That is `at` if there is none."""
+    if _is_null(text, at):
+        return np.nan, at + 4
+    if byte_at(text, at) == _QUOTE:
+        return np.inf, _end_of_string(text, at)
+    return np.inf, _end_of_word(text, at)
 
 
 @unchecked
@@ -109,42 +128,34 @@ def read_items(body: bytes, start: int, stop: int, values: Any, spare: Any) -> t
     is_bare = not has_keys and opener != _OPEN
     layout_size, closer = 0 if is_bare else 1, _CLOSE_RECORD if has_keys else _CLOSE
     filled = copied = place = rows = width = others_size = 0
-    end, starts_item, is_valid = start, True, False
-    while True:  # for each value
+    end, starts_item = start, True
+    while True:  # Each turn reads one value. A break means that the text is unexpected.
         if starts_item and not is_bare:
             if byte_at(text, at) != opener:
                 break
             at, place = _skip_space(text, at + 1), 1
         if has_keys:
             if rows == 0:
-                length = _end_of_string(text, at) - at
-                if length and at + length < stop:
-                    layout_size = _append(text, at, at + length, keys, layout_size, _LINE_FEED)
+                length = _copy_key(text, at, stop, keys, place)
+                layout_size += length + 1
             else:
                 length = _match_key(text, at, keys, place) if place < layout_size else 0
-                place += length + 1
-            at = _skip_space(text, at + length)
+            at, place = _skip_space(text, at + length), place + length + 1
             if length == 0 or byte_at(text, at) != _COLON:
                 break
             at = _skip_space(text, at + 1)
 
         value, after = read_number(text, at, _POINT, True)
         if not abs(value) < EXACT:
-            if _is_null(text, at):
-                value, after = np.nan, at + 4
-            else:
-                value, after = np.inf, _end_of_string(text, at)
-                after = _end_of_word(text, at) if after == at else after
-                if after == at:
-                    break
-                if after < stop:
-                    copied = _append(text, at, after, copies, copied, _COMMA)
+            value, after = _read_other(text, at)
+            if after == at:
+                break
+            if value == np.inf and after < stop:
+                copied = _append(text, at, after, copies, copied, _COMMA)
+        if after >= stop:
+            return rows, width, layout_size, others_size, end
+        cells[filled], filled = value, filled + 1
         at = _skip_space(text, after)
-        if at >= stop:
-            is_valid = True
-            break
-        cells[filled] = value
-        filled += 1
 
         starts_item = is_bare or byte_at(text, at) != _COMMA
         if starts_item:
@@ -154,8 +165,9 @@ def read_items(body: bytes, start: int, stop: int, values: Any, spare: Any) -> t
                 at = _skip_space(text, at + 1)
             width = filled if rows == 0 else width
             rows, others_size, end = rows + 1, copied, at
+            if filled == rows * width and byte_at(text, at) == _CLOSE:
+                return rows, width, layout_size, others_size, end
             if filled != rows * width or byte_at(text, at) != _COMMA:
-                is_valid = filled == rows * width and byte_at(text, at) == _CLOSE
                 break
         at = _skip_space(text, at + 1)
-    return rows, width, layout_size, others_size, end if is_valid else -1
+    return 0, 0, 0, 0, -1

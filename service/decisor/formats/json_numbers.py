@@ -101,13 +101,15 @@ def gather(body: bytes, first: Piece, limits: Limits) -> tuple[Floats, int] | No
     return None
 
 
-def read_array(body: bytes, start: int, limits: Limits) -> tuple[Floats, int] | None:
-    """The flat or 2-D array of nothing but numbers at `start`, and its end."""
+def read_array(
+    body: bytes, start: int, limits: Limits, nulls: bool = False
+) -> tuple[Floats, int] | None:
+    """The flat or 2-D array of numbers at `start`, and its end. With `nulls`, null is NaN."""
     first = first_piece(body, start)
     if first is None or first.layout not in (BARE, ROWS):
         return None
     found = gather(body, first, limits)
-    if found is None or np.isnan(found[0].max()):
+    if found is None or (not nulls and np.isnan(found[0].max())):
         return None
     matrix = found[0].copy() if first.is_last else found[0]  # a piece holds spare memory
     return matrix[:, 0] if first.layout == BARE else matrix, found[1]

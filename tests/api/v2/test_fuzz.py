@@ -122,9 +122,10 @@ def test_a_huge_shape_alone_takes_no_memory(datatype):
         tracemalloc.stop()
 
 
-def test_long_json_data_makes_no_object_per_number():
+@pytest.mark.parametrize("last", [0.5, None, float("nan")])
+def test_long_json_data_makes_no_object_per_number(last):
     json_numbers.loops.load()
-    request = framed({"inputs": [tensor("x", "FP64", [5000, 2], [0.5] * 10_000)]})
+    request = framed({"inputs": [tensor("x", "FP64", [5000, 2], [0.5] * 9_999 + [last])]})
     assert parse(request).inputs[0].values.dtype == "float64"
 
 

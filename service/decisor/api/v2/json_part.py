@@ -27,7 +27,8 @@ def read_json_part(text: bytes, limits: Limits) -> Any:
         if token[0] == b"NaN":
             mended += text[start : token.start()] + b"null"
             start = token.end()
-    return read_json(bytes(mended + text[start:]), limits)
+    text = bytes(mended + text[start:])
+    return _lone_tensor(text, limits) or read_json(text, limits)
 
 
 def _lone_tensor(text: bytes, limits: Limits) -> Any:
@@ -36,7 +37,7 @@ def _lone_tensor(text: bytes, limits: Limits) -> Any:
     Cutting the list out spares a walk through the JSON.
     """
     key = _DATA.search(text, 0, SMALL)
-    found = key and json_numbers.read_array(text, key.end(), limits)
+    found = key and json_numbers.read_array(text, key.end(), limits, nulls=True)
     if not (key and found) or key.end() + len(text) - found[1] > SMALL:
         return None
     rest = text[: key.end()] + b"[]" + text[found[1] :]
