@@ -100,6 +100,7 @@ def test_utf_16_needs_a_byte_order_mark_or_its_name():
     body = CLEAN.encode("utf-16-le")
     assert "encoding=" in outcome(body).detail
     assert outcome(body, encoding="utf-16-le") == EXPECTED
+    assert outcome(CLEAN.replace("dog", "dog\0")).detail.startswith("Line 3: it has a NUL")
 
 
 @pytest.mark.usefixtures("any_reader")
@@ -315,7 +316,7 @@ def test_the_layout_is_found_whatever_the_shape():
 def random_file(rng):
     cells = [
         *[lambda: str(round(rng.gauss(0, 9), rng.randrange(4)))] * 4,
-        lambda: rng.choice(["1", "0", "", "NA", "2.5", "007", "1e-320", str(2**53 + 1)]),
+        lambda: rng.choice(["1", "0", "", "NA", "2.5", "007", "1e-99", ".5", str(2**53 + 1)]),
         lambda: rng.choice(["cat", "dog", "a b", 'a"b', "a,b", "é", "", "a\nb", "\u3000"]),
     ]
     columns = rng.choices(cells, k=rng.randint(1, 11))
@@ -334,7 +335,7 @@ def everything_in(text, on_error):
     try:
         table = read(text, "text/csv", on_error=on_error)
         columns = range(table.width)
-        cells = [spelled_out(table.raw(column)) for column in columns]
+        cells = [(spelled_out(table.raw(column)), table.is_plain(column)) for column in columns]
         places = list(table.lines), list(table.skipped), dict(table.ragged)
         return (
             cells,

@@ -98,10 +98,6 @@ class ArrowTable(ColumnTable):
         top = ArrowTable(self._table.select([column]).slice(0, rows))
         return ColumnTable.head(top, 0, rows)
 
-    def strings(self, column: int) -> Any:
-        values = self._columns[column]
-        return blank_as_null(values) if types.is_string(values.type) else super().strings(column)
-
     def dates(self, column: int) -> NDArray[np.datetime64] | None:
         values = self._columns[column]
         if types.is_date(values.type) or (types.is_timestamp(values.type) and not values.type.tz):
@@ -114,11 +110,6 @@ class ArrowTable(ColumnTable):
             return Lists(np.where(values.is_null(), MISSING, UNKNOWN), np.empty(0))
         lengths = pc.list_value_length(values).cast(pa.int64()).fill_null(MISSING).to_numpy()
         return Lists(lengths, np.asarray(pc.list_flatten(values).to_numpy(), np.float64))
-
-
-def blank_as_null(texts: Any) -> Any:
-    empty = pc.equal(texts, "")
-    return pc.if_else(empty, None, texts) if pc.any(empty).as_py() else texts
 
 
 def is_number_list(kind: Any) -> bool:

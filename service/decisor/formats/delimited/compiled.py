@@ -63,9 +63,9 @@ class CompiledTable(TextTable):
         if not self._is_read_with(column, "."):
             parts = (self._part(slice(_HEAD)), self)
             return all(TextTable.is_plain(part, column) for part in parts)
-        bits, values = self._scan.column_bits[column], self._numbers(column)
-        if bits & loops.PADDED and not (np.modf(values[:_HEAD])[0] > 0).any():
-            return False  # these may be codes, which have no fractions
+        bits = self._scan.column_bits[column]
+        if bits & loops.PADDED:
+            return False
         return not bits & loops.UNREAD or TextTable.is_plain(self._unread(column)[1], column)
 
     def numbers(self, columns: Sequence[int]) -> Floats:

@@ -10,8 +10,8 @@ import numpy as np
 
 from decisor.engine.lazy_loops import LazyLoops
 from decisor.engine.parallel import check_stop
-from decisor.errors import counted
-from decisor.formats import charset, json_numbers
+from decisor.errors import Fault, MalformedError, counted
+from decisor.formats import json_numbers
 from decisor.formats.delimited import footer
 from decisor.formats.delimited.layout import Hints, Layout, find_layout, obvious_layout
 from decisor.formats.delimited.rows import (
@@ -36,8 +36,13 @@ compiled = LazyLoops("decisor.formats.delimited.compiled")
 
 def read(text: bytes, limits: Limits, hints: Hints, stop: Event | None = None) -> TextTable:
     """`text` is UTF-8."""
-    if 0 <= text.find(b"\0") < len(text.rstrip(b"\0\r\n")):  # a binary file, or UTF-16
-        raise charset.undecodable("utf-8", 1 + text.count(b"\n", 0, text.find(b"\0")))
+    if 0 <= text.find(b"\0") < len(text.rstrip(b"\0\r\n")):
+        line = 1 + text.count(b"\n", 0, text.find(b"\0"))
+        detail = (
+            "it has a NUL character, so the file may be binary or in UTF-16. Remove the character, "
+            "save the file as UTF-8, or name its encoding, such as encoding=utf-16-le."
+        )
+        raise MalformedError(f"Line {line}: {detail}", errors=[Fault(detail=detail, line=line)])
     if b"\r" in text:  # dropping every CR is several times quicker than replacing each CRLF
         text = _LONE_CR.sub(b"\n", text).replace(b"\r", b"")
     if text.endswith(b"\n\n"):
