@@ -26,12 +26,21 @@ class _Rows:
 
     def __init__(self, design: Floats):
         self.x = np.column_stack([design, np.full(len(design), _INTERCEPT)])
-        self.is_wide = len(self.x) < self.x.shape[1]
 
     @cached_property
-    def products(self) -> Floats:
-        """Of each pair of rows if the table is wide, or else of each pair of columns."""
-        return self.x @ self.x.T if self.is_wide else hyperplanes.cross_products(self.x)
+    def column_products(self) -> Floats:
+        return hyperplanes.cross_products(self.x)
+
+    @cached_property
+    def _all_row_products(self) -> Floats:
+        return self.x @ self.x.T
+
+    def row_products(self, chosen: Indices) -> Floats:
+        """Those of all rows are kept, if that takes little more memory than the table."""
+        if len(self.x) <= 3 * self.x.shape[1]:
+            return self._all_row_products.take(chosen, axis=0).take(chosen, axis=1)
+        some = self.x[chosen]
+        return some @ some.T
 
 
 class _Regression:
@@ -46,18 +55,14 @@ class _Regression:
     def solve(self, inside: NDArray[np.bool_]) -> Floats:
         """It takes an equation for each row inside or for each column, whichever are fewer."""
         x, chosen = self._rows.x, np.flatnonzero(inside)
-        if self._rows.is_wide:
-            duals = np.zeros(len(x))
-            products = self._rows.products[np.ix_(chosen, chosen)]
-            duals[chosen] = _ridge_solve(products, self._targets[chosen], self._ridge)
-            return np.asarray(duals @ x)
         if len(chosen) < x.shape[1]:
-            some = x[chosen]
-            duals = _ridge_solve(some @ some.T, self._targets[chosen], self._ridge)
-            return np.asarray(duals @ some)
+            products = self._rows.row_products(chosen)
+            return np.asarray(
+                _ridge_solve(products, self._targets[chosen], self._ridge) @ x[chosen]
+            )
         changed = int(np.count_nonzero(inside != self._counted))
         if len(x) - len(chosen) < min(changed, len(chosen)):
-            self._products, self._moments = self._rows.products, self._targets @ x
+            self._products, self._moments = self._rows.column_products, self._targets @ x
             self._counted = np.ones(len(x), bool)
         elif len(chosen) < changed:
             self._products, self._moments, self._counted = 0.0, 0.0, np.zeros(len(x), bool)
