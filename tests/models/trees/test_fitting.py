@@ -7,6 +7,12 @@ from sklearn.datasets import load_wine
 
 import decisor
 from decisor.engine.parallel import set_threads
+from decisor.learning import plain_json
+from decisor.learning.fold_columns import read_training_data
+from decisor.learning.model import fit_model
+from decisor.learning.options import parse_fit_options
+from decisor.limits import NO_LIMITS
+from decisor.table import as_table
 from tests.support.tree_data import frame
 
 METHODS = ["boosting", "additive"]
@@ -121,3 +127,15 @@ def test_the_same_rows_give_the_same_model_on_any_number_of_threads(method, monk
         set_threads(None)
     assert len(documents) == 1
     assert capfd.readouterr().out == ""
+
+
+@pytest.mark.parametrize(("sample", "rate"), [(2560, 0.08), (80, 0.16)])
+def test_rounds_that_were_chosen_on_a_small_sample_take_longer_steps(sample, rate):
+    x = np.random.default_rng(0).normal(size=(3200, 2))
+    options = parse_fit_options({"method": "boosting"})
+    data, options = read_training_data(as_table(x), x.sum(axis=1) > 0, options, NO_LIMITS)
+    tuned = {}
+    fit_model(data.take(np.arange(sample)), options, NO_LIMITS, tuned)
+    stated = options.model_copy(update={"learning_rate": rate})
+    found, expected = (fit_model(data, each, NO_LIMITS, tuned) for each in (options, stated))
+    assert plain_json(found.document["trees"]) == plain_json(expected.document["trees"])

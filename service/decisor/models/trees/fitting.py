@@ -41,12 +41,21 @@ def _settings(problem: Problem, own: dict[str, Any], rate: float) -> dict[str, A
     rows = problem.data.rows
     least_rows = max(1, min(rows // 100 + 1, 20, int(problem.counts.min())))
     return own | {
-        "learning_rate": problem.options.learning_rate or rate,
+        "learning_rate": problem.options.learning_rate or rate * _longer_steps(problem),
         "lambda_l2": 1.0,
         "min_data_in_leaf": least_rows,
         "min_data_per_group": least_rows,
         "max_cat_to_onehot": 32,
     }
+
+
+def _longer_steps(problem: Problem) -> float:
+    """`auto` may have chosen the rounds on a small sample, and more rows bear more boosting.
+
+    A higher learning rate gives that in no more time.
+    """
+    sample = problem.tuned.setdefault("rows", problem.data.rows)
+    return float(np.clip((problem.data.rows / (2 * sample)) ** 0.25, 1, 2))
 
 
 def _trees_in_a_round(problem: Problem) -> int:
