@@ -56,6 +56,12 @@ def test_the_scores_are_those_of_scikit_learn(method, options, peer, shape):
     assert_same_scores(document, peer.fit(samples, labels), samples, 2e-3)
 
 
+def test_an_svm_of_very_many_classes_penalises_its_intercepts_in_full():
+    samples, labels = table(400, 6, 101)
+    peer = LinearSVC(dual=False, tol=1e-10).fit(samples, labels)
+    assert_same_scores(fit(samples, labels, "svm", scale=False), peer, samples, 2e-3)
+
+
 def test_logistic_needs_no_axes_on_a_table_that_is_both_long_and_wide(monkeypatch):
     monkeypatch.setattr(logistic, "_MOST_AXES", 10)
     samples, labels = table(200, 30, 4)

@@ -43,14 +43,17 @@ def solving(problem: Problem) -> Iterator[None]:
 def solve_each(
     work: Callable[[Item], Answer], items: Sequence[Item], problem: Problem, cells: int
 ) -> list[Answer]:
-    """Run a solver on every item, of about `cells` numbers, as many at once as fit in memory."""
+    """Run a solver on every item, of about `cells` numbers, as many at once as fit in memory.
+
+    Small items run one after another: their time is Python's, which threads cannot share.
+    """
 
     def single_threaded(item: Item) -> Answer:
         with thread_pools().select(user_api="openmp").limit(limits=1):  # a setting of each thread
             return work(item)
 
     at_once = max(1, problem.limits.fit_bytes // 2 // (_SOLVER_BYTES * max(cells, 1)))
-    return parallel_map(single_threaded, items, cells * len(items), at_once)
+    return parallel_map(single_threaded, items, cells, at_once)
 
 
 def count_distinct(rows: Floats, enough: int) -> int:

@@ -16,7 +16,9 @@ from decisor.models.solvers import solve_each
 from decisor.table import Floats, Indices
 
 _HARD_MARGIN = 1e-6  # used in place of penalty=0, because an SVM needs some penalty
-_INTERCEPT = 10.0  # the value of its column; a large one weakens the penalty on the intercept
+# The intercept is the weight of a constant column, whose large value all but frees it from the
+# penalty. With many classes the value is 1: the full penalty keeps their scores comparable.
+_CONSTANT, _MANY_CLASSES = 10.0, 100
 _MOST_STEPS = 1000
 _TOLERANCE = 1e-10  # the solver stops when a step would lower the loss by less than this share
 
@@ -24,8 +26,8 @@ _TOLERANCE = 1e-10  # the solver stops when a step would lower the loss by less 
 class _Rows:
     """The design with the intercept's column, and the products that all the classes share."""
 
-    def __init__(self, design: Floats):
-        self.x = np.column_stack([design, np.full(len(design), _INTERCEPT)])
+    def __init__(self, design: Floats, constant: float):
+        self.x = np.column_stack([design, np.full(len(design), constant)])
 
     @cached_property
     def column_products(self) -> Floats:
@@ -33,14 +35,14 @@ class _Rows:
 
     @cached_property
     def _all_row_products(self) -> Floats:
-        return self.x @ self.x.T
+        return np.asarray(self.x @ self.x.T)
 
     def row_products(self, chosen: Indices) -> Floats:
         """Those of all rows are kept, if that takes little more memory than the table."""
         if len(self.x) <= 3 * self.x.shape[1]:
             return self._all_row_products.take(chosen, axis=0).take(chosen, axis=1)
         some = self.x[chosen]
-        return some @ some.T
+        return np.asarray(some @ some.T)
 
 
 class _Regression:
@@ -87,20 +89,21 @@ def _ridge_solve(products: Floats, right: Floats, ridge: float) -> Floats:
 
 
 def svm(design: Floats, labels: Indices, penalty: float, problem: Problem) -> Floats:
-    ridge, rows = max(penalty, _HARD_MARGIN) / 2, _Rows(design)
+    constant = _CONSTANT if labels.max() < _MANY_CLASSES else 1.0
+    ridge, rows = max(penalty, _HARD_MARGIN) / 2, _Rows(design, constant)
     starts = hyperplanes.least_squares(design, labels, ridge, problem)[:, :-1]
 
     def of_class(index: int) -> Floats:
         targets = np.where(labels == index, 1.0, -1.0)
         # The direction of least squares is nearly right, and the best plane across it is cheap.
         direction = starts[index] / (np.linalg.norm(starts[index]) or 1)
-        line = _Rows((design @ direction)[:, None])
+        line = _Rows((design @ direction)[:, None], constant)
         (slope, intercept), _ = _minimise(line, targets, ridge, np.zeros(2), 0.01)
         start = np.append(slope * direction, intercept)
         weights, converged = _minimise(rows, targets, ridge, start, _TOLERANCE)
         if not converged:
             problem.note(hyperplanes.NOT_CONVERGED)
-        return np.append(weights[:-1], _INTERCEPT * weights[-1])
+        return np.append(weights[:-1], constant * weights[-1])
 
     cells = min(design.shape) ** 2 + 4 * len(design)
     return np.array(solve_each(of_class, range(len(starts)), problem, cells))
