@@ -212,6 +212,7 @@ def test_layouts(text, expected):
         (CLEAN.replace("20,cat", '20,"c\nat"').replace("40", "z"), 5, "h", "not a number"),
         (CLEAN.replace("40", "inf"), 4, "h", "infinite"),
         (CLEAN.replace("40", "1e999"), 4, "h", "too large"),
+        (CLEAN.replace("40", "-"), 4, "h", "Write 0, or leave"),
         (CLEAN.replace("40", "true"), 4, "h", "not a number"),
         (CLEAN.replace("40", "[4]"), 4, "h", "not a number"),
         (CLEAN.replace("3,", '"3,5",'), 4, "w", "decimal point"),

@@ -11,6 +11,7 @@ import pytest
 
 from decisor.errors import InvalidError, LimitError
 from decisor.formats import json_reader
+from decisor.formats.arrow import ArrowTable
 from decisor.limits import Limits
 from decisor.table import as_table
 from tests.support.tables import arrow, multipart, npy, parquet, read, spelled_out, xlsx
@@ -123,3 +124,16 @@ def test_ragged_rows_are_kept_only_if_that_is_asked(body, monkeypatch):
     for table in tables:
         assert list(table.ragged) == [0, 3]
         assert table.numbers([0]).ravel().tolist() == [1, 3, 5, 7]
+
+
+def test_a_pandas_period_is_refused_in_every_form_and_never_read_as_its_ordinal():
+    frame = pd.DataFrame({"month": pd.period_range("2025-01", periods=2, freq="M"), "x": [1, 2]})
+    # This is how the column arrives in a process that has not imported pandas.
+    bare = pa.field("month", pa.int64(), metadata={"ARROW:extension:name": "pandas.period"})
+    unregistered = pa.table([[660, 661], [1, 2]], pa.schema([bare, ("x", pa.int64())]))
+    files = read(arrow(frame)), read(parquet(frame)), ArrowTable(unregistered)
+    for table in (as_table(frame), *files):
+        assert table.numbers([1]).tolist() == [[1], [2]]
+        for columns in [0], [0, 1]:
+            with pytest.raises(InvalidError, match=r"month.*Period.*Convert it"):
+                table.numbers(columns)

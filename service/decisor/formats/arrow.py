@@ -26,7 +26,15 @@ _FILE_MAGIC = b"ARROW1\0\0"
 _DAMAGE = (OSError, EOFError, ValueError, LookupError, OverflowError, TypeError, struct.error)
 _NUMBER_IDS = frozenset(pa.from_numpy_dtype(np.dtype(code)).id for code in "bhiqBHIQefd")
 _EXACT = np.float64(EXACT)
+_PERIODS = pa.opaque(pa.int64(), "period", "pandas")
 _UNNAMED_INDEX = re.compile(r"__index_level_[0-9]+__")
+
+
+class _Period:
+    """Stands for a pandas Period, which is refused where it is used, as it is in a data frame."""
+
+    def __repr__(self) -> str:
+        return "a pandas Period"
 
 
 class ArrowTable(ColumnTable):
@@ -41,7 +49,7 @@ class ArrowTable(ColumnTable):
         with suppress(ValueError, LookupError, TypeError):  # the metadata may hold anything
             index = table.schema.pandas_metadata["index_columns"]
             self.index_columns = [at for at, name in enumerate(names) if name in index]
-        self._columns, self._types = table.columns, table.schema.types
+        self._columns, self._types = table.columns, list(map(type_of, table.schema))
         self._is_whole = [values.num_chunks == 1 for values in self._columns]
         self.is_array = all(self._is_whole) and all(map(is_number, self._types))
 
@@ -70,6 +78,8 @@ class ArrowTable(ColumnTable):
 
     def column(self, column: int) -> Column:
         values = self._columns[column]
+        if self._types[column] is _PERIODS:
+            return Coded([_Period()], np.where(values.is_null(), MISSING, 0))  # type: ignore[list-item]
         if is_number(values.type):
             found: NDArray[Any] = values.to_numpy()
             # With nulls, integers come as floats, which may not hold a long id.
@@ -110,6 +120,13 @@ class ArrowTable(ColumnTable):
             return Lists(np.where(values.is_null(), MISSING, UNKNOWN), np.empty(0))
         lengths = pc.list_value_length(values).cast(pa.int64()).fill_null(MISSING).to_numpy()
         return Lists(lengths, np.asarray(pc.list_flatten(values).to_numpy(), np.float64))
+
+
+def type_of(field: Any) -> Any:
+    """A column's type. Unless pandas is imported, Arrow takes its periods for plain integers."""
+    name = getattr(field.type, "extension_name", "").encode()
+    name = name or (field.metadata or {}).get(b"ARROW:extension:name")
+    return _PERIODS if name == b"pandas.period" else field.type
 
 
 def is_number_list(kind: Any) -> bool:

@@ -1,6 +1,7 @@
 """Parquet. Its compression is so strong that sizes are checked before and while reading."""
 
 from collections.abc import Iterator
+from itertools import compress
 from threading import Event
 from typing import Any
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from pyarrow import parquet
 
 from decisor.engine.parallel import check_stop, run_blocks
-from decisor.formats.arrow import ArrowTable, is_number, is_number_list, readable
+from decisor.formats.arrow import ArrowTable, is_number, is_number_list, readable, type_of
 from decisor.limits import Limits
 from decisor.table import Table
 from decisor.table.objects import check_size
@@ -25,52 +26,70 @@ _INSIDE = "bytes inside the Parquet file"
 def read(body: bytes, limits: Limits, stop: Event | None) -> Table:
     with readable("Parquet"):
         about = parquet.read_metadata(pa.BufferReader(body))
-        check_size(about.num_rows, about.num_columns, limits)
-        columns = [about.schema.column(index) for index in range(about.num_columns)]
-        size = sum(_VALUE_BYTES.get(c.physical_type) or max(c.length, 4) for c in columns)
-        limits.check("body_bytes", size * about.num_rows, _INSIDE)
-        groups = [about.row_group(index) for index in range(about.num_row_groups)]
-        check_size(sum(group.num_rows for group in groups), about.num_columns, limits)
-        sizes = [group.total_byte_size for group in groups]
-        limits.check("body_bytes", sum(sizes), _INSIDE)
-
-        lists = [at for at, column in enumerate(columns) if _is_in_number_list(column)]
-        limits.check("body_bytes", 8 * _count_values(body, lists), _INSIDE)
-
+        _check_sizes(body, about, limits)
         file = parquet.ParquetFile(pa.BufferReader(body), metadata=about)
-        schema, paths = file.schema_arrow, file.reader.column_paths
-        leaves = {path[0]: at for at, path in enumerate(paths)}
-        is_unique = len(leaves) == len(schema)
-        numeric = {f.name: leaves[f.name] for f in schema if is_unique and is_number(f.type)}
-        has_doubles = any(pa.types.is_float64(kind) for kind in schema.types)
-        matrix = np.empty((len(numeric), about.num_rows), "f8" if has_doubles else "f4")
-        fits = _fill(matrix, body, about, list(numeric.values()), stop)
-        held = {
-            name: values
-            for name, values, is_exact in zip(numeric, matrix, fits, strict=True)
-            if is_exact
-        }
-
+        schema = file.schema_arrow
+        matrix, numbers = _read_numbers(body, file, stop)
         # Structs and other lists are not read, since no check bounds their size.
-        others = [f.name for f in schema if _is_read(f.type) and f.name not in held]
-        # One long text may be repeated in every row, so text is kept dictionary-encoded. In the
-        # encodings where pyarrow cannot do that, a few rows are read at a time instead.
-        texts = [at for at, column in enumerate(columns) if column.physical_type == "BYTE_ARRAY"]
-        try:
-            rest = _read_rows(body, others, texts, None, limits, stop)
-        except OSError:
-            step = min(_BATCH_ROWS, 8 * limits.body_bytes // max([1, *sizes]))
-            rest = _read_rows(body, others, [], max(1, step), limits, stop)
+        names = [f.name for f in schema if _is_read(f.type) and f.name not in numbers]
+        others = _read_others(body, about, names, limits, stop)
 
         def column_of(field: Any) -> Any:
             """An unread column keeps its name and place, so that using it is refused by name."""
-            if field.name in held:
-                return pa.array(held[field.name])
-            return next(rest) if _is_read(field.type) else pa.repeat(_UNREAD, about.num_rows)
+            if field.name in numbers:
+                return pa.array(numbers[field.name])
+            return next(others) if _is_read(field.type) else pa.repeat(_UNREAD, about.num_rows)
 
-        table = pa.table(list(map(column_of, schema)), names=schema.names, metadata=schema.metadata)
+        columns = list(map(column_of, schema))
+        fields = [f.with_type(column.type) for f, column in zip(schema, columns, strict=True)]
+        table = pa.table(columns, schema=pa.schema(fields, schema.metadata))
         table.validate(full=True)
         return ArrowTable(table, pa.py_buffer(matrix))
+
+
+def _check_sizes(body: bytes, about: Any, limits: Limits) -> None:
+    check_size(about.num_rows, about.num_columns, limits)
+    columns = [about.schema.column(index) for index in range(about.num_columns)]
+    size = sum(_VALUE_BYTES.get(c.physical_type) or max(c.length, 4) for c in columns)
+    limits.check("body_bytes", size * about.num_rows, _INSIDE)
+    groups = [about.row_group(index) for index in range(about.num_row_groups)]
+    check_size(sum(group.num_rows for group in groups), about.num_columns, limits)
+    limits.check("body_bytes", sum(group.total_byte_size for group in groups), _INSIDE)
+    lists = [at for at, column in enumerate(columns) if _is_in_number_list(column)]
+    limits.check("body_bytes", 8 * _count_values(body, lists), _INSIDE)
+
+
+def _read_numbers(
+    body: bytes, file: Any, stop: Event | None
+) -> tuple[NDArray[Any], dict[str, NDArray[Any]]]:
+    """The columns of numbers as the rows of one matrix, and by name those that it holds exactly."""
+    schema = file.schema_arrow
+    leaves = {path[0]: at for at, path in enumerate(file.reader.column_paths)}
+    is_unique = len(leaves) == len(schema)
+    names = [field.name for field in schema if is_unique and is_number(type_of(field))]
+    has_doubles = any(map(pa.types.is_float64, schema.types))
+    matrix = np.empty((len(names), file.metadata.num_rows), "f8" if has_doubles else "f4")
+    fits = _fill(matrix, body, file.metadata, [leaves[name] for name in names], stop)
+    return matrix, dict(compress(zip(names, matrix, strict=True), fits))
+
+
+def _read_others(
+    body: bytes, about: Any, names: list[str], limits: Limits, stop: Event | None
+) -> Iterator[Any]:
+    """One long text may be repeated in every row, so text is kept dictionary-encoded.
+
+    In the encodings where pyarrow cannot do that, a few rows are read at a time instead.
+    """
+    if not names:
+        return iter(())
+    kinds = [about.schema.column(at).physical_type for at in range(about.num_columns)]
+    texts = [at for at, kind in enumerate(kinds) if kind == "BYTE_ARRAY"]
+    try:
+        return _read_rows(body, names, texts, None, limits, stop)
+    except OSError:
+        sizes = [about.row_group(at).total_byte_size for at in range(about.num_row_groups)]
+        step = min(_BATCH_ROWS, 8 * limits.body_bytes // max([1, *sizes]))
+        return _read_rows(body, names, [], max(1, step), limits, stop)
 
 
 def _fill(
@@ -126,8 +145,6 @@ def _read_rows(
     stop: Event | None,
 ) -> Iterator[Any]:
     """The columns of these names, read `step` rows at a time, or else by whole row groups."""
-    if not names:
-        return iter(())
     file = parquet.ParquetFile(pa.BufferReader(body), read_dictionary=coded)
     schema, wanted = file.schema_arrow, set(names)
     options = {"columns": None if len(names) == len(schema) else names, "use_threads": False}

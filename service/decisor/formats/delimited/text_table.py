@@ -191,6 +191,8 @@ def _not_a_number(cell: str, mark: str) -> str:
         )
     if value is not None or cell.strip().lstrip("+-").lower() in ("inf", "infinity"):
         return f"{excerpt(cell)} is infinite or too large. Give a finite number, or leave it empty."
+    if cell.strip() in ("-", "–", "—"):
+        return f"{excerpt(cell)} may mean zero or no value. Write 0, or leave the cell empty."
     if numerals.is_number(cell):
         used, other = ("point", "comma") if mark == "." else ("comma", "point")
         return (
