@@ -5,11 +5,10 @@ boxes of its 32 children, so one vector loop measures a leaf or a node. The loop
 """
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from decisor.engine.jit import array, compiled
 from decisor.models.neighbors.distances import tie_margins, tie_ratio
-from decisor.models.neighbors.loop_helpers import add_power, keep_least, root
+from decisor.models.neighbors.loop_helpers import add_power, keep_least, root, trailing_zeros
 from decisor.models.neighbors.shortlist import Shortlist, aligned, center_and_scale, max_candidates
 from decisor.table.base import Floats, Indices
 

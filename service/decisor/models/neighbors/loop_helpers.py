@@ -2,7 +2,8 @@
 
 import math
 
-from numba import njit
+from numba import njit  # before its submodules, or two threads that import it may deadlock
+from numba.cpython.unsafe.numbers import trailing_zeros as trailing_zeros
 
 from decisor.engine.jit import inlined
 from decisor.table.base import Floats
