@@ -105,3 +105,30 @@ def test_too_much_factoring_is_refused_before_any_is_done(method, rows, monkeypa
     limits, options = Limits(work=10**6), parse_fit_options({"method": method})
     with pytest.raises(LimitError, match="naive_bayes"):
         train(*read_training_data(as_table(samples), labels, options, limits), limits)
+
+
+@pytest.mark.parametrize("method", ["lda", "qda"])
+def test_it_is_stored_and_served_whole(method, http, send):
+    (samples, labels), (test, _) = table(40), table(5, seed=1)
+    body = {"samples": samples.tolist(), "labels": labels.tolist(), "method": method, "folds": 2}
+    assert send(f"wide-{method}/fit", body)["report"]["rows"] == 40
+    request = {"samples": test.tolist(), "include": ["probabilities", "reasons", "explanation"]}
+    answer = send(f"wide-{method}/classify", request)
+    expected = probabilities_of(fit(samples, labels, method), test)
+    assert np.array(answer["probabilities"]) == pytest.approx(expected, abs=1e-6)
+    assert all(answer["reasons"])
+    assert http.get(f"/models/wide-{method}/boundaries").is_success == (method == "lda")
+
+
+@pytest.mark.parametrize("method", ["lda", "qda"])
+def test_an_explanation_has_the_log_densities(method):
+    document, (test, _) = fit(*table(40), method, scale=False), table(3, seed=1)
+    parts = document["likelihood"]
+    factors, scales = np.array(parts["factors"]), parts.get("scales", np.ones((3, 37)))
+    covariances = [np.diag(parts["variances"]) + factors.T * row @ factors for row in scales]
+    expected = [
+        multivariate_normal(*each).logpdf(test)
+        for each in zip(parts["means"], covariances, strict=True)
+    ]
+    rows = Classifier(document).classify(test, include=["explanation"]).explanation
+    assert np.allclose([row["log_likelihoods"] for row in rows], np.transpose(expected), 1e-10)
