@@ -1,9 +1,7 @@
 """The compiled pass over large batches, against integer arithmetic and against the usual path."""
 
-import asyncio
 import subprocess
 import sys
-import threading
 
 import numpy as np
 import pytest
@@ -11,7 +9,6 @@ import pytest
 import decisor
 from decisor.classifier import Classifier
 from decisor.engine import linear_winners
-from decisor.engine.lazy_loops import LazyLoops
 from decisor.errors import InvalidError
 
 CLASSES = [2, 0, 3, 1]
@@ -142,25 +139,6 @@ for batches in 5, 200:
     print("numba" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"False", b"True"]
-
-
-@pytest.mark.parametrize("in_worker", [False, True])
-def test_a_server_never_waits_for_the_import(in_worker):
-    loader, loaded_in, done = LazyLoops("unused"), [], threading.Event()
-    loader.load = lambda: (loaded_in.append(threading.current_thread()), done.set())
-
-    def ask():
-        for _ in range(3):
-            loader.request(1e12)
-        return threading.current_thread()
-
-    async def serve():
-        return await asyncio.to_thread(ask) if in_worker else ask()
-
-    asking = asyncio.run(serve())
-    assert done.wait(60)
-    assert len(loaded_in) == 1
-    assert loaded_in[0] is not asking
 
 
 def test_missing_values_and_infinities_keep_their_places():

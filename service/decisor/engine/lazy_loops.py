@@ -1,11 +1,27 @@
 """Modules of compiled loops that only make something quicker, and so need not be imported."""
 
 import asyncio
+import logging
+import os
 import threading
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
+logger = logging.getLogger(__name__)
+
 _LOADING_WORK = 2e9  # a tenth of a second, in the multiply-adds that `Scorer.work` counts
+
+
+# A child that was forked during an import would inherit half of numba, and locks that none of its
+# threads will ever release. So a fork waits for the import.
+_importing = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_importing.acquire,
+        after_in_parent=_importing.release,
+        after_in_child=_importing.release,
+    )
 
 
 class LazyLoops:
@@ -18,20 +34,30 @@ class LazyLoops:
         self.module: Any = None
         self._name = name
         self._work = 0.0
-        self._once = threading.Lock()
+        self._once = threading.Lock()  # taken by the one call that starts the import
 
     def load(self) -> None:
-        self.module = import_module(self._name)
+        """Import the module now, for a caller that cannot do without it."""
+        with _importing:
+            self.module = import_module(self._name)
 
     def request(self, work: float) -> Any:
         """The module, or None if it is not there yet. `work` is what doing without it takes."""
         is_due, self._work = self._work >= _LOADING_WORK, self._work + work
         if self.module is None and is_due and self._once.acquire(blocking=False):
             if _may_wait():
-                self.load()
+                self._try_to_load()
             else:
-                threading.Thread(target=self.load, name="decisor-compile").start()
+                with suppress(RuntimeError):  # Python is shutting down, or has no thread to spare
+                    threading.Thread(target=self._try_to_load, name="decisor-compile").start()
         return self.module
+
+    def _try_to_load(self) -> None:
+        try:
+            self.load()
+        except Exception:
+            message = "Could not load %s. Answers are the same without it, but slower."
+            logger.warning(message, self._name, exc_info=True)
 
 
 def _may_wait() -> bool:
