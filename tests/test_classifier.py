@@ -10,7 +10,7 @@ import pytest
 from scipy.stats import multivariate_normal
 
 from decisor import Classifier
-from decisor.classifier import Options
+from decisor.classify_options import Options
 from decisor.engine import parallel
 from decisor.errors import AbandonedError, InvalidError, LimitError
 from decisor.limits import Limits, RequestContext

@@ -1,100 +1,32 @@
 """`decisor.Classifier`: a model document, ready to classify. The server uses the same class."""
 
-from collections.abc import Hashable, Mapping
-from typing import Annotated, Any, Literal
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
-from pydantic import BeforeValidator, Field, ValidationError
 
-from decisor.engine.decision import Policy
+from decisor.classify_options import NO_OPTIONS, Options, parse_options
 from decisor.engine.ranking import top_classes
 from decisor.engine.result import Result
 from decisor.engine.scorer import Landmarks
-from decisor.errors import MAX_FAULTS, Fault, ForbiddenError, InvalidError, excerpt
+from decisor.errors import Fault, InvalidError, excerpt
 from decisor.features.samples import Samples
-from decisor.fields import Flag, Schema, fault_list, invalid, native, refuse
+from decisor.fields import native
 from decisor.limits import NO_LIMITS, UNRESTRICTED, Limits, RequestContext
 from decisor.models import Document, parse_document
 from decisor.models.boundaries import boundaries
-from decisor.models.by_class import Loss, Priors, loss_matrix, prior_vector
-from decisor.models.document import LOSS, RESOLVE, ModelDocument, Reject
+from decisor.models.document import ModelDocument
 from decisor.models.outliers import OutlierDistance
-from decisor.pipeline import Pipeline
+from decisor.pipeline.batches import Pipeline
+from decisor.pipeline.policies import Policies
 from decisor.reasons.finder import ReasonFinder
 from decisor.reasons.margins import Margins
 from decisor.table import Floats, Table, as_table
 
-Include = Literal["scores", "probabilities", "explanation", "reasons"]
+_OPTION_NAMES = frozenset(Options.model_fields)
 _FEATURE_BYTES = 600  # a feature's share of the Python objects that describe it
 _LABEL_BYTES = 250
-_CACHED_POLICIES = 64
 _QUICK_WORK = 1e6  # the most that `quick` takes on
-
-
-def _listed(value: object) -> object:
-    if isinstance(value, list) and len(value) > MAX_FAULTS:
-        raise ValueError("List each of scores, probabilities, explanation and reasons at most once")
-    return () if value is None else [value] if isinstance(value, str) else value
-
-
-class Overrides(Schema):
-    """How one request decides. Each setting replaces the model's own."""
-
-    loss: Loss | None = Field(None, description=LOSS)
-    priors: Priors | None = Field(
-        None, description="In class order or by class name. Bayes models only."
-    )
-    reject: Reject | None = Field(
-        None,
-        description="Replaces the model's whole `reject`. `{}` turns that off, and `outliers` too.",
-    )
-    resolve: Flag | None = Field(None, description=RESOLVE)
-
-
-class RowOptions(Overrides):
-    """The options of any request that sends rows to be decided."""
-
-    on_error: Literal["refuse", "undecided"] | None = Field(
-        None,
-        description="What a bad cell or row does: `refuse` (the default) the whole request, or "
-        "leave its row `undecided`, with the reason `invalid_value`.",
-    )
-
-
-class Options(RowOptions):
-    """The options of classify."""
-
-    include: Annotated[tuple[Include, ...], BeforeValidator(_listed)] = Field(
-        (), description="What to answer besides the labels.", examples=[["scores"]]
-    )
-    max_reasons: Annotated[int, Field(strict=True, ge=1, le=1000), BeforeValidator(native)] = Field(
-        4, description="With `include=reasons`, the most reasons to give for each row."
-    )
-
-    @property
-    def key(self) -> Hashable | None:
-        """Equal for requests that may share a batch. None if an option holds an array or a dict."""
-        if self is NO_OPTIONS:
-            return ()
-        key = tuple(vars(self).values())
-        try:
-            hash(key)
-        except TypeError:
-            return None
-        return key
-
-
-NO_OPTIONS = Options()
-_OPTION_NAMES = frozenset(Options.model_fields)
-
-
-def parse_options(data: Mapping[str, Any]) -> Options:
-    if not data:
-        return NO_OPTIONS
-    try:
-        return Options.model_validate(data)
-    except ValidationError as error:
-        raise invalid(fault_list(error), "invalid_option") from None
 
 
 def _without_loss(options: Options) -> Options:
@@ -123,17 +55,18 @@ class Classifier:
         with np.errstate(all="ignore"):
             self._scorer = self.document.compile(self.encoder, self.classes)
         rule = self.document.outliers
-        distance = (
+        self._outliers = (
             OutlierDistance(rule, self.encoder) if rule and rule.max_distance is not None else None
         )
         self.reasons = ReasonFinder(self.document, self.encoder, self._scorer, len(self.classes))
-        self._pipeline = Pipeline(self.encoder, self._scorer, self.classes, distance, self.reasons)
-        self._loss_bytes = 16 * len(self.classes) ** 2  # the matrix and its magnitudes
-        self._policies: dict[Hashable, Policy] = {}
-        self._defaults = [self._new_policy(NO_OPTIONS, sees) for sees in (False, True)]
-        self._shortcut = self._pipeline.shortcut
-        is_quick = self._shortcut and self._defaults[True].is_simple
-        self._shortcut_shape = (1, len(self.features)) if is_quick else None
+        self._policies = Policies(self.document, self._scorer, self.classes)
+        self._pipeline = Pipeline(
+            self.encoder, self._scorer, self.classes, self._outliers, self.reasons
+        )
+        self._costs, self._shortcut = self._pipeline.costs, self._pipeline.shortcut
+        # With no options, an array of this shape goes straight to the shortcut.
+        is_simple = self._policies.get(NO_OPTIONS).is_simple
+        self._shortcut_shape = (1, len(self.features)) if self._shortcut and is_simple else None
 
     def __repr__(self) -> str:
         shape = f"{len(self.features)} features, {len(self.classes)} classes"
@@ -187,11 +120,10 @@ class Classifier:
         """Classify a table. `label` is the position of a column that is not a feature."""
         if self._shortcut and (result := self.quick(table, options, context, label)):
             return result
-        policy = self._policy(options, context)
-        work = self._pipeline.check(table.rows, policy, context.limits)
+        policy = self._policies.get(options, context)
+        work = self._costs.check(table.rows, policy, context.limits)
         samples = self.read(table, options, label, False)
-        run = self._pipeline.run_with_reasons if policy.max_reasons else self._pipeline.run
-        return run(samples, policy, work, context)
+        return self._pipeline.run(samples, policy, work, context)
 
     def quick(
         self, table: Table, options: Options, context: RequestContext, label: int | None = None
@@ -199,10 +131,10 @@ class Classifier:
         """As `run`, for one row of numbers whose class is clear, in microseconds. Else None."""
         if not self._shortcut or table.rows != 1 or table.ragged or options.loss is not None:
             return None
-        policy, limits = self._policy(options, context), context.limits
+        policy, limits = self._policies.get(options, context), context.limits
         if not policy.is_simple or policy.max_reasons:
             return None
-        work, size = policy.row_costs or self._pipeline.costs(1, policy)
+        work, size = policy.row_costs or self._costs.of(1, policy)
         if work > _QUICK_WORK or work > limits.work or size > limits.answer_bytes:
             return None
         columns = table.match(self.features, self.classes, label)
@@ -222,30 +154,30 @@ class Classifier:
         context: RequestContext = UNRESTRICTED,
     ) -> Result:
         """As `run`, for what `read` gave: several callers' rows may be joined first."""
-        policy = self._policy(options, context)
-        work = self._pipeline.check(samples.rows, policy, context.limits)
-        run = self._pipeline.run_with_reasons if policy.max_reasons else self._pipeline.run
-        return run(samples, policy, work, context)
+        policy = self._policies.get(options, context)
+        work = self._costs.check(samples.rows, policy, context.limits)
+        return self._pipeline.run(samples, policy, work, context)
 
     def best_scores(self, samples: Samples) -> Floats:
         """What `outliers.min_score` limits, for each row that can be scored."""
-        return self._pipeline.best_scores(samples)
+        return self._pipeline.decider.best_scores(samples)
 
     def margins(self) -> Margins:
         """What importance is measured with, under the model's own loss."""
-        return Margins(self.encoder, self._scorer, self._defaults[True], None, estimates=True)
+        policy = self._policies.get(NO_OPTIONS)
+        return Margins(self.encoder, self._scorer, policy, None, estimates=True)
 
     def answer_bytes(self, rows: int, options: Options = NO_OPTIONS) -> int:
         """Roughly, the size of the answer as JSON, and of the matrix for a loss given by name."""
         if isinstance(options.loss, dict):
-            return self.answer_bytes(rows, _without_loss(options)) + self._loss_bytes
-        return self._pipeline.answer_bytes(rows, self._policy(options))
+            return self.answer_bytes(rows, _without_loss(options)) + self._policies.loss_bytes
+        return self._costs.answer_bytes(rows, self._policies.get(options))
 
     def work(self, rows: int, options: Options = NO_OPTIONS) -> float:
         """The time that a batch takes, in multiply-adds: one core does about 2e10 a second."""
         if isinstance(options.loss, dict):  # estimating must not build a large matrix
             return self.work(rows, _without_loss(options)) + (rows + 200) * len(self.classes) ** 2
-        return self._pipeline.work(rows, self._policy(options))
+        return self._costs.work(rows, self._policies.get(options))
 
     def prepare(self) -> None:
         """Build the model's search index now, so that the first call does not have to."""
@@ -255,10 +187,10 @@ class Classifier:
     def nbytes(self) -> int:
         """Roughly, the memory that the prepared model holds."""
         labels = len(self.classes) + sum(map(len, self.categories.values()))
-        loss = 0 if self.document.loss is None else 2 * self._loss_bytes
+        loss = 0 if self.document.loss is None else 2 * self._policies.loss_bytes
         free = len(str(self.document.metadata)) * 8 + len(self.document.description or "")
         described = _FEATURE_BYTES * len(self.features) + _LABEL_BYTES * labels
-        parts = self._scorer, self._pipeline.outliers, self._pipeline.winners
+        parts = self._scorer, self._outliers, self._pipeline.winners
         return sum(part.nbytes for part in parts if part) + loss + free + described + 8192
 
     def boundaries(self, limits: Limits = NO_LIMITS) -> list[dict[str, Any]]:
@@ -270,70 +202,7 @@ class Classifier:
         marks = self._scorer.landmarks()
         return marks and marks._replace(points=self.encoder.decode(marks.points))
 
-    def _policy(self, options: Options, context: RequestContext = UNRESTRICTED) -> Policy:
-        sees_training_data = context.sees_training_data
-        if options is NO_OPTIONS:
-            return self._defaults[sees_training_data]
-        if isinstance(options.loss, dict):
-            hint = "Store the loss in the model"
-            context.limits.check("answer_bytes", self._loss_bytes, "bytes of loss matrix", hint)
-        key = options.key, sees_training_data
-        if key[0] is None:
-            return self._new_policy(options, sees_training_data)
-        policy = self._policies.get(key)
-        if policy is None:
-            policy = self._new_policy(options, sees_training_data)
-            if len(self._policies) >= _CACHED_POLICIES:
-                self._policies.clear()
-            self._policies[key] = policy
-        return policy
-
-    def _new_policy(self, options: Options, sees_training_data: bool) -> Policy:
-        model, classes = self.document, self.classes
-        try:
-            if "probabilities" in options.include:
-                model.need_probabilities("include")
-            model.check_policy(options.loss is not None, options.reject)
-            if options.priors is not None and not model.has_priors:
-                refuse(f"Only bayes models have priors, not {model.kind} models.", "priors")
-            loss = model.loss if options.loss is None else loss_matrix(options.loss, classes)
-            priors = None if options.priors is None else prior_vector(options.priors, classes)
-        except InvalidError as error:
-            raise invalid(error.errors, "invalid_option") from None
-        reject = options.reject or model.reject or Reject()
-        if self._scorer.measures_training_rows and not sees_training_data:
-            self._refuse_distances(options, reject)
-        outliers = None if options.reject == Reject() else model.outliers
-        resolve = (options.resolve, model.resolve, model.resolves)
-        return Policy(
-            frozenset(options.include),
-            next(choice for choice in resolve if choice is not None),
-            loss,
-            priors,
-            reject.min_probability,
-            reject.max_distance,
-            reject.cost,
-            sees_training_data,
-            finds_outliers=outliers is not None and outliers.max_distance is not None,
-            min_score=outliers.min_score if outliers else None,
-            scores_are_votes=self._scorer.name == "votes",
-            max_reasons=options.max_reasons,
-        )
-
     @property
     def scores_reveal_rows(self) -> bool:
         """Whether only a caller who may see training data can ask for `scores`."""
-        return self._scorer.measures_training_rows and self._scorer.name == "distance"
-
-    def _refuse_distances(self, options: Options, reject: Reject) -> None:
-        """A few distances locate a training row, and so does bisecting with a distance limit."""
-        if "scores" in options.include and self.scores_reveal_rows:
-            what = "This model's scores are"
-        elif reject.max_distance not in (None, (self.document.reject or Reject()).max_distance):
-            what = "A `reject.max_distance` other than the model's own would reveal"
-        else:
-            return
-        raise ForbiddenError(
-            f"{what} distances to training rows, which this key may not read. "
-            "Leave it out of the request, or use an admin key."
-        )
+        return self._policies.scores_reveal_rows

@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from decisor.classifier import Classifier, parse_options
+from decisor.classifier import Classifier
+from decisor.classify_options import parse_options
 from decisor.errors import InvalidError, LimitError
 from decisor.limits import UNRESTRICTED, Limits, RequestContext
 from decisor.operations import batching, scheduler

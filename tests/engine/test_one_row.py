@@ -108,6 +108,28 @@ def test_a_sum_that_overflows_gives_no_label(weight):
     )
 
 
+def test_the_largest_double_is_out_of_range_alone_as_in_a_batch():
+    model = Classifier({"kind": "linear", "classes": [0, 1], "weights": [[1, 0], [0.5, 0]]})
+    for rows in 1, 2:
+        result = model.classify(np.full((rows, 1), np.finfo(float).max))
+        assert [row["reason"] for row in result.undecided] == ["out_of_range"] * rows
+
+
+@pytest.mark.parametrize("scale", [False, True])
+@pytest.mark.parametrize("method", ["centroid", "knn", "lda", "boosting"])
+@pytest.mark.usefixtures("with_and_without_numba")
+def test_the_shortcut_takes_clear_rows_of_any_type_and_layout(method, scale):
+    random, labels = np.random.default_rng(1), np.arange(3000) % 3
+    samples = random.normal(size=(3000, 8)) + 9 * np.eye(8)[labels]
+    model = Classifier(decisor.fit(samples, labels, method, scale=scale))
+    for label, row in enumerate(9 * np.eye(3, 8)[:, None]):
+        unaligned = np.frombuffer(b"x" + row.tobytes(), offset=1)[None]
+        backwards = row[:, ::-1].copy()[:, ::-1]
+        for given in unaligned, backwards, *map(row.astype, [">f8", ">f4", "f2", "i1"]):
+            assert model._pipeline.shortcut.decide(given).labels == [label]
+    assert model._pipeline.shortcut.decide(np.full((1, 8), np.nan)) is None
+
+
 def test_two_positive_functions_against_the_rest_are_ambiguous():
     model = {"kind": "linear", "classes": [0, 1, 2], "rule": "one_vs_rest"}
     model = Classifier(model | {"weights": [[1, 0], [2, 0], [-1, 0]]})

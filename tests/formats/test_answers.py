@@ -8,7 +8,8 @@ import openpyxl
 import pyarrow as pa
 import pytest
 
-from decisor.classifier import Classifier, Options
+from decisor.classifier import Classifier
+from decisor.classify_options import Options
 from decisor.engine.result import Reason, Result
 from decisor.errors import LimitError
 from decisor.formats import answers, write_answer

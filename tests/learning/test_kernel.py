@@ -16,7 +16,7 @@ from sklearn.svm import SVC
 
 import decisor
 from decisor import Classifier
-from decisor.classifier import parse_options
+from decisor.classify_options import parse_options
 from decisor.engine.scorer import Block, Requested
 from decisor.errors import InvalidError
 from decisor.limits import RequestContext

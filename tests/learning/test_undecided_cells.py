@@ -5,7 +5,8 @@ import struct
 import orjson
 import pytest
 
-from decisor.classifier import Classifier, Options
+from decisor.classifier import Classifier
+from decisor.classify_options import Options
 from decisor.errors import InvalidError
 from decisor.features.samples import Samples
 from decisor.table import as_table

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from decisor.classifier import Classifier, Options
+from decisor.classifier import Classifier
+from decisor.classify_options import Options
 from decisor.errors import InvalidError, LimitError
 from decisor.limits import Limits, RequestContext
 from decisor.table import as_table

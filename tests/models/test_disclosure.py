@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from decisor import Classifier
-from decisor.classifier import parse_options
+from decisor.classify_options import parse_options
 from decisor.errors import ForbiddenError
 from decisor.limits import RequestContext
 from decisor.table import as_table

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from matplotlib.font_manager import fontManager
 
-from decisor.classifier import Classifier, parse_options
+from decisor.classifier import Classifier
+from decisor.classify_options import parse_options
 from decisor.errors import AbandonedError, LimitError
 from decisor.limits import Limits
 from decisor.plotting import View

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from decisor import Classifier, fit
-from decisor.classifier import Options
+from decisor.classify_options import Options
 from decisor.errors import AbandonedError, LimitError
 from decisor.limits import Limits, RequestContext
 from decisor.table import as_table

@@ -5,7 +5,7 @@ import math
 import pytest
 
 from decisor import Classifier, fit
-from decisor.classifier import Options
+from decisor.classify_options import Options
 from decisor.errors import LimitError
 from decisor.limits import Limits, RequestContext
 from decisor.table import as_table

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from decisor.classifier import NO_OPTIONS
+from decisor.classify_options import NO_OPTIONS
 from decisor.table import as_table
 from tests.support.app import serving
 from tests.support.records import applicants, decide, every_decision, fit_credit, look_up

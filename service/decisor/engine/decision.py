@@ -8,68 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisor.engine.one_row import DECIDED, FEW_CLASSES, INDICES, clear_leader, row_probabilities
-from decisor.engine.posterior import Bounded, Losses, Posterior
+from decisor.engine.policy import Policy
+from decisor.engine.posterior import Bounded, Posterior
 from decisor.engine.result import Reason
-from decisor.engine.scorer import Errors, Mask, Requested, Scorer, Scores
+from decisor.engine.scorer import Errors, Mask, Scorer, Scores
 from decisor.table import Floats, Indices
 
 Range: TypeAlias = tuple[Floats, Floats, Floats]  # lower bounds, values and upper bounds
 
 _ON_LIMIT = 1e-5  # relative
-
-
-class Policy:
-    """The settings in force for one request."""
-
-    def __init__(
-        self,
-        include: frozenset[str],
-        resolve: bool,
-        loss: Floats | None = None,
-        priors: Floats | None = None,
-        min_probability: float | None = None,
-        max_distance: float | None = None,
-        cost: float | None = None,
-        sees_training_data: bool = True,
-        finds_outliers: bool = False,  # whether the model's `outliers.max_distance` applies
-        min_score: float | None = None,  # see `best_score`
-        scores_are_votes: bool = False,
-        max_reasons: int = 4,
-    ):
-        self.scores = "scores" in include
-        self.probabilities = "probabilities" in include
-        self.max_reasons = max_reasons if "reasons" in include else 0
-        self.resolve = resolve
-        self.loss = None if loss is None else Losses.of(loss)
-        self.min_probability, self.max_distance, self.cost = min_probability, max_distance, cost
-        self.needs_posterior = loss is not None or min_probability is not None or cost is not None
-        self.finds_outliers, self.min_score = finds_outliers, min_score
-        self.rejects = any(
-            each is not None for each in (min_probability, max_distance, cost, min_score)
-        )
-        self.requested = Requested(
-            numbers=self.scores
-            or self.probabilities
-            or self.needs_posterior
-            or min_score is not None,
-            shown=self.scores or self.probabilities,
-            distance=max_distance is not None or (min_score is not None and scores_are_votes),
-            explanation="explanation" in include,
-            priors=priors,
-            loss=loss,
-            sees_training_data=sees_training_data,
-        )
-        # Whether the highest class wins, and the answer holds at most its probabilities besides.
-        self.is_simple = not (
-            self.scores
-            or self.needs_posterior
-            or self.rejects
-            or self.requested.explanation
-            or priors is not None
-            or finds_outliers
-        )
-        self.is_winner_only = self.is_simple and not self.probabilities
-        self.row_costs: tuple[float, int] | None = None  # see `Pipeline.costs`
 
 
 @dataclass(slots=True)
@@ -103,11 +50,13 @@ class Decisions:
 
 def decide(scores: Scores, scorer: Scorer, policy: Policy, estimate: bool) -> Decisions:
     """Decide every row. After an `estimate`, the `uncertain` rows must be scored again."""
+    # Probabilities from final scores are left to `Posterior`, which rounds them as in any batch.
+    is_simple = policy.is_simple if estimate else policy.is_labels_only
     is_one_row = len(scores.values) == 1 and scores.values.size < FEW_CLASSES
-    is_simple = policy.is_simple if estimate else policy.is_winner_only
     if is_one_row and is_simple and scores.eliminated is None and not scorer.by_sign:
         values, error = scores.first_row()
-        if (leader := clear_leader(values, error)) >= 0 and values[leader] < math.inf:
+        # A score that overflows with its error is left to `_withdraw_unscored`.
+        if (leader := clear_leader(values, error)) >= 0 and values[leader] + error < math.inf:
             decisions = Decisions(INDICES[leader].copy(), DECIDED.copy())
             if policy.probabilities:
                 decisions.probabilities = row_probabilities(values, leader, scorer.link)

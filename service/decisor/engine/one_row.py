@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 from decisor.engine.linear_winners import loader
 from decisor.engine.result import Label, Result
 from decisor.engine.rounding import TINY
-from decisor.engine.scorer import LinearForm, Link, Scorer
+from decisor.engine.scorer import UNKNOWN_ROW, LinearForm, Link, RowEstimate, Scorer
 from decisor.table import Floats
 
+Scaling = tuple[Floats, Floats]  # the center and scale of each column
+
 FEW_CLASSES = 64
-_DIGITS = 1e-9  # the largest error in the values of a linear form that probabilities come from
+_SHOWN_ERROR = 1e-9  # the largest error in linear values from which probabilities are taken
 _SAFE_ERROR = 1e280  # a sum whose rounding error is below this has not overflowed
 _ROW_WORK = 100_000  # what the compiled loop saves on one row, as `Scorer.work` counts
 _DOUBLE = np.dtype(np.float64)
@@ -40,32 +42,71 @@ def row_probabilities(values: list[float], leader: int, link: Link | None) -> Fl
     return np.array([[value / total for value in values]])
 
 
+class _LinearRow:
+    """The functions of a `LinearForm` for one row: with numpy, or in a compiled loop."""
+
+    def __init__(self, form: LinearForm):
+        self.classes: list[int] = form.classes.tolist()  # of each function
+        self._weights, self._biases = form.weights, form.biases
+        self._slope, self._intercept = form.slope, form.intercept
+        self._origin = form.origin if np.any(form.origin) else None
+        self._reach = min(form.reach, _SAFE_ERROR / (form.slope + TINY))
+
+    def estimate(self, x: Floats, shown: bool) -> RowEstimate:
+        """As `Scorer.estimate_row`, but with a value for each function."""
+        if self._origin is not None:
+            x = x - self._origin
+        norm = math.sqrt(x.dot(x)) + 1e-150
+        error = self._slope * norm + self._intercept
+        if not norm < self._reach or (shown and error > _SHOWN_ERROR):
+            return UNKNOWN_ROW
+        return (self._weights.dot(x) + self._biases).tolist(), error
+
+    def compiled(self, scaling: Scaling | None) -> Callable[[Floats], int] | None:
+        """As `Scorer.clear_winner`, for a row that is not yet scaled. None until it is loaded."""
+        if (loops := loader.request(_ROW_WORK)) is None:
+            return None
+        # Each argument costs time in a call, so they are packed as `clear_function` describes.
+        columns = np.empty((3, self._weights.shape[1] + 1))
+        columns[0, :-1], columns[1, :-1] = scaling or (0, 1)
+        columns[2, :-1] = 0 if self._origin is None else self._origin
+        columns[:, -1] = self._slope, self._intercept, self._reach
+        functions = np.ascontiguousarray(np.vstack([self._weights.T, self._biases]))
+        find, classes = loops.unchecked_clear_function, [*self.classes, -1]  # -1 stays -1
+        return lambda row: classes[find(row, columns, functions)]
+
+
 class RowShortcut:
-    """From a row's numbers straight to its result, if each feature is one number."""
+    """From a row's numbers straight to its result, if each feature is one number.
+
+    A compiled loop gives the label where there is one. Otherwise, and for probabilities, the
+    scores are estimated with numpy, and ranked in plain Python.
+    """
 
     def __init__(
         self,
         scorer: Scorer,
         form: LinearForm | None,
         classes: Sequence[Label],
-        scaling: tuple[Floats, Floats] | None,  # the center and scale of each column
+        scaling: Scaling | None,
     ):
         self._scorer, self._classes, self._scaling = scorer, classes, scaling
-        self._form = None
-        if form and len(form.biases) < FEW_CLASSES and form.intercept < _SAFE_ERROR:
-            self._form = form._replace(reach=min(form.reach, _SAFE_ERROR / (form.slope + TINY)))
-        self._fields: tuple[Any, ...] = tuple(self._form or ())  # a plain tuple unpacks sooner
-        self._owners: list[int] = self._form.classes.tolist() if self._form else []
-        self._has_origin = form is not None and bool(np.any(form.origin))
-        self._compiled = None if scaling else scorer.clear_winner
         self._no_candidates = np.zeros((0, len(classes)), np.bool_)
+        self._linear: _LinearRow | None = None
+        self._compiled: Callable[[Floats], int] | None = None  # from an unscaled row to its class
+        if form and len(form.biases) < FEW_CLASSES and form.intercept < _SAFE_ERROR:
+            self._linear = _LinearRow(form)
+        elif scorer.has_clear_winner:
+            self._compiled = self._scaled_winner if scaling else scorer.clear_winner
 
     def decide(self, row: NDArray[Any], with_probabilities: bool = False) -> Result | None:
         """None unless the row (1 × features) is finite, and its class is clear."""
         # One row gains too little to be worth importing numba for, but a busy server has it.
-        if self._form and not self._compiled and "numba" in sys.modules:
-            self._compile(self._form, loader.request(_ROW_WORK))
+        if self._linear and not self._compiled and "numba" in sys.modules:
+            self._compiled = self._linear.compiled(self._scaling)
+        # Converting a long double may overflow, which only `_estimate` does without a warning.
         if self._compiled and not with_probabilities and row.itemsize <= 8:
+            # The loops check no types. `astype` makes an aligned copy in native byte order.
             winner, probabilities = self._compiled(row.astype(_DOUBLE)), None
         else:
             winner, probabilities = self._estimate(row, with_probabilities)
@@ -81,36 +122,25 @@ class RowShortcut:
             probabilities,
         )
 
-    def _compile(self, form: LinearForm, loops: Any) -> None:
-        if loops is None:
-            return
-        columns = np.empty((3, form.weights.shape[1] + 1))
-        columns[0, :-1], columns[1, :-1] = self._scaling or (0, 1)
-        columns[2, :-1], columns[:, -1] = form.origin, (form.slope, form.intercept, form.reach)
-        functions = np.ascontiguousarray(np.vstack([form.weights.T, form.biases]))
-        find, owners = loops.unchecked_clear_function, [*self._owners, -1]
-        self._compiled = lambda row: owners[find(row, columns, functions)]
+    @np.errstate(all="ignore")
+    def _scaled_winner(self, row: Floats) -> int:
+        assert self._scaling
+        center, scale = self._scaling
+        return self._scorer.clear_winner((row - center) / scale)
 
     @np.errstate(all="ignore")
     def _estimate(self, row: NDArray[Any], with_probabilities: bool) -> tuple[int, Floats | None]:
-        x = row[0] if row.dtype is _DOUBLE else row[0].astype(_DOUBLE)
+        x, linear = row[0] if row.dtype is _DOUBLE else row[0].astype(_DOUBLE), self._linear
         if self._scaling:
             x = x - self._scaling[0]
             x /= self._scaling[1]
-        if self._form is None:
-            values, error = self._scorer.estimate_row(x, with_probabilities)
-            winner = leader = clear_leader(values, error)
+        if linear:
+            values, error = linear.estimate(x, with_probabilities)
         else:
-            weights, biases, _, slope, intercept, origin, reach = self._fields
-            x = x - origin if self._has_origin else x
-            norm = math.sqrt(x.dot(x)) + 1e-150
-            values, error = (weights.dot(x) + biases).tolist(), slope * norm + intercept
-            if not norm < reach or (with_probabilities and error > _DIGITS):
-                return -1, None
-            leader = clear_leader(values, error)
-            winner = self._owners[leader]
-        if leader < 0:
+            values, error = self._scorer.estimate_row(x, with_probabilities)
+        if (leader := clear_leader(values, error)) < 0:
             return -1, None
+        winner = linear.classes[leader] if linear else leader
         if with_probabilities:
             return winner, row_probabilities(values, leader, self._scorer.link)
         return winner, None

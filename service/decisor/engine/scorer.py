@@ -8,7 +8,7 @@ with numpy's warnings off.
 import math
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -136,9 +136,7 @@ class Scorer(ABC):
     score_rows: int | None = None  # a lower limit for `score`, if there is also an `estimate`
     explanation_bytes = 0  # roughly, of one row as JSON
     estimates_rows = False  # whether `estimate_row` is worth trying
-    # Optional, and quicker than `estimate_row`: the class of one row (1 × columns, float64). It is
-    # -1 unless the row is finite and the decision step would surely give that class.
-    clear_winner: Callable[[Floats], int] | None = None
+    has_clear_winner = False  # whether `clear_winner` is
 
     def linear_form(self) -> LinearForm | None:
         """Optional, and asked only if each feature is one number: a quicker way to the winner."""
@@ -157,6 +155,14 @@ class Scorer(ABC):
         requested = _SHOWN if shown else _WINNER_ONLY
         scores = self.estimate(Block(x[None], norm), requested) if norm < math.inf else None
         return UNKNOWN_ROW if scores is None else scores.first_row()
+
+    def clear_winner(self, row: Floats) -> int:
+        """Optional, and quicker than `estimate_row`: the class of one encoded row.
+
+        The row is (1 × columns), float64 and in C order. The answer is -1 unless it is finite,
+        and the decision step would surely give that class.
+        """
+        return -1
 
     @abstractmethod
     def score(self, block: Block, requested: Requested) -> Scores:

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from decisor.classifier import Classifier, parse_options
+from decisor.classifier import Classifier
+from decisor.classify_options import parse_options
 from decisor.learning import evaluation
 from decisor.learning.fold_columns import read_training_data
 from decisor.learning.options import parse_fit_options

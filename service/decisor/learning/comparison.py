@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from decisor.classifier import NO_OPTIONS, Classifier
+from decisor.classifier import Classifier
+from decisor.classify_options import NO_OPTIONS
 from decisor.errors import InvalidError
 from decisor.learning.evaluation import evaluate
 from decisor.learning.labels import Labelled, find_labels

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from decisor.classifier import NO_OPTIONS, Classifier, Options
+from decisor.classifier import Classifier
+from decisor.classify_options import NO_OPTIONS, Options
 from decisor.engine.parallel import check_stop
 from decisor.engine.result import Label
 from decisor.engine.scorer import Mask

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from decisor.classifier import Options
+from decisor.classify_options import Options
 from decisor.errors import DecisorError, InvalidError, LimitError
 from decisor.features.dataset import Dataset
 from decisor.learning.folds import Fold

@@ -9,7 +9,8 @@ import asyncio
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Executor
 
-from decisor.classifier import Classifier, Options
+from decisor.classifier import Classifier
+from decisor.classify_options import Options
 from decisor.engine.result import Result
 from decisor.features.samples import Samples
 from decisor.limits import RequestContext

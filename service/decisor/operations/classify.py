@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from decisor.classifier import Options
+from decisor.classify_options import Options
 from decisor.engine.result import Result
 from decisor.operations.job import Job
 from decisor.operations.loader import Served

@@ -8,7 +8,7 @@ from contextlib import suppress
 from contextvars import copy_context
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
-from decisor.classifier import Options
+from decisor.classify_options import Options
 from decisor.errors import AbandonedError, NotFoundError, UnauthorizedError, UnavailableError
 from decisor.limits import RequestContext
 from decisor.operations.keys import NOBODY

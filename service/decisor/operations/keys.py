@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Any, Self
 
-from decisor.classifier import Options, Overrides
+from decisor.classify_options import Options, Overrides
 from decisor.errors import ConflictError, ForbiddenError, LimitError, NotFoundError, excerpt
 from decisor.store import Author, Reader, Writer, keys
 from decisor.store.state import timestamp

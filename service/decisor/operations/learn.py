@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from decisor.classifier import Options
+from decisor.classify_options import Options
 from decisor.learning import evaluation
 from decisor.learning.columns import describe_columns
 from decisor.learning.examples import Addition

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from decisor.classifier import Options
+from decisor.classify_options import Options
 from decisor.operations.job import Job
 from decisor.operations.loader import Served
 from decisor.plotting import CurveView, View

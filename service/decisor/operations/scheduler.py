@@ -9,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from weakref import WeakValueDictionary
 
-from decisor.classifier import Classifier, Options
+from decisor.classifier import Classifier
+from decisor.classify_options import Options
 from decisor.engine.result import Result
 from decisor.errors import UnavailableError
 from decisor.formats import npy

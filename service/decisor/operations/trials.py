@@ -16,7 +16,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from decisor.classifier import Classifier, Options
+from decisor.classifier import Classifier
+from decisor.classify_options import Options
 from decisor.engine.result import Result
 from decisor.errors import DecisorError, LimitError
 from decisor.features.samples import Samples

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from decisor.classifier import parse_options
+from decisor.classify_options import parse_options
 from decisor.errors import InvalidError
 from decisor.plotting.axes import Axis, CategoryAxis, NumberAxis
 from decisor.plotting.extents import Extents

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from decisor.classifier import NO_OPTIONS, Classifier, Options
+from decisor.classifier import Classifier
+from decisor.classify_options import NO_OPTIONS, Options
 from decisor.errors import InvalidError, excerpt, pointer
 from decisor.features.encoder import Encoder
 from decisor.features.protocol import Feature

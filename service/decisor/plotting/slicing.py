@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from decisor.classifier import Classifier, Options
+from decisor.classifier import Classifier
+from decisor.classify_options import Options
 from decisor.engine.result import Result
 from decisor.limits import Limits, RequestContext
 from decisor.plotting.axes import Axis

@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from decisor.engine.decision import Policy
 from decisor.engine.parallel import run_blocks
+from decisor.engine.policy import Policy
 from decisor.engine.result import Reason, Result
 from decisor.engine.scorer import Block, Mask, Scorer
 from decisor.features.encoder import Encoder

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from decisor.engine.decision import Policy
 from decisor.engine.parallel import check_stop
+from decisor.engine.policy import Policy
 from decisor.engine.scorer import Block, Requested, Scorer
 from decisor.features.encoder import Encoder
 from decisor.features.protocol import frobenius

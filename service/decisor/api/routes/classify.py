@@ -12,7 +12,7 @@ from decisor.api.query import invalid_option, refuse_unknown, take_fields, valid
 from decisor.api.responses import Response
 from decisor.api.routing import Route
 from decisor.api.schemas import Classified, Request, Samples, VersionOption, check_subject
-from decisor.classifier import Options, parse_options
+from decisor.classify_options import Options, parse_options
 from decisor.errors import excerpt
 from decisor.formats import write_answer
 from decisor.formats.answers import ARROW, CSV, JSON, XLSX, negotiate

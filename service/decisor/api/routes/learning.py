@@ -13,7 +13,7 @@ from decisor.api.report_schemas import Evaluated, FitResults
 from decisor.api.responses import Response, json_response, written_response
 from decisor.api.routing import Route
 from decisor.api.schemas import ColumnEntry, Live, Samples, Stored, VersionOption
-from decisor.classifier import RowOptions, parse_options
+from decisor.classify_options import RowOptions, parse_options
 from decisor.engine.result import Label
 from decisor.fields import Schema
 from decisor.learning.options import FitOptions, Labelling

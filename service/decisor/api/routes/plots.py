@@ -7,7 +7,7 @@ from decisor.api.query import take_fields, validate
 from decisor.api.responses import Response, json_response
 from decisor.api.routing import Route
 from decisor.api.schemas import Shape, Value, VersionOption
-from decisor.classifier import Overrides, parse_options
+from decisor.classify_options import Overrides, parse_options
 from decisor.operations.plot import draw
 from decisor.plotting import View
 

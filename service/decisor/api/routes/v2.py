@@ -23,7 +23,7 @@ from decisor.api.v2.outputs import (
     write_response,
 )
 from decisor.api.v2.request import LENGTH_HEADER, Request, Tensor, is_raw_numbers, read_request
-from decisor.classifier import Options, parse_options
+from decisor.classify_options import Options, parse_options
 from decisor.errors import NotFoundError, excerpt
 from decisor.formats import write_json
 from decisor.limits import Limits

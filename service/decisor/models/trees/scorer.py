@@ -39,7 +39,7 @@ _TREE_BYTES = 2000  # the Python objects of one tree
 
 class TreeScorer(Scorer):
     input = "coded"
-    estimates_rows = True
+    estimates_rows = has_clear_winner = True
 
     def __init__(
         self,
@@ -81,8 +81,7 @@ class TreeScorer(Scorer):
         self._largest_error = float(SAFETY * self._rounding * largest)
 
         self.block_rows = min(4 * TILE, rows_that_fit(len(inputs) + len(classes), 2 * LANES))
-        one_row = _NO_CODES, *self._model, *self._leaves, 2 * self._largest_error
-        self.clear_winner = lambda row: _clear_winner(row, *one_row)
+        self._row_arguments = _NO_CODES, *self._model, *self._leaves, 2 * self._largest_error
         self._count_work()
 
     def _count_work(self) -> None:
@@ -95,6 +94,9 @@ class TreeScorer(Scorer):
         self._sweep_work = common + int(steps[ensemble.trees["walks"]].sum())
         self._lanes_work = _TEST_WORK * len(self._sweep.tests) + LANES * len(self._sweep.planes)
         self._few_rows = 2 + 2 * self._lanes_work // max(1, int(steps.sum()))  # where sweeps win
+
+    def clear_winner(self, row: Floats) -> int:
+        return _clear_winner(row, *self._row_arguments)
 
     def estimate(self, block: Block, requested: Requested) -> Scores:
         """The final values, with one bound for all rows."""

@@ -11,7 +11,8 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from decisor.classifier import Classifier, parse_options
+from decisor.classifier import Classifier
+from decisor.classify_options import parse_options
 from decisor.engine.result import REASON_NAMES
 from decisor.errors import NotFoundError, excerpt
 from decisor.limits import RequestContext

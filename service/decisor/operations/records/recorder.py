@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
-from decisor.classifier import NO_OPTIONS, Options
+from decisor.classify_options import NO_OPTIONS, Options
 from decisor.engine.result import Result
 from decisor.errors import UnavailableError
 from decisor.operations.catalog import Catalog

@@ -1,0 +1,1 @@
+"""How a request runs through a compiled model: its policy, its costs, and its rows in blocks."""
