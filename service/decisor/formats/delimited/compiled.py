@@ -60,13 +60,12 @@ class CompiledTable(TextTable):
         return [text[start:stop].decode() or None for start, stop in pairwise(bounds.tolist())]
 
     def is_plain(self, column: int) -> bool:
-        if not self._is_read_with(column, "."):
-            parts = (self._part(slice(_HEAD)), self)
-            return all(TextTable.is_plain(part, column) for part in parts)
-        bits = self._scan.column_bits[column]
-        if bits & loops.PADDED:
+        bits, is_read = self._scan.column_bits[column], self._is_read_with(column, ".")
+        if is_read and bits != loops.UNREAD:
+            return not bits  # it has no unread cell, or it has one with a leading zero
+        if not TextTable.is_plain(self._part(column, slice(_HEAD)), column):
             return False
-        return not bits & loops.UNREAD or TextTable.is_plain(self._unread(column)[1], column)
+        return TextTable.is_plain(self._unread(column)[1] if is_read else self, column)
 
     def numbers(self, columns: Sequence[int]) -> Floats:
         is_clean = not self._unfinished(columns, self.layout.plain_mark(columns))
@@ -117,7 +116,7 @@ class CompiledTable(TextTable):
             proofs = numerals.decimal_marks(head), numerals.decimal_marks(head + cells)
             if all(marks[:1] == [mark] for marks in proofs):
                 rows = np.union1d(np.arange(min(_HEAD, self.rows)), rows)
-                return rows, *self._part(rows)._parse(column, shared)
+                return rows, *self._part(column, rows)._parse(column, shared)
         return np.arange(self.rows), *self._parse(column, shared)
 
     def _unfinished(self, columns: Sequence[int], mark: str | None) -> list[int]:
@@ -150,13 +149,15 @@ class CompiledTable(TextTable):
         """The rows whose cell in this column is not a plain number, also as a table."""
         rows = np.flatnonzero(self._scan.line_bits >= loops.UNREAD)
         rows = rows[np.isinf(self._numbers(column)[rows])]
-        return rows, self._part(rows)
+        return rows, self._part(column, rows)
 
-    def _part(self, rows: Indices | slice) -> "CompiledTable":
-        """Some rows, as text alone."""
-        whole = self._scan._replace(slots=[-1] * self.width, numbers=self._scan.numbers[:, :0])
-        scan = whole.take(rows)
-        part = CompiledTable(self.layout, range(len(scan.offsets)), scan)
+    def _part(self, column: int, rows: Indices | slice) -> "CompiledTable":
+        """Some rows as text alone. Only `column` may be read, since the others are not copied."""
+        scan = self._scan
+        own = scan.offsets[rows, column // loops.STRIDE]
+        offsets = np.broadcast_to(own[:, None], (len(own), scan.offsets.shape[1]))
+        scan = scan._replace(slots=[-1] * self.width, offsets=offsets)
+        part = CompiledTable(self.layout, range(len(own)), scan)
         part.unusable = self.unusable
         return part
 
