@@ -22,7 +22,13 @@ def test_a_number_is_the_one_that_python_reads():
     rng = random.Random(0)
     for _ in range(10_000):
         value = rng.gauss(0, 1) * 10.0 ** rng.choice([0, 3, rng.randint(-200, 12)])
-        for text in (repr(value), f"{value:.18e}", f"{value:.4f}", f"{value:+.3E}"):
+        for text in (
+            repr(value),
+            f"{value:.18e}",
+            f"{value:.4f}",
+            f"{value:.25e}",
+            f"{value:+.3E}",
+        ):
             found, end = read(text)
             assert (found.hex(), end) == (float(text).hex(), len(text)), text
 
@@ -33,22 +39,22 @@ def test_a_number_near_halfway_between_two_floats_is_right_or_infinite():
     for _ in range(10_000):
         value = rng.uniform(1, 2) * 2.0 ** rng.choice([rng.randint(48, 63), rng.randint(-700, 700)])
         halfway = Decimal(value) + Decimal(math.ulp(value)) / 2
-        text = f"{halfway:.{rng.randint(15, 18)}e}"
+        text = f"{halfway:.{rng.randint(15, 22)}e}"
         found, _ = read(text)
         unsure += math.isinf(found)
         assert math.isinf(found) or found == float(text), text
-    assert 0 < unsure < 5_000
+    assert 0 < unsure < 8_000
 
 
 @pytest.mark.parametrize(
-    "text", ["-0", "+007", ".5", "5.", "1e22", "1e-250", "0." + "0" * 30 + "12", "9" * 19]
+    "text", ["-0", "+007", ".5", "5.", "1e22", "1e-250", "0." + "0" * 30 + "12", "9" * 19, "1" * 20]
 )
 def test_other_forms(text):
     assert read(text)[0].hex() == read(text.replace(".", ","), ",")[0].hex() == float(text).hex()
 
 
 @pytest.mark.parametrize(
-    "text", ["", "-", ".", "e5", "1e", "1e+", "nan", "1" * 20, "1e999", "1e-320", f"1e{2**64}"]
+    "text", ["", "-", ".", "e5", "1e", "1e+", "nan", "1" * 400, "1e999", "1e-320", f"1e{2**64}"]
 )
 def test_anything_else_is_infinite(text):
     assert math.isinf(read(text)[0])

@@ -18,6 +18,7 @@ _MOST_DIGITS = 19  # which fit in 64 bits
 _EXACT_POWER = 22  # 10²² is the largest power of ten that a float64 holds exactly
 _MOST_POWER = 250  # within this range, no step below overflows or loses bits to underflow
 _DOUBT = 2.0**-96  # more than the relative error of `_scaled`, before its last rounding
+_DOUBT_OF_A_CUT = 1.1e-18  # more than that and the digits after the 19th together
 
 _EXACT_POWERS = np.array([float(10**power) for power in range(_EXACT_POWER + 1)])
 # Each power of ten as the sum of two floats, which has about 106 correct bits.
@@ -54,8 +55,22 @@ def _append_digits(text: Any, at: int, whole: Any) -> tuple[Any, int]:
 
 
 @inlined
-def _scaled(whole: Any, power: int) -> Any:
-    """whole × 10^power, rounded once. It is infinite if it is too near to halfway to tell."""
+def _first_digits(text: Any, start: int, stop: int) -> tuple[Any, int]:
+    """The first 19 significant digits of a long number, and how many follow them."""
+    whole, dropped = np.uint64(0), 0
+    for at in range(start, stop):
+        if not is_digit(byte_at(text, at)):  # the decimal mark
+            continue
+        if whole < np.uint64(10**18):
+            whole = whole * np.uint64(10) + np.uint64(byte_at(text, at) - ZERO)
+        else:
+            dropped += 1
+    return whole, dropped
+
+
+@inlined
+def _scaled(whole: Any, power: int, doubt: float) -> Any:
+    """whole × 10^power, rounded once. Infinite if the relative `doubt` could change the result."""
     if abs(power) > _MOST_POWER:
         return np.inf
     high = np.float64(whole)
@@ -63,8 +78,8 @@ def _scaled(whole: Any, power: int) -> Any:
     factor, rest = _POWERS[power + _MOST_POWER, 0], _POWERS[power + _MOST_POWER, 1]
     product = high * factor
     error = _fused_multiply_add(high, factor, -product) + (high * rest + low * factor)
-    value = product + (error + product * _DOUBT)
-    return value if value == product + (error - product * _DOUBT) else np.inf
+    value = product + (error + product * doubt)
+    return value if value == product + (error - product * doubt) else np.inf
 
 
 @inlined
@@ -85,12 +100,10 @@ def read_number(text: Any, at: int, mark: int, is_json: bool = False) -> tuple[f
         whole, at = _append_digits(text, fraction, whole)
         digits, power = digits + at - fraction, fraction - at
         is_loose |= power == 0
-    is_number = digits > 0
-    if digits > _MOST_DIGITS:  # zeros in front do not count
-        while byte_at(text, start) == ZERO or byte_at(text, start) == mark:
-            digits -= byte_at(text, start) == ZERO
-            start += 1
-        is_number = digits <= _MOST_DIGITS
+    is_number, doubt = digits > 0, _DOUBT
+    if digits > _MOST_DIGITS:
+        whole, dropped = _first_digits(text, start, at)
+        power, doubt = power + dropped, _DOUBT_OF_A_CUT if dropped else _DOUBT
     if byte_at(text, at) | _LOWER_CASE == _E:
         sign = byte_at(text, at + 1)
         start = at + 1 + ((sign == MINUS) | (sign == PLUS))
@@ -102,6 +115,6 @@ def read_number(text: Any, at: int, mark: int, is_json: bool = False) -> tuple[f
         if whole <= np.uint64(2**53) and -_EXACT_POWER <= power <= 0:  # both numbers are exact
             value = np.float64(np.int64(whole)) / _EXACT_POWERS[np.uintp(-power)]
         else:
-            value = _scaled(whole, power)
+            value = _scaled(whole, power, doubt)
         value *= 1 - 2 * (first == MINUS)
     return value, at
