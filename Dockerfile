@@ -9,18 +9,13 @@ COPY examples examples
 # With --build-arg EMBEDDINGS=true, the image also holds the sentence encoder minilm.
 ARG EMBEDDINGS
 ENV HF_HUB_CACHE=/opt/decisor/encoders
-# The import compiles numba's loops, and caches them beside the package.
 RUN python3 -m venv /opt/decisor \
     && /opt/decisor/bin/pip install --no-cache-dir --constraint constraints.txt \
         ".${EMBEDDINGS:+[embeddings]}" \
     && if [ -n "$EMBEDDINGS" ]; then /opt/decisor/bin/python -I -c \
         "from decisor.features.text.embedding import load_encoder; load_encoder('minilm')" \
         && chmod -R a+rX "$HF_HUB_CACHE"; fi \
-    && /opt/decisor/bin/python -I -c "import decisor.models.trees.scorer, \
-decisor.models.neighbors.quantized_scan, decisor.models.neighbors.vote_loops, \
-decisor.models.linear.dual_loops, decisor.formats.delimited.loops, \
-decisor.models.linear.perceptron_loop, decisor.formats.json_loops, \
-decisor.features.text.loops, decisor.engine.sparse_loops, decisor.engine.linear_loops" \
+    && /opt/decisor/bin/python -I -m decisor.precompile \
     && /opt/decisor/bin/pip uninstall --yes pip setuptools
 
 FROM ${BASE}

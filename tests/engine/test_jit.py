@@ -52,3 +52,18 @@ def test_a_change_to_a_helper_in_another_file_is_compiled(tmp_path):
     for extra, expected in (1, ["3.0", "0"]), (1, ["3.0", "1"]), (10, ["12.0", "0"]):
         (tmp_path / "helpers.py").write_text(helper.format(extra))
         assert run(USE, tmp_path) == expected
+
+
+@pytest.mark.slow
+def test_precompiling_imports_every_module_that_has_compiled_loops(tmp_path):
+    script = """
+import importlib, pkgutil, runpy, decisor, decisor.engine.jit as jit
+runpy.run_module("decisor.precompile", run_name="__main__")
+late = []
+jit.compiled = lambda *types: late.append
+for module in pkgutil.walk_packages(decisor.__path__, "decisor."):
+    if ".migrations." not in module.name:
+        importlib.import_module(module.name)
+print(len(late))
+"""
+    assert run(script, tmp_path) == ["0"]
