@@ -1,7 +1,9 @@
 """The compiled pass over large batches, against integer arithmetic and against the usual path."""
 
+import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -127,6 +129,30 @@ def test_the_priors_of_a_request_count():
     rows = np.random.default_rng(4).normal(size=(200, 2))
     classifier = Classifier(decisor.fit(rows, np.arange(200) % 2, "lda"))
     assert set(classifier.classify(rows, priors=[0.01, 0.99]).labels) == {1}
+
+
+@pytest.mark.parametrize(
+    ("fitted", "stored", "options"),
+    [
+        ({}, {}, {}),
+        ({"outliers": 0.1}, {}, {}),
+        ({}, {"reject": {"min_probability": 0.9}}, {}),
+        ({}, {"loss": [[0, 1], [9, 0]]}, {}),
+        ({}, {}, {"reject": {"cost": 0.1}}),
+        ({}, {}, {"loss": [[0, 9], [1, 0]]}),
+    ],
+)
+def test_threads_that_share_a_model_get_the_usual_answer_under_any_policy(fitted, stored, options):
+    labels = np.arange(200) % 2
+    rows = np.random.default_rng(5).normal(size=(200, 3)) + labels[:, None]
+    document = Classifier(decisor.fit(rows, labels, "lda", **fitted)).document.plain()
+    original = Classifier(document | stored)
+    usual = original.classify(rows.astype(np.longdouble), **options).labels
+    shared = pickle.loads(pickle.dumps(original))
+    batches = [rows, rows.astype(">f8"), *rows[:, None], np.broadcast_to(rows[0], rows.shape)]
+    with ThreadPoolExecutor(4) as pool:
+        answers = pool.map(lambda batch: shared.classify(batch, **options).labels, batches)
+    assert [label for each in answers for label in each] == usual * 3 + usual[:1] * 200
 
 
 def test_numba_is_imported_only_after_many_batches():

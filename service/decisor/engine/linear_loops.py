@@ -133,6 +133,7 @@ def _copy_column(typing, x, row, column, center, tile):  # type: ignore[no-untyp
 def _rank(typing, tile, weights, biases, classes, rates, found, x, ahead):  # type: ignore[no-untyped-def]
     """Write each row's best class, its lead over the other classes, and Σ rate·|x| to `found`.
 
+    `classes` gives each function's class, and functions of one class do not count as rivals.
     Meanwhile the processor fetches the next tile, which starts at the row `ahead` of `x`.
     """
     # Each of the first groups fetches a part of every column, so that few fetches are under way.
@@ -171,6 +172,7 @@ def _rank(typing, tile, weights, biases, classes, rates, found, x, ahead):  # ty
                 for f, total in enumerate(sums):
                     weight = code.repeat(code.at(weights, group.index, column.index, f))
                     code.add_product(total, numbers, weight)
+            # `best` is the highest value so far, and `second` the highest of any other class.
             for f, total in enumerate(sums):
                 own = code.repeat(code.at(classes, group.index, f))
                 value, leader, top, rival = map(builder.load, (total, winner, best, second))
