@@ -5,6 +5,9 @@ only inside the function that builds a model's scorer or encoder. Its loops are 
 from the cache, during that import. The server builds models in a worker thread, so no compiling
 happens on the event loop or during a later request. A loop that only makes something quicker is
 imported through `lazy_loops` instead.
+
+Import `numba` itself, or this module, before any of numba's submodules. Otherwise two threads that
+import it at once can each get a half-made module, and fail.
 """
 
 import hashlib
