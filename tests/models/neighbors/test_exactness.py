@@ -26,7 +26,7 @@ SIZES = {
 COMPILED = {"search._MIN_COMPILED": 0}
 SCANNED = COMPILED | {"quantized_scan.QuantizedScan.is_selective": True}
 SHRUNK = {
-    "tree": COMPILED | {"search.suits_tree": lambda *_: True},
+    "tree": COMPILED | {"compiled_search.suits_tree": lambda *_: True},
     "scan": SCANNED,
     "8 bits": SCANNED
     | {

@@ -90,7 +90,7 @@ def test_the_neighbours_are_the_nearest(data, shape, metric, k, index):
 
 
 @pytest.mark.parametrize("rows", [1, 2, 20, 72, 550])
-@pytest.mark.parametrize("reach", [1, 1.4, 3])
+@pytest.mark.parametrize("reach", [1, 1.4, 3, 1000])
 def test_they_are_for_any_batch_inside_or_outside_the_data(rows, reach, monkeypatch):
     monkeypatch.setattr(parallel._runtime, "threads", 2)
     points, queries = np.split(spread(np.random.default_rng(5), 11_000 + rows, 200), [11_000])
@@ -99,6 +99,38 @@ def test_they_are_for_any_batch_inside_or_outside_the_data(rows, reach, monkeypa
     explanations = knn(points, k=3, ties="first").classify(queries, include=["explanation"])
     found = [[n["index"] for n in row["neighbors"]] for row in explanations.explanation]
     assert found == squares.argsort(kind="stable")[:, :3].tolist()
+
+
+@pytest.mark.parametrize("metric", NORMS)
+@pytest.mark.parametrize("width", [9, 64])
+def test_queries_far_outside_the_data_are_scanned_too(metric, width):
+    random = np.random.default_rng(10)
+    points = random.integers(-10_000, 10_001, (6000, width))
+    points[:2] = [[10_000], [-10_000]]
+    queries = points[:120] * np.rint(1.1 ** np.arange(120) + 1).astype(int)[:, None] // 10
+    queries[::4] = points[:30] + 10 ** random.integers(4, 8, (30, 1)) * np.eye(width, dtype=int)[0]
+    model = knn(points, k=3, ties="first", metric=metric)
+    explanations = model.classify(queries, include=["explanation"]).explanation
+    for query, row in zip(queries, explanations, strict=True):
+        nearest = NORMS[metric](points - query).argsort(kind="stable")[:3]
+        assert [neighbor["index"] for neighbor in row["neighbors"]] == nearest.tolist()
+    index = model._scorer.prepared.search._index
+    assert isinstance(index, QuantizedScan)
+    assert "_tree" not in vars(index)
+
+
+@pytest.mark.parametrize("metric", [*NORMS, "cosine"])
+@pytest.mark.parametrize("shape", [(6, 1), (150, 4), (400, 64)])
+def test_a_small_model_gives_the_same_answers_once_the_loops_are_loaded(metric, shape):
+    rows = np.random.default_rng(11).integers(1, 9, (shape[0] + 400, shape[1])) / 10
+    model, queries = knn(rows[400:], k=5, metric=metric), rows[:400]
+    before = model.classify(queries, include=["scores"])
+    assert isinstance(model._scorer.prepared.search._index, DistanceTable)
+    search.loader.load()
+    assert model.classify(queries).labels == before.labels
+    assert [model.classify(row[None]).labels[0] for row in queries[:40]] == before.labels[:40]
+    assert (model.classify(queries, include=["scores"]).scores == before.scores).all()
+    assert not isinstance(model._scorer.prepared.search._index, DistanceTable)
 
 
 def test_opposite_points_at_the_edge_of_16_bits_do_not_overflow():

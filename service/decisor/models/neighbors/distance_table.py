@@ -1,4 +1,4 @@
-"""The index of a small model: a table of all the distances, which needs no compiled code."""
+"""The index of a small model until numba is worth importing: a table of all the distances."""
 
 from functools import partial
 

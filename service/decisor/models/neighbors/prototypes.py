@@ -23,7 +23,7 @@ from decisor.features.encoder import Encoder
 from decisor.models.neighbors.class_distances import ClassDistances
 from decisor.models.neighbors.distances import SAFE_SQUARES, Metric, metric_distances, tie_margins
 from decisor.models.neighbors.scorer import NeighborScorer
-from decisor.models.neighbors.search import Neighbors
+from decisor.models.neighbors.search import Neighbors, is_large
 from decisor.table.base import Floats
 
 _FEW = 256  # up to this many prototypes, computing every distance is faster than a search
@@ -47,7 +47,7 @@ class PrototypeScorer(NeighborScorer):
         self.measures_training_rows = len(points) > len(classes)
         self._few = len(points) <= (_FEW if self.order == 2 else _FEW // 8)
         if self._few and self.order == 2:
-            self.estimates_rows = True
+            self.estimates_rows, self.has_clear_winner = True, is_large(*points.shape)
             self.score_rows = self.block_rows
             self.block_rows = max(self.block_rows, rows_that_fit(self.width + len(points)))
         self._drift = 2 * float(encoder.drift.sum())

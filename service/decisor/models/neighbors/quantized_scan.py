@@ -11,16 +11,18 @@ from functools import cached_property
 
 import numpy as np
 
-from decisor.models.neighbors import quantized_loops as loops
+from decisor.models.neighbors import quantize_loops as loops
+from decisor.models.neighbors import scan_loops
+from decisor.models.neighbors.closeness import PANEL
 from decisor.models.neighbors.distances import tie_margins
 from decisor.models.neighbors.kd_tree import KdTree
 from decisor.models.neighbors.shortlist import Shortlist, aligned, center_and_scale, max_candidates
 from decisor.table.base import Floats, Indices
 
-# The longest example's Euclidean norm, or else its largest coordinate. Queries may be half as long
-# again before an integer could overflow.
-_RADIUS, _COORDINATE = 22_000, 11_000
-_WILD = 8  # an example is left out if it is this many times as long as 99% of them
+# The scale gives the longest example this Euclidean norm, or else this largest coordinate. Queries
+# may be half as long again (Chebyshev: three times) before an integer could overflow.
+_EXTENTS = {2.0: 22_000, 1.0: 11_000, math.inf: 5_400}
+_OUTLIER = 8  # an example is left out if it is this many times as long as 99% of them
 _RUN = 8  # examples are shuffled in runs of this many, which are read from memory together
 _TRIALS = 24
 _MIN_COARSE = 2**20  # from this many cells, a few queries wait for memory more than they compute
@@ -33,34 +35,38 @@ Scan = Callable[[Floats, Floats], Shortlist]
 class QuantizedScan:
     """Examples have 16 bits. One or two queries first scan a copy in 8 bits, to read less.
 
-    The queries that 16 bits cannot settle go to a KD-tree, which is built on first need.
+    Queries far outside the examples are shortened and scanned again. The rest of those that 16
+    bits cannot settle go to a KD-tree, which is built on first need.
     """
 
     def __init__(self, points: Floats, ids: Indices, order: float, k: int) -> None:
         self._points, self._all_ids, self._order, self._k = points, ids, float(order), k
         center, unit = center_and_scale(points, ids)
         norms, largest = loops.measure(points, ids, center, unit, self._order)
-        is_tame = norms <= _WILD * np.quantile(norms[:: 1 + len(ids) // 4096], 0.99, method="lower")
-        widest = largest.max(where=is_tame, initial=0) / unit
-        radius = norms.max(where=is_tame, initial=0) / unit
-        spacing = radius / _RADIUS if order == 2 else widest / _COORDINATE
+        usual = np.quantile(norms[:: 1 + len(ids) // 4096], 0.99, method="lower")
+        is_kept = norms <= _OUTLIER * usual
+        widest = largest.max(where=is_kept, initial=0) / unit
+        radius = norms.max(where=is_kept, initial=0) / unit
+        spacing = (radius if order == 2 else widest) / _EXTENTS[order]
         self._scale = 1 / float(np.clip(spacing, 1e-300, 1e300))
+        self._is_within_extent = spacing < 1e300
         # No example that is left out is nearer to the centre than this. Norms overflow past 1e150.
-        wild = norms.min(where=~is_tame, initial=1e150) * (self._scale / unit)
-        self._clearance = math.inf if is_tame.all() else min(0.99 * wild, 1e150)
-        self._ids = _shuffled(ids[is_tame])
+        nearest = norms.min(where=~is_kept, initial=1e150) * (self._scale / unit)
+        self._clearance = math.inf if is_kept.all() else min(0.99 * nearest, 1e150)
+        self._ids = _shuffled(ids[is_kept])
 
-        shape = -(-len(self._ids) // loops.PANEL), -(-points.shape[1] // 2), loops.PANEL
+        shape = -(-len(self._ids) // PANEL), -(-points.shape[1] // 2), PANEL
         panels = aligned(np.int32, *shape)
-        self._placement = center, self._scale, self._order
-        starts, farthest = loops.quantize(points, self._ids, *self._placement, panels)
-        self._fine, self._coarse = self._scan_of(panels.view(np.int8), starts, farthest, 1), None
-        if len(ids) * points.shape[1] >= _MIN_COARSE and spacing < 1e300:
+        self._grid = center, self._scale, self._order
+        starts, farthest = loops.quantize(points, self._ids, *self._grid, panels)
+        self._rounded = panels.view(np.int8), starts, farthest
+        self._fine, self._coarse = self._scan_of(*self._rounded, 1), None
+        if len(ids) * points.shape[1] >= _MIN_COARSE and self._is_within_extent:
             step = 2 + int(widest * self._scale / 127)
             copy = aligned(np.int8, *panels.view(np.int16).shape)
             starts, farther = loops.coarsen(panels.view(np.int16), self._order, step, copy)
             coarse = self._scan_of(copy, starts, farthest + farther, step)
-            is_safe = order != 2 or farther < _RADIUS / 4  # no 32-bit sum overflows
+            is_safe = order != 2 or farther < _EXTENTS[2] / 4  # no 32-bit sum overflows
             if is_safe and _MEASURING * self._trial(coarse, _TRIALS // 4).mean() < len(ids):
                 self._coarse = coarse
 
@@ -70,9 +76,37 @@ class QuantizedScan:
         return bool(np.quantile(self._trial(self._fine, _TRIALS), 0.75) < len(self._all_ids))
 
     def shortlist(self, queries: Floats, slack: Floats) -> Shortlist:
-        if self._coarse is None or len(queries) > _FEW_QUERIES:
-            return _in_turn([self._fine, self._in_tree], queries, slack)
-        return _in_turn([self._coarse, self._fine, self._in_tree], queries, slack)
+        scans: list[Scan] = [self._fine, self._shortened, self._in_tree]
+        if self._coarse is not None and len(queries) <= _FEW_QUERIES:
+            scans.insert(0, self._coarse)
+        return _in_turn(scans, queries, slack)
+
+    def _shortened(self, queries: Floats, slack: Floats) -> Shortlist:
+        """Scan for queries that are too long for 16 bits. Others get no pairs."""
+        center, scale, order = self._grid
+        panels, starts, moved = self._rounded
+        extent, width = _EXTENTS[order], queries.shape[1]
+        norms, largest = loops.measure(queries, np.arange(len(queries)), *self._grid)
+        _, exponents = np.frexp((norms if order == 2 else largest) / extent)
+        is_far = (exponents > 0) & self._is_within_extent
+        parts = [np.empty((2, 0), np.intp)]
+        for exponent in np.unique(exponents[is_far]).tolist():
+            (group,) = (exponents == exponent).nonzero()
+            far, longest = (queries[group] - center) * scale, norms[group].max()
+            # This is over twice any distance, since shortening rounds the query once more.
+            margins = tie_margins(4 * (longest + extent * width), slack[group] * scale, width)
+            if order == 2:
+                short, shifted = _divided(far, starts, exponent)
+                clearance = math.ldexp(self._clearance, -exponent)
+            else:
+                short, shifted = _moved_in(far, extent, order), starts
+                clearance = self._clearance - 2 * longest
+            sizes = self._k, max_candidates(len(self._ids), self._k)
+            examples = panels, shifted, self._ids, moved, clearance, 1
+            grid = np.zeros(width), 1.0, order
+            rows, ids = scan_loops.scan(short, margins, *sizes, *examples, *grid)
+            parts.append(np.stack([group[rows], ids]))
+        return Shortlist(*np.hstack(parts))
 
     def _in_tree(self, queries: Floats, slack: Floats) -> Shortlist:
         return self._tree.shortlist(queries, slack)
@@ -85,12 +119,12 @@ class QuantizedScan:
         """The examples are in multiples of `step`, and rounding moved none farther than `moved`."""
         ids, k, width = self._ids, self._k, self._points.shape[1]
         fixed = k, max_candidates(len(ids), k), panels, starts, ids, moved, self._clearance, step
-        arguments = *fixed, *self._placement
+        arguments = *fixed, *self._grid
         longest = (2**31 if self._order == 1 else 2**16) / self._scale  # of any distance
 
         def scan(queries: Floats, slack: Floats) -> Shortlist:
             margins = tie_margins(longest, slack, width)
-            return Shortlist(*loops.scan(queries, margins, *arguments))
+            return Shortlist(*scan_loops.scan(queries, margins, *arguments))
 
         return scan
 
@@ -99,6 +133,26 @@ class QuantizedScan:
         queries = self._points[self._all_ids[:: -(-len(self._all_ids) // count)]]
         listed = np.bincount(scan(queries, np.zeros(len(queries))).rows, minlength=len(queries))
         return np.where(listed, listed - 1, len(self._all_ids))
+
+
+def _divided(queries: Floats, starts: loops.Int32s, exponent: int) -> tuple[Floats, loops.Int32s]:
+    """Euclidean queries and starts for which every closeness is divided by 2 ** exponent.
+
+    The queries must then be within the extent, R. The closeness q·z − ‖z‖²/2 changes by at most
+    1.5 R for each unit that q or z is rounded by, or that the distance changes. Subtracting 2³⁰
+    overflows nothing, and makes the scan see distances above 1.8 R. It allows a closeness to change
+    by the distance for each such unit, so it keeps every neighbour.
+    """
+    return np.ldexp(queries, -exponent), (starts >> min(exponent, 31)) - 2**30
+
+
+def _moved_in(queries: Floats, extent: float, order: float) -> Floats:
+    """Manhattan or Chebyshev queries, each moved so that all its distances shrink equally."""
+    if order == 1:
+        return queries.clip(-extent, extent)
+    # The largest coordinate stays two extents from every example, so none within one can matter.
+    excess = (abs(queries).max(axis=1, keepdims=True) - 3 * extent).clip(0)
+    return queries - queries.clip(-excess, excess)
 
 
 def _shuffled(ids: Indices) -> Indices:

@@ -2,8 +2,7 @@
 
 import threading
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,8 +21,8 @@ from decisor.models.neighbors.distances import (
 )
 from decisor.models.neighbors.duplicates import Duplicates, deduplicate
 from decisor.models.neighbors.input_rounding import InputRounding
-from decisor.models.neighbors.search import Neighbors, Search, is_compiled, suits_tree
-from decisor.models.neighbors.shortlist import max_candidates
+from decisor.models.neighbors.search import Neighbors, Search, is_large, loader
+from decisor.models.neighbors.shortlist import Shortlist, max_candidates, suits_tree
 from decisor.models.neighbors.tally import VoteTally
 from decisor.table.base import Floats, Indices
 
@@ -38,6 +37,7 @@ class NeighborScorer(Scorer):
     k = 1
     weighted = False
     first = False  # of two examples at the same distance, the earlier counts as nearer
+    has_clear_winner = True
     unshared_rows = 11  # each thread would read all the examples, to save little
     row_ids: Sequence[str | None] = ()
 
@@ -54,13 +54,12 @@ class NeighborScorer(Scorer):
         self.classes = np.fromiter(map(places.__getitem__, labels), np.intp, len(labels))
         self.order, self.width = ORDERS[metric], int(points.shape[1])
         self._prepared: Prepared | None = None
-        self._vote: Callable[..., Indices] | None = None  # a quick way to most labels
+        self._vote_arguments: tuple[Any, ...] = ()  # none if a distance could overflow
         self._lock = threading.Lock()
 
         count = len(points)
         self._scan_work: float = count * (self.width + 8) * (0.3 if self.order == 2 else 0.6)
-        self.has_clear_winner = is_compiled(count, self.width)
-        if not self.has_clear_winner:
+        if not is_large(count, self.width):
             self._scan_work *= 10
         elif suits_tree(count, self.width, self.order, self.k):
             self._scan_work = min(self._scan_work, 1000 * 2**self.width)
@@ -101,12 +100,10 @@ class NeighborScorer(Scorer):
         duplicates = deduplicate(self.points, self.k, None if self.first else self.classes)
         search = Search(points, np.flatnonzero(duplicates.multiplicity), self.order, self.k)
         rounding = InputRounding(self.points, self.metric, self.encoder)
-        if self.has_clear_winner and np.vdot(points, points) < np.inf:  # no distance overflows
-            from decisor.models.neighbors.vote_loops import clear_winners
-
+        if np.vdot(points, points) < np.inf:
             examples = points, self.classes, duplicates.multiplicity, len(self.class_names)
             rule = float(self.order), self.k, self.weighted, self.first
-            self._vote = partial(clear_winners, *examples, *rule, tie_ratio(self.width))
+            self._vote_arguments = *examples, *rule, tie_ratio(self.width)
         return Prepared(duplicates, rounding, search)
 
     def prepare(self) -> None:
@@ -146,8 +143,8 @@ class NeighborScorer(Scorer):
         pairs = search.shortlist(queries, slack)
 
         needs_more = requested.numbers or requested.distance or requested.explanation
-        if self._vote and not needs_more and block.max_norm < np.inf:
-            winners = self._vote(queries, tie_margins(0.0, slack, self.width), *pairs)
+        if self._has_compiled_vote and not needs_more and block.max_norm < np.inf:
+            winners = self._clear_winners(queries, slack, pairs)
             clear = winners >= 0
             _set_winners(result, rows[clear], winners[clear])
             if clear.all():
@@ -164,11 +161,22 @@ class NeighborScorer(Scorer):
     @np.errstate(all="ignore")
     def clear_winner(self, row: Floats) -> int:
         _, rounding, search = self.prepared
-        query, slack = np.ascontiguousarray(self.searched(row)), rounding.max_slack(row)
-        if self._vote is None or not np.vdot(query, query) < np.inf:
+        if not self._has_compiled_vote:
             return -1
-        pairs = search.shortlist(query, slack)
-        return int(self._vote(query, tie_margins(0.0, slack, self.width), *pairs)[0])
+        query, slack = np.ascontiguousarray(self.searched(row)), rounding.max_slack(row)
+        if not np.vdot(query, query) < np.inf:
+            return -1
+        return int(self._clear_winners(query, slack, search.shortlist(query, slack))[0])
+
+    @property
+    def _has_compiled_vote(self) -> bool:
+        return bool(self._vote_arguments and loader.module)
+
+    def _clear_winners(self, queries: Floats, slack: Floats, pairs: Shortlist) -> Indices:
+        """A quick way to most labels. The other queries get -1."""
+        arguments = *self._vote_arguments, queries, tie_margins(0.0, slack, self.width), *pairs
+        winners: Indices = loader.module.clear_winners(*arguments)
+        return winners
 
     def _score(self, x: Floats, found: Neighbors, requested: Requested) -> Scores:
         scores = self.decide(x, found, requested)

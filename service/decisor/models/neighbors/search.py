@@ -5,13 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from decisor.engine.lazy_loops import LazyLoops
 from decisor.models.neighbors.distance_table import DistanceTable
 from decisor.models.neighbors.distances import pair_distances, tie_margins
 from decisor.models.neighbors.shortlist import Index, Shortlist, max_candidates
 from decisor.table.base import Floats, Indices
 
 _DIRECT = 20_000  # up to this `_cost` of a batch, measuring every pair is faster than a table
-_MIN_COMPILED = 2**15  # below this `_cost` of a row, the gain does not repay numba's memory
+_MIN_COMPILED = 2**15  # from this `_cost` of a row, a model never does without compiled loops
+_ROW_SAVING = 10_000  # the work that they save a query, besides about its `_cost`
+
+loader = LazyLoops("decisor.models.neighbors.compiled_search")
 
 
 class Neighbors(NamedTuple):
@@ -33,14 +37,9 @@ def _cost(examples: int, width: int) -> int:
     return examples * (width + 16)
 
 
-def is_compiled(examples: int, width: int) -> bool:
-    """Whether a model is large enough to be searched by compiled loops."""
+def is_large(examples: int, width: int) -> bool:
+    """Whether a model is worth importing numba for at once. Others wait for enough queries."""
     return _cost(examples, width) >= _MIN_COMPILED
-
-
-def suits_tree(examples: int, width: int, order: float, k: int) -> bool:
-    """A KD-tree's work grows exponentially with the width, and a scan's with the examples."""
-    return examples >= 500 * k + ((400 if order == 2 else 150) << width)
 
 
 class Search:
@@ -49,25 +48,22 @@ class Search:
     def __init__(self, points: Floats, ids: Indices, order: float, k: int) -> None:
         self._points, self._ids, self._order, self._k = points, ids, order, k
         self._width = points.shape[1]
-        self._index = self._choose_index()
-
-    def _choose_index(self) -> Index:
-        arguments = self._points, self._ids, self._order, self._k
-        if not is_compiled(*self._points.shape):
-            return DistanceTable(*arguments)
-        from decisor.models.neighbors.kd_tree import KdTree
-
-        if suits_tree(len(self._ids), self._width, self._order, self._k):
-            return KdTree(*arguments)
-        from decisor.models.neighbors.quantized_scan import QuantizedScan
-
-        scan = QuantizedScan(*arguments)
-        return scan if scan.is_selective else KdTree(*arguments)
+        self._index: Index
+        if is_large(*points.shape):
+            loader.load()
+            self._index = loader.module.build_index(points, ids, order, k)
+        else:
+            self._index = DistanceTable(points, ids, order, k)
 
     def shortlist(self, queries: Floats, slack: Floats) -> Shortlist:
         """`slack` may be any upper bound on the error in each query's position."""
-        if len(queries) * _cost(len(self._ids), self._width) <= _DIRECT:
+        cost = _cost(len(self._ids), self._width)
+        if len(queries) * cost <= _DIRECT:
             return self._all_pairs(len(queries))
+        if isinstance(self._index, DistanceTable):
+            saving = len(queries) * (_ROW_SAVING + cost)
+            if loops := loader.request(saving):
+                self._index = loops.build_index(self._points, self._ids, self._order, self._k)
         return self._index.shortlist(queries, slack)
 
     def find(

@@ -38,6 +38,11 @@ def max_candidates(examples: int, k: int) -> int:
     return 16 * k + min(max(examples // 16, 256), 4096)
 
 
+def suits_tree(examples: int, width: int, order: float, k: int) -> bool:
+    """A KD-tree's work grows exponentially with the width, and a scan's with the examples."""
+    return examples >= 500 * k + ((400 if order == 2 else 150) << width)
+
+
 def center_and_scale(points: Floats, ids: Indices) -> tuple[Floats, float]:
     """The centre of the examples, and a power of two that scales their extent to about one.
 
