@@ -89,6 +89,7 @@ class QuantizedScan:
         norms, largest = loops.measure(queries, np.arange(len(queries)), *self._grid)
         _, exponents = np.frexp((norms if order == 2 else largest) / extent)
         is_far = (exponents > 0) & self._is_within_extent
+        k, max_listed = self._k, max_candidates(len(self._ids), self._k)
         parts = [np.empty((2, 0), np.intp)]
         for exponent in np.unique(exponents[is_far]).tolist():
             (group,) = (exponents == exponent).nonzero()
@@ -101,10 +102,9 @@ class QuantizedScan:
             else:
                 short, shifted = _moved_in(far, extent, order), starts
                 clearance = self._clearance - 2 * longest
-            sizes = self._k, max_candidates(len(self._ids), self._k)
             examples = panels, shifted, self._ids, moved, clearance, 1
-            grid = np.zeros(width), 1.0, order
-            rows, ids = scan_loops.scan(short, margins, *sizes, *examples, *grid)
+            grid = np.zeros(width), 1.0, order  # the queries are centred and scaled already
+            rows, ids = scan_loops.scan(short, margins, k, max_listed, *examples, *grid)
             parts.append(np.stack([group[rows], ids]))
         return Shortlist(*np.hstack(parts))
 
@@ -152,7 +152,8 @@ def _moved_in(queries: Floats, extent: float, order: float) -> Floats:
         return queries.clip(-extent, extent)
     # The largest coordinate stays two extents from every example, so none within one can matter.
     excess = (abs(queries).max(axis=1, keepdims=True) - 3 * extent).clip(0)
-    return queries - queries.clip(-excess, excess)
+    moved: Floats = queries - queries.clip(-excess, excess)
+    return moved
 
 
 def _shuffled(ids: Indices) -> Indices:

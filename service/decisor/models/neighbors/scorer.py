@@ -21,7 +21,7 @@ from decisor.models.neighbors.distances import (
 )
 from decisor.models.neighbors.duplicates import Duplicates, deduplicate
 from decisor.models.neighbors.input_rounding import InputRounding
-from decisor.models.neighbors.search import Neighbors, Search, is_large, loader
+from decisor.models.neighbors.search import Neighbors, Search, loader
 from decisor.models.neighbors.shortlist import Shortlist, max_candidates, suits_tree
 from decisor.models.neighbors.tally import VoteTally
 from decisor.table.base import Floats, Indices
@@ -59,9 +59,7 @@ class NeighborScorer(Scorer):
 
         count = len(points)
         self._scan_work: float = count * (self.width + 8) * (0.3 if self.order == 2 else 0.6)
-        if not is_large(count, self.width):
-            self._scan_work *= 10
-        elif suits_tree(count, self.width, self.order, self.k):
+        if suits_tree(count, self.width, self.order, self.k):
             self._scan_work = min(self._scan_work, 1000 * 2**self.width)
         self._row_work = self._scan_work + 5000 + self.k * (1500 + 30 * self.width)
         memory = min(2**22 // min(count, max_candidates(count, self.k)), 2**21 // len(classes))
