@@ -2,6 +2,9 @@
 
 import re
 
+# By library, the description that an imported model starts with.
+IMPORT_DESCRIPTIONS = {library: f"Imported from {library}" for library in ("LightGBM", "XGBoost")}
+
 _STARTS = re.compile(
     rb"""
     (?:\xef\xbb\xbf)? \s{0,99} (?: (?P<LightGBM> tree\r?\n ) | (?P<XGBoost> \{\s{0,99}"learner" ) )

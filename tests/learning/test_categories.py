@@ -119,3 +119,21 @@ def test_missing_values_can_be_learned_from(method, cells):
         [[cell] for cell in cells] * 10, [0, 0, 0, 1] * 10, method, missing="learn"
     )
     assert decisor.Classifier(document).classify([[cell] for cell in cells]).labels == [0, 0, 0, 1]
+
+
+def test_target_encoding_learns_nothing_from_the_other_rows_of_a_group():
+    """Each subject has its own street and a random label, so the street tells nothing new."""
+    random, subjects = np.random.default_rng(0), np.repeat(np.arange(400), 6)
+    labels = random.integers(2, size=400)[subjects]
+    rows = pd.DataFrame(
+        {
+            "subject": subjects,
+            "street": [f"s{subject}" for subject in subjects],
+            "size": random.normal(size=len(labels)) + labels,
+        }
+    )
+    options = {"group": "subject", "types": {"street": "category"}}
+    document = decisor.fit(rows, labels, "logistic", **options)
+    assert len(document["features"][0]["values"]) > 400
+    street, size, _ = document["weights"][0]
+    assert abs(street) < abs(size) / 10

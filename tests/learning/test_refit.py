@@ -5,8 +5,9 @@ import sys
 
 import numpy as np
 import pytest
+from lightgbm import LGBMClassifier
 
-from decisor import Client, cli
+from decisor import Client, cli, from_model_file
 from decisor.operations import fitting
 from tests.support.needs import public_data
 from tests.support.server import Server
@@ -276,3 +277,12 @@ def test_a_model_that_has_only_staged_versions_passes_on_the_newest(http, name, 
     notes = http.post(f"{path}/fit", json=ROWS, params={"live": goes_live}).json()["notes"]
     assert "Inherited `loss` from version 2" in " ".join(notes)
     assert http.get(f"{path}?version=3").json()["loss"] == [[0, 5], [1, 0]]
+
+
+def test_a_fitted_model_is_not_described_as_imported(http, send, name, live):
+    trained = LGBMClassifier(n_estimators=2, n_jobs=1, verbosity=-1).fit(SAMPLES, LABELS)
+    document = from_model_file(trained.booster_.model_to_string().encode(), ["bad", "good"])
+    http.put(f"/models/{name}", json=document)
+    assert live()["description"] == "Imported from LightGBM"
+    send(f"{name}/fit", ROWS)
+    assert "description" not in live()

@@ -253,7 +253,9 @@ class CategoryColumns(TrainingColumns):
         index = {cell: code for code, cell in enumerate(seen)}
         targets = [index.get(level, index[fields["pool"]]) for level in levels]
         codes = np.array([*targets, index.get(fields.get("fill"), MISSING)])[codes]  # type: ignore[arg-type]
-        fields["values"], own = encode_targets(codes, len(seen), wanted.labels, wanted.standardise)
+        fields["values"], own = encode_targets(
+            codes, len(seen), wanted.labels, wanted.clusters, wanted.standardise
+        )
         return Learned(fields, {"typical": typical}, own)
 
     def as_read_by(self, encoder: GroupEncoder) -> NDArray[Any]:

@@ -51,6 +51,7 @@ class Preprocessing(NamedTuple):
     fill_complete: bool  # whether a column with no missing value gets a fill, for later rows
     mark_missing: bool  # whether the model may learn from the fact that a filled value was missing
     labels: Indices  # of the training rows
+    clusters: Indices | None  # training rows with the same number are held out together
     is_linear: bool  # whether the method learns a weight for each column
     has_other_types: bool  # whether the features are of more than one type
     encoder: str | None = None  # the name of the sentence encoder for texts

@@ -91,6 +91,7 @@ def _preprocessing(data: Dataset, options: FitOptions, notes: list[str]) -> Prep
         fill_complete=options.missing is not None,
         mark_missing=options.missing == "learn",
         labels=data.labels,
+        clusters=data.clusters,
         is_linear="rule" in method.options,
         has_other_types=len(data.groups) > 1,
         encoder=options.encoder,

@@ -13,6 +13,7 @@ from decisor.features import TYPE_CHOICES
 from decisor.features.dataset import Dataset
 from decisor.fit_options import INHERITED, INHERITED_COLUMNS, INHERITED_SETTINGS
 from decisor.learning.options import FitOptions, one_of
+from decisor.model_files import IMPORT_DESCRIPTIONS
 from decisor.models.document import Reject, fit_facts
 from decisor.table import Floats, Table
 from decisor.table.cells import spelling
@@ -46,6 +47,8 @@ class Inheritance:
     ) -> "Inheritance":
         names = [name for name in INHERITED_SETTINGS if name not in replaced]
         settings = {name: live[name] for name in names if live.get(name) not in (None, {}, "")}
+        if settings.get("description") in IMPORT_DESCRIPTIONS.values():  # untrue of a fitted model
+            del settings["description"]
         if "outliers" in settings:  # the rule is learned again, for the same share
             settings["outliers"] = settings["outliers"].get("share")
         facts, doubtful_rows = fit_facts(live.get("metadata")), None

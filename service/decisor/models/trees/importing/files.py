@@ -7,7 +7,7 @@ import numpy as np
 
 from decisor.errors import DecisorError, InvalidError, UnsupportedError, excerpt
 from decisor.limits import NO_LIMITS, Limits
-from decisor.model_files import model_file_type
+from decisor.model_files import IMPORT_DESCRIPTIONS, model_file_type
 from decisor.models.trees.importing.assembly import assemble
 from decisor.models.trees.importing.lightgbm_text import read_lightgbm
 from decisor.models.trees.importing.preprocessing import Column
@@ -32,7 +32,7 @@ def convert_file(
 ) -> dict[str, Any]:
     """The document, not yet validated. `classes` and `features` replace the file's names."""
     library = model_file_type(content)
-    if library not in ("LightGBM", "XGBoost"):
+    if library is None or library not in IMPORT_DESCRIPTIONS:
         raise UnsupportedError(_REFUSED.get(library or "", f"This is not a model file. {_SAVE}"))
     try:
         text = content.decode("utf-8-sig")
@@ -51,7 +51,7 @@ def convert_file(
         why = f"it lacks {excerpt(*error.args)}" if isinstance(error, KeyError) else str(error)
         detail = f"This {library} model file is damaged: {why[:200]}. Save it again."
         raise InvalidError(detail, code="invalid_model") from None
-    about = {"kind": "trees", "description": f"Imported from {library}"}
+    about = {"kind": "trees", "description": IMPORT_DESCRIPTIONS[library]}
     return about | document | {"resolve": True}  # the library always answers
 
 
