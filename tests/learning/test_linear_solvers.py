@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.special import expit, logsumexp, softmax
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import LinearSVC
@@ -25,7 +26,7 @@ def table(rows, width, classes):
     random, labels = np.random.default_rng(rows), np.arange(rows) % classes
     means = random.normal(size=(classes, width)) * 2 / width**0.5
     samples = means[labels] + random.normal(size=(rows, width)) + random.normal(size=(rows, 1))
-    return (samples - samples.mean(axis=0)) / samples.std(axis=0), labels
+    return standardised(samples), labels
 
 
 def assert_same_scores(document, peer, samples, tolerance):
@@ -111,3 +112,59 @@ def test_the_weights_do_not_depend_on_the_threads(method):
     finally:
         set_threads(None)
     assert documents[0] == documents[1]
+
+
+def standardised(samples):
+    return (samples - samples.mean(axis=0)) / samples.std(axis=0)
+
+
+def log_loss(weights, samples, labels, penalty):
+    weights = np.array(weights)
+    scores = samples @ weights[:, :-1].T + weights[:, -1]
+    if len(weights) == 1:
+        scores = np.column_stack([scores, np.zeros(len(scores))])
+    losses = logsumexp(scores, axis=1) - scores[np.arange(len(labels)), labels]
+    return losses.sum() + penalty / 2 * np.square(weights[:, :-1]).sum()
+
+
+@pytest.mark.parametrize(
+    ("rows", "classes", "outlier", "penalty"),
+    [(400, 2, 1e7, 0), (400, 3, 1e7, 0), (400, 2, 1e7, 1e-12), (200_000, 2, 999_999, 1)],
+)
+def test_an_outlier_does_not_stop_logistic_regression_short(rows, classes, outlier, penalty):
+    """A row far on its own side adds no loss, so the other rows alone give the best weights."""
+    labels = np.arange(rows) % classes
+    samples = np.random.default_rng(0).normal(size=(rows, 4))
+    samples[:, 0] += labels == 0
+    samples[0, 0] = outlier
+    samples = standardised(samples)
+    center, unit = samples[1:].mean(axis=0), samples[1:].std(axis=0) if penalty < 1 else 1
+    peer = LogisticRegression(C=1 / max(penalty, 1e-9), solver="newton-cholesky", tol=1e-12)
+    peer.fit((samples[1:] - center) / unit, labels[1:])
+    best = np.column_stack([peer.coef_ / unit, peer.intercept_ - peer.coef_ / unit @ center])
+    found = fit(samples, labels, "logistic", penalty=penalty, scale=False)["weights"]
+    least = log_loss(-best if classes == 2 else best, samples, labels, penalty)
+    assert log_loss(found, samples, labels, penalty) < least * (1 + 1e-4)
+
+
+@pytest.mark.parametrize("rule", ["argmax", "one_vs_rest"])
+def test_logistic_regression_converges_on_heavy_tails_and_repeated_columns(rule, send):
+    random, labels = np.random.default_rng(4), np.arange(400) % 4
+    samples = np.exp(3 * (random.normal(size=(4, 6))[labels] + random.normal(size=(400, 6))))
+    samples = standardised(np.column_stack([samples, samples[:, 0], samples[:, :2].sum(axis=1)]))
+    options = {"method": "logistic", "penalty": 0, "scale": False, "rule": rule}
+    body = {"samples": samples.tolist(), "labels": labels.tolist(), "folds": 0} | options
+    assert "converge" not in " ".join(send(f"tails-{rule}/fit", body)["notes"])
+    weights = np.array(fit(samples, labels, **options)["weights"])
+    scores = samples @ weights[:, :-1].T + weights[:, -1]
+    shares = softmax(scores, axis=1) if rule == "argmax" else expit(scores)
+    assert abs((shares - np.eye(4)[labels]).T @ samples).max() < 1e-3  # the gradient
+    assert weights[:, 0] == pytest.approx(weights[:, 6])
+
+
+def test_pairs_that_cannot_be_fitted_in_time_are_refused_at_once(send):
+    samples, labels = table(2000, 2, 1000)
+    body = {"samples": samples.tolist(), "labels": labels.tolist(), "method": "logistic"}
+    detail = send("pairs/fit", body | {"rule": "pairwise"}, 413)["detail"]
+    assert "499,500 pairs" in detail
+    assert "argmax" in detail

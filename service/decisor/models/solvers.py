@@ -1,4 +1,4 @@
-"""Running scikit-learn's iterative solvers."""
+"""Running iterative solvers: many at once, and scikit-learn's on one thread each."""
 
 import threading
 import warnings
@@ -47,13 +47,20 @@ def solve_each(
 
     Small items run one after another: their time is Python's, which threads cannot share.
     """
-
-    def single_threaded(item: Item) -> Answer:
-        with thread_pools().select(user_api="openmp").limit(limits=1):  # a setting of each thread
-            return work(item)
-
     at_once = max(1, problem.limits.fit_bytes // 2 // (_SOLVER_BYTES * max(cells, 1)))
-    return parallel_map(single_threaded, items, cells, at_once)
+    return parallel_map(work, items, cells, at_once)
+
+
+def solve_each_class(work: Callable[[int], Answer], problem: Problem) -> list[Answer]:
+    """Run one of scikit-learn's solvers for the index of every class."""
+
+    def single_threaded(index: int) -> Answer:
+        with thread_pools().select(user_api="openmp").limit(limits=1):  # a setting of each thread
+            return work(index)
+
+    with solving(problem):
+        classes = range(len(problem.classes))
+        return solve_each(single_threaded, classes, problem, problem.class_cells)
 
 
 def count_distinct(rows: Floats, enough: int) -> int:

@@ -139,3 +139,13 @@ def test_rounds_that_were_chosen_on_a_small_sample_take_longer_steps(sample, rat
     stated = options.model_copy(update={"learning_rate": rate})
     found, expected = (fit_model(data, each, NO_LIMITS, tuned) for each in (options, stated))
     assert plain_json(found.document["trees"]) == plain_json(expected.document["trees"])
+
+
+def test_many_classes_get_fewer_rounds_and_a_note(monkeypatch):
+    monkeypatch.setattr("decisor.models.trees.fitting._MOST_TREES", 100)
+    labels = np.arange(400) % 10
+    x = labels[:, None] + np.random.default_rng(0).normal(size=(400, 2)) / 4
+    options = parse_fit_options({"method": "boosting"})
+    model = fit_model(*read_training_data(as_table(x), labels, options, NO_LIMITS), NO_LIMITS)
+    assert len(model.document["trees"]) == 100
+    assert any("stopped at 10 rounds" in note for note in model.notes)

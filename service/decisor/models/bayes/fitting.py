@@ -13,7 +13,7 @@ from decisor.models.bayes.wide import wide_likelihood
 from decisor.models.calibration import Calibration
 from decisor.models.method import DataShape, Method
 from decisor.models.problem import Problem
-from decisor.models.solvers import canonical_columns, count_distinct, solve_each, solving
+from decisor.models.solvers import canonical_columns, count_distinct, solve_each_class
 from decisor.table import Floats
 
 _NGRAM_WEIGHT = 100  # the values of n-grams are far below 1, which Laplace smoothing would swamp
@@ -144,8 +144,7 @@ def _fit_mixture(problem: Problem) -> dict[str, Any]:
         parts = model.weights_, centers, covariances * units, model.weights_ * len(rows)
         return list(map(component, *parts))
 
-    with solving(problem):
-        components = solve_each(mixture, range(len(sizes)), problem, problem.class_cells)
+    components = solve_each_class(mixture, problem)
     if short := [index for index, parts in enumerate(components) if len(parts) < wanted]:
         problem.note(f"There are too few rows for {wanted} components in {problem.named(short)}.")
     return _bayes(problem, type="mixture", components=components)

@@ -27,6 +27,8 @@ _CENTERS_OF_A_CLASS = 20  # with fewer, `auto` does not try a kernel
 _CENTERS = 16_000
 _FEW_SHOT_ROWS = 20  # of a class
 _KERNEL_NUMBERS = 2_500_000  # in the centres and the weights
+# What a pair of classes takes on a quick processor, however few its rows are.
+_PAIR_SECONDS = {"least_squares": 5e-5, "perceptron": 5e-5, "logistic": 4e-4, "svm": 2e-4}
 _OPTIONS = ("rule", "basis", "degree", "penalty")
 
 Solver = Callable[[Floats, Indices, float, Problem], Floats]
@@ -92,8 +94,7 @@ def _functions(
         single = solver(design, labels, penalty, problem)
         weights = single if rule in ("two_class", "pairwise") else np.vstack([single, -single]) / 2
     elif rule == "pairwise":
-        entries = count * (count - 1) // 2 * design.shape[1]
-        problem.limits.check("cells", entries, "weights", "Use the rule argmax")
+        _check_pairs(count * (count - 1) // 2, design.shape[1], problem)
         weights = np.vstack(
             solve_each(
                 of_pair, list(combinations(range(count), 2)), problem, 2 * design.size // count
@@ -109,13 +110,22 @@ def _functions(
     return weights
 
 
+def _check_pairs(pairs: int, width: int, problem: Problem) -> None:
+    """Refuse at once what would only run into the time limit."""
+    options, hint = problem.options, "Use the rule argmax"
+    problem.limits.check("cells", pairs * width, "weights", hint)
+    seconds = pairs * _PAIR_SECONDS[options.method] * (1 + options.folds)
+    what = f"seconds, which {pairs:,} pairs of classes would take at least,"
+    problem.limits.check("fit_seconds", seconds, what, hint)
+
+
 def _all_claimed(design: Floats, weights: Floats, rule: str, problem: Problem) -> bool:
     """Whether every row is on its own side of every function that concerns it."""
     count = len(problem.classes)
-    sides = 2 * np.eye(count) - 1
+    sides = iter(2 * np.eye(count) - 1)
     if rule in ("two_class", "pairwise"):
-        pairs = combinations(np.eye(count), 2)
-        sides = np.array([first - second for first, second in pairs]).T
+        first, second = np.triu_indices(count, 1)
+        sides = (1.0 * (first == index) - (second == index) for index in range(count))
     return all(
         (hyperplanes.scores(design[rows], weights[side != 0]).T * side[side != 0] > 0).all()
         for rows, side in zip(problem.members, sides, strict=True)

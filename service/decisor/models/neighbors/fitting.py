@@ -7,7 +7,7 @@ import numpy as np
 from decisor.errors import counted
 from decisor.models.method import Method
 from decisor.models.problem import Problem
-from decisor.models.solvers import cluster, solve_each, solving
+from decisor.models.solvers import cluster, solve_each_class
 from decisor.table import Floats, Indices
 
 PER_CLASS = 3
@@ -25,8 +25,7 @@ def _fit_prototypes(problem: Problem) -> dict[str, Any]:
     def centers(index: int) -> Floats:
         return cluster(_normalised(problem.rows_of(index), problem), wanted, problem)
 
-    with solving(problem):
-        groups = solve_each(centers, range(len(problem.classes)), problem, problem.class_cells)
+    groups = solve_each_class(centers, problem)
     sizes = np.array([len(group) for group in groups])
     if (short := np.flatnonzero(sizes < wanted)).size:
         problem.note(

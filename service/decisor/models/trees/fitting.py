@@ -15,7 +15,7 @@ from decisor.models.trees.ranks import RankedTable
 
 Runs = Iterator[dict[str, Any]]  # LightGBM's settings for each run of trees
 
-_MOST_ROUNDS = 2000
+_MOST_ROUNDS, _MOST_TREES = 2000, 100_000  # unless `rounds` asks for more
 _SMALL_TABLE = 10_000  # rows × trees in a round
 # `auto` tries trees only within these limits.
 _LEAST_ROWS = 40
@@ -71,7 +71,7 @@ def _fit(runs: Callable[[Problem, int], Runs], problem: Problem) -> dict[str, An
     planned = list(runs(problem, table.x.shape[1]))
     per_round = len(planned) * _trees_in_a_round(problem)
     problem.limits.check("terms", (options.rounds or 1) * per_round, "trees", "Use fewer rounds")
-    most_rounds = min(_MOST_ROUNDS, problem.limits.terms // per_round)
+    most_rounds = min(_MOST_ROUNDS, min(_MOST_TREES, problem.limits.terms) // per_round)
     clusters, deadline = problem.data.clusters, problem.deadline
     grower = Grower(table.x, table.categorical, table.labels, clusters, options.seed, deadline)
     # On a small table, random thresholds often do better than the best ones, so both are tried.
@@ -84,6 +84,12 @@ def _fit(runs: Callable[[Problem, int], Runs], problem: Problem) -> dict[str, An
         elif at not in found:
             found[at] = grower.choose(settings, variants, most_rounds)
         variant, rounds = found[at]
+        if not options.rounds and rounds == most_rounds < _MOST_ROUNDS:
+            problem.note(
+                f"Boosting stopped at {counted(rounds, 'round')}, as each adds "
+                f"{counted(per_round, 'tree')}. With many classes, lda and logistic are far "
+                "quicker, and may be more accurate."
+            )
         trees += grower.grow(settings | variant, rounds)
     pairs = sum(len(set(tree.column.tolist())) > 1 for tree in trees)
     if pairs and runs is _additive:

@@ -24,7 +24,7 @@ _STEP = 10  # rounds between two looks at the held-out rows
 _PATIENCE = 4  # steps
 _LEAST_GAIN = 0.7  # in the summed log loss of the held-out rows, for more rounds to count as better
 _UNTESTED_ROUNDS = 50  # if there are too few rows to hold any out
-_BINS = 30_000
+_TREE_BINS, _ROUND_BINS = 30_000, 500_000  # over all columns: for a tree, and for a round's trees
 _THREADED_CELLS = 2_000_000
 
 
@@ -51,6 +51,8 @@ class Grower:
         """
         self._x, self._labels, self._deadline = x, labels, deadline
         classes = int(labels.max()) + 1
+        # Each leaf holds and scans every bin, so many columns or classes get fewer in a column.
+        bins = min(_TREE_BINS, _ROUND_BINS // classes)
         self._common = {
             "objective": "binary" if classes == 2 else "multiclass",
             "num_class": 1 if classes == 2 else classes,
@@ -59,8 +61,7 @@ class Grower:
             "force_col_wise": True,
             "feature_pre_filter": False,
             "min_data_in_bin": 1,
-            # Each leaf holds and scans every bin, so wide tables get fewer for each column.
-            "max_bin": int(np.clip(_BINS // x.shape[1], 15, 255)),
+            "max_bin": int(np.clip(bins // x.shape[1], 15, 255)),
             "num_threads": own_threads() if x.size > _THREADED_CELLS else 1,
             "verbosity": -1,
         }
