@@ -21,15 +21,21 @@ def deduplicate(points: Floats, keep: int, classes: Indices | None) -> Duplicate
     count = np.ones(len(points), np.intp)
     hashes = _hashes(points)
     ranked = np.sort(hashes)
-    if not (ranked[1:] == ranked[:-1]).any():
+    shared = ranked[1:][ranked[1:] == ranked[:-1]]
+    if not len(shared):
         return Duplicates(original, count)
 
-    order = np.argsort(hashes, kind="stable")
-    repeats = np.zeros(len(points), np.bool_)
+    # Sorting indices is slow, so it is done only for hashes that begin as a shared one does.
+    bits = len(points).bit_length()
+    is_wanted = np.zeros(2**bits, np.bool_)
+    is_wanted[shared >> (64 - bits)] = True
+    order = np.flatnonzero(is_wanted[hashes >> (64 - bits)])
+    order = order[np.argsort(hashes[order], kind="stable")]
+    ranked, repeats = hashes[order], np.zeros(len(order), np.bool_)
     suspects = np.flatnonzero(ranked[1:] == ranked[:-1]) + 1
     for part in np.array_split(suspects, 1 + len(suspects) * points.shape[1] // CHUNK):
         repeats[part] = (points[order[part]] == points[order[part - 1]]).all(axis=1)
-    places = np.arange(len(points))
+    places = np.arange(len(order))
     starts = np.maximum.accumulate(np.where(repeats, 0, places))
     original[order] = order[starts]
 

@@ -54,7 +54,8 @@ def _tree_order(points: Floats, ids: Indices) -> Indices:
                 sample = points.take(runs.T[:: 1 + runs.shape[1] // _SAMPLES], axis=0)
                 widest = np.ptp(sample, axis=0).argmax(axis=1, keepdims=True)
                 places = points.take(runs * points.shape[1] + widest).argpartition(half)
-                runs[:] = np.take_along_axis(runs, places, axis=1)
+                places += np.arange(0, runs.size, runs.shape[1])[:, None]
+                runs[:] = runs.take(places)
         half //= 2
     return ids
 
