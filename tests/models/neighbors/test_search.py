@@ -1,5 +1,7 @@
 """The indexes at full size, against integer arithmetic on every pair."""
 
+import subprocess
+import sys
 import threading
 import tracemalloc
 
@@ -131,6 +133,22 @@ def test_a_small_model_gives_the_same_answers_once_the_loops_are_loaded(metric, 
     assert [model.classify(row[None]).labels[0] for row in queries[:40]] == before.labels[:40]
     assert (model.classify(queries, include=["scores"]).scores == before.scores).all()
     assert not isinstance(model._scorer.prepared.search._index, DistanceTable)
+
+
+def test_a_small_model_imports_numba_only_after_many_queries():
+    program = """
+import sys, numpy as np, decisor
+from decisor.engine import parallel
+parallel.set_threads(1)  # other threads would not wait for the import
+rows = np.random.default_rng(0).normal(size=(10_000, 4))
+model = decisor.Classifier({"kind": "knn", "samples": rows[:150], "labels": np.arange(150) % 3})
+for batches in (2, 20):
+    for _ in range(batches):
+        model.classify(rows)
+    print("numba" in sys.modules)
+"""
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert printed.split() == ["False", "True"]
 
 
 def test_opposite_points_at_the_edge_of_16_bits_do_not_overflow():
