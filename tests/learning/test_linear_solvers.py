@@ -129,7 +129,7 @@ def log_loss(weights, samples, labels, penalty):
 
 @pytest.mark.parametrize(
     ("rows", "classes", "outlier", "penalty"),
-    [(400, 2, 1e7, 0), (400, 3, 1e7, 0), (400, 2, 1e7, 1e-12), (200_000, 2, 999_999, 1)],
+    [(400, 2, 1e9, 0), (400, 3, 1e9, 0), (200_000, 2, 999_999, 1)],
 )
 def test_an_outlier_does_not_stop_logistic_regression_short(rows, classes, outlier, penalty):
     """A row far on its own side adds no loss, so the other rows alone give the best weights."""

@@ -20,7 +20,7 @@ _SEPARABLE = (
     "The classes can be separated, so with penalty=0 the weights do not converge and the "
     "probabilities are overconfident. A penalty above 0 prevents this."
 )
-_MOST_STEPS, _NEWTON_STEPS = 1000, 100
+_MOST_STEPS = 1000  # of L-BFGS; Newton's method gets a tenth as many
 _MOST_UNKNOWNS, _NEWTON_WORK = 1000, 3e10  # for Newton's method; its work is rows × unknowns²
 _WEAK_PENALTY = 0.01  # below this, a direction may be too flat for L-BFGS to notice
 _MEMORY = 12  # the latest steps, which correct the guess
@@ -194,13 +194,16 @@ def _solve(design: Floats, labels: Indices, penalty: float, problem: Problem) ->
     objective, deadline = _Objective(design, labels, penalty, is_joint), problem.deadline
     has_newton = start.size <= _MOST_UNKNOWNS and len(design) * start.size**2 <= _NEWTON_WORK
     # A step of Newton's method costs more with each unknown, so L-BFGS then gets longer.
-    steps = 100 + start.size if has_newton else _MOST_STEPS
+    steps = min(100 + start.size, _MOST_STEPS) if has_newton else _MOST_STEPS
     weights, converged = _minimise(objective, _over_hessian, start, steps, deadline)
-    if has_newton and (penalty < _WEAK_PENALTY or not converged):
-        weights, converged = _minimise(
-            objective, _Objective.newton, weights, _NEWTON_STEPS, deadline
-        )
-    if not penalty and not hyperplanes.count_errors(design, labels, weights):
+
+    def separates(weights: Floats) -> bool:
+        return not penalty and not hyperplanes.count_errors(design, labels, weights)
+
+    if has_newton and (penalty < _WEAK_PENALTY or not converged) and not separates(weights):
+        newton = _Objective.newton
+        weights, converged = _minimise(objective, newton, weights, _MOST_STEPS // 10, deadline)
+    if separates(weights):
         problem.note(_SEPARABLE)
     elif not converged:
         problem.note(hyperplanes.NOT_CONVERGED)
