@@ -134,9 +134,10 @@ def test_a_full_disk_stops_recorded_answers_until_decisions_go(disk, tmp_path, f
         for name in ("m", "other"):
             client.put(name, {"kind": "distance", "prototypes": samples[:2], "labels": [0, 1]})
             client.set_recording(name)
-        for _ in range(3):
-            batches.append(record())
+        batches.append(record())  # the reserve grows only while there is ample space
         eventually(lambda: (disk / "decisor.db-reserve").stat().st_size == 8 * 2**20)
+        for _ in range(2):
+            batches.append(record())
         if filled_by == "another program":
             client.erase_decisions("m", "0-0")  # leaves the log empty, with no space to reuse
             fill(disk / "ballast")

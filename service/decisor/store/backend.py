@@ -48,7 +48,7 @@ class Backend(ABC):
     def checkpoint(self, engine: Engine) -> None:
         """Copy the log into the file, if that is due. Writes may go on meanwhile."""
 
-    def keep_reserve(self) -> None:
+    def keep_reserve(self, engine: Engine) -> None:
         """Set disk space aside, for `reclaim_space` to give up."""
 
     def reclaim_space(self, engine: Engine) -> None:

@@ -124,8 +124,9 @@ class Sqlite(Backend):
             if self._growth(connection) > 0 or self._log.stat().st_size > _LOG_BYTES:
                 _pragma(connection, "wal_checkpoint(PASSIVE)")
 
-    def keep_reserve(self) -> None:
-        is_small = self._file.stat().st_size <= _SMALL_RESERVE_BYTES
+    def keep_reserve(self, engine: Engine) -> None:
+        with engine.connect() as connection:
+            is_small = _database_bytes(connection) <= _SMALL_RESERVE_BYTES
         wanted = _SMALL_RESERVE_BYTES if is_small else _LARGE_RESERVE_BYTES
         self._reserve.touch(0o600)
         missing = min(wanted - self._reserve.stat().st_size, self._free_bytes() - wanted)
@@ -192,8 +193,7 @@ class Sqlite(Backend):
 
     def _growth(self, connection: Connection) -> int:
         """The bytes by which the file must grow to hold what is in the log."""
-        size = _pragma(connection, "page_count") * _pragma(connection, "page_size")
-        return size - self._file.stat().st_size
+        return _database_bytes(connection) - self._file.stat().st_size
 
     def _free_bytes(self) -> int:
         return shutil.disk_usage(self._file.parent).free
@@ -204,6 +204,11 @@ def _pragma(connection: Connection, pragma: str) -> int:
     result = connection.exec_driver_sql(f"PRAGMA {pragma}")
     value = result.scalar() if result.returns_rows else None
     return value if isinstance(value, int) else 0
+
+
+def _database_bytes(connection: Connection) -> int:
+    """The size of the database, with the pages that are still only in the log."""
+    return _pragma(connection, "page_count") * _pragma(connection, "page_size")
 
 
 def _code(error: DBAPIError) -> int:

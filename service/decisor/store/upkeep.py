@@ -81,7 +81,7 @@ class Upkeep:
                     self._must_erase_log = not self._backend.erase_log(self._engine)
                     next_try = monotonic() + _DELAY_SECONDS
                 self._backend.checkpoint(self._engine)
-                self._backend.keep_reserve()
+                self._backend.keep_reserve(self._engine)
             is_closed = self._closed.wait(_REST_SECONDS)
             if not (is_closed or self._must_erase_log or self._compact_at is not None):
                 self._due.wait()
