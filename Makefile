@@ -4,7 +4,7 @@ BENCH := .venvs/bench
 INSTALL := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 # The examples are copied into the environment when the package is installed.
 PACKAGE := pyproject.toml constraints.txt $(wildcard examples/*.json)
-PARALLEL := $(BIN)/pytest -n 2 --dist loadfile -m "not slow"
+PARALLEL := $(BIN)/pytest -n 2 --dist loadfile
 HEAVY := postgresql or console
 
 .PHONY: run test test-all lint openapi bench constraints
@@ -13,11 +13,11 @@ run: .venv/.run  ## Serve with the demo models; ARGS="--port 9000" passes flags
 	$(BIN)/decisor serve --demo $(ARGS)
 
 test: .venv/.dev  ## The quick tests
-	$(PARALLEL) -k "not ($(HEAVY))" $(ARGS)
+	$(PARALLEL) -m "not slow" -k "not ($(HEAVY))" $(ARGS)
 
 test-all: test  ## Those, then PostgreSQL, the console, and the tests that are marked slow
-	$(PARALLEL) -k "$(HEAVY)" $(ARGS)
-	$(BIN)/pytest -m slow $(ARGS)
+	$(PARALLEL) -m "not slow" -k "$(HEAVY)" $(ARGS)
+	$(PARALLEL) -m slow $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -34,7 +34,7 @@ class Server:
                 self.command, cwd=self.folder, env=self.env, stdout=log, stderr=log, **popen
             )
         self.http = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
-        deadline = time.monotonic() + 90
+        deadline = time.monotonic() + 240  # a new installation compiles its loops first
         while self.process.poll() is None and time.monotonic() < deadline:
             with suppress(httpx.TransportError):
                 if self.http.get("/ready").status_code == 200:
