@@ -148,6 +148,8 @@ def rows() -> Iterator[Row]:
         ):
             field = Field(decisor, fastapi, mlserver, bentoml)
             models.store_linear(decisor)
+            for call in json_calls(field, max(SIZES)).values():  # every server gets warm, untimed
+                call.repeat(callers=2, seconds=2)
             yield from json_rows(field)
             yield tail_latency(field)
             yield from binary_rows(field)

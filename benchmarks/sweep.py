@@ -34,7 +34,7 @@ KINDS: dict[str, dict[str, Any]] = {
     "trees": {"method": "boosting", "rounds": 50},
 }
 TEXT_KINDS = {"linear": "svm", "prototypes": "centroid", "kNN": "knn", "naive Bayes": "multinomial"}
-LONG = 250  # ms. A longer call is timed once, and not tried with ten times the rows.
+LONG = 250  # ms. A longer call is not tried with ten times the rows.
 HEADER = ["Model", "Library, 1 row", "Library", "Library, 10 × the rows", "REST, 1 row", "REST"]
 HEADER += ["/v2", "Client", "Command"]
 
@@ -131,9 +131,9 @@ def cases(kind: str) -> Iterator[Case]:
 
 
 def best(call: Callable[[], object], seconds: float = 0.03) -> float:
-    """Milliseconds."""
+    """Milliseconds. It takes two calls at least, since a garbage collection may fall in one."""
     times: list[float] = []
-    while sum(times) < (seconds if len(times) > 1 else LONG / 1000):
+    while len(times) < 2 or sum(times) < seconds:
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
