@@ -11,7 +11,9 @@ import pytest
 import decisor
 from decisor.classifier import Classifier
 from decisor.engine import linear_winners
-from decisor.errors import InvalidError
+from decisor.errors import InvalidError, LimitError
+from decisor.limits import Limits, RequestContext
+from decisor.table import as_table
 
 CLASSES = [2, 0, 3, 1]
 
@@ -175,3 +177,18 @@ def test_missing_values_and_infinities_keep_their_places():
     with pytest.raises(InvalidError) as refusal:
         classifier.classify(rows)
     assert [fault["pointer"] for fault in refusal.value.errors] == ["/samples/1700/2"]
+
+
+@pytest.mark.parametrize("rows", [100, 1000, 200_000])  # one block, or the compiled pass
+@pytest.mark.parametrize("dtype", [np.float64, np.longdouble])  # the pass takes no long doubles
+def test_undecided_rows_count_towards_the_answer_limit_on_every_path(rows, dtype):
+    classifier = model("linear", np.eye(4))
+    clear = np.tile(np.array([1, 0, 0, 0], dtype), (rows, 1))
+    tied = clear.copy()
+    tied[::10, 1] = 1
+    context = RequestContext(Limits(answer_bytes=10 * rows))
+
+    assert classifier.run(as_table(clear), context=context).labels == [2] * rows
+    assert len(classifier.classify(tied).undecided) == rows // 10
+    with pytest.raises(LimitError, match="DECISOR_MAX_ANSWER_BYTES"):
+        classifier.run(as_table(tied), context=context)

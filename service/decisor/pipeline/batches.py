@@ -76,6 +76,9 @@ class Pipeline:
             result = self._run_linear(self.winners, samples, policy, work, context)
         if result is None:
             result = self._run_general(samples, policy, work, context)
+        if len(result.candidates):  # `Costs.check` could not know of the undecided rows
+            size = self.costs.answer_bytes(samples.rows, policy)
+            check_answer_bytes(size + self.costs.undecided_bytes(result), context.limits)
         if policy.max_reasons:
             self._reasons.add(result, samples, policy, context)
         return result
@@ -150,9 +153,9 @@ class Pipeline:
             if decisions.blamed is not None:
                 blamed[span.start] = decisions.blamed + np.array([[span.start], [0]])
             part = self._result(decisions, policy)
-            if len(part.candidates):
+            if len(part.candidates):  # a batch is refused before its candidates fill the memory
                 with lock:
-                    answer_bytes += self.costs.undecided_bytes(part.candidates)
+                    answer_bytes += self.costs.undecided_bytes(part)
                 check_answer_bytes(answer_bytes, context.limits)
             return part
 
@@ -166,8 +169,6 @@ class Pipeline:
             whole.fills = fills[0]._replace(cells=np.hstack([each.cells for each in fills]))
         if blamed:
             self._name_causes(whole, np.hstack([blamed[at] for at in sorted(blamed)]), samples)
-            answer_bytes += whole.causes.nbytes if whole.causes else 0
-            check_answer_bytes(answer_bytes, context.limits)
         return whole
 
     def _run_block(self, samples: Samples, policy: Policy, stop: threading.Event | None) -> Result:

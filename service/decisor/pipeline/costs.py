@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from decisor.engine.policy import Policy
-from decisor.engine.result import Label
-from decisor.engine.scorer import Mask, Scorer
+from decisor.engine.result import Label, Result
+from decisor.engine.scorer import Scorer
 from decisor.features.encoder import Encoder
 from decisor.limits import Limits
 from decisor.models.outliers import OutlierDistance
@@ -68,10 +68,11 @@ class Costs:
             check_answer_bytes(size, limits)
         return work
 
-    def undecided_bytes(self, candidates: Mask) -> int:
-        """What undecided rows with these candidates add to `answer_bytes`."""
+    def undecided_bytes(self, result: Result) -> int:
+        """What a result's undecided rows add to `answer_bytes`."""
+        candidates, causes = result.candidates, result.causes.nbytes if result.causes else 0
         listed = int(np.count_nonzero(candidates)) * self._label_bytes
-        return listed + len(candidates) * _UNDECIDED_BYTES + candidates.nbytes // 8
+        return listed + causes + len(candidates) * _UNDECIDED_BYTES + candidates.nbytes // 8
 
 
 def check_answer_bytes(size: int, limits: Limits) -> None:
