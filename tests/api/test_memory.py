@@ -69,6 +69,11 @@ def test_a_body_of_no_stated_length(server):
     problem(server.http.post(ROUTE, content=(b" " * MIB for _ in range(1500))), 413)
 
 
+def test_refused_bodies_are_freed_without_waiting_for_the_garbage_collector(server):
+    for _ in range(40):  # together they are over twice what the server may grow by
+        problem(server.http.post(ROUTE, content=(b" " * MIB for _ in range(17))), 413)
+
+
 @pytest.mark.parametrize("option", ["include", "keep", "priors", "loss", "reject", "unknown"])
 def test_a_million_faults_in_one_option(server, option):
     keys = dict.fromkeys(map(str, range(300_000)), 0)

@@ -5,7 +5,6 @@ import itertools
 import re
 import secrets
 import time
-import traceback
 from collections.abc import Mapping
 
 from starlette.middleware.cors import CORSMiddleware
@@ -66,7 +65,7 @@ class Dispatcher:
         except (Exception, asyncio.CancelledError) as exception:
             error = _as_error(exception, call)
             code = error.code
-            _clear_frames(exception)
+            _drop_tracebacks(exception)
             if call.status:  # the answer has begun, so the error can only be logged
                 call.status = error.status
             else:
@@ -102,14 +101,14 @@ class Dispatcher:
         await send({"type": "lifespan.shutdown.complete"})
 
 
-def _clear_frames(exception: BaseException | None) -> None:
+def _drop_tracebacks(exception: BaseException | None) -> None:
     """Free the body that a traceback's frames refer to.
 
-    An error from a thread is in a reference cycle with its future. The garbage collector counts
-    objects and not bytes, so it would let many large bodies pile up.
+    An error is in a reference cycle with any frame or future that holds it. The garbage collector
+    counts objects and not bytes, so it would let many large bodies pile up.
     """
     while exception is not None:
-        traceback.clear_frames(exception.__traceback__)
+        exception.__traceback__ = None
         exception = exception.__context__
 
 

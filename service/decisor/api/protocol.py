@@ -120,13 +120,15 @@ class LimitedProtocol(HttpToolsProtocol):
 
     async def _serve(self, cycle: RequestResponseCycle, app: Any) -> None:
         task: Any = asyncio.current_task()
-        await cycle.run_asgi(app)
-        del cycle  # it may hold part of a body
-        # A pipelined request begins before this one has ended, so it has a task of its own.
-        while task is self._task and not self.transport.is_closing():
+        while True:
+            await cycle.run_asgi(app)
+            cycle.body.clear()  # a refused request leaves the part of its body that had arrived
+            # A pipelined request begins before this one has ended, so it has a task of its own.
+            if task is not self._task or self.transport.is_closing():
+                return
             self.tasks.discard(task)
             self._next = self.loop.create_future()
-            await (await self._next).run_asgi(app)
+            cycle = await self._next
 
     def _close_if_idle(self) -> None:
         """Runs about once in each keep-alive period, for as long as the connection is open."""

@@ -8,7 +8,7 @@ from typing import cast
 
 from starlette.types import Message, Receive, Scope, Send
 
-from decisor.api.memory import unfilled_bytes
+from decisor.api.memory import discard, unfilled_bytes
 from decisor.api.progress import NDJSON, ProgressStream
 from decisor.api.responses import HttpError, Response
 from decisor.errors import AbandonedError, MalformedError
@@ -137,6 +137,8 @@ class Transfer(Job):
         finally:
             if reader is not None:
                 reader.drop_rest()
+            if self._unread:
+                discard(buffer.getbuffer())
         return buffer.getvalue()
 
     async def reply(self, response: Response) -> None:
