@@ -171,7 +171,6 @@ def sized(size, datatype="FP64"):
         (INFER, framed(sized(8, "BYTES"), b"\xff" * 8), "UTF-8"),
         (INFER, framed(sized(8, "BYTES"), b"\x7f" * 8), "2 BYTES elements"),
         (WALK, in_json([TEMP]), "No input is named 'sky'"),
-        (WALK, in_json([TEMP, SKY, {**TEMP, "name": "wind"}]), "no feature 'wind'"),
         (WALK, in_json([TEMP, tensor("sky", "BYTES", [1], ["sun"])]), "[2] or [2, 1]"),
     ],
 )
@@ -180,6 +179,13 @@ def test_bad_requests_say_what_to_change(v2, path, request_, message):
     assert response.status_code in (400, 413)
     assert response.headers["content-type"] == "application/json"
     assert message in response.json()["error"]
+
+
+def test_an_input_that_is_no_feature_is_ignored(v2):
+    wind = tensor("wind", "FP64", [3, 2], [0] * 6)
+    answer = v2.post(WALK, **in_json([wind, SKY, TEMP]))
+    assert answer.status_code == 200
+    assert answer.json() == v2.post(WALK, **in_json([TEMP, SKY])).json()
 
 
 def test_a_write_is_served_at_once(v2, name):

@@ -38,10 +38,9 @@ def to_table(
     The tensor of a vector feature is [rows, length].
     """
     first, width = inputs[0], len(features)
-    rows = first.shape[0]
-    check_size(rows, width, limits)
     if len(inputs) == 1 and (first.shape[1:] or [1]) == [width]:
-        values = first.values
+        rows, values = first.shape[0], first.values
+        check_size(rows, width, limits)
         matrix = None
         if isinstance(values, np.ndarray):
             matrix = None if first.datatype == "BOOL" else values
@@ -52,6 +51,8 @@ def to_table(
         sources = [(0, first.datatype, values[column::width]) for column in range(width)]
     else:
         places = _places(inputs, features, non_numeric)
+        rows = inputs[places[0]].shape[0]
+        check_size(rows, width, limits)
         sources = [(place, inputs[place].datatype, _by_row(inputs[place])) for place in places]
     columns = [
         _column(datatype, values, numeric=name not in non_numeric)
@@ -76,7 +77,10 @@ def _by_row(tensor: Tensor) -> Values:
 def _places(
     inputs: Sequence[Tensor], features: Sequence[str], non_numeric: Collection[str]
 ) -> list[int]:
-    """Each feature's place among the inputs."""
+    """Each feature's place among the inputs. Other inputs are ignored, as other columns are.
+
+    So callers keep working when a version with fewer features goes live.
+    """
     first, known = inputs[0], set(features)
     places = {tensor.name: place for place, tensor in enumerate(inputs)}
 
@@ -88,11 +92,10 @@ def _places(
         problem = f"Input {excerpt(first.name)} has shape {first.shape}"
     elif absent := [name for name in features if name not in places]:
         problem = f"No input is named {listing(absent)}"
-    elif unknown := [name for name in places if name not in known]:
-        problem = f"The model has no feature {listing(unknown)}"
     else:
-        rows = first.shape[0]
-        for tensor in inputs:
+        used = [tensor for tensor in inputs if tensor.name in known]
+        rows = used[0].shape[0]
+        for tensor in used:
             if tensor.shape[0] != rows or not is_column(tensor):
                 raise InvalidError(
                     f"Input {excerpt(tensor.name)} has shape {tensor.shape}. "
