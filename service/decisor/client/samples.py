@@ -13,13 +13,14 @@ from typing import IO, Any, TypeAlias, cast
 
 from decisor.client.body import Body, dumps, json_body
 from decisor.client.options import Array, Reading
-from decisor.errors import InvalidError, excerpt
+from decisor.errors import InvalidError, counted, excerpt
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 Samples: TypeAlias = Sequence[Sequence[Any] | Mapping[str, Any] | Array | None] | Array | File
 
 _ANY_FILE = "application/octet-stream"  # the server knows each format by its first bytes
 _ARROW = "application/vnd.apache.arrow.stream"
+_JSON_LINES = "application/x-ndjson"
 _PROBED_ROWS = 16
 
 
@@ -27,7 +28,6 @@ class Piece(ABC):
     """Consecutive rows. `first_row` is their place in the batch, and `size` its bytes, roughly."""
 
     first_row = 0
-    padded = False  # whether the body ends with an extra row, whose answer is to be dropped
 
     @property
     @abstractmethod
@@ -41,10 +41,6 @@ class Piece(ABC):
     def split(self) -> Sequence["Piece"]:
         """Smaller pieces that make up this one; none if it cannot be split."""
 
-    def pad(self) -> bool:
-        """After a refusal, add an extra row if that may help. Returns whether it did."""
-        return False
-
 
 class _Rows(Piece):
     """Anything that can be sliced."""
@@ -56,8 +52,12 @@ class _Rows(Piece):
     def size(self) -> int:
         return int(self.rows.nbytes)
 
+    @property
+    def count(self) -> int:
+        return len(self.rows) if isinstance(self.rows, list) else int(self.rows.shape[0])
+
     def split(self) -> Sequence[Piece]:
-        half = (len(self.rows) if isinstance(self.rows, list) else self.rows.shape[0]) // 2
+        half = self.count // 2
         if not half:
             return []
         cut = type(self)
@@ -75,18 +75,10 @@ class _Objects(_Rows):
         return len(dumps(probe)) * len(self.rows) // len(probe)
 
     def body(self, fields: Mapping[str, object]) -> Body:
-        extra = [dict.fromkeys(self.batch_keys)] * self.padded
-        return json_body({**fields, "samples": self.rows + extra if extra else self.rows})
-
-    def pad(self) -> bool:
-        """The server refuses records that all lack a feature, so an extra one has every key.
-
-        It is not sent unless it is needed, because a model that records would record it too.
-        """
-        if self.padded or not (self.batch_keys and self.batch_keys.difference(*self.rows)):
-            return False
-        self.padded = True
-        return True
+        # The server refuses records that all lack a feature, unless other pieces have it.
+        if self.batch_keys and (elsewhere := self.batch_keys.difference(*self.rows)):
+            fields = {**fields, "batch_keys": list(map(str, elsewhere))}
+        return json_body({**fields, "samples": self.rows})
 
     def split(self) -> Sequence[Piece]:
         halves = cast(list[_Objects], super().split())
@@ -142,8 +134,12 @@ class _Bytes(Piece):
     def size(self) -> int:
         return self._body.size
 
-    def body(self, fields: Mapping[str, object]) -> Body:
-        return self._body.with_fields(fields)
+    def body(self, fields: Mapping[str, Any]) -> Body:
+        body = self._body
+        if body.content_type == _JSON_LINES and body.query["first_line"] != 1:
+            # The file's first piece was answered, so it had all of these keys.
+            fields = {**fields, "batch_keys": [*self.wanted, *fields.get("keep", ())]}
+        return body.with_fields(fields)
 
     def split(self) -> Sequence[Piece]:
         body = self._body
@@ -177,7 +173,12 @@ def pieces(
     tell a header of numbers from a row.
     """
     if not is_file(samples):
-        yield _in_memory(samples)
+        batch, ids = _in_memory(samples), options.get("ids")
+        if isinstance(ids, list) and len(ids) != batch.count:  # before any piece is recorded
+            have, need = counted(len(ids), "id"), counted(batch.count, "sample")
+            detail = f"ids: This has {have} for {need}. Send one for each."
+            raise InvalidError(detail, code="invalid_option")
+        yield batch
         return
     reading = _take_reading(options)
     with _opened(samples) as file:
@@ -219,7 +220,7 @@ def _opened(file: Any) -> Iterator[IO[bytes]]:
         yield opened
 
 
-def _in_memory(samples: Any) -> Piece:
+def _in_memory(samples: Any) -> _Rows:
     if isinstance(samples, Sequence) and not isinstance(samples, bytes | bytearray):
         return _Objects(list(samples))
     if hasattr(samples, "columns") and hasattr(samples, "shape"):
@@ -235,7 +236,7 @@ def _in_memory(samples: Any) -> Piece:
     )
 
 
-def _from_array(samples: Any) -> Piece:
+def _from_array(samples: Any) -> _Rows:
     import numpy as np
 
     array = np.asanyarray(samples)
@@ -257,7 +258,7 @@ def _with_dates_as_text(array: Any) -> Any:
     return np.where(np.isnat(array), np.array(None), array.astype(str)) if is_dates else array
 
 
-def _from_frame(frame: Any) -> Piece:
+def _from_frame(frame: Any) -> _Rows:
     import pyarrow as pa
 
     if not hasattr(frame, "iloc"):

@@ -24,17 +24,19 @@ async def in_pieces(
     options: dict[str, Any],
     largest: int,
     send: Callable[[Body], Awaitable[httpx.Response]],
-    take: Callable[[httpx.Response, bool], None],
+    take: Callable[[httpx.Response], None],
     features: Sequence[str] = (),
 ) -> None:
-    """Pass each answer to `take` in row order, and whether its last row is to be dropped.
+    """Pass each answer to `take` in row order.
 
     A piece that is too large is split again.
     """
     if "ids" in options and is_file(samples):  # only the server can count a file's rows
-        take(await send(whole(samples, options)), False)
+        take(await send(whole(samples, options)))
         return
-    marks, ids = "", orjson.loads(dumps(options.get("ids")))
+    if "ids" in options:
+        options["ids"] = orjson.loads(dumps(options["ids"]))  # an array or a range becomes a list
+    marks, ids = "", options.get("ids")
     with closing(pieces(samples, options, largest * 3 // 4, features)) as source:
         for first in source:
             waiting = [first]
@@ -45,21 +47,20 @@ async def in_pieces(
                     continue
                 if isinstance(ids, list):
                     end = waiting[-1].first_row if waiting else None
-                    options["ids"] = ids[piece.first_row : end] + [None] * piece.padded
+                    options["ids"] = ids[piece.first_row : end]
                 try:
                     answer = await send(piece.body(options))
                 except DecisorError as error:
-                    if error.code == "invalid_samples" and piece.pad():
-                        waiting.append(piece)
-                        continue
                     if not (isinstance(error, LimitError) and (smaller := piece.split())):
                         raise _renumbered(error, piece.first_row) from error.__cause__
                     largest = piece.size * 3 // 4
                     waiting += reversed(smaller)
                     continue
                 marks = _same_marks(marks, answer.headers.get("decisor-decimal", ""))
-                take(answer, piece.padded)
+                take(answer)
                 options["version"] = int(answer.headers["decisor-version"])
+                if "decisor-trial" in answer.headers:  # naming a version would leave the trial
+                    options["in_trial"] = True
 
 
 def _same_marks(earlier: str, now: str) -> str:
@@ -88,22 +89,19 @@ def _renumbered(error: DecisorError, first_row: int) -> DecisorError:
     return error
 
 
-def join_json(joined: dict[str, Any], answer: httpx.Response, padded: bool) -> None:
+def join_json(joined: dict[str, Any], answer: httpx.Response) -> None:
     """Add an answer to those before it. Every list but `classes` grows with the rows."""
     part, first = decoded(answer), len(joined.get("labels", ()))
-    rows = len(part["labels"]) - padded
     for name, value in part.items():
         if name in ("undecided", "filled"):  # these list only some rows, by number
-            value = [each | {"row": first + each["row"]} for each in value if each["row"] < rows]
+            value = [each | {"row": first + each["row"]} for each in value]
         elif name == "kept":
             for column, cells in value.items():
-                joined.setdefault(name, {}).setdefault(column, []).extend(cells[:rows])
+                joined.setdefault(name, {}).setdefault(column, []).extend(cells)
             continue
         elif name == "classes" or not isinstance(value, list):
             joined[name] = value
             continue
-        elif padded and name != "skipped":
-            value.pop()
         joined.setdefault(name, []).extend(value)
 
 
@@ -111,18 +109,17 @@ class JsonJoiner:
     """Joins JSON answers. A batch that needed one request is not decoded at all."""
 
     def __init__(self) -> None:
-        self._answers: list[tuple[httpx.Response, bool]] = []
+        self._answers: list[httpx.Response] = []
 
-    def take(self, answer: httpx.Response, padded: bool) -> None:
-        self._answers.append((answer, padded))
+    def take(self, answer: httpx.Response) -> None:
+        self._answers.append(answer)
 
     def whole(self) -> bytes:
-        (first, padded), *others = self._answers
-        if not (padded or others):
-            return first.content
+        if len(self._answers) == 1:
+            return self._answers[0].content
         joined: dict[str, Any] = {}
         while self._answers:
-            join_json(joined, *self._answers.pop(0))
+            join_json(joined, self._answers.pop(0))
         return Classification.of(joined).to_json()
 
 
@@ -137,19 +134,19 @@ class CsvJoiner:
         self._lists_filled: bool | None = None
         self._unlisted = self._skipped = 0
 
-    def take(self, answer: httpx.Response, padded: bool) -> None:
+    def take(self, answer: httpx.Response) -> None:
         self._skipped += int(answer.headers.get("decisor-skipped", 0))
         header = next(_CSV_ROW.finditer(answer.content))
         text, has_filled = answer.content[header.end() :], header[1].endswith(b",filled")
         if self._lists_filled is None:
             self._lists_filled = has_filled
             self._out.write(header[0])
-        if padded or has_filled != self._lists_filled:
-            rows = _CSV_ROW.findall(text)[: -1 if padded else None]
-            if has_filled and not self._lists_filled:
+        if has_filled != self._lists_filled:
+            rows = _CSV_ROW.findall(text)
+            if has_filled:
                 self._unlisted += sum(not row.endswith(b",") for row in rows)
                 rows = [r[:-1] if r.endswith(b",") else r.rpartition(_FILLED_CELL)[0] for r in rows]
-            end = b",\n" if self._lists_filled and not has_filled else b"\n"
+            end = b"\n" if has_filled else b",\n"
             text = b"".join(row + end for row in rows)
         self._out.write(text)
 

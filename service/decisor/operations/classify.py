@@ -1,6 +1,8 @@
 """The one path from samples to decisions. Every protocol classifies through it."""
 
-from typing import Any
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any, TypeVar
 
 from decisor.classify_options import Options
 from decisor.engine.result import Result
@@ -16,26 +18,37 @@ from decisor.operations.scheduler import (
 )
 from decisor.table import Table
 
+Answer = TypeVar("Answer")
+
 
 async def classify(
-    job: Job, served: Served, table: Table, options: Options, ids: Any = None
-) -> Result:
-    """Anything that has to see every decision, as the metrics do, is called from here.
+    job: Job,
+    served: Served,
+    table: Table,
+    options: Options,
+    ids: Any,
+    write: Callable[[Result], Awaitable[Answer]],
+) -> Answer:
+    """Decide the rows, and return the answer that `write` makes of the result.
 
-    If the model's decisions are recorded, they are on disk when this returns, under `job.ids`.
-    `ids` is the request's option of that name, not yet checked.
+    Anything that has to see every decision, as the metrics do, is called from here. That happens
+    after `write`, which may still refuse the request. Recorded decisions are on disk when this
+    returns. `ids` is the request's option of that name, not yet checked.
     """
     if not job.caller.overrides:
         job.caller.check_options(options)
     if (recording := served.state.recording) and recording["enabled"]:
-        result = await _decide_and_record(job, served, table, options, ids)
+        result, commit = await _decide_for_record(job, served, table, options, ids)
+        answer = await write(result)
+        await commit()
     else:
         result = await _decide(job, served, table, options)
+        answer = await write(result)
     job.rows = table.rows
     job.service.metrics.count_rows(served, result)
     if served.trial:
         job.service.comparer.observe(served, table, options, result, job.body_bytes)
-    return result
+    return answer
 
 
 async def _decide(job: Job, served: Served, table: Table, options: Options) -> Result:
@@ -60,10 +73,13 @@ async def _decide(job: Job, served: Served, table: Table, options: Options) -> R
     return classifier.run(table, options, context)
 
 
-async def _decide_and_record(
+async def _decide_for_record(
     job: Job, served: Served, table: Table, options: Options, ids: Any
-) -> Result:
-    """The record has the probabilities, whether or not the caller asked for them."""
+) -> tuple[Result, Callable[[], Awaitable[None]]]:
+    """The result, and a function that commits its record. The rows' ids are left in `job.ids`.
+
+    The record has the probabilities, whether or not the caller asked for them.
+    """
     recorder, wanted = (await job.records()).recorder, options
     if served.classifier.has_probabilities and "probabilities" not in options.include:
         wanted = options.model_copy(update={"include": (*options.include, "probabilities")})
@@ -74,8 +90,7 @@ async def _decide_and_record(
     else:
         job.reserve(job.body_bytes + 24 * table.rows * (table.width + len(result.classes) + 8))
         pending = await job.compute(recorder.prepare, *request)
-    await recorder.commit(pending)
     job.ids = pending.ids
     if wanted is not options:
         result.probabilities = None
-    return result
+    return result, partial(recorder.commit, pending)

@@ -46,6 +46,14 @@ def goes_to_candidate(trial: Trial, subject: str | int | None) -> bool:
     return int.from_bytes(blake2b(text, digest_size=8).digest()) < trial.share * 2**64
 
 
+def continue_trial(served: Served) -> Served:
+    """For a later part of a batch, which names the version that answered the first part."""
+    live, trial = served.state.live, served.state.trial
+    if live and trial and served.version in (live.version, trial.candidate.version):
+        return served._replace(trial=trial)
+    return served
+
+
 def reads_alike(table: Table, options: Options, answering: Classifier, other: Classifier) -> bool:
     """Whether a request means the same to both versions.
 

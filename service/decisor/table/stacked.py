@@ -1,12 +1,13 @@
 """A long batch of rows or records that is decoded piece by piece, to keep memory low."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from decisor.table.array import select
+from decisor.table.array import ArrayTable, select
+from decisor.table.base import Table
 from decisor.table.cells import EXACT, MISSING, UNKNOWN, Coded, Floats, code_numbers
 from decisor.table.columnar import NUMBERS, Column, ColumnTable, has_nested, take, to_column
 from decisor.table.lists import Lists
@@ -130,3 +131,21 @@ class StackedTable(ColumnTable):
                 yield rows, block[:, places[key]]
             elif key in others:
                 yield others[key]
+
+
+def with_keys(table: Table, keys: Set[str]) -> Table:
+    """Records that are part of a larger batch, with a column for each of that batch's `keys`.
+
+    A key that only the other parts have is then absent from each record, and not an unknown column.
+    """
+    if table.is_file or table.names is None or not table.rows or keys <= set(table.names):
+        return table
+    wider = table if isinstance(table, StackedTable) else StackedTable()
+    if isinstance(table, ObjectTable):
+        wider.add_objects(table)
+    elif isinstance(table, ArrayTable):
+        places: dict[Key, int] = {name: at for at, name in enumerate(table.names)}
+        wider.add(table.names, table.unchecked(range(table.width)), places, {})
+    wider.add(sorted(keys), np.empty((0, 0)), {}, {})
+    wider.lines, wider.skipped, wider.ragged = table.lines, table.skipped, dict(table.ragged)
+    return wider

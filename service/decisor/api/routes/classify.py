@@ -13,12 +13,15 @@ from decisor.api.responses import Response
 from decisor.api.routing import Route
 from decisor.api.schemas import Classified, Request, Samples, VersionOption, check_subject
 from decisor.classify_options import Options, parse_options
+from decisor.engine.result import Result
 from decisor.errors import excerpt
 from decisor.formats import write_answer
 from decisor.formats.answers import ARROW, CSV, JSON, XLSX, negotiate
 from decisor.operations.classify import classify
 from decisor.operations.recording import unrecorded
 from decisor.operations.scheduler import LOOP_BYTES, is_large_answer
+from decisor.operations.trials import continue_trial
+from decisor.table.stacked import with_keys
 
 
 class Target(Request):
@@ -35,6 +38,16 @@ class Target(Request):
     )
     record: bool = Field(
         True, description="false keeps made-up samples out of the record. It needs an admin key."
+    )
+    in_trial: bool = Field(
+        False,
+        description="For a later part of a batch: count it in the trial, although it has a "
+        "`version`. Send it if the first answer had the header Decisor-Trial.",
+    )
+    batch_keys: list[str] = Field(
+        [],
+        fail_fast=True,
+        description="For a part of a batch of records: the keys that the whole batch has.",
     )
 
 
@@ -94,22 +107,31 @@ async def classify_with_model(call: Call, name: str) -> Response:
     else:
         name, target, options = _parse_with_cache(name, fields)
     served = await call.model(name, target.version)
+    if target.batch_keys:
+        used = [*served.classifier.features, *target.keep]
+        table = await call.compute(with_keys, table, set(target.batch_keys).intersection(used))
     if served.state.trial and target.version is None:
         served = await call.enter_trial(served, table, options, subject)
+    elif target.in_trial:
+        served = continue_trial(served)
     if not target.record:
         served = unrecorded(served, call.caller)
     only_top = target.top is not None and "probabilities" not in options.include
     if only_top:
         options = served.classifier.options_for_top(target.top, options)
-    result = await classify(call, served, table, options, ids)
-    accept = call.header("accept")
-    answer = result, served.name, served.version, accept, table, target.keep, call.service.limits
-    extras = call.ids, target.top, only_top, target.escape
-    if target.keep or is_large_answer(result, table) or negotiate(accept) not in (JSON, CSV):
-        body, media = await call.compute(write_answer, *answer, *extras)
-    else:
-        body, media = write_answer(*answer, *extras)
+
+    async def write(result: Result) -> tuple[bytes, str]:
+        accept, limits = call.header("accept"), call.service.limits
+        answer = result, served.name, served.version, accept, table, target.keep, limits
+        extras = call.ids, target.top, only_top, target.escape
+        if target.keep or is_large_answer(result, table) or negotiate(accept) not in (JSON, CSV):
+            return await call.compute(write_answer, *answer, *extras)
+        return write_answer(*answer, *extras)
+
+    body, media = await classify(call, served, table, options, ids, write)
     headers = {"decisor-version": str(served.version)}  # a CSV answer has no other place for these
+    if served.trial:
+        headers["decisor-trial"] = "true"
     if len(table.skipped):
         headers["decisor-skipped"] = str(len(table.skipped))
     if marks := table.decimal_marks_used():

@@ -4,7 +4,7 @@ from datetime import datetime
 from functools import partial
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
 from decisor.api.call import Call
 from decisor.api.query import invalid_option, refuse_unknown, validate
@@ -33,8 +33,18 @@ from decisor.operations.records.selection import Selection
 PARQUET = "application/vnd.apache.parquet"
 
 route = partial(Route, tag="Monitoring")
-Since = Annotated[datetime | None, Field(description="A date or a time, in UTC by default.")]
-Until = Annotated[datetime | None, Field(description="Like `since`. It is not included.")]
+
+
+def _explain_time(value: object, parse: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return parse(value)
+    except ValidationError:
+        raise ValueError("Give a date or a time, such as 2027-01-31 or 2027-01-31T09:30Z") from None
+
+
+Time = Annotated[datetime | None, WrapValidator(_explain_time)]
+Since = Annotated[Time, Field(description="A date or a time, in UTC by default.")]
+Until = Annotated[Time, Field(description="Like `since`. It is not included.")]
 OneVersion = Annotated[VersionOrAlias | None, Field(description="Default: every version.")]
 
 

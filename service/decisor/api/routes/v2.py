@@ -24,6 +24,7 @@ from decisor.api.v2.outputs import (
 )
 from decisor.api.v2.request import LENGTH_HEADER, Request, Tensor, is_raw_numbers, read_request
 from decisor.classify_options import Options, parse_options
+from decisor.engine.result import Result
 from decisor.errors import NotFoundError, excerpt
 from decisor.formats import write_json
 from decisor.limits import Limits
@@ -99,11 +100,15 @@ async def infer(call: Call, name: str, version: Which) -> Response:
     if top is not None or TOP in wanted:
         options = model.options_for_top(top, options)
         wanted = with_output(wanted, TOP)
-    result = await classify(call, served, table, options, ids)
-    answer = result, served, request.id, wanted, call.header("accept-encoding"), call.service.limits
-    if is_large_answer(result, table):
-        return await call.compute(write_response, *answer, call.ids, top)
-    return write_response(*answer, call.ids, top)
+
+    async def write(result: Result) -> Response:
+        encodings, limits = call.header("accept-encoding"), call.service.limits
+        answer = result, served, request.id, wanted, encodings, limits
+        if is_large_answer(result, table):
+            return await call.compute(write_response, *answer, call.ids, top)
+        return write_response(*answer, call.ids, top)
+
+    return await classify(call, served, table, options, ids, write)
 
 
 def _decode(

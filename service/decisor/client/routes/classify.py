@@ -99,7 +99,7 @@ class ClassifyRoutes(Routes):
         samples: Samples,
         options: Mapping[str, object],
         accept: str,
-        take: Callable[[httpx.Response, bool], None],
+        take: Callable[[httpx.Response], None],
     ) -> None:
         path, headers = model_path(name, "classify"), {"Accept": accept}
         send = partial(self._request, "POST", path, headers=headers, repeatable=True)
