@@ -4,7 +4,6 @@ import re
 import select
 import threading
 import time
-import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -13,6 +12,7 @@ import pytest
 from decisor.api import call
 from tests.support.app import serving
 from tests.support.http import NEAREST, REGIONS, connected, head, ok, problem, reply, until
+from tests.support.memory import traced
 
 
 @pytest.mark.parametrize("setting", ["max_work", "max_answer_bytes"])
@@ -32,8 +32,7 @@ def test_pipelined_requests_are_read_no_faster_than_they_are_answered(tmp_path):
     with serving(tmp_path) as api, connected(api) as connection:
         ok(api.get("/health"))
         connection.settimeout(0.5)
-        tracemalloc.start()
-        try:
+        with traced() as memory:
             with suppress(TimeoutError):
                 for _ in range(10):
                     connection.sendall(requests)
@@ -41,10 +40,7 @@ def test_pipelined_requests_are_read_no_faster_than_they_are_answered(tmp_path):
             connection.settimeout(60)
             while answered < 200_000:
                 answered += len(connection.recv(65536))
-            peak = tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
-    assert peak < 5_000_000
+    assert memory.peak < 5_000_000
 
 
 def test_every_pipelined_request_is_answered_in_order(tmp_path):

@@ -4,7 +4,6 @@ import math
 import random
 import re
 import threading
-import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +13,7 @@ from decisor.errors import AbandonedError, DecisorError, LimitError
 from decisor.formats.delimited import compiled, layout, reader, scan
 from decisor.limits import Limits
 from decisor.table import numerals
+from tests.support.memory import traced
 from tests.support.needs import public_data
 from tests.support.tables import contents, outcome, read, spelled_out
 from tests.support.text_readers import READERS, use_reader
@@ -392,12 +392,10 @@ def test_one_bad_line_leaves_the_others_to_the_compiled_reader(monkeypatch, bad,
 def test_blank_lines_take_no_room_for_their_cells(monkeypatch, last):
     use_reader(monkeypatch, "compiled")
     text = ",".join(f"c{at}" for at in range(1000)) + ("\n" + "1," * 999 + "1") * 9
-    tracemalloc.start()
-    table = read(text + "\n" * 10_000 + last)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    with traced() as memory:
+        table = read(text + "\n" * 10_000 + last)
     assert table.rows == 9 + bool(last)
-    assert peak < 8 * 10_000 * 1000 / 4
+    assert memory.peak < 8 * 10_000 * 1000 / 4
 
 
 def test_an_obvious_layout_is_the_one_that_would_be_found():

@@ -2,7 +2,6 @@
 
 import json
 import random
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -11,6 +10,7 @@ from decisor.errors import DecisorError, InvalidError, LimitError, MalformedErro
 from decisor.formats import json_numbers, json_reader, read_json, read_samples, write_json
 from decisor.limits import Limits
 from decisor.table import ArrayTable, as_table
+from tests.support.memory import traced
 from tests.support.tables import contents, outcome, read, spelled_out
 
 JSON = "application/json"
@@ -252,12 +252,9 @@ def test_long_integers_in_metadata_are_not_rounded(value):
 
 def test_metadata_of_many_small_objects_is_refused_early():
     body = b'{"metadata": {"a": [' + b"{}," * 7_000_000 + b"{}]}}"
-    tracemalloc.start()
-    with pytest.raises(LimitError, match="DECISOR_MAX_CELLS"):
+    with traced() as memory, pytest.raises(LimitError, match="DECISOR_MAX_CELLS"):
         read_json(body, Limits())
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 100e6
+    assert memory.peak < 100e6
 
 
 def test_json_in_the_charset_that_its_type_names():

@@ -1,7 +1,5 @@
 """A report's figures, against scikit-learn, SciPy and what classify really answers."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 from scipy import stats
@@ -13,6 +11,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 import decisor
 from decisor.learning.probabilities import ProbabilityTally
 from decisor.learning.uncertainty import _student, is_clearly_positive, share_interval
+from tests.support.memory import traced
 
 
 def made(classes, rows=600, **options):
@@ -125,16 +124,14 @@ def test_each_threshold_is_what_its_loss_selects(options):
 def test_a_thousand_classes_take_bounded_memory_and_give_nearly_the_exact_auc():
     rows, classes, random = 20_000, 1000, np.random.default_rng(0)
     truth = np.arange(rows) % classes
-    tracemalloc.start()
-    tally = ProbabilityTally(truth, classes)
-    for block in np.split(np.arange(rows), 40):
-        given = random.normal(size=(len(block), classes))
-        given[np.arange(len(block)), truth[block]] += 1
-        tally.add(block, stats.norm.cdf(given))
-    found = tally.figures(range(classes), None)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 8 * rows * classes / 2
+    with traced() as memory:
+        tally = ProbabilityTally(truth, classes)
+        for block in np.split(np.arange(rows), 40):
+            given = random.normal(size=(len(block), classes))
+            given[np.arange(len(block)), truth[block]] += 1
+            tally.add(block, stats.norm.cdf(given))
+        found = tally.figures(range(classes), None)
+    assert memory.peak < 8 * rows * classes / 2
     assert found["auc"] == pytest.approx(stats.norm.cdf(1 / np.sqrt(2)), abs=0.006)
 
 

@@ -1,6 +1,5 @@
 """The method `kernel`, its basis, and scikit-learn's RBF SVC."""
 
-import tracemalloc
 from decimal import Decimal, localcontext
 
 import numpy as np
@@ -22,6 +21,7 @@ from decisor.errors import InvalidError
 from decisor.limits import RequestContext
 from decisor.models.linear import kernel_ridge
 from decisor.table import as_table
+from tests.support.memory import traced
 
 MATERN = Matern(length_scale=3**0.5, nu=1.5)  # scikit-learn's name for (1 + r) · exp(-r)
 
@@ -94,11 +94,9 @@ def test_the_solver_agrees_with_scikit_learn_and_with_leaving_rows_out():
 def test_long_tables_are_solved_without_holding_the_kernel_matrix():
     points, labels = make_moons(6000, noise=0.25, random_state=0)
     targets = labels[:, None] - 0.5
-    tracemalloc.start()
-    weights = kernel_ridge.solve(points, targets, 0.1)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 25_000 * len(points)  # the matrix would take 48,000 bytes a row
+    with traced() as memory:
+        weights = kernel_ridge.solve(points, targets, 0.1)
+    assert memory.peak < 25_000 * len(points)  # the matrix would take 48,000 bytes a row
     residuals = MATERN(points[:300], points) @ weights + 0.1 * weights[:300] - targets[:300]
     assert abs(residuals).mean() < 0.01
 

@@ -2,7 +2,6 @@
 
 import math
 import threading
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -12,6 +11,7 @@ from decisor.classify_options import Options
 from decisor.errors import AbandonedError, LimitError
 from decisor.limits import Limits, RequestContext
 from decisor.table import as_table
+from tests.support.memory import traced
 from tests.support.needs import public_data
 
 REASONS = Options(include=["reasons"])
@@ -209,10 +209,8 @@ def test_the_index_for_the_reasons_of_a_knn_model_is_counted_in_its_size(metric)
     document = {"kind": "knn", "k": 3, "metric": metric, "labels": np.arange(20_000) % 2}
     rows = np.vstack([samples[:20], 1e6 * samples[:2]])  # the far ones need a second index
     Classifier(document | {"samples": samples}).classify(rows, include="reasons")  # the imports
-    tracemalloc.start()
-    model = Classifier(document | {"samples": samples.copy()})
-    size = model.nbytes
-    model.classify(rows, include="reasons")
-    held, _ = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert held < size < 4 * held
+    with traced() as memory:
+        model = Classifier(document | {"samples": samples.copy()})
+        size = model.nbytes
+        model.classify(rows, include="reasons")
+    assert memory.held < size < 4 * memory.held

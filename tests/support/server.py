@@ -6,14 +6,20 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from itertools import cycle
 
 import httpx
 
+# The kernel gives out no port this low by itself, and each test process has a range of its own.
+# So nothing else takes a port before its server has started, or while that server restarts.
+_PORTS = cycle(range(10_000 + os.getpid() % 100 * 200, 30_000)[:200])
+
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    while True:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", next(_PORTS)))
+            return probe.getsockname()[1]
 
 
 class Server:

@@ -3,7 +3,6 @@
 import copy
 import json
 import random
-import tracemalloc
 
 import pytest
 from hypothesis import given, settings
@@ -15,6 +14,7 @@ from decisor.api.v2.inputs import to_table
 from decisor.api.v2.request import is_raw_numbers, read_request
 from decisor.formats import json_numbers
 from decisor.limits import Limits
+from tests.support.memory import traced
 from tests.support.tensors import CODES, LENGTH, framed, in_binary, tensor
 from tests.support.worked import REGIONS, WALK
 
@@ -113,13 +113,9 @@ def test_damage_is_refused_or_answered(document, inputs, damage):
 def test_a_huge_shape_alone_takes_no_memory(datatype):
     claimed = {"name": "x", "datatype": datatype, "shape": [9_000_000, 2]}
     request = framed({"inputs": [{**claimed, "parameters": {"binary_data_size": 8}}]}, bytes(8))
-    tracemalloc.start()
-    try:
-        with pytest.raises(DecisorError, match="binary_data_size"):
-            parse(request)
-        assert tracemalloc.get_traced_memory()[1] < 100_000
-    finally:
-        tracemalloc.stop()
+    with traced() as memory, pytest.raises(DecisorError, match="binary_data_size"):
+        parse(request)
+    assert memory.peak < 100_000
 
 
 @pytest.mark.parametrize("last", [0.5, None, float("nan")])

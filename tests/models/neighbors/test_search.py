@@ -3,7 +3,6 @@
 import subprocess
 import sys
 import threading
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -17,6 +16,7 @@ from decisor.models.neighbors.distance_table import DistanceTable
 from decisor.models.neighbors.kd_tree import KdTree
 from decisor.models.neighbors.quantized_scan import QuantizedScan
 from decisor.table import as_table
+from tests.support.memory import traced
 
 NORMS = {
     "euclidean": lambda gaps: (gaps * gaps).sum(axis=1),
@@ -221,15 +221,11 @@ def test_awkward_data_needs_few_exact_distances_and_little_memory(data, monkeypa
 
     monkeypatch.setattr(search, "pair_distances", counting)
     monkeypatch.setattr(parallel._runtime, "threads", 1)
-    tracemalloc.start()
-    try:
+    with traced() as memory:
         model.classify(queries, include=["scores"])
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
     pairs = len(points) * len(queries)
     assert sum(measured) < pairs / 100
-    assert peak < 2 * pairs
+    assert memory.peak < 2 * pairs
 
 
 def test_a_query_found_crowded_late_keeps_none_of_its_earlier_examples():
