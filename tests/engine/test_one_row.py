@@ -54,6 +54,7 @@ def test_a_row_alone_is_decided_as_in_a_batch(method, scale):
 @pytest.mark.parametrize("method", ["logistic", "lda", "qda", "naive_bayes", "boosting"])
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("has_category", [False, True])
+@pytest.mark.usefixtures("with_and_without_numba")
 def test_a_row_alone_has_the_probabilities_that_it_has_in_a_batch(method, classes, has_category):
     rows = [[*row, "ab"[row[0] > 3]][: 3 + has_category] for row in SAMPLES.tolist()]
     model = Classifier(decisor.fit(rows, LABELS % classes, method))
@@ -96,6 +97,17 @@ def test_the_shortcut_leaves_ties_and_keeps_limits(scaling):
     assert model.classify(np.array([[2.0, 2.0]])).undecided[0]["reason"] == "tie"
     with pytest.raises(LimitError):
         model.run(as_table([[2, 3]]), context=RequestContext(Limits(work=1)))
+
+
+@pytest.mark.usefixtures("with_and_without_numba")
+def test_the_shortcut_gives_probabilities_only_from_values_that_are_precise():
+    model = {"kind": "linear", "classes": [0, 1], "link": "logistic", "rule": "argmax"}
+    shortcut = Classifier(model | {"weights": [[1, 1], [1, 0]]})._pipeline.shortcut
+    near, far = np.array([[3.0]]), np.array([[1e11]])
+    expected = [[np.e / (1 + np.e), 1 / (1 + np.e)]]
+    np.testing.assert_allclose(shortcut.decide(near, True).probabilities, expected, rtol=1e-14)
+    assert shortcut.decide(far).labels == [0]
+    assert shortcut.decide(far, True) is None
 
 
 @pytest.mark.usefixtures("with_and_without_numba")

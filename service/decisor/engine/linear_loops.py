@@ -247,13 +247,12 @@ FIND_WINNERS = {
 }
 
 
-@compiled(array(np.float64, 2, strided=True), array(np.float64, 2), array(np.float64, 2))
-def clear_function(row: Floats, columns: Floats, functions: Floats) -> int:
-    """The place of one row's highest function in a `LinearForm`, or -1 unless its lead is clear.
+_ROW_MODEL = array(np.float64, 2, strided=True), array(np.float64, 2), array(np.float64, 2)
 
-    `columns` holds the center, scale and origin of each column, and then the form's slope,
-    intercept and reach. Each column of `functions` has one's weights, and then its bias.
-    """
+
+@inlined
+def _rank_row(row: Floats, columns: Floats, functions: Floats) -> tuple[int, Floats, float]:
+    """What `clear_function` gives, with the values of the functions and their error."""
     width = row.shape[1]
     x, squares = np.empty(width), 0.0
     for at in range(width):
@@ -268,11 +267,37 @@ def clear_function(row: Floats, columns: Floats, functions: Floats) -> int:
     leader = 0
     for function in range(len(values)):
         leader = function if values[function] > values[leader] else leader
-    floor = values[leader] - 2 * (slope * norm + intercept)
+    error, is_clear = slope * norm + intercept, norm < reach
     for function in range(len(values)):
-        if function != leader and not values[function] < floor:
-            return -1
-    return leader if norm < reach else -1
+        is_clear &= function == leader or values[function] < values[leader] - 2 * error
+    return leader if is_clear else -1, values, error
 
 
-unchecked_clear_function = unchecked(clear_function)
+@unchecked
+@compiled(*_ROW_MODEL)
+def clear_function(row: Floats, columns: Floats, functions: Floats) -> int:
+    """The place of one row's highest function in a `LinearForm`, or -1 unless its lead is clear.
+
+    `columns` holds the center, scale and origin of each column, and then the form's slope,
+    intercept and reach. Each column of `functions` has one's weights, and then its bias.
+    """
+    return _rank_row(row, columns, functions)[0]
+
+
+@unchecked
+@compiled(*_ROW_MODEL, np.float64, np.float64, array(np.float64, 2, output=True))
+def clear_softmax(
+    row: Floats, columns: Floats, functions: Floats, factor: float, max_error: float, out: Floats
+) -> int:
+    """As `clear_function`, and sets `out[0]` to the softmax of `factor` times the values.
+
+    It also gives -1 if the values' error is above `max_error`.
+    """
+    leader, values, error = _rank_row(row, columns, functions)
+    total = 0.0
+    for function in range(len(values)):
+        out[0, function] = np.exp((values[function] - values[leader]) * factor)
+        total += out[0, function]
+    for function in range(len(values)):
+        out[0, function] /= total
+    return leader if error <= max_error else -1

@@ -15,6 +15,8 @@ from decisor.engine.scorer import UNKNOWN_ROW, LinearForm, Link, RowEstimate, Sc
 from decisor.table import Floats
 
 Scaling = tuple[Floats, Floats]  # the center and scale of each column
+RowDecision = tuple[int, Floats | None]  # the class or -1, and the probabilities if asked for
+RowLoop = Callable[[Floats, bool], RowDecision]
 
 FEW_CLASSES = 64
 _SHOWN_ERROR = 1e-9  # the largest error in linear values from which probabilities are taken
@@ -33,10 +35,15 @@ def clear_leader(values: list[float], error: float) -> int:
     return values.index(ranked[-1]) if is_clear else -1
 
 
+def _softmax_factor(link: Link | None) -> float:
+    """The two values of a sigmoid are d and -d, so their difference is twice the log odds."""
+    return 0.5 if link == "sigmoid" else 1.0
+
+
 def row_probabilities(values: list[float], leader: int, link: Link | None) -> Floats:
     """(1 × classes), as `Posterior` gives them."""
     if link != "shares":
-        top, factor = values[leader], 0.5 if link == "sigmoid" else 1.0
+        top, factor = values[leader], _softmax_factor(link)
         values = [math.exp((value - top) * factor) for value in values]
     total = sum(values)
     return np.array([[value / total for value in values]])
@@ -62,8 +69,8 @@ class _LinearRow:
             return UNKNOWN_ROW
         return (self._weights.dot(x) + self._biases).tolist(), error
 
-    def compiled(self, scaling: Scaling | None) -> Callable[[Floats], int] | None:
-        """As `Scorer.clear_winner`, for a row that is not yet scaled. None until it is loaded."""
+    def compiled(self, scaling: Scaling | None, link: Link | None) -> RowLoop | None:
+        """As `RowShortcut._estimate`, for a row of float64. None until the loops are loaded."""
         if (loops := loader.request(_ROW_WORK)) is None:
             return None
         # Each argument costs time in a call, so they are packed as `clear_function` describes.
@@ -72,15 +79,24 @@ class _LinearRow:
         columns[2, :-1] = 0 if self._origin is None else self._origin
         columns[:, -1] = self._slope, self._intercept, self._reach
         functions = np.ascontiguousarray(np.vstack([self._weights.T, self._biases]))
-        find, classes = loops.unchecked_clear_function, [*self.classes, -1]  # -1 stays -1
-        return lambda row: classes[find(row, columns, functions)]
+        classes = [*self.classes, -1]  # -1 stays -1
+        factor, shape = _softmax_factor(link), (1, len(self.classes))
+
+        def decide(row: Floats, with_probabilities: bool) -> RowDecision:
+            if not with_probabilities:
+                return classes[loops.clear_function(row, columns, functions)], None
+            out = np.empty(shape)
+            leader = loops.clear_softmax(row, columns, functions, factor, _SHOWN_ERROR, out)
+            return classes[leader], out
+
+        return decide
 
 
 class RowShortcut:
     """From a row's numbers straight to its result, if each feature is one number.
 
-    A compiled loop gives the label where there is one. Otherwise, and for probabilities, the
-    scores are estimated with numpy, and ranked in plain Python.
+    A compiled loop does it where there is one. Otherwise the scores are estimated with numpy,
+    and ranked in plain Python.
     """
 
     def __init__(
@@ -93,21 +109,24 @@ class RowShortcut:
         self._scorer, self._classes, self._scaling = scorer, classes, scaling
         self._no_candidates = np.zeros((0, len(classes)), np.bool_)
         self._linear: _LinearRow | None = None
-        self._compiled: Callable[[Floats], int] | None = None  # from an unscaled row to its class
+        self._linear_loop: RowLoop | None = None
+        self._winner: Callable[[Floats], int] | None = None  # from an unscaled row to its class
         if form and len(form.biases) < FEW_CLASSES and form.intercept < _SAFE_ERROR:
             self._linear = _LinearRow(form)
         elif scorer.has_clear_winner:
-            self._compiled = self._scaled_winner if scaling else scorer.clear_winner
+            self._winner = self._scaled_winner if scaling else scorer.clear_winner
 
     def decide(self, row: NDArray[Any], with_probabilities: bool = False) -> Result | None:
         """None unless the row (1 × features) is finite, and its class is clear."""
         # One row gains too little to be worth importing numba for, but a busy server has it.
-        if self._linear and not self._compiled and "numba" in sys.modules:
-            self._compiled = self._linear.compiled(self._scaling)
+        if self._linear and not self._linear_loop and "numba" in sys.modules:
+            self._linear_loop = self._linear.compiled(self._scaling, self._scorer.link)
         # Converting a long double may overflow, which only `_estimate` does without a warning.
-        if self._compiled and not with_probabilities and row.itemsize <= 8:
-            # The loops check no types. `astype` makes an aligned copy in native byte order.
-            winner, probabilities = self._compiled(row.astype(_DOUBLE)), None
+        # The loops check no types. `astype` makes an aligned copy in native byte order.
+        if self._linear_loop and row.itemsize <= 8:
+            winner, probabilities = self._linear_loop(row.astype(_DOUBLE), with_probabilities)
+        elif self._winner and not with_probabilities and row.itemsize <= 8:
+            winner, probabilities = self._winner(row.astype(_DOUBLE)), None
         else:
             winner, probabilities = self._estimate(row, with_probabilities)
         if winner < 0:
@@ -129,7 +148,7 @@ class RowShortcut:
         return self._scorer.clear_winner((row - center) / scale)
 
     @np.errstate(all="ignore")
-    def _estimate(self, row: NDArray[Any], with_probabilities: bool) -> tuple[int, Floats | None]:
+    def _estimate(self, row: NDArray[Any], with_probabilities: bool) -> RowDecision:
         x, linear = row[0] if row.dtype is _DOUBLE else row[0].astype(_DOUBLE), self._linear
         if self._scaling:
             x = x - self._scaling[0]

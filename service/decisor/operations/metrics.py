@@ -28,6 +28,14 @@ _WAIT_SECONDS = 0.05  # before requests and rows are counted: many together are 
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 
 
+def _observe_all(histogram: prometheus.Histogram, amounts: list[float]) -> None:
+    """As `observe` for each amount. The library has no such call, and takes two locks for each."""
+    histogram._sum.inc(sum(amounts))
+    counts = np.bincount(np.searchsorted(_BUCKETS, amounts)).tolist()
+    for bucket, count in zip(histogram._buckets, counts, strict=False):
+        bucket.inc(count)
+
+
 class Metrics:
     """Labels hold route templates and what stored models name, never a caller's text."""
 
@@ -90,9 +98,7 @@ class Metrics:
         requests, self._waiting_requests = self._waiting_requests, {}
         for (model, method, route, status), durations in requests.items():
             self._of(model, (self._requests, method, route, status)).inc(len(durations))
-            observe = self._of(model, (self._seconds, method, route)).observe
-            for seconds in durations:
-                observe(seconds)
+            _observe_all(self._of(model, (self._seconds, method, route)), durations)
         rows, self._waiting_rows = self._waiting_rows, {}
         for (name, version), (classes, parts) in rows.items():
             counts = np.bincount(np.concatenate(parts) + 1)
