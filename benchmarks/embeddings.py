@@ -31,7 +31,11 @@ def accuracy_row(case: str, trains: list[pd.DataFrame], target: float, folder: P
     test, errors = data("banking77", "test"), {DECISOR: 0.0, PEER: 0.0}
     for train in trains:
         document = decisor.fit(train, encoder="minilm")
-        head = LogisticRegression(C=30, max_iter=1000).fit(embedded(train), train.label)
+        names = train.label.drop_duplicates()  # Decisor learns from them, so the peer gets them too
+        named = pd.concat(
+            [train, pd.DataFrame({"text": names.str.replace("_", " "), "label": names})]
+        )
+        head = LogisticRegression(C=30, max_iter=1000).fit(embedded(named), named.label)
         labels = decisor.Classifier(document).classify(test.text.tolist()).labels
         errors[DECISOR] += (test.label != labels).sum() / len(trains)
         errors[PEER] += (test.label != head.predict(embedded(test))).sum() / len(trains)

@@ -75,6 +75,27 @@ def test_unseen_words_are_classified_by_their_meaning_whatever_the_batch(folder,
         assert alone == pytest.approx(batch.scores[row], rel=1e-9, abs=1e-12)
 
 
+@pytest.mark.parametrize("ngrams", [True, False])
+def test_class_names_are_examples_only_if_they_describe_the_texts(folder, ngrams):
+    texts = ["my dog barks", "the bus was late", "it rains all day", "a bowl of pasta"]
+    texts += ["he plays the piano", "we won the football match"]
+    names = ["pet_animal", "public-transport", "badWeather", "food", "music", "sport"]
+    words = ["pet animal", "public transport", "bad Weather", "food", "music", "sport"]
+
+    def weights(samples, labels):
+        options = {"encoder": "minilm", "ngrams": ngrams, "types": {"x1": "text"}}
+        document = decisor.fit(samples * 2, labels * 2, "logistic", **options)
+        order = [document["classes"].index(label) for label in labels[:6]]
+        return np.array(document["weights"])[order, :384]
+
+    numbered = weights(texts, list(range(6)))
+    for useless in ([f"queue {n}" for n in "abcdef"], names[1:] + names[:1]):
+        assert weights(texts, useless) == pytest.approx(numbered, abs=1e-3)
+    embeddings = np.array([*map(load_encoder("minilm").embed, words)])
+    gains = np.vecdot(weights(texts, names) - numbered, embeddings)
+    assert (gains > 0.05).all()
+
+
 def test_the_reason_is_the_word_that_carries_the_meaning(document):
     result = decisor.Classifier(document).classify(["I saw a kitten today"], include=["reasons"])
     assert (result.labels, result.reasons[0][0]["value"]) == (["animal"], "kitten")
@@ -111,6 +132,7 @@ def test_a_missing_or_different_encoder_is_an_error(folder, document, tmp_path, 
     [
         (TEXTS, {"encoder": "Xenova/all-MiniLM-L6-v2"}, "Use one of minilm"),
         (TEXTS, {"encoder": "/tmp"}, "Use one of minilm"),
+        (TEXTS, {"encoder": "minilm", "method": "multinomial"}, "needs counts, not embeddings"),
         (TEXTS, {"ngrams": False}, "needs an `encoder`"),
         ([[row] for row in range(8)], {"encoder": "minilm"}, "No column was taken for text"),
     ],

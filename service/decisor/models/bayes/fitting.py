@@ -7,6 +7,7 @@ import numpy as np
 
 from decisor.errors import excerpt
 from decisor.features.dataset import unfit
+from decisor.fields import refuse_option
 from decisor.models.bayes.likelihood_document import check_factoring
 from decisor.models.bayes.moments import class_moments, pooled_covariance, regularised
 from decisor.models.bayes.wide import wide_likelihood
@@ -79,6 +80,9 @@ def _fit_naive_bayes(problem: Problem) -> dict[str, Any]:
 
 
 def fit_multinomial(problem: Problem) -> dict[str, Any]:
+    if problem.options.encoder:
+        detail = "multinomial needs counts, not embeddings. Send encoder=null, or use logistic."
+        refuse_option("encoder", detail)
     if problem.encoder.is_sparse:
         lows, tallies = _sparse_tallies(problem)
     else:

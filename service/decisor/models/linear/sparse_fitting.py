@@ -4,10 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from decisor.engine.scorer import Block
 from decisor.engine.sparse import SparseRows, side_by_side
+from decisor.features.encoder import Encoder
 from decisor.fields import refuse_option
+from decisor.models.linear.class_names import with_class_names
 from decisor.models.problem import Problem
-from decisor.table import Floats
+from decisor.table import Floats, Indices
 
 # Each method's loss in `dual_loops`, its default penalty, and the violation at which it stops.
 _SETTINGS = {"svm": (0, 1.0, 0.02), "least_squares": (1, 1.0, 0.02), "logistic": (2, 0.02, 0.002)}
@@ -21,8 +24,9 @@ def fit_sparse_linear(problem: Problem) -> dict[str, Any]:
     options, classes = problem.options, len(problem.classes)
     rule = options.rule or ("two_class" if classes == 2 else "argmax")
     _check_options(problem, rule)
-    rows, center, factor = _standardised(problem)
-    weights = _solve(rows, problem)
+    block, labels = with_class_names(problem)
+    rows, center, factor = _standardised(block, problem.encoder)
+    weights = _solve(rows, labels, problem)
     slopes, offsets = weights[:, :-1] * factor, weights[:, -1]
     ngrams = weights[:, problem.encoder.sparse_columns]
     ngrams[abs(ngrams) < _SMALLEST_WEIGHT * abs(ngrams).max(initial=0)] = 0
@@ -45,13 +49,11 @@ def _check_options(problem: Problem, rule: str) -> None:
         refuse_option("rule", "With text, `one_vs_rest` needs the method svm or least_squares.")
 
 
-def _standardised(problem: Problem) -> tuple[SparseRows, Floats, Floats]:
+def _standardised(block: Block, encoder: Encoder) -> tuple[SparseRows, Floats, Floats]:
     """The rows with their numbers as (x − center) × factor, and a last column of ones.
 
     A text's columns have a norm near 1 together. The numbers of one feature get the same.
     """
-    encoder = problem.encoder
-    block = encoder.encode_coded(problem.data.samples(encoder))
     center, factor = np.zeros(encoder.width), np.ones(encoder.width)
     owners = np.array(encoder.numeric_at, np.intp)
     is_text = np.array([feature.type == "text" for feature in encoder.features])[owners]
@@ -66,11 +68,11 @@ def _standardised(problem: Problem) -> tuple[SparseRows, Floats, Floats]:
     return side_by_side([encoder.as_sparse(block), ones]), center, factor
 
 
-def _solve(rows: SparseRows, problem: Problem) -> Floats:
+def _solve(rows: SparseRows, labels: Indices, problem: Problem) -> Floats:
     """Weights (classes × columns). The free term is penalised like the others."""
     from decisor.models.linear import dual_loops
 
-    options, labels, classes = problem.options, problem.labels, len(problem.classes)
+    options, classes = problem.options, len(problem.classes)
     loss, penalty, tolerance = _SETTINGS[options.method]
     penalty = _EMBEDDING_PENALTIES[options.method] if options.encoder else penalty
     penalty = penalty if options.penalty is None else max(options.penalty, _LEAST_PENALTY)
