@@ -1,6 +1,7 @@
 """Recognising text, and each method on it, against scikit-learn on the same encoded columns."""
 
 import json
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -42,6 +43,16 @@ def encoded(classifier, samples):
         ([text.upper() for text in TEXTS], True, True),
         ([None] * 2000 + TEXTS, True, True),
         ([f"我的{a}{b}还没有收到怎么办" for a in "新旧大小红" for b in "卡书包信货"], True, True),
+        *(
+            ([gap.join(words) for words in permutations(script, 4)], True, True)
+            for gap, script in [
+                ("་", ["ཐུམ", "སྒྲིལ", "དངུལ", "འབྱོར"]),  # Tibetan
+                ("፡", ["እቃው", "ገና", "አልደረሰም", "ገንዘቤን"]),  # Amharic
+                ("", ["ꆈꌠ", "ꉙꁱ", "ꂷꀕ", "ꐥꇐ"]),  # Yi
+                ("", ["ꦲꦤ", "ꦕꦫ", "ꦏꦢ", "ꦠꦱ"]),  # Javanese
+                ("", ["ﾆﾓﾂ", "ﾏﾀ", "ｺﾅｲ", "ﾍﾝｷﾝ"]),  # half-width kana
+            ]
+        ),
         ([f"{a} {b}" for a in ("buy", "sell", "cancel") for b in TEXTS[0].split()], False, True),
         (
             [f"Smith{'abcdefgh'[n % 8]}, Mr. John {'ABCDEFGH'[n // 8]}ack" for n in range(64)],
@@ -60,6 +71,17 @@ def test_which_columns_are_text(cells, beside_others, alone):
     for name in ("Description", "product_title"):
         named = frame.assign(other=1.5).rename(columns={"cells": name})
         assert TextColumns.recognises(as_table(named), 0) == alone
+
+
+def test_a_korean_stem_is_known_with_another_ending():
+    texts = ["택배가 안 왔어요", "택배 언제 오나요", "환불해 주세요 제발", "환불 언제 되나요"]
+    model = fitted(texts, ["post", "post", "money", "money"], method="svm")
+    assert model.classify(["택배는", "환불은요", "환경"]).labels == ["post", "money", None]
+
+
+def test_a_bare_text_is_refused_with_the_way_to_send_it():
+    with pytest.raises(InvalidError, match="Put even one text in a list"):
+        fitted(TICKETS, method="svm").classify("Where is my parcel?")
 
 
 @pytest.mark.parametrize("method", ["auto", *METHODS])

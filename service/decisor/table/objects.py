@@ -52,7 +52,8 @@ def as_table(
         return _from_array(samples.toarray(), limits, at)
     if hasattr(samples, "__array__"):
         return _from_array(np.asarray(samples), limits, at)
-    raise misshapen(at, f"{excerpt(samples)} is not a list of samples. {SHAPE}")
+    hint = 'Put even one text in a list, as in ["a text"].' if isinstance(samples, str) else SHAPE
+    raise misshapen(at, f"{excerpt(samples)} is not a list of samples. {hint}")
 
 
 def check_size(rows: int, width: int, limits: Limits) -> None:

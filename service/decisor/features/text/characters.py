@@ -18,15 +18,20 @@ Words: TypeAlias = Literal["unicode", "alphanumeric", "spaced"]
 # The kinds of character. One that is ALONE is a word by itself, and a MARK continues any word.
 SEPARATOR, LETTER, ALONE, MARK = range(4)
 
-# Scripts that are written without spaces: Thai and Lao, Myanmar, Khmer, kana and Han.
+# Scripts that are written with nothing between their words.
 UNSPACED = (
-    (0x0E00, 0x0EFF),
-    (0x1000, 0x109F),
-    (0x1780, 0x17FF),
-    (0x3040, 0x30FF),
-    (0x3400, 0x9FFF),
-    (0xF900, 0xFAFF),
-    (0x20000, 0x3FFFF),
+    (0x0E00, 0x0EFF),  # Thai and Lao
+    (0x1000, 0x109F),  # Myanmar
+    (0x1780, 0x17FF),  # Khmer
+    (0x1950, 0x19DF),  # Tai Le and New Tai Lue
+    (0x1A20, 0x1AAF),  # Tai Tham
+    (0x1B00, 0x1B7F),  # Balinese
+    (0x3040, 0x30FF),  # kana
+    (0x3400, 0xA48F),  # Han and Yi
+    (0xA980, 0xA9DF),  # Javanese
+    (0xF900, 0xFAFF),  # Han
+    (0xFF66, 0xFF9F),  # half-width kana
+    (0x20000, 0x3FFFF),  # Han
 )
 _PIECE = re.compile(r".{1,500}(?!\S)|.{1,500}", re.DOTALL)
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]")

@@ -26,6 +26,7 @@ _ZERO, _ONE, _BASE, _HALF, _SPACE = np.array([0, 1, 9, 32, ord(" ")], np.uint64)
 _COLUMN = np.uint64(2**20 - 1)
 _LOG_COUNTS = 1 + np.log(np.arange(256).clip(1))
 _DISTINCTIVE = 4  # characters; a text is not recognised by shorter n-grams, as any text has them
+_HANGUL = 0xAC00, 0xD7A3  # the first and the last syllable
 
 _TEXTS = array(np.uint32), array(np.intp)
 _RULE = array(np.intp), array(np.uint8), array(np.uint64)  # with character kinds and stop words
@@ -198,6 +199,13 @@ def _find(table: Array, key: Any) -> Any:
     return table[slot] & _COLUMN
 
 
+@inlined
+def _is_distinctive(text: Array, start: int, end: int, least_length: int) -> bool:
+    """A Korean character is a whole syllable, and many stems have two, so a shorter run will do."""
+    length = end - start
+    return length >= least_length or (length == 3 and _HANGUL[0] <= text[start + 1] <= _HANGUL[1])
+
+
 @compiled(*_TEXTS, *_RULE, array(np.uint64), array(np.float64), np.intp, np.intp, np.float64)
 def encode(
     points: Array,
@@ -228,8 +236,8 @@ def encode(
             columns[used] = np.int32(place) - 1
             used += np.uint64(counts[place] == 0)
             counts[place] += 1
-            if least_length:
-                is_recognised |= (place != 0) & (spans[at, 1] - spans[at, 0] >= least_length)
+            if least_length and not is_recognised and place:
+                is_recognised = _is_distinctive(text, spans[at, 0], spans[at, 1], least_length)
         total = (counts[0] - 1) * (unknown_idf * unknown_idf if norm == L2 else unknown_idf)
         for at in range(first, used):
             column = np.uint32(columns[at])

@@ -27,7 +27,8 @@ _MAX_WEIGHTS = 4_000_000  # terms × classes, in all of a model's n-grams togeth
 _UNKNOWN_SHARE = 0.5  # of a typical idf. Unknown n-grams then lower the scores of strange texts.
 _EMBEDDING_WEIGHT = 3.0  # its length beside the n-grams, of which each set has length 1
 _UNSPACED = "".join(f"{chr(first)}-{chr(last)}" for first, last in UNSPACED)
-_WORD = re.compile(f"[{_UNSPACED}]{{1,2}}|[^\\s{_UNSPACED}]+")
+_SPACES = r"\s\u0f0b\u1361"  # with the marks that Tibetan and Ethiopic have in place of a space
+_WORD = re.compile(f"[{_UNSPACED}]{{1,2}}|[^{_SPACES}{_UNSPACED}]+")
 _TEXT_NAME = re.compile(
     r"(?i:(?<![a-z])(text|title|subject|headline|summary|desc|description|message|comment|memo"
     r"|narrative|review|query|question)s?)$"
