@@ -11,31 +11,29 @@ from numpy.typing import NDArray
 
 from decisor.features.dataset import FEW, Dataset
 from decisor.features.text.characters import folder
+from decisor.learning.near_copies import near_copies
 from decisor.table import Indices
 
 _BLOCK_CELLS = 2**15
+_TOP_ROWS = 2000
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation + string.whitespace)
 _STRAYS = 50  # copies in one row of this many can raise an accuracy by only two points
 
 
-def cluster_copies(data: Dataset) -> tuple[Dataset, int]:
+def cluster_copies(data: Dataset, near: bool) -> tuple[Dataset, int]:
     """The dataset with each row's copies in its cluster, and how many rows are such copies.
 
     Rows with the same features are copies, unless new rows would often have those features too.
+    With `near`, so are rows that differ only by a little noise, or by a time stamp or a reference.
     """
-    hashes = _row_hashes(_with_bare_texts(data))
-    ordered = np.sort(hashes)
-    if (ordered[1:] != ordered[:-1]).all():
+    bare = _with_bare_texts(data)
+    originals = _equal_rows(bare)
+    if near:
+        for found in _restamped_rows(bare), _noisy_rows(bare):
+            if found is not None and _are_copies(found, data.labels):
+                originals = _firsts(_join(originals, found))
+    if not (copies := int(np.count_nonzero(originals != np.arange(data.rows)))):
         return data, 0
-    _, firsts, inverse, counts = np.unique(
-        hashes, return_index=True, return_inverse=True, return_counts=True
-    )
-    are_copies = (counts > 1) & (counts <= data.rows / FEW)
-    are_copies[are_copies] = counts[are_copies] > 2 * _expected(data, firsts[are_copies])
-    if not are_copies.any():
-        return data, 0
-    originals = np.where(are_copies[inverse], firsts[inverse], np.arange(data.rows))
-    copies = int((counts[are_copies] - 1).sum())
     if data.clusters is None:
         return replace(data, clusters=originals), copies
     joined = _join(data.clusters, originals)
@@ -56,6 +54,60 @@ def digest(data: Dataset) -> str:
     found.update(_row_hashes(data).astype("<u8").data)
     found.update(data.labels.astype("<i8").data)
     return found.hexdigest()
+
+
+def _equal_rows(data: Dataset) -> Indices:
+    """For each row, the first of which it is an exact copy, or else itself."""
+    hashes = _row_hashes(data)
+    ordered = np.sort(hashes)
+    if (ordered[1:] != ordered[:-1]).all():
+        return np.arange(data.rows)
+    _, firsts, inverse, counts = np.unique(
+        hashes, return_index=True, return_inverse=True, return_counts=True
+    )
+    are_copies = (counts > 1) & (counts <= data.rows / FEW)
+    are_copies[are_copies] = counts[are_copies] > 2 * _expected(data, firsts[are_copies])
+    return np.where(are_copies[inverse], firsts[inverse], np.arange(data.rows))
+
+
+def _restamped_rows(data: Dataset) -> Indices | None:
+    """As `_equal_rows`, but without dates, and without whole numbers that hardly ever repeat."""
+    numbers, top = data.numbers, data.numbers[:_TOP_ROWS]
+    distinct = np.array([len(np.unique(cells)) for cells in top.T], np.intp)
+    is_stamp = (distinct > 0.98 * len(top)) & (top == top.round()).all(axis=0)
+    measured = distinct[~is_stamp & (distinct > FEW)]
+    if np.log(measured).sum() < np.log(10 * data.rows):  # rows share such values by chance
+        return None
+    if not is_stamp.any() and "date" not in data.groups:
+        return None
+    groups = {name: group for name, group in data.groups.items() if name != "date"}
+    groups["number"] = replace(groups["number"], values=numbers[:, ~is_stamp])
+    return _equal_rows(replace(data, groups=groups))
+
+
+def _noisy_rows(data: Dataset) -> Indices | None:
+    """For each row, the first that has nearly its numbers and exactly its categories and texts."""
+    measured = [group.values for name, group in data.groups.items() if name in ("number", "vector")]
+    leaders = near_copies(measured) if measured else None
+    if leaders is None:
+        return None
+    others = {name: group for name, group in data.groups.items() if name in ("category", "text")}
+    return _firsts(_row_hashes(replace(data, groups=others)) + leaders.astype(np.uint64))
+
+
+def _are_copies(originals: Indices, labels: Indices) -> bool:
+    """Whether rows that look alike are common, share their labels, and are not whole classes."""
+    rows = np.flatnonzero(originals != np.arange(len(labels)))
+    if len(rows) < len(labels) / 10:
+        return False
+    shares = np.bincount(originals)[originals[rows]] / np.bincount(labels)[labels[rows]]
+    return bool(np.mean(labels[rows] == labels[originals[rows]]) >= 0.8 and shares.mean() <= 0.25)
+
+
+def _firsts(keys: NDArray[Any]) -> Indices:
+    """For each row, the first with the same key."""
+    _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    return firsts[inverse]
 
 
 def _with_bare_texts(data: Dataset) -> Dataset:

@@ -51,14 +51,14 @@ def train(data: Dataset, options: FitOptions, limits: Limits, reporting: bool = 
         check_report_size(len(data.classes), limits)
     notes, folds, leaderboard, report = list(data.notes), [], None, None
     if reporting or options.tunes_on_folds:
-        data, copies = cluster_copies(data)
+        data, copies = cluster_copies(data, near=options.group is None)
         folds = make_folds(data, options, options.folds or _FOLDS_TO_CHOOSE)
         if options.method in METHODS and (most := METHODS[options.method].max_tested):
             folds = thinned(folds, most, options.seed)
         if copies:
             notes.append(
                 f"Copies of a row stay in one fold: {copies:,} of the {data.rows:,} rows repeat "
-                "the features of another."
+                "the features of another, exactly or nearly."
             )
     model_of: ModelOf
     tested = folds
