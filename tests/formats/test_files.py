@@ -208,6 +208,21 @@ def test_a_last_row_that_only_resembles_a_footer(text):
     assert contents(read(text)) == contents(read(text, footer=False))
 
 
+@pytest.mark.parametrize("word", ["Overall", "All", "Ø", "Column average", "Mean of all sites"])
+def test_a_vague_word_is_a_summary_only_if_its_numbers_are(word):
+    text = "a,b,kind\n" + "".join(f"{n},{n * n},{'xy'[n % 2]}\n" for n in range(12))
+    assert read(f"{text}5.5,42.17,{word}\n").footer == [14]
+    assert read(f"{text}5.5,50,{word}\n").rows == 13
+
+
+@pytest.mark.parametrize("rows", [3, 40_000])
+def test_a_file_that_was_cut_off_inside_quotes_loses_only_its_last_row(rows):
+    text = "a,name\n" + '1,"Lee, A"\n' * rows + '2,"Ng, '
+    assert outcome(text).detail.startswith(f"Line {rows + 2}: a quote is not closed")
+    table = read(text, on_error="undecided")
+    assert (table.rows, list(table.ragged)) == (rows + 1, [rows])
+
+
 def test_a_summary_that_does_not_add_up_is_named():
     text = "kind,a\nx,1\ny,2\nx,3\ny,4\nAverage,7\n"
     assert outcome(text).detail.startswith("Line 6: this may be a sample")

@@ -1,8 +1,12 @@
 """A column of lists is used as its numbers would be, in columns of their own."""
 
+import io
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from pyarrow import feather, parquet
 
 import decisor
 from decisor.errors import InvalidError
@@ -59,3 +63,13 @@ def test_every_format_carries_vectors_and_dates(send, http):
     ]
     answer = http.post("/v2/models/m/infer", json={"inputs": inputs}).json()
     assert answer["outputs"][0]["data"] == list(map(str, expected))
+
+
+@pytest.mark.parametrize("write", [parquet.write_table, feather.write_feather])
+def test_a_tensor_column_is_a_vector(http, write):
+    vectors, file = np.arange(24.0).reshape(4, 2, 3), io.BytesIO()
+    tensors = pa.FixedShapeTensorArray.from_numpy_ndarray(vectors)
+    write(pa.table({"image": tensors, "label": [0, 0, 1, 1]}), file)
+    http.post("/models/tensor/fit?method=knn&k=1&scale=false&folds=0", content=file.getvalue())
+    assert http.get("/models/tensor").json()["samples"] == vectors.reshape(4, 6).tolist()
+    http.delete("/models/tensor")

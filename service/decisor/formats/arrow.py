@@ -50,6 +50,12 @@ class ArrowTable(ColumnTable):
             index = table.schema.pandas_metadata["index_columns"]
             self.index_columns = [at for at, name in enumerate(names) if name in index]
         self._columns, self._types = table.columns, list(map(type_of, table.schema))
+        for at, kind in enumerate(self._types):
+            # An extension of a list or a struct, such as a tensor, is read as that list or struct.
+            if isinstance(kind, pa.BaseExtensionType) and types.is_nested(kind.storage_type):
+                chunks = [chunk.storage for chunk in self._columns[at].chunks]
+                self._types[at] = kind.storage_type
+                self._columns[at] = pa.chunked_array(chunks, kind.storage_type)
         self._is_whole = [values.num_chunks == 1 for values in self._columns]
         self.is_array = all(self._is_whole) and all(map(is_number, self._types))
 

@@ -149,7 +149,8 @@ def _read_rows(
     schema, wanted = file.schema_arrow, set(names)
     options = {"columns": None if len(names) == len(schema) else names, "use_threads": False}
     groups = (file.read_row_group(index, **options) for index in range(file.num_row_groups))
-    parts, rows, size = [pa.schema(f for f in schema if f.name in wanted).empty_table()], 0, 0
+    empty = pa.Table.from_batches([], pa.schema(f for f in schema if f.name in wanted))
+    parts, rows, size = [empty], 0, 0
     for part in map(pa.table, file.iter_batches(step, **options)) if step else groups:
         check_stop(stop)
         rows, size = rows + part.num_rows, size + part.get_total_buffer_size()
@@ -160,4 +161,5 @@ def _read_rows(
 
 
 def _is_read(kind: Any) -> bool:
+    kind = getattr(kind, "storage_type", kind)  # of an extension type
     return not pa.types.is_nested(kind) or is_number_list(kind)

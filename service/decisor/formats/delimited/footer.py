@@ -14,11 +14,17 @@ from decisor.table import numerals
 
 Statistic = Callable[[Any], Any]
 _SPREADS: list[Statistic] = [np.std, partial(np.std, ddof=1), np.var, partial(np.var, ddof=1)]
-_SUMMARIES: dict[str, list[Statistic]] = {
+_SUM = (
     r"(grand |sub)?total[se]?|sum(me|ma|a)?|gesamt\w*|somme|totaal|razem|toplam|итого|всего|сумма"
-    r"|合计|合計|总计": [np.sum],
+    r"|合计|合計|总计"
+)
+_MEAN = (
     r"averages?|avg|means?|mittel(wert)?|durchschnitt|moyenne|m[eé]dia|promedio|gemiddelde"
-    r"|среднее|平均[值値]?": [np.mean],
+    r"|среднее|平均[值値]?"
+)
+_SUMMARIES: dict[str, list[Statistic]] = {
+    _SUM: [np.sum],
+    _MEAN: [np.mean],
     r"m[eé]dian[ae]?|медиана": [np.median],
     r"min(imum)?": [np.min],
     r"max(imum)?": [np.max],
@@ -30,13 +36,18 @@ _SUMMARY_WORDS = {
     for words, statistics in _SUMMARIES.items()
 }
 _ANY_SUMMARY = re.compile("|".join(words.pattern for words in _SUMMARY_WORDS), re.I)
-_NOTE = re.compile(r"\s*([*†‡©¹²³]|# |\(?\d\) |[^\W\d][\w ]{1,20}(:(\s|$)|\uff1a))")
+# Words such as these are often a sample's, so only their numbers can make them a summary.
+_VAGUE_SUMMARY = re.compile(
+    rf"(\w+ ){{0,2}}({_SUM}|{_MEAN}|overall|all|[ø⌀∑Σ])( \w+){{0,3}}[.:]?", re.I
+)
+_NOTE = re.compile(r"\s*([*†‡©¹²³]|# |\(?\d\) |\(\d+ rows|[^\W\d][\w ]{1,20}(:(\s|$)|\uff1a))")
 _SEPARATORS = re.compile(r'[,;\t|"]')
 _PLAIN_NUMBERS = re.compile(rb"[-+0-9.,;|eE \t]*+")
 _CURRENCY = re.compile(r"[$€£¥₹₽%]")
 _MOST_LINES = 30
 _MOST_COLUMNS = 12  # whose statistics are compared
 _MOST_READS = 3
+_LEAST_ROWS = 10  # with fewer, a sample may well equal the mean of the others
 
 
 def may_have_footer(text: bytes) -> bool:
@@ -51,7 +62,7 @@ def may_have_footer(text: bytes) -> bool:
     words = [cell.strip() for cell in cells if not numerals.PLAIN.fullmatch(cell)]
     if len(words) == len(cells) or _NOTE.match(cells[0]):
         return True
-    return any(map(_ANY_SUMMARY.fullmatch, words))
+    return _summary_column(cells) is not None
 
 
 def without_footer(
@@ -67,7 +78,7 @@ def without_footer(
         above = [each for each in layout.sample if each.line < row.line]
         if len(above) < 2:
             continue
-        column = _summary_column(row)
+        column = _summary_column(row.cells)
         if column is None:
             if not _is_footnote(row, above, layout, _follows_blank(text, offset)):
                 continue
@@ -112,7 +123,7 @@ def _last_lines(text: bytes, layout: Layout, first_line: int) -> Iterator[tuple[
         if row and not is_blank(row.cells):
             cells = filled(row.cells)
             is_words = len(cells) == 1 and not numerals.is_meant_as_number(cells[0])
-            if not is_words and not _NOTE.match(cells[0]) and _summary_column(row) is None:
+            if not is_words and not _NOTE.match(cells[0]) and _summary_column(row.cells) is None:
                 return
             yield start, row
         end = start - 1
@@ -122,9 +133,14 @@ def _follows_blank(text: bytes, offset: int) -> bool:
     return not text[text.rfind(b"\n", 0, offset - 1) + 1 : offset].strip(b" \t\n,;|")
 
 
-def _summary_column(row: Row) -> int | None:
-    found = (at for at, cell in enumerate(row.cells) if _ANY_SUMMARY.fullmatch(cell.strip()))
-    return next(found, None)
+def _summary_column(cells: list[str]) -> int | None:
+    words = {at: cell.strip() for at, cell in enumerate(cells) if not numerals.is_number(cell)}
+    has_numbers = len(cells) - len(words) >= 2
+    for pattern in (_ANY_SUMMARY, _VAGUE_SUMMARY)[: 1 + has_numbers]:
+        for at, word in words.items():
+            if pattern.fullmatch(word):
+                return at
+    return None
 
 
 def _cells(rows: list[Row], column: int) -> list[str]:
@@ -150,17 +166,20 @@ def _is_footnote(row: Row, above: list[Row], layout: Layout, follows_blank: bool
 def _is_summary(row: Row, column: int, table: TextTable, hints: Hints) -> bool | None:
     """Whether a row with a word such as Total in `column` sums up the table. None if in doubt."""
     word, width = row.cells[column].strip(), table.width
+    named = [each for words, each in _SUMMARY_WORDS.items() if words.fullmatch(word)]
     if column >= width:
-        return None
+        return None if named else False
     names = table.raw(column).levels
     if word in (str(name).strip() for name in names):
         return False
-    statistics = next(each for words, each in _SUMMARY_WORDS.items() if words.fullmatch(word))
+    statistics: list[Statistic] = named[0] if named else [np.sum, np.mean]
     cells = dict(enumerate(row.cells[:width]))
     numbers = [at for at, cell in cells.items() if numerals.is_meant_as_number(cell)]
     verdicts = (_summarises(cells[at], table, at, statistics) for at in numbers[:_MOST_COLUMNS])
     matches = [verdict for verdict in verdicts if verdict is not None]
     has_other_words = len(filled(row.cells)) > len(numbers) + 1
+    if not named:
+        return len(matches) >= 2 and all(matches) and table.rows >= _LEAST_ROWS
     # A sample's numbers may match by chance, above all those of a person called Max.
     is_extreme = statistics[0] in (np.min, np.max)
     if has_other_words:

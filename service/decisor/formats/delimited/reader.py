@@ -10,7 +10,7 @@ import numpy as np
 
 from decisor.engine.lazy_loops import LazyLoops
 from decisor.engine.parallel import check_stop
-from decisor.errors import Fault, MalformedError, counted
+from decisor.errors import Fault, InvalidError, MalformedError, counted
 from decisor.formats import json_numbers
 from decisor.formats.delimited import footer
 from decisor.formats.delimited.layout import Hints, Layout, find_layout, obvious_layout
@@ -78,9 +78,22 @@ class _RowChecker:
     def __init__(self, text: bytes, layout: Layout, keep_ragged: bool):
         self.blank = array("q")
         self.ragged: dict[int, str] = {}  # by line
-        self._layout, self._keep_ragged = layout, keep_ragged
+        self._text, self._layout, self._keep_ragged = text, layout, keep_ragged
         # In a file of one column, "" is an empty cell, and not an empty line.
         self._quotes_empty_cells = layout.width == 1 and b'""' in text
+
+    def rows(self) -> Iterator[Row]:
+        """Every row. A file that was cut off may end inside quotes, which spoils only that line."""
+        text, layout = self._text, self._layout
+        try:
+            yield from walk(text, layout.delimiter, layout.line, start=layout.start)
+        except InvalidError as error:
+            start = text.rfind(b"\n", 0, -1) + 1
+            line = layout.line + text.count(b"\n", layout.start, start)
+            if not self._keep_ragged or error.errors[0]["line"] != line:
+                raise
+            self.ragged[line] = error.errors[0]["detail"]
+            yield Row(line, line, text[start:].decode().strip().split(layout.delimiter))
 
     def cells(self, row: Row) -> list[str] | None:
         """As many cells as the table has columns, or None for a blank row."""
@@ -111,7 +124,7 @@ def _read_rows(
         table = compiled.module.read(text, layout, checker.cells, stop)
     if table is None:
         checker = _RowChecker(text, layout, keep_ragged)
-        batches = _batches(text, layout, checker, limits, stop)
+        batches = _batches(layout, checker, limits, stop)
         if size > SMALL:
             table = compiled.module.from_batches(layout, batches, stop)
         else:
@@ -130,14 +143,14 @@ def _read_rows(
 
 
 def _batches(
-    text: bytes, layout: Layout, checker: _RowChecker, limits: Limits, stop: Event | None
+    layout: Layout, checker: _RowChecker, limits: Limits, stop: Event | None
 ) -> Iterator[tuple[list[int], list[list[str]]]]:
     """Rows of the table's width with their lines, in at least one batch."""
     lines: list[int] = []
     rows: list[list[str]] = []
     width, count = layout.width, 0
     size = max(_BATCH_CELLS // width, 64)
-    for row in walk(text, layout.delimiter, layout.line, start=layout.start):
+    for row in checker.rows():
         check_stop(stop)
         if (cells := checker.cells(row)) is None:
             continue
