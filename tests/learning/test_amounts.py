@@ -26,6 +26,10 @@ SPELLINGS = {
     "francs": lambda n: f"CHF {n:,.2f}".replace(",", "’"),
     "thousands": lambda n: f"{n:,.2f}",
     "full width": lambda n: f"￥{n:.2f}".translate({48 + d: 0xFF10 + d for d in range(10)}),
+    "code first": lambda n: f"USD{n:,.2f}",
+    "sign and code": lambda n: f"${n:,.2f} CAD",
+    "rupiah": lambda n: f"Rp {european(n)}",
+    "rand": lambda n: f"{'-' * (n < 0)}R {abs(n):,.2f}",
     "kilograms": lambda n: f"{n:.2f} kg",
 }
 
@@ -43,6 +47,28 @@ def test_amounts_are_the_numbers_that_they_spell(spelling, count):
     for cells in (frame, [[number] for number in numbers]):
         x, _ = model.encoder.encode(model.encoder.read(as_table(cells), ()))
         assert x[:, 0].tolist() == numbers
+
+
+@pytest.mark.parametrize("times", [1, 1000])
+@pytest.mark.parametrize(
+    "amounts",
+    [
+        {"$1.2K": 1200, "$110.5M": 110_500_000, "$3bn": 3e9, "$950": 950, "-$1.15k": -1150},
+        {"1.234,-": 1234, "950,-": 950, "12,50": 12.5},
+        {"Fr. 1'234.-": 1234, "Fr. 12.50": 12.5},
+        {"%12,5": 0.125, "%3": 0.03},
+        {"1.300 €": 1300, "950 €": 950},
+        {"R534.50": 534.5, "R1,234.50": 1234.5},
+    ],
+    ids=lambda amounts: next(iter(amounts)),
+)
+def test_local_and_short_spellings(send, http, amounts, times):
+    cells = list(amounts) * times
+    frame = pd.DataFrame({"fee": cells, "x": 0.25, "label": np.arange(len(cells)) % 2})
+    send("local/fit", frame.to_csv(index=False), method="knn", k=1, scale=False, folds=0)
+    samples = http.get("/models/local").json()["samples"]
+    assert [row[0] for row in samples] == list(amounts.values()) * times
+    http.delete("/models/local")
 
 
 def test_a_percentage_is_a_fraction_and_a_unit_is_kept():
@@ -117,11 +143,11 @@ def test_numbers_that_a_data_frame_holds_as_text_are_read_as_in_csv(form):
 
 
 def test_a_mark_that_nothing_settles_is_asked_for():
-    rows, labels = [["1.300 €"], ["950 €"]], [0, 1]
+    rows, labels = [["1.300 €"], ["2 €"]], [0, 1]
     with pytest.raises(InvalidError, match="number_decimal_comma"):
         decisor.fit(rows, labels, "knn")
     document = decisor.fit(rows, labels, "knn", scale=False, types={"x1": "number_decimal_comma"})
-    assert document["samples"] == [[1300], [950]]
+    assert document["samples"] == [[1300], [2]]
 
 
 @pytest.mark.parametrize("rows", [30, 9000])

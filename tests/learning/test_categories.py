@@ -48,6 +48,8 @@ def test_an_alphabet_keeps_its_cases():
     ("labels", "classes", "rows"),
     [
         ("0,1.0,NA,1,?", [0, 1], 3),
+        ("0,1,-,None,.", [0, 1], 2),
+        ("None,Mild,-", ["-", "Mild", "None"], 3),
         ("true,false,NaN", ["false", "true"], 2),
         ("EU,NA,AS", ["AS", "EU", "NA"], 3),
     ],
@@ -137,3 +139,9 @@ def test_target_encoding_learns_nothing_from_the_other_rows_of_a_group():
     assert len(document["features"][0]["values"]) > 400
     street, size, _ = document["weights"][0]
     assert abs(street) < abs(size) / 10
+
+
+def test_typographic_signs_make_no_new_category():
+    fitted = ["O\u2019Hare", "Wilkes\u2013Barre", "\u0130zmir"]
+    model = decisor.Classifier(decisor.fit([[cell] for cell in fitted], [0, 1, 2], "centroid"))
+    assert model.classify([["o'hare"], ["Wilkes-Barre"], ["izmir"]]).labels == [0, 1, 2]

@@ -53,6 +53,18 @@ def test_files_as_saved(send, name, label, rows, features, least):
         ("Unnamed: 0", [3 * row for row in range(ROWS)]),
         ("specimen", range(1, 41)),
         ("paid", range(50_001, 50_041)),
+        ("form", [None if row == 3 else 500 + row for row in range(ROWS)]),
+        ("form", [500 + row - (row == 9) for row in range(ROWS)]),
+        ("form", [50_010 + 10 * row + row % 3 for row in range(ROWS)]),
+        ("CUSTOMERID", [7919 * row % 1009 for row in range(ROWS)]),
+        ("Invoice No.", [7919 * row % 1009 for row in range(ROWS)]),
+        ("patient_nbr", [row // 4 * 37 for row in range(ROWS)]),
+        ("subject", [f"S{row // 4}" for row in range(ROWS)]),
+        ("order_id", ["pending" if row == 5 else 3 * row for row in range(ROWS)]),
+        *(
+            ("form", [code if row == 7 else 104729 + 7919 * row for row in range(ROWS)])
+            for code in ("ab9528", "48K583", "a/5 21171")
+        ),
         ("form", [100 + 7 * row % 41 for row in range(ROWS)]),
         ("patient_id", [f"P{row // 4}" for row in range(ROWS)]),
         ("booking", [f"{'QX ' * (row % 9 == 8)}{104729 + 7919 * row}" for row in range(ROWS)]),
@@ -78,6 +90,9 @@ def test_ids_row_numbers_and_empty_columns_are_left_out(fit, send, name, cells):
         ("age", range(18, 58)),
         ("income", [row**2 for row in range(ROWS)]),
         ("paid", range(100, 220, 3)),
+        ("salary", range(30_000, 70_000, 1000)),
+        ("order_number", [row % 15 for row in range(ROWS)]),
+        ("subject", [f"topic {'abcdefghij'[row % 10]}" for row in range(ROWS)]),
         ("ACID", range(100, 220, 3)),
         ("store_id", [row % 3 for row in range(ROWS)]),
         ("index", [row / 7 for row in range(ROWS)]),

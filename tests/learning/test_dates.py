@@ -47,6 +47,8 @@ def encoded(model, cells):
         *("%m/%d/%Y %I:%M:%S %p", "%b %d, %Y at %I:%M%p", "%a %b %d %H:%M:%S %Y", "%Y-%m"),
         *("%a, %d %b %Y %H:%M:%S GMT", "%Y-%m-%dT%H:%M:%S+02:00", "%d/%b/%Y:%H:%M:%S -0530"),
         *("%Y. %m. %d.", "%Y.%m.%d. %H:%M", "%d.%m.%Y.", "%b-%y"),
+        *("%d.%m.%Y %H.%M", "%d/%m/%Y %Hh%M", "%d-%b-%y %I.%M.%S.%f %p"),
+        *("%Y%m%d%H%M%S", "%Y%m%d_%H%M%S"),
     ],
 )
 def test_spellings_agree_with_strptime(pattern, count):

@@ -23,14 +23,22 @@ Mark: TypeAlias = Literal["point", "comma"]
 
 MARKS: dict[str, Mark] = {".": "point", ",": "comma"}
 _SIGNS = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "jpy": "¥", "inr": "₹", "rub": "₽"}
-_CURRENCY = (
-    r"[a-z]{0,2}[$¢£¤¥฿\u20a0-\u20c0]|usd|eur|gbp|jpy|inr|rub|chf|cad|aud|nzd|cny|hkd|sgd|sek|nok"
-    r"|dkk|pln|czk|huf|brl|mxn|zar|krw|aed|kr\.?|rs\.?|zł|kč|руб\.?|円|元"  # noqa: RUF001
+_CODES = (
+    "aed|ars|aud|bdt|bgn|brl|cad|chf|clp|cny|cop|czk|dkk|egp|eur|gbp|ghs|hkd|huf|idr|ils|inr|isk"
+    "|jpy|kes|krw|kwd|kzt|lkr|mxn|myr|ngn|nok|nzd|pen|php|pkr|pln|qar|rmb|ron|rsd|rub|sar|sek|sgd"
+    "|thb|try|twd|uah|usd|vnd|zar"
 )
-# The patterns match shapes, in which every digit is 0.
+_CURRENCY = (
+    rf"[a-z]{{0,3}}[$¢£¤¥฿\u20a0-\u20c0]|{_CODES}|(?:s?fr|kr|ksh|rm|rp|rs|s/|руб|грн)\.?"  # noqa: RUF001
+    r"|euros?|dollars?|zł|kč|円|元|원"
+)
+_MAGNITUDES = {"k": 3, "m": 6, "mn": 6, "b": 9, "bn": 9}  # as in $1.2M
+# The patterns match shapes, in which every digit is 0. R is the rand, unless it starts a code.
 _AMOUNT = re.compile(
-    rf"(?P<start>[-+(]? ?(?P<before>{_CURRENCY})? ?[-+(]?) ?"
-    r"(?P<body>[.,]?0(?:[0.,' ]*0)?[.,]??|-)(?:e(?P<exponent>[-+]?00?))?"
+    rf"(?P<start>[-+(]? ?(?P<before>{_CURRENCY}|%|r(?= |[0,]+\.00$|0+,000))? ?[-+(]?) ?"
+    r"(?P<body>[.,]?0(?:[0.,' ]*0)?[.,]??|-)"
+    r"(?:e(?P<exponent>[-+]?00?)|(?<=[.,])(?P<no_cents>--?))?"
+    rf"(?(before) ?(?P<magnitude>{'|'.join(_MAGNITUDES)})?)"
     rf"(?P<end>\)? ?(?P<after>%|{_CURRENCY}|°[cf]?|(?<= )[^\W\d]{{1,3}})? ?[-)]?)"
 )
 _NUMERALS = [
@@ -46,9 +54,10 @@ _PLAIN_SIGNS = str.maketrans("−–’", "--'")
 class AmountSpelling(NamedTuple):
     unit: str
     sign: int
-    is_bracketed: bool  # or has its minus sign at the end, as accounts do
+    is_as_in_accounts: bool  # as in (40), 40- and 40,-
     digits: slice
     exponent: tuple[slice, int] | None  # its digits and its sign
+    magnitude: int  # the power of ten that a suffix such as K stands for
     decimals: tuple[
         int | None, int | None
     ]  # with a decimal point and a comma; None if neither fits
@@ -58,11 +67,13 @@ class AmountSpelling(NamedTuple):
     def is_amount(self) -> bool:
         """Whether it is more than a number with one mark, which any table can read."""
         has_sure_thousands = any(self.grouped) and None in self.decimals
-        return bool(self.unit) or self.is_bracketed or has_sure_thousands
+        return bool(self.unit) or self.is_as_in_accounts or has_sure_thousands
 
     def read(self, digits: Digits) -> tuple[Any, Any, Any]:
         """The value with a decimal point, and with a decimal comma. Each is rounded only once."""
         whole, shift = digits(self.digits), 2 * (self.unit == "%")
+        if self.magnitude:
+            whole = np.asarray(whole, object) * 10**self.magnitude
         if self.exponent:
             power = digits(self.exponent[0])
             power = power.astype(object) if isinstance(power, np.ndarray) else power
@@ -81,9 +92,9 @@ class AmountSpelling(NamedTuple):
 @lru_cache(1024)
 def parse_shape(shape: str) -> AmountSpelling | None:
     match = _AMOUNT.fullmatch(shape.translate(_PLAIN_SIGNS))
-    if not match or (match["before"] and match["after"]):
+    if not match or (match["before"] and match["after"] not in (None, *_CODES.split("|"))):
         return None
-    unit, body = match["before"] or match["after"] or "", match["body"]
+    unit, body = match["after"] or match["before"] or "", match["body"]  # $5 CAD is in CAD
     signs = re.sub(r"[^-+()]", "", match["start"]) + "0" + re.sub(r"[^-()]", "", match["end"])
     # Accounts write zero as a currency and a dash.
     if signs not in ("0", "+0", "-0", "0-", "(0)") or (body == "-" and not unit):
@@ -95,9 +106,10 @@ def parse_shape(shape: str) -> AmountSpelling | None:
     return AmountSpelling(
         _SIGNS.get(unit, unit.rstrip(".")),
         1 if signs in ("0", "+0") else -1,
-        signs in ("0-", "(0)"),
+        signs in ("0-", "(0)") or bool(match["no_cents"]),
         slice(0, body.count("0")),
         (exponent, -1 if "-" in match["exponent"] else 1) if exponent else None,
+        _MAGNITUDES.get(match["magnitude"], 0),
         (point and len(point["fraction"] or ""), comma and len(comma["fraction"] or "")),
         (bool(point and (point["group"] or point["lakh"])), bool(comma and comma["group"])),
     )
@@ -162,6 +174,8 @@ def settle(table: Table, candidate: Candidate, shared: str | None) -> tuple[Floa
     if set(units) - {unit}:
         found = read_column(table, column, partial(_in_unit, unit), True)
     proven = found.proven()
+    if proven is None and re.fullmatch(_CURRENCY, unit):
+        proven = _mark_of_thousands(found)
     mark = (
         given.get("decimal")
         or MARKS.get(table.decimal or "")
@@ -206,6 +220,15 @@ def inherited(candidate: Candidate, largest: float) -> dict[str, Any]:
     if live.get("unit") == "%" and largest > 1:  # a plain 5 may mean 5%, which is read as 0.05
         return {}
     return {name: live[name] for name in names if name in live}
+
+
+def _mark_of_thousands(found: Readings[AmountSpelling]) -> int | None:
+    """Beside 950 €, 1.300 € is more than a thousand. Gives the reading that makes it so."""
+    ambiguous, (point, comma) = found.ambiguous, np.abs(found.values[:2])
+    whole = point[~ambiguous & np.isfinite(point)]
+    if not ambiguous.any() or not 100 <= whole.max(initial=0) < 1000:
+        return None
+    return int(comma[ambiguous][0] > point[ambiguous][0])
 
 
 def _usual_mark(

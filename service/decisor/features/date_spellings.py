@@ -30,7 +30,7 @@ _MONTH, _NAME = "(?P<month>00?)", r"(?P<name>[a-z]{3,9})\.?"
 _DAY = r"(?P<day>00?)(?:st|nd|rd|th)?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _TIME = (
-    r"(?P<hour>00?)(?::(?P<minute>00)(?::(?P<second>00)(?:[.,]0+)?)?)?"
+    r"(?P<hour>00?)(?:[:.h](?P<minute>00)(?:[:.](?P<second>00)(?:[.,]0+)?)?)?"
     r"(?: ?(?P<half>[ap])\.?m\.?(?![a-z]))?"
 )
 # A zone's name gives no offset, since the same letters stand for several zones.
@@ -49,13 +49,14 @@ _DATES = (
 )
 _PATTERNS = (
     *(rf"{_WEEKDAY}{date}(?:(?:t|:|,? |,? at ){_TIME}{_ZONE})?" for date in _DATES),
-    rf"{_YEAR}(?P<month>00)(?P<day>00)t(?P<hour>00)(?P<minute>00)(?P<second>00)?{_ZONE}",
+    rf"{_YEAR}(?P<month>00)(?P<day>00)(?:[t_ ]|(?=0{{6}}$))"
+    rf"(?P<hour>00)(?P<minute>00)(?P<second>00)?{_ZONE}",
     rf"{_WEEKDAY}{_NAME} {_DAY} {_TIME}{_ZONE} {_YEAR}",
     rf"{_YEAR}[-/](?P<month>00)",
     rf"(?P<month>00)/{_YEAR}",
     rf"{_NAME},?[-/ ]{_YEAR}",
     rf"{_NAME}-(?P<year>00)",  # a spreadsheet shows a month as Apr-25, and a day as 25-Apr
-    rf"{_TIME}{_ZONE}",
+    rf"(?!0+[.h]0+(?![0 ]*[ap]\.?m)){_TIME}{_ZONE}",  # 14.30 is a time only after a date
 )
 
 

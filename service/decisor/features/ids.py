@@ -1,5 +1,6 @@
 """Tells ids, row numbers and codes from the columns that a model should learn from."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -9,9 +10,19 @@ from decisor.features.amounts import spelling_of
 from decisor.features.dataset import FEW, Candidate
 from decisor.table import Cell, Floats, Indices, Table
 from decisor.table.matching import fold
+from decisor.table.numerals import is_missing
 
+_NUMBER_WORD = r"[\W_]*(id|no\.?|nr\.?|nbr|num|number|nummer|#|key|code|ref|reference)"
+_SUBJECTS = "patient|participant|subject"
 _ID = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|guid)|id[\W_].*)|.*[a-z](Id|ID)"  # Id, user_id, id number, PassengerId
+    rf"|(?i:{_SUBJECTS}|({_SUBJECTS}|account|client|cust|customer|employee|kunden|member|person"
+    rf"|student|user){_NUMBER_WORD})"
+)
+# Under these names, numbers that repeat may be a feature, such as a customer's third order.
+_RECORD = re.compile(
+    r"(booking|case|claim|invoice|loan|order|policy|record|sample|serial|ticket|transaction|ref"
+    rf"|reference){_NUMBER_WORD}|ref|serial"
 )
 _ROW_NUMBER = re.compile(
     r"|#|№|no\.?|nr\.?|s\.? ?no\.?|idx|index|obs|row[\W_]?(|names?|no|num|number|id)"
@@ -20,6 +31,8 @@ _ROW_NUMBER = re.compile(
 _REFERENCE = re.compile(
     r"[A-Z][A-Za-z0-9./]*?[- ]?[0-9]{3,}|[0-9]{4,}(?:[-/ ]?[A-NP-Z][A-Z0-9]*|[-/][0-9]+)"
 )
+# Among numbers of one length, any letter makes a reference, except those that look like digits.
+_LOOSE_REFERENCE = re.compile(r"(?=.*[A-Za-z])(?![0-9OoIl]+$|[0-9]+ ?[a-z]+$)[\w./# -]+")
 _LETTERED = re.compile(r"[A-Z]{1,3}[0-9][0-9.]*")
 FEW_SUBJECTS = 10  # a column named as an id, with fewer values than this, is a kind of category
 _COMMON = 5  # rows
@@ -39,29 +52,45 @@ def has_id_name(name: str) -> bool:
 def numeric_id(table: Table, candidate: Candidate, values: Floats) -> Identifier | None:
     """Whole numbers are left out if they have an id's name, or if they number the rows."""
     name = table.name(candidate.column)
-    folded = fold(name)
-    is_id, is_row_number = has_id_name(name), _ROW_NUMBER.fullmatch(folded)
+    is_id, is_row_number = has_id_name(name), _names_rows(name)
     if not (is_id or is_row_number):
-        head = values[:FEW].tolist()  # this settles nearly every column
-        is_exempt = candidate.is_alone or folded in ("year", "age")
+        head = [cell for cell in values[: FEW + 2].tolist() if not math.isnan(cell)]
+        is_exempt = candidate.is_alone or fold(name) in ("year", "age")
         if is_exempt or not all(map(float.is_integer, head)) or len(set(head)) < FEW:
-            return None
+            return None  # this settles nearly every column
     known = values[~np.isnan(values)]
     if not np.array_equal(known, np.round(known)):
         return None
-    # Measurements this dense would repeat. Numbering may be shuffled, or have a few gaps.
-    if not (is_id or is_row_number) and np.ptp(known) >= 1.5 * len(known):
-        return None
+    if not (is_id or is_row_number):
+        return _reason("it numbers the rows", "number") if _is_numbering(known) else None
     distinct = len(np.unique(known))
     if is_id and (distinct == len(known) or distinct >= FEW_SUBJECTS):
         return _reason("it is an id", "number")
     return _reason("it numbers the rows", "number") if distinct == len(known) else None
 
 
+def _names_rows(name: str) -> bool:
+    return bool(_ROW_NUMBER.fullmatch(fold(name)) or _RECORD.fullmatch(fold(name)))
+
+
+def _is_numbering(numbers: Floats) -> bool:
+    """Whether whole numbers repeat too seldom, or rise too steadily, to be measurements."""
+    count, low, span = len(numbers), numbers.min(), np.ptp(numbers)
+    if span < 1.5 * count:  # a quarter of such measurements would repeat
+        return len(np.unique(numbers)) >= 0.97 * count
+    if not 1000 <= low < 10**9:  # larger numbers may be Unix times
+        return False
+    if low >= 10_000 and span < low / 4 and (np.diff(numbers) > 0).all():
+        return True
+    return span < count**2 / 20 and len(np.unique(numbers)) == count  # ten would repeat
+
+
 def text_id(candidate: Candidate, levels: Sequence[Cell], counts: Indices) -> Identifier | None:
     """`counts` has the rows of each text in `levels`. A long tail of rare categories is no id."""
     distinct, filled = len(counts), int(counts.sum())
-    if has_id_name(candidate.given["name"]) and distinct >= FEW_SUBJECTS and not candidate.is_alone:
+    name = candidate.given["name"]
+    is_topic = fold(name) == "subject" and not all(re.search("[0-9]", str(v)) for v in levels)
+    if has_id_name(name) and distinct >= FEW_SUBJECTS and not (candidate.is_alone or is_topic):
         return _reason("it is an id", "category")
     if counts[counts >= _COMMON].sum() >= filled / 4:
         return None
@@ -78,7 +107,7 @@ def holds_codes(table: Table, column: int, sample: list[Cell]) -> bool:
     """Whether digits are codes, as among 00501 or QX 962568. A typo such as 3o is not a code."""
     texts = [str(cell).strip() for cell in sample]
     units = {each.unit for each in map(spelling_of, texts) if each and each.unit}
-    lettered = [text for text in texts if _LETTERED.fullmatch(text)]
+    lettered = [text for text in texts if _LETTERED.fullmatch(text) and not _is_price(text)]
     if len(units) > 1 and all(unit.isalpha() and len(unit) == 1 for unit in units):
         return True  # seats such as 12 A and 14 C
     if len(lettered) >= max(3, _SHARE * len(texts)):
@@ -91,6 +120,9 @@ def holds_codes(table: Table, column: int, sample: list[Cell]) -> bool:
     lengths = [len(text) for text in texts if text.isdigit()]
     if any(text.isdigit() and text[0] == "0" and len(text) > 1 for text in texts):
         return True
+    is_named = has_id_name(table.name(column)) or _names_rows(table.name(column))
+    if is_named and not all(spelling_of(text) or is_missing(text) for text in texts):
+        return True
     mixed = [
         at
         for at, text in enumerate(texts)
@@ -98,10 +130,18 @@ def holds_codes(table: Table, column: int, sample: list[Cell]) -> bool:
     ]
     if np.median(lengths or [0]) >= 4 and any(_REFERENCE.fullmatch(texts[at]) for at in mixed):
         return True
+    is_even = len(lengths) >= max(FEW, table.rows / 2) and min(lengths) == max(lengths) >= 5
+    if is_even and any(_LOOSE_REFERENCE.fullmatch(texts[at]) for at in mixed):
+        return True
     # Typos are few, and they differ. 3+ in many rows is a category.
     counts = np.bincount(codes + 1, minlength=len(levels) + 1)[1:][mixed]
     is_common = counts.max(initial=0) >= _COMMON or counts.sum() >= _SHARE * table.rows
     return table.rows >= FEW and bool(is_common)
+
+
+def _is_price(text: str) -> bool:
+    """Such as USD12.50, which is written as codes are."""
+    return len(text.partition(".")[2]) == 2 and bool(spelling_of(text))
 
 
 def _reason(why: str, kind: str) -> Identifier:

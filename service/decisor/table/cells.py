@@ -23,6 +23,9 @@ _BLOCK = 2**16
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,18})[.,]0{1,2}")
 _NUMERIC_LABEL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?|true|false")
+_NO_LABEL = MISSING_WORDS | {"-", "--", "–", "—", ".", "None", "none", "na"}  # among numbers
+# Curly quotes, dashes and the dotted I, as a plain keyboard types them.
+_AS_TYPED = str.maketrans("\u2018’“”\u2010\u2011–İ", "''\"\"---I")
 _ALPHABET = 10  # with more letters than this in both cases, the case is what tells them apart
 _BRIEF = 200  # characters
 
@@ -80,7 +83,7 @@ def brief(cell: Cell) -> Cell:
 def category_key(text: str) -> str:
     """What spellings of one category share: not case, spaces, Unicode forms, a period or `.0`."""
     if not text.isascii():
-        text = unicodedata.normalize("NFKC", tidy(text)).casefold()
+        text = unicodedata.normalize("NFKC", tidy(text).translate(_AS_TYPED)).casefold()
     key = " ".join(text.lower().split())
     key = key.removesuffix(".").rstrip() or key
     whole = key.endswith("0") and _WHOLE.fullmatch(key)
@@ -113,7 +116,7 @@ def without_missing_words(
     cells: Sequence[Cell | None], classes: Sequence[Cell]
 ) -> list[Cell | None]:
     """Among labels that are numbers or truth values, NA is missing. Among words it is a class."""
-    is_word = [isinstance(c, str) and tidy(c) in MISSING_WORDS and c not in classes for c in cells]
+    is_word = [isinstance(c, str) and tidy(c) in _NO_LABEL and c not in classes for c in cells]
     others = [
         cell for cell, word in zip(cells, is_word, strict=True) if not word and cell is not None
     ]
