@@ -25,11 +25,11 @@ def csv(**columns):
     return pd.DataFrame(columns).to_csv(index=False)
 
 
-def visits(seed, name="patient_id", spelling="P{:03}"):
+def visits(seed, name="patient_id", spelling="P{:03}", noise=0.01):
     """Ten visits of each of 60 patients, who differ in their measurements. The label is noise."""
     random = np.random.default_rng(seed)
     patient = random.permutation(600) // 10
-    a, b = random.normal(size=(2, 60))[:, patient] + random.normal(0, 0.01, (2, 600))
+    a, b = random.normal(size=(2, 60))[:, patient] + random.normal(0, noise, (2, 600))
     label = random.choice(["ill", "well"], 60)[patient]
     return csv(**{name: list(map(spelling.format, patient))}, a=a, b=b, label=label)
 
@@ -102,7 +102,7 @@ def test_the_default_group_holds_with_time_too(send):
 
 
 def test_a_subject_that_is_not_named_as_an_id_is_pointed_out(send):
-    first = send("who/fit", visits(0, "who"), method="logistic")["notes"][0]
+    first = send("who/fit", visits(0, "who", noise=0.3), method="logistic")["notes"][0]
     assert first.startswith("Column 'who' gives the label away")
     assert first.endswith("set `group` to it instead.")
 

@@ -82,7 +82,7 @@ def _is_numbering(numbers: Floats) -> bool:
         return False
     if low >= 10_000 and span < low / 4 and (np.diff(numbers) > 0).all():
         return True
-    return span < count**2 / 20 and len(np.unique(numbers)) == count  # ten would repeat
+    return bool(span < count**2 / 20) and len(np.unique(numbers)) == count  # ten would repeat
 
 
 def text_id(candidate: Candidate, levels: Sequence[Cell], counts: Indices) -> Identifier | None:
