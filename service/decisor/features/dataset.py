@@ -50,6 +50,8 @@ class Preprocessing(NamedTuple):
     fill_incomplete: bool  # false if the method takes missing values itself
     fill_complete: bool  # whether a column with no missing value gets a fill, for later rows
     mark_missing: bool  # whether the model may learn from the fact that a filled value was missing
+    find_sentinels: bool  # whether values far from all others would harm the method
+    keep_sentinels: bool  # whether they only get a note, and do not count as missing
     labels: Indices  # of the training rows
     clusters: Indices | None  # training rows with the same number are held out together
     is_linear: bool  # whether the method learns a weight for each column

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import numpy as np
@@ -39,6 +40,7 @@ from decisor.features.protocol import (
     each_column,
     frobenius,
 )
+from decisor.features.sentinels import MOST_SENTINELS, Sentinels, learn_sentinels
 from decisor.features.spellings import read_cells, sample
 from decisor.fields import Number, Path, check_distinct, refuse
 from decisor.table import Cell, Floats, Indices, Table
@@ -77,6 +79,9 @@ class DateFeature(Feature):
     )
     center: Number | None = Field(None, description="`elapsed` becomes (x − center) / scale.")
     scale: Annotated[Number, Field(ge=1e-9)] | None = Field(None, description="See `center`.")
+    missing_values: list[Annotated[str, Field(strict=True, max_length=100)]] | None = Field(
+        None, max_length=MOST_SENTINELS, description="Dates that count as missing: 9999-12-31."
+    )
 
     @property
     def numbers(self) -> list[Part]:
@@ -100,6 +105,9 @@ class DateFeature(Feature):
         check_distinct(self.parts, "part", *path, "parts")
         if self.fill is not None and not math.isfinite(self.seconds_of(self.fill)):
             refuse("Fill a date feature with text such as 2025-03-31 14:30.", *path, "fill")
+        for at, cell in enumerate(self.missing_values or ()):
+            if not math.isfinite(self.seconds_of(cell)):
+                refuse("Write a date such as 9999-12-31.", *path, "missing_values", at)
         if abs(self.center or 0) > 1e9:
             refuse("This is too far from any date, in days since 1970.", *path, "center")
 
@@ -141,6 +149,8 @@ class DateEncoder(GroupEncoder):
         self.scale = np.array([(f and f.scale) or 1.0 for f in scaled])
         fills = [math.nan if f.fill is None else f.seconds_of(f.fill) for f in features]
         self._fills = np.array(fills)
+        listed = [[f.seconds_of(cell) for cell in f.missing_values or ()] for f in features]
+        self._sentinels = Sentinels(listed)
         self._if_missing = np.where(np.isnan(fills), State.MISSING, State.FILLED).astype(np.uint8)
 
     def read(self, table: Table, columns: Sequence[int], checked: bool) -> Floats:
@@ -153,6 +163,7 @@ class DateEncoder(GroupEncoder):
         return np.array(each_column(read_one, range(len(columns)))).T
 
     def encode(self, values: NDArray[Any]) -> tuple[Block, States | None]:
+        values = self._sentinels.blanked(values)
         states = unusable = None
         if not np.isfinite(values).all():
             missing = np.isnan(values)
@@ -170,6 +181,9 @@ class DateEncoder(GroupEncoder):
                     target[unusable[:, at]] = blank
         x = (x - self.center) / self.scale
         return Block(x, frobenius(x), codes if len(codes) else None), states
+
+    def measure(self, values: NDArray[Any]) -> Floats:
+        return super().measure(self._sentinels.blanked(values))
 
 
 @dataclass(frozen=True)
@@ -218,8 +232,15 @@ class DateColumns(TrainingColumns):
     def learn(self, wanted: Preprocessing, notes: list[str]) -> list[Learned]:
         learned = []
         for at, candidate in enumerate(self.candidates):
-            fields, cells = {"type": "date"} | self.settled[at], self.values[:, at]
-            known = cells[~np.isnan(cells)]
+            fields: dict[str, Any] = {"type": "date"} | self.settled[at]
+            cells = self.values[:, at]
+            if "missing_values" not in candidate.given and "elapsed" in fields["parts"]:
+                name, as_text = candidate.given["name"], partial(_as_text, has_date=True)
+                if found := learn_sentinels(name, cells, wanted, notes, as_text):
+                    fields["missing_values"] = found
+            feature = DateFeature.model_construct(**fields | candidate.given)
+            sentinels = [feature.seconds_of(cell) for cell in feature.missing_values or ()]
+            known = cells[~np.isnan(cells) & ~np.isin(cells, sentinels)]
             middle = np.partition(known, len(known) // 2)[len(known) // 2] if len(known) else 0
             typical = _as_text(middle, not _OF_THE_CLOCK.issuperset(fields["parts"]))
             if "elapsed" in fields["parts"] and len(known):
@@ -227,7 +248,7 @@ class DateColumns(TrainingColumns):
                     fields["center"] = float(known.mean()) / DAY
                 if wanted.standardise:
                     fields["scale"] = max(float(known.std()), 1) / DAY if np.ptp(known) else 1.0
-            if self.needs_fill(at, wanted):
+            if self.needs_fill(at, wanted) or (sentinels and wanted.fill_incomplete):
                 fields["fill"] = fill = candidate.given.get("fill", typical)
                 notes += fill_notes(candidate, len(cells) - len(known), fill, "the median")
             learned.append(Learned(fields, {"typical": typical}))

@@ -31,11 +31,20 @@ from decisor.features.protocol import (
     each_column,
     frobenius,
 )
+from decisor.features.sentinels import (
+    CODE_ROWS,
+    MOST_SENTINELS,
+    SEARCH_WORK,
+    Sentinels,
+    learn_sentinels,
+    may_have_sentinels,
+)
 from decisor.features.spellings import refuse_rows, sample
 from decisor.features.statistics import column_statistics
 from decisor.fields import Flag, Number, Path, refuse
 from decisor.table import Floats, Indices, Table
 from decisor.table.array import select
+from decisor.table.cells import plain
 from decisor.table.matching import listing
 
 _ONE_COLUMN, _WITH_INDICATOR = Layout(dense=1), Layout(dense=1, coded=(2,))
@@ -52,6 +61,9 @@ class NumberFeature(Feature):
     type: Literal["number"] = "number"
     center: Number | None = Field(None, description="A number becomes (x − center) / scale.")
     scale: Annotated[Number, Field(gt=0)] | None = Field(None, description="See `center`.")
+    missing_values: list[Number] | None = Field(
+        None, max_length=MOST_SENTINELS, description="Numbers that count as missing, such as 9999."
+    )
     indicator: Flag | None = Field(
         None, description="Adds two 0/1 columns: the value was known, and it was missing."
     )
@@ -71,6 +83,10 @@ class NumberFeature(Feature):
     @property
     def layout(self) -> Layout:
         return _WITH_INDICATOR if self.indicator else _ONE_COLUMN
+
+    @property
+    def work(self) -> int:
+        return SEARCH_WORK if self.missing_values else 20
 
     def check(self, *path: Path) -> None:
         if isinstance(self.fill, str | bool):
@@ -132,6 +148,8 @@ class NumberEncoder(DenseEncoder):
             np.array([math.nan if f.fill is None else float(f.fill) for f in features]),
         )
         self._features = features
+        self._sentinels = Sentinels([feature.missing_values or () for feature in features])
+        self.has_sentinels = bool(len(self._sentinels.columns))
         self._indicated = [at for at, feature in enumerate(features) if feature.indicator]
         self._is_plain = not any(f.decimal or f.unit or f.thousands for f in features)
         self._takes_booleans = any(feature.booleans for feature in features)
@@ -173,10 +191,15 @@ class NumberEncoder(DenseEncoder):
         return matrix
 
     def encode(self, values: NDArray[Any]) -> tuple[Block, States | None]:
+        if self.has_sentinels:
+            values = self._sentinels.blanked(values)
         block, states = DenseEncoder.encode(self, values)
         if self._indicated:
             block.codes = np.isnan(values.T[self._indicated]).astype(np.intp)
         return block, states
+
+    def measure(self, values: NDArray[Any]) -> Floats:
+        return super().measure(self._sentinels.blanked(values))
 
     def decode(self, points: Floats) -> Floats:
         starts = np.cumsum([0, *(feature.width for feature in self._features[:-1])])
@@ -230,26 +253,37 @@ class NumberColumns(TrainingColumns):
         return cls(candidates, values, incomplete, written), left_out
 
     def learn(self, wanted: Preprocessing, notes: list[str]) -> list[Learned]:
-        statistics = np.transpose(column_statistics(self.values)).tolist()
-        # These are for plots and for later rows, so an even sample of the rows will do.
-        typicals = _median(self.values[:: max(1, len(self.values) // _TYPICAL_ROWS)]).tolist()
+        whole = column_statistics(self.values)
+        statistics = np.transpose(whole).tolist()
+        # Typical values are for plots and for later rows, so an even sample of the rows will do.
+        ordered = np.sort(self.values[:: max(1, len(self.values) // _TYPICAL_ROWS)], axis=0)
+        typicals = _middle(ordered).tolist()
+        is_suspect = may_have_sentinels(ordered, whole.low, whole.high).tolist()
         learned, constant, centered = [], [], []
         for at, candidate in enumerate(self.candidates):
             name, fields = candidate.given["name"], dict(self.written[at])
             cells, missing = self.values[:, at], 0
-            if self.incomplete[at]:
+            sentinels = candidate.given.get("missing_values")
+            if sentinels is None and is_suspect[at]:
+                sentinels = learn_sentinels(name, cells, wanted, notes, _as_cell)
+            if sentinels:
+                fields["missing_values"] = sentinels
+                is_sentinel = np.isin(cells, sentinels)
+                cells = np.where(is_sentinel, np.nan, cells)
+            if self.incomplete[at] or sentinels:
                 known = cells[~np.isnan(cells)]
                 missing = len(cells) - len(known)
-                typicals[at] = float(_median(known)) if len(known) else 0.0
+                typicals[at] = float(_middle(np.sort(known))) if len(known) else 0.0
             fill = candidate.given.get("fill", typicals[at])
             if isinstance(fill, str | bool):
                 raise unfit(f"The fill of the numeric feature {excerpt(name)} must be a number.")
             if missing:
                 filled = np.nan_to_num(cells, nan=float(fill))
                 statistics[at] = np.ravel(column_statistics(filled[:, None])).tolist()
-            if self.needs_fill(at, wanted):
+            if self.needs_fill(at, wanted) or (sentinels and wanted.fill_incomplete):
                 fields["fill"] = fill
-                if wanted.mark_missing and missing:
+                has_code = sentinels and is_sentinel.sum() >= CODE_ROWS
+                if (wanted.mark_missing and missing) or has_code:
                     fields["indicator"] = True
                 notes += fill_notes(candidate, missing, fill, "the median")
             low, high, mean, deviation = statistics[at]
@@ -340,9 +374,13 @@ def _why_useless(table: Table, candidate: Candidate, values: Floats) -> str | No
     return None if candidate.is_typed else numeric_id(table, candidate, values)
 
 
-def _median(values: Floats) -> Any:
-    """The median of each column. Halving before adding cannot overflow."""
-    ordered, middle = np.sort(values, axis=0), (len(values) - 1) // 2
+def _as_cell(value: float) -> Any:
+    return plain(float(value))
+
+
+def _middle(ordered: Floats) -> Any:
+    """The median of each sorted column. Halving before adding cannot overflow."""
+    middle = (len(ordered) - 1) // 2
     return ordered[middle] / 2 + ordered[-1 - middle] / 2
 
 

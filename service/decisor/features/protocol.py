@@ -68,6 +68,7 @@ class GroupEncoder(ABC):
     # The dense columns are (x − center) / scale. Error bounds and equations use these.
     center: Floats | float = 0.0
     scale: Floats | float = 1.0
+    has_sentinels = False  # whether some values that `read` gives count as missing
 
     @abstractmethod
     def read(self, table: Table, columns: Sequence[int], checked: bool) -> NDArray[Any]:

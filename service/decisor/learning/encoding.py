@@ -90,6 +90,8 @@ def _preprocessing(data: Dataset, options: FitOptions, notes: list[str]) -> Prep
         fill_incomplete=not method.takes_missing,
         fill_complete=options.missing is not None,
         mark_missing=options.missing == "learn",
+        find_sentinels=method.scales,
+        keep_sentinels=options.scale is False,
         labels=data.labels,
         clusters=data.clusters,
         is_linear="rule" in method.options,

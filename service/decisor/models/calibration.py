@@ -9,6 +9,9 @@ from decisor.table import Floats, Indices
 # Weak Gaussian priors keep a few rows from moving the scores far. These are their precisions.
 _LOG_FACTOR_PRECISION = 1.0
 _BIAS_PRECISION = 8.0
+# A row is left out if its class trails by more than both of these: a multiple of the range that
+# nine in ten rows' scores stay within, and a difference in log odds.
+_WORST_MISS, _PLAUSIBLE_MISS = 3, 15
 _MOST_CELLS = 500_000  # rows × classes; an even sample of this size gives the same answer
 
 
@@ -41,6 +44,10 @@ def calibrate(
     base, labels = np.log(frequencies), labels[::step]
     # Classes × rows, since numpy is far quicker along the longer axis.
     logs = np.ascontiguousarray((scores - scores.max(axis=1, keepdims=True))[::step].T)
+    # A typo can make one wrong score so extreme that it alone would flatten all the others.
+    worst = max(_WORST_MISS * np.quantile(-logs.min(axis=0), 0.9), _PLAUSIBLE_MISS)
+    if not (kept := logs[labels, np.arange(len(labels))] >= -worst).all():
+        logs, labels = logs.compress(kept, axis=1), labels[kept]
     classes, rows = logs.shape
     targets = np.repeat(frequencies[:, None] / (rows + 1), rows, axis=1)
     targets[labels, np.arange(rows)] += rows / (rows + 1)

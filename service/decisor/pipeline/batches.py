@@ -54,7 +54,8 @@ class Pipeline:
         self.winners: LinearWinners | None = None
         self.shortcut: RowShortcut | None = None
         # The fast paths take a table's numbers as they are, so each feature must be one column.
-        if encoder.all_numbers and encoder.width == len(encoder.names):
+        is_plain = encoder.all_numbers and encoder.width == len(encoder.names)
+        if is_plain and not encoder.groups[0].encoder.has_sentinels:
             self._add_fast_paths()
 
     @np.errstate(all="ignore")

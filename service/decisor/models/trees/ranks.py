@@ -119,5 +119,5 @@ def _incomplete(problem: Problem) -> set[int]:
         for name, _, positions in problem.encoder.groups
         if name != "text"  # an empty text is encoded as zeros, so no split learns its side
         for position, lacks in zip(positions, problem.data.groups[name].incomplete, strict=True)
-        if lacks
+        if lacks or getattr(problem.encoder.features[position], "missing_values", None)
     }
