@@ -1,6 +1,7 @@
 """`auto`: what the race chooses, how it calibrates, and whether its report can be believed."""
 
 import itertools
+import re
 
 import numpy as np
 import pytest
@@ -20,8 +21,7 @@ from decisor.table import as_table
 
 
 def fitted(samples, labels, **options):
-    """The budget is so long that a busy machine cannot change the choice."""
-    parsed = parse_fit_options({"seconds": 300} | options)
+    parsed = parse_fit_options(options)
     return train(build_dataset(as_table(samples), labels, parsed, NO_LIMITS), parsed, NO_LIMITS)
 
 
@@ -147,12 +147,24 @@ def test_the_model_depends_on_neither_the_threads_nor_the_report():
 
 def test_auto_says_when_it_sampled_or_ran_out_of_time(monkeypatch, caplog):
     clock = itertools.count().__next__
+    monkeypatch.setattr(auto, "_RACING_SHARE", 0.7)
     monkeypatch.setattr(auto, "monotonic", clock)
     monkeypatch.setattr(race, "monotonic", clock)
     document = decisor.fit(*datasets.load_digits(return_X_y=True), seconds=0.5)
     assert document["metadata"]["fit"]["rows"] == 1797
     assert "of the 1,797 rows" in caplog.text
     assert "budget of 0.5 s ran out" in caplog.text
+
+
+def test_the_last_trees_are_grown_on_the_rows_that_the_budget_allows(monkeypatch):
+    x = np.random.default_rng(0).normal(size=(3000, 3))
+    y = (x[:, 0] > 0.5) & (x[:, 1] < 1)
+    assert not any("were grown on" in note for note in fitted(x, y, seconds=1, folds=0).notes)
+    monkeypatch.setattr(auto, "_CELLS_A_SECOND", 1)  # folds of 500 rows
+    monkeypatch.setattr(auto, "_LAST_FIT_SHARE", 1e-9)
+    short = fitted(x, y, seconds=1, folds=0)
+    assert re.search(r"were grown on 50\d of the 3,000 rows", " ".join(short.notes))
+    assert (probabilities(short.document, x).argmax(axis=1) == y).mean() > 0.98
 
 
 def test_a_model_that_is_slow_to_score_is_tested_on_fewer_rows(monkeypatch):

@@ -26,6 +26,7 @@ from decisor.models.method import DEFAULT_SECONDS, DataShape
 from decisor.models.problem import parallel_map, stratified_sample
 
 _RACING_SHARE = 0.7  # of the budget; the rest is for the winner's last fits
+_LAST_FIT_SHARE = 0.5  # of the budget; a table that needs more had a short race, on few folds
 _CELLS_A_SECOND = 100_000  # rows × (columns + 4 × classes) that a fold may train on
 _FOLDS_IN_BUDGET = 10  # a last fit on as many rows as this many folds takes about the whole budget
 _LEAST_FOLD_SHARE = 1 / 3  # of its rows that a fold keeps, however long the last fit is
@@ -68,7 +69,8 @@ def choose(
     best = race.winner(finalists)
     winner, chosen = best.candidate, options.model_copy(update=best.candidate.settings)
     announce(f"Fitting {_described(winner)} on all {data.rows:,} rows")
-    model = _last_fits(race, winner, partial(fit_model, data, chosen, limits), reporting)
+    last_fit = partial(fit_model, data, chosen, limits, seconds=_LAST_FIT_SHARE * seconds)
+    model = _last_fits(race, winner, last_fit, reporting)
     model = race.calibrated(model, best.calibration)
     if reporting and data.rows > _LEAST_REPORTED_ROWS:
         classifier = race.calibrated(winner.models[raced[0]]).compile(limits)
@@ -95,7 +97,7 @@ def choose(
     if used < max(len(folds[index].train) for index in race.folds):
         notes.append(
             f"Methods were compared, and any report was made, with models of {used:,} of the "
-            f"{data.rows:,} rows. The best was fitted on all. More `seconds` would compare on more."
+            f"{data.rows:,} rows. More `seconds` would compare on more."
         )
     if not (in_time and has_finished):
         notes.append(

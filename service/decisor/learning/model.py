@@ -48,18 +48,18 @@ def fit_model(
     limits: Limits,
     tuned: dict[str, Any] | None = None,
     deadline: float = math.inf,
+    seconds: float = math.inf,
 ) -> Model:
     """Everything is learned from these rows alone, so nothing leaks from a held-out fold.
 
-    `tuned` and `deadline` are those of the `Problem`.
+    `tuned`, `deadline` and `seconds` are those of the `Problem`.
     """
     features, encoder, ranges, notes, data = learn_features(data, options)
     hint = "Leave out columns with many categories"
     limits.check("features", encoder.dense_width, "encoded columns", hint)
     limits.check("cells", encoder.dense_width * data.rows, "encoded cells", hint)
-    problem = Problem(
-        data, encoder, options, limits, notes, {} if tuned is None else tuned, deadline
-    )
+    tuned = {} if tuned is None else tuned
+    problem = Problem(data, encoder, options, limits, notes, tuned, deadline, seconds)
     with np.errstate(all="ignore"):  # a result that is not finite is refused as a document
         fields = _fit_function(problem)(problem)
     facts: dict[str, Any] = {"method": options.method, "rows": data.rows, "label": data.label_name}

@@ -80,6 +80,7 @@ class Problem:
     # What the method chose by a search. `auto` fills it from an earlier fold, to search only once.
     tuned: dict[str, Any] = field(default_factory=dict)
     deadline: float = math.inf  # by `time.monotonic`; after it, `auto` will not use the result
+    seconds: float = math.inf  # for `auto`'s last fit, which sizes its work by it, with no clock
 
     @property
     def labels(self) -> Indices:

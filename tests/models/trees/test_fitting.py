@@ -7,11 +7,12 @@ from sklearn.datasets import load_wine
 
 import decisor
 from decisor.engine.parallel import set_threads
+from decisor.errors import LimitError
 from decisor.learning import plain_json
 from decisor.learning.fold_columns import read_training_data
 from decisor.learning.model import fit_model
 from decisor.learning.options import parse_fit_options
-from decisor.limits import NO_LIMITS
+from decisor.limits import NO_LIMITS, Limits
 from decisor.table import as_table
 from tests.support.tree_data import frame
 
@@ -149,3 +150,13 @@ def test_many_classes_get_fewer_rounds_and_a_note(monkeypatch):
     model = fit_model(*read_training_data(as_table(x), labels, options, NO_LIMITS), NO_LIMITS)
     assert len(model.document["trees"]) == 100
     assert any("stopped at 10 rounds" in note for note in model.notes)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_fit_that_could_not_end_in_time_is_refused_before_it_starts(method, monkeypatch):
+    monkeypatch.setattr("decisor.models.trees.fitting.threads", lambda: 2)
+    monkeypatch.setattr("decisor.models.trees.growing.Grower", None)
+    x, options = np.zeros((100_000, 16)), parse_fit_options({"method": method})
+    data, options = read_training_data(as_table(x), np.arange(100_000) % 1000, options, NO_LIMITS)
+    with pytest.raises(LimitError, match=r"1,000 trees a round .* DECISOR_MAX_FIT_SECONDS"):
+        fit_model(data, options, Limits())

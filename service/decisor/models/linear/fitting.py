@@ -171,8 +171,8 @@ def _kernel_candidates(data: DataShape) -> Candidates:
     if most < _CENTERS_OF_A_CLASS * data.classes:
         return
     # The time to fit it grows with the square of the centres.
-    affordable = int(_CENTERS * math.sqrt(data.seconds / DEFAULT_SECONDS))
-    own: dict[str, Any] = {"centers": max(affordable, 500)} if affordable < most else {}
+    affordable = max(int(_CENTERS * math.sqrt(data.seconds / DEFAULT_SECONDS)), 500)
+    own: dict[str, Any] = {"centers": affordable} if affordable < min(most, data.all_rows) else {}
     yield 210, own
     if data.shares_units:
         yield 211, own | {"scale": False}

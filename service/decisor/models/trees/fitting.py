@@ -1,22 +1,29 @@
 """The methods `boosting` and `additive`. LightGBM is imported only when one of them runs."""
 
+import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from decisor.engine.parallel import threads
 from decisor.errors import counted
 from decisor.features.dataset import unfit
 from decisor.models.calibration import Calibration
 from decisor.models.method import Candidates, DataShape, Method
-from decisor.models.problem import Problem
+from decisor.models.problem import Problem, stratified_sample
 from decisor.models.trees.ranks import RankedTable
 
 Runs = Iterator[dict[str, Any]]  # LightGBM's settings for each run of trees
 
 _MOST_ROUNDS, _MOST_TREES = 2000, 100_000  # unless `rounds` asks for more
 _SMALL_TABLE = 10_000  # rows × trees in a round
+# A tree takes this long on one thread, for each row and each column; a row costs ten columns more.
+_CELL_SECONDS, _ROW_COLUMNS = {"boosting": 2.5e-9, "additive": 1.2e-9}, 10
+_USUAL_ROUNDS = 100  # that a fit seldom stays below, with those of its cross-validation
+_USUAL_SPEEDUP = 1.5  # from threads; the size of a model must not depend on the real number
 # `auto` tries trees only within these limits.
 _LEAST_ROWS = 40
 _MOST_CLASSES = 50
@@ -62,11 +69,46 @@ def _trees_in_a_round(problem: Problem) -> int:
     return 1 if len(problem.classes) == 2 else len(problem.classes)
 
 
+def _round_seconds(problem: Problem) -> float:
+    """Roughly, what one round takes on one thread."""
+    columns = len(problem.encoder.numeric_at) + len(problem.encoder.categorical_at)
+    cells = problem.data.rows * (columns + _ROW_COLUMNS)
+    return _trees_in_a_round(problem) * cells * _CELL_SECONDS[problem.options.method]
+
+
+def _check_time(problem: Problem) -> None:
+    """Refuse at once what would only run into the time limit."""
+    options = problem.options
+    fits = max(1, options.folds)  # the folds of a report train on one table less than their number
+    seconds = fits * (options.rounds or _USUAL_ROUNDS) * _round_seconds(problem) / threads()
+    what = f"seconds, about what {counted(_trees_in_a_round(problem), 'tree')} a round would take,"
+    hint = "Try folds=0, fewer `rounds` or rows, or a quicker method such as lda"
+    problem.limits.check("fit_seconds", seconds, what, hint)
+
+
+def _within_budget(problem: Problem) -> Problem:
+    """`auto` knows the rounds before its last fit, which takes the rows that there is time for."""
+    rounds, rows = sum(rounds for _, rounds in problem.tuned["runs"].values()), problem.data.rows
+    share = problem.seconds * _USUAL_SPEEDUP / (max(rounds, 1) * _round_seconds(problem))
+    wanted = max(int(share * rows), problem.tuned["rows"])
+    if len(chosen := stratified_sample(problem.labels, wanted, problem.options.seed)) == rows:
+        return problem
+    problem.note(
+        f"The trees were grown on {len(chosen):,} of the {rows:,} rows, to keep to the budget. "
+        "More `seconds` would use more."
+    )
+    return replace(problem, data=problem.data.take(chosen))
+
+
 def _fit(runs: Callable[[Problem, int], Runs], problem: Problem) -> dict[str, Any]:
     from decisor.models.trees.growing import Grower
 
     if problem.encoder.standardises:
         raise unfit("Trees need no `center` or `scale` in `features`. Remove them.")
+    if problem.seconds == math.inf:
+        _check_time(problem)
+    elif problem.tuned:
+        problem = _within_budget(problem)
     table, options = RankedTable(problem), problem.options
     planned = list(runs(problem, table.x.shape[1]))
     per_round = len(planned) * _trees_in_a_round(problem)
