@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from decisor.classifier import Classifier
-from decisor.features import drift
+from decisor.features import drift, drift_loop
 from decisor.features.drift import Profile, learn_profile
 from decisor.table import as_table
 
@@ -96,3 +96,13 @@ def test_metadata_without_a_usable_profile(metadata):
     profile = Profile(encoder, metadata)
     (found,) = profile.compare(profile.count(encoder.read(as_table([[1], [None]]), [])))
     assert found == {"feature": "x", "psi": None, "missing": 0.5, "outside": None, "drifted": None}
+
+
+@pytest.mark.parametrize("loop", [None, drift_loop])
+def test_values_on_and_beside_the_edges_are_counted_in_their_bins(loop):
+    ranges = np.array([[0.0, -3.0], [9.0, -3.0]])
+    edges = np.full((9, 2), math.inf)
+    edges[:2, 0] = 2, 5
+    first = [-5e-324, 0, 2, 2.1, 5, 9, 9.1, math.inf, -math.inf, math.nan]
+    counts = drift._count(np.array([first, [-3] * 9 + [4]]).T, ranges, edges, loop)
+    assert counts.tolist() == [[2, 2, 1, *[0] * 7, 4, 1], [9, *[0] * 9, 1, 0]]

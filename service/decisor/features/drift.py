@@ -8,6 +8,7 @@ counted into the same bins. Counts add up, so the monitor never has to read old 
 import hashlib
 import math
 from collections.abc import Mapping
+from itertools import chain
 from statistics import NormalDist
 from typing import Annotated, Any, TypeAlias
 
@@ -15,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError
 
+from decisor.engine.lazy_loops import LazyLoops
 from decisor.features.encoder import Encoder
 from decisor.features.samples import Samples
 from decisor.features.statistics import column_ranges
@@ -30,6 +32,9 @@ _PROFILED_FEATURES = 2_000  # more would make the metadata too large to store ag
 _BLOCK_CELLS = 2**17
 _NOTABLE_PSI = 0.1
 _FALSE_ALARMS = 0.001  # the chance that any feature of an unchanged population passes the test
+_WORK_PER_CELL = 150  # of counting without the compiled loop
+
+compiled_loop = LazyLoops("decisor.features.drift_loop")
 
 
 class FeatureProfile(BaseModel):
@@ -100,7 +105,8 @@ class Profile:
         counts, step = np.zeros_like(self._fitted), _BLOCK_CELLS // len(self._fitted) + 1
         for start in range(0, samples.rows, step):
             values = _measure(self._encoder, samples.take(slice(start, start + step)))
-            counts += _count(values, self._ranges, self._edges)
+            loop = compiled_loop.request(values.size * _WORK_PER_CELL)
+            counts += _count(values, self._ranges, self._edges, loop)
         return counts
 
     def compare(self, counts: Counts) -> list[dict[str, Any]]:
@@ -138,18 +144,21 @@ def _measure(encoder: Encoder, samples: Samples) -> Floats:
     return values
 
 
-def _count(values: Floats, ranges: Floats, edges: Floats) -> Counts:
+def _count(values: Floats, ranges: Floats, edges: Floats, loop: Any = None) -> Counts:
     """`ranges` and `edges` have a column for each feature. Edges rise from within the range."""
-    columns, (low, high) = np.ascontiguousarray(values.T), ranges[:, :, None]
-
-    def rows_where(mask: NDArray[np.bool_]) -> Any:
-        return np.bitwise_count(np.packbits(mask, axis=1)).sum(axis=1, dtype=np.int64)
-
-    cuts = (np.minimum(edge[:, None], high) for edge in edges)
-    above = [rows_where(columns >= low), *(rows_where(columns > cut) for cut in (*cuts, high))]
-    counts = np.zeros((len(columns), BINS), np.int64)
-    counts[:, : len(edges) + 1] = -np.diff(above, axis=0).T
-    counts[:, _MISSING] = rows_where(np.isnan(columns))
+    low, high = ranges
+    with np.errstate(all="ignore"):
+        cuts = np.array([np.nextafter(low, -math.inf), *np.minimum(edges, high), high])
+    totals = np.zeros((len(cuts) + 1, len(low)), np.int64)  # the values above each cut; the NaNs
+    if loop:
+        loop.tally(np.ascontiguousarray(values, np.float64), cuts, totals)
+    else:
+        columns = np.ascontiguousarray(values.T)
+        masks = chain((columns > cut[:, None] for cut in cuts), [np.isnan(columns)])
+        for total, mask in zip(totals, masks, strict=True):
+            np.bitwise_count(np.packbits(mask, axis=1)).sum(axis=1, out=total)
+    counts = np.zeros((len(low), BINS), np.int64)
+    counts[:, :_INNER], counts[:, _MISSING] = -np.diff(totals[:-1], axis=0).T, totals[-1]
     counts[:, _OUTSIDE] = len(values) - counts.sum(axis=1)
     return counts
 

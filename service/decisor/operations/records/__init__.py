@@ -5,5 +5,5 @@ background, `tidying` merges small blocks, indexes the ids (`index.py`) and eras
 expired. `listing` and `export` read rows, `outcomes` labels them, `rewriting` erases them, and
 `monitor` adds up the blocks' summaries.
 
-Importing these modules loads pyarrow, so `keeper` does that only when a model needs it.
+Importing these modules loads pyarrow and numba, so `keeper` does that only when a model needs it.
 """

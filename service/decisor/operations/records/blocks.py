@@ -16,7 +16,6 @@
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
-from zlib import crc32
 
 import numpy as np
 import orjson
@@ -25,6 +24,7 @@ from numpy.typing import NDArray
 
 from decisor.limits import MIB
 from decisor.operations.records import decimals
+from decisor.operations.records.checksums import checksums
 from decisor.operations.records.inputs import Inputs, matrix
 from decisor.store.decisions import Block, Decisions, NewBlock
 
@@ -87,7 +87,7 @@ class Stored(NamedTuple):
             outcomes = known["outcome"].take(pa.array(places, mask=places < 0))
         rows = rows.append_column("outcome", outcomes)
         if self.samples is not None:
-            samples = _as_floats(from_bytes(self.samples))
+            samples = _expanded(from_bytes(self.samples))
             for name in samples.column_names:
                 rows = rows.append_column(name, samples[name])
         return rows
@@ -143,28 +143,28 @@ def packed(name: str, version: int, rows: pa.Table, summary: dict[str, Any] | No
         len(rows),
         rows.get_total_buffer_size(),
         None if summary is None else orjson.dumps(summary, option=orjson.OPT_SERIALIZE_NUMPY),
-        _checksums(rows["id"].cast(pa.binary()).to_numpy().tolist()).tobytes(),
+        checksums(rows["id"]).tobytes(),
         _to_bytes(rows.drop_columns([*samples, "outcome"])),
-        _to_bytes(_as_integers(rows.select(samples))),
+        _to_bytes(_compacted(rows.select(samples))),
         packed_outcomes(rows),
     )
 
 
-def _as_integers(samples: pa.Table) -> pa.Table:
-    """With `numbers` as integers where that loses nothing, and their scales in the metadata."""
+def _compacted(samples: pa.Table) -> pa.Table:
+    """With `numbers` packed into words where that loses nothing. The metadata then says how."""
     is_worthwhile = len(samples) >= _FEWEST_COMPACTED and "numbers" in samples.column_names
-    found = decimals.as_integers(matrix(samples["numbers"])) if is_worthwhile else None
+    found = decimals.pack(matrix(samples["numbers"])) if is_worthwhile else None
     if found is None:
         return samples
-    compact = samples.set_column(0, "numbers", _lists([found[0]], pa.int32()))
-    return compact.replace_schema_metadata({"scales": orjson.dumps(found[1].tolist())})
+    compact = samples.set_column(0, "numbers", _lists([found[0]], pa.uint64()))
+    return compact.replace_schema_metadata({"packing": orjson.dumps(found[1]._asdict())})
 
 
-def _as_floats(samples: pa.Table) -> pa.Table:
+def _expanded(samples: pa.Table) -> pa.Table:
     if not samples.schema.metadata:
         return samples
-    scales = np.array(orjson.loads(samples.schema.metadata[b"scales"]))
-    numbers = decimals.restored(matrix(samples["numbers"]), scales)
+    packing = decimals.Packing(**orjson.loads(samples.schema.metadata[b"packing"]))
+    numbers = decimals.unpack(matrix(samples["numbers"]), packing)
     return samples.set_column(0, "numbers", _lists([numbers], pa.float64()))
 
 
@@ -175,14 +175,6 @@ def packed_outcomes(rows: pa.Table) -> bytes | None:
     kept = rows.select([name for name in rows.column_names if name not in _NOT_WITH_OUTCOMES])
     numbered = kept.append_column("row", pa.array(np.arange(len(rows), dtype=np.int32)))
     return _to_bytes(numbered.filter(rows["outcome"].is_valid()))
-
-
-def checksums(ids: Sequence[str]) -> NDArray[np.uint32]:
-    return _checksums(map(str.encode, ids))
-
-
-def _checksums(ids: Iterable[bytes]) -> NDArray[np.uint32]:
-    return np.fromiter(map(crc32, ids), "<u4")
 
 
 def within(rows: pa.Table, times: range) -> pa.Table:

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from decisor.operations.records.blocks import checksums
+from decisor.operations.records.checksums import checksums
 from decisor.store.decisions import Block, Decisions
 
 _BUCKETS = 256

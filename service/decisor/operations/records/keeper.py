@@ -25,7 +25,7 @@ class RecordKeeper:
         self._thread.start()
 
     def open(self) -> "Records":
-        """The first call is slow, since it imports pyarrow."""
+        """The first call is slow, since it imports pyarrow and numba."""
         with self._opening:
             if self.records is None:
                 from decisor.operations.records.worker import Records

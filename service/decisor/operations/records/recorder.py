@@ -21,6 +21,7 @@ from decisor.operations.catalog import Catalog
 from decisor.operations.loader import Served
 from decisor.operations.records import blocks
 from decisor.operations.records.blocks import FULL_BYTES, Entry
+from decisor.operations.records.checksums import checksums
 from decisor.operations.records.ids import Id, ids_of
 from decisor.operations.records.recorded_version import RecordedVersion
 from decisor.store.decisions import NewBlock
@@ -167,5 +168,5 @@ def _not_recorded(failure: Exception) -> Exception:
 
 def _sampled(ids: Sequence[str], share: float) -> np.ndarray:
     """Chosen by id, so that an id's decisions are all recorded or none, on every replica."""
-    mixed = blocks.checksums(ids) * np.uint32(0x9E3779B1)  # spreads similar ids' checksums
+    mixed = checksums(ids) * np.uint32(0x9E3779B1)  # spreads similar ids' checksums
     return mixed < share * 2**32
