@@ -347,3 +347,15 @@ def test_two_versions_on_the_same_rows(api, url, pair):
         compared = ok(compare(unlabelled))
         assert (compared["figures"], compared["agreement"]) == (None, 0.5)
     problem(compare("x\n1\n6\n", label="truth"), 422)
+
+
+def test_a_patch_may_name_its_starting_version_in_the_body(api):
+    url = "/models/patched-from"
+    ok(api.put(url, json=NEAREST), 201)
+    ok(api.patch(url, json={"description": "staged"}, params=STAGED))
+    patched = ok(api.patch(url, json={"version": 2, "k": 1}, params=STAGED))
+    assert (patched["from_version"], patched["description"]) == (2, "staged")
+    problem(api.patch(url, json={"version": "none", "k": 1}), 404)
+    problem(api.patch(url, json={"version": 0.5, "k": 1}), 422)
+    read_back = ok(api.get(url)) | {"version": 99, "description": "new"}
+    assert ok(api.patch(url, json=read_back))["from_version"] == 1

@@ -25,6 +25,12 @@ _EXAMPLE = {
     "samples": [[0, 0], [1, 0], [5, 5], [6, 5]],
     "labels": ["low", "low", "high", "high"],
 }
+
+
+class _PatchBase(schemas.Request):
+    version: VersionOrAlias
+
+
 WithProvenance = Annotated[
     bool, Field(description="Add the version's author, origin and report, as an export does.")
 ]
@@ -138,6 +144,9 @@ async def patch_model(
 ) -> Response:
     """It starts from the live version, or from `version`. The result is validated as a whole."""
     patch = await call.json_object()
+    # In a document that was read back, `version` comes with `created_at` and is no request.
+    if version is None and patch.get("version") is not None and "created_at" not in patch:
+        version = validate(_PatchBase, {"version": patch["version"]}).version
     written = await call.write(
         name, call.service.catalog.patch, name, patch, call.write_options(live), version
     )
