@@ -116,3 +116,10 @@ def test_other_models_name_the_refit(method, message):
     document = fit(people(), method=method, id="who", label="label")
     with pytest.raises(InvalidError, match=rf"{message}.*Fit it again with method={method}"):
         forget(document, "p1")
+
+
+def test_fitted_prototypes_need_a_refit_to_forget_a_row():
+    rows = people()
+    document = fit(rows, method="prototypes", id="who", label="label")
+    with pytest.raises(NotFoundError, match="To forget a row, fit it again"):
+        forget(document, rows[0]["who"])

@@ -340,3 +340,10 @@ def test_outcomes_are_in_the_fits_label_column_and_never_in_the_answers(api):
     refused = api.post("/models/repaid/outcomes", content="label,reason,id,truth\nno,,a,yes\n")
     assert "Say which column is the label" in refused.json()["detail"]
     assert [each["outcome"] for each in every_decision(api, "repaid")] == ["yes"]
+
+
+def test_an_id_that_is_a_feature_is_found_in_rows_without_names(api, credit):
+    ok(api.put(f"/models/{credit}/recording", json={"id": "age"}))
+    assert (
+        decide(api, credit, [ROW])["ids"] == decide(api, credit, [[*ROW.values()]])["ids"] == [41]
+    )

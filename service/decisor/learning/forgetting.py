@@ -34,6 +34,8 @@ def without_example(model: Document, example_id: str) -> tuple[dict[str, Any], i
         raise _needs_a_refit(model)
     if not holds_example(model, example_id):
         hint = "" if model.ids else " Its rows have no ids: fit it again with `id`."
+        if fit_facts(model.metadata).get("method") == "prototypes":
+            hint = " Fitted prototypes are averages. To forget a row, fit it again without it."
         raise NotFoundError(
             f"The model has no example with the id {excerpt(example_id)}.{hint}",
             code="example_not_found",

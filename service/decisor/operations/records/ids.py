@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, TypeAlias
 
-from decisor.errors import InvalidError, counted, excerpt
+from decisor.errors import counted, excerpt
 from decisor.fields import refuse_option
 from decisor.table import Table
 from decisor.table.cells import MISSING_WORDS, tidy
@@ -19,8 +19,8 @@ _NUMERALS = list(map(str, range(2**14)))  # writing them each time would double 
 _RULE = f"Use an integer, or text of up to {MAX_ID_LENGTH} characters with no control characters."
 
 
-def ids_of(table: Table, given: Any, column: str | None) -> list[Id]:
-    """Each row's id: from `given`, or else from `column` if the table has it, or else made up."""
+def ids_of(table: Table, given: Any, column: int | None) -> list[Id]:
+    """Each row's id: from `given`, or else from `column`, or else made up."""
     found: list[Id | None] | None = None
     if given is not None:
         found = listed_ids(given)
@@ -28,10 +28,7 @@ def ids_of(table: Table, given: Any, column: str | None) -> list[Id]:
             have, need = counted(len(found), "id"), counted(table.rows, "sample")
             refuse_option("ids", f"This has {have} for {need}. Send one for each.")
     elif column is not None:
-        position = None
-        with suppress(InvalidError):
-            position = table.find(column)
-        found = None if position is None else column_ids(table, position)
+        found = column_ids(table, column)
     if found is not None and None not in found:
         return found  # type: ignore[return-value]
     prefix = f"d{secrets.token_hex(10)}-"

@@ -1,5 +1,6 @@
 """What recording needs of one version of a model, worked out once."""
 
+from contextlib import suppress
 from typing import Any, ClassVar
 from weakref import WeakKeyDictionary
 
@@ -8,6 +9,7 @@ import pyarrow as pa
 
 from decisor.classifier import Classifier
 from decisor.engine.result import Reason
+from decisor.errors import InvalidError
 from decisor.features.drift import Profile
 from decisor.features.samples import Samples
 from decisor.operations.records.inputs import Capture
@@ -29,6 +31,15 @@ class RecordedVersion:
 
     def read(self, table: Table) -> Samples:
         return self._encoder.read(table, self._classes, check=False, keep_invalid=True)
+
+    def column_of(self, name: str | None, samples: Samples) -> int | None:
+        """The request's column of this name, if any. Rows without names have the features'."""
+        table, columns = samples.sources[0]
+        if name in self._encoder.names:
+            return columns[self._encoder.names.index(name)]
+        with suppress(InvalidError):
+            return None if name is None else table.find(name)
+        return None
 
     def summary(self, rows: pa.Table, samples: Samples | None = None) -> dict[str, Any]:
         """A block's counts, which the monitor adds up. `samples` saves reading the rows again."""

@@ -70,11 +70,12 @@ class Recorder:
     ) -> Pending:
         """Everything that recording a request takes, short of the commit."""
         name, version, settings = served.name, served.version, served.state.recording or {}
-        ids: Sequence[Id | None] = ids_of(table, given_ids, settings["id"])
         if not table.rows:
-            return Pending(name, version, ids, None)
+            return Pending(name, version, ids_of(table, given_ids, None), None)
         recorded = RecordedVersion.of(served.classifier)
         samples = recorded.read(table)
+        id_column = recorded.column_of(settings["id"], samples)
+        ids: Sequence[Id | None] = ids_of(table, given_ids, id_column)
         request = {"actor": actor, "options": {} if options is NO_OPTIONS else options.plain()}
         entry = Entry(
             first_time,
