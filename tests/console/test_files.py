@@ -233,3 +233,14 @@ def test_filled_values_and_skipped_lines_are_shown(page, service, name):
     drop(page, "a.csv", "x1,x2\n6,\n\n7,\n3,4\n")
     assert rows(page, "Filled values") == [["x2", "5", "2"]]
     expect(page.get_by_text("1 line of the file got no answer: line 3 (blank).")).to_be_visible()
+
+
+def test_a_bad_row_can_be_left_undecided(page, service, name):
+    ok(service.put(f"/models/{name}", json=REGIONS), 201)
+    page.goto(f"#/models/{name}")
+    open_tab(page, "Classify a file")
+    drop(page, "points.csv", "x1,x2\n6,5\n6,5\n6,five\n6\n")
+    expect(page.get_by_role("alert")).to_contain_text("Line 5")
+    page.get_by_text("Reading options").click()
+    page.get_by_label("A bad row").select_option("undecided")
+    assert [row["reason"] for row in answers(page)] == ["", "", "invalid_value", "invalid_value"]

@@ -7,7 +7,7 @@ from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel
@@ -107,6 +107,7 @@ class _Reader(BaseModel, defer_build=True):
 
     model: str | None = None
     version: VersionOption = None
+    on_error: Literal["undecided"] | None = None
 
 
 @Route("POST /console/preview", access=Access.CLASSIFY, tables=True, query=(_Reader,))

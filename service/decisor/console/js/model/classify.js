@@ -124,5 +124,6 @@ export const classifyTab = (model) =>
         return result;
       },
       model,
+      true,
     ),
   );

@@ -15,7 +15,7 @@ export const detectOr = (name, values) =>
   );
 
 /** Options for a file that the server reads wrongly or not at all. An empty one is detected. */
-function readingControls() {
+function readingControls(keepsBadRows) {
   const text = (name) => h("input", { name, placeholder: "detect", autocapitalize: "off" });
   return h(
     "div.fields",
@@ -26,15 +26,26 @@ function readingControls() {
     field("Encoding", text("encoding")),
     field("Sheet", text("sheet")),
     field("Footer", detectOr("footer", ["true", "false"])),
+    keepsBadRows &&
+      field(
+        "A bad row",
+        h(
+          "select",
+          { name: "on_error" },
+          h("option", { value: "" }, "stops the file"),
+          h("option", { value: "undecided" }, "is left undecided"),
+        ),
+      ),
   );
 }
 
 /**
  * A place to drop or choose a table. Once the server has read it, `next(file, preview)` gives what
  * goes below. The signal `file.replaced` aborts when the file or its reading options change.
- * If the file is for a `model`, its features pick out a workbook's sheet.
+ * If the file is for a `model`, its features pick out a workbook's sheet. With `keepsBadRows`,
+ * the reading options can leave a bad row undecided.
  */
-export function upload(prompt, next, model) {
+export function upload(prompt, next, model, keepsBadRows = false) {
   const title = h("strong", {}, prompt);
   const formats = "CSV, TSV, xlsx, Parquet, Arrow, JSON Lines or .npy, also in a zip or gzip file";
   const hint = h("span.note", {}, `or click to choose one: ${formats}`);
@@ -44,7 +55,7 @@ export function upload(prompt, next, model) {
     "details",
     { hidden: true },
     h("summary", {}, "Reading options"),
-    readingControls(),
+    readingControls(keepsBadRows),
   );
   const controls = [...options.querySelectorAll("[name]")];
   const rest = h("div.stack");
