@@ -1,5 +1,7 @@
 """Amounts, percentages and codes."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -95,6 +97,25 @@ def test_the_decimal_mark_is_kept(send, low, high, cell, label):
     send("m/fit", f"x\tlabel\n{low}\tlow\n{high}\thigh\n", method="centroid", folds=0)
     assert send("m/classify", f"x\tid\n{cell}\ta\n")["labels"] == [label]
     assert send("m/classify", f"x\tid\n{cell}\ta\n{high}\tb\n")["labels"] == [label, "high"]
+
+
+@pytest.mark.parametrize(
+    ("low", "high"),
+    [("0,5", "1200,5"), ("0,5", "1.200,5"), ("(0.5)", "1200.5"), ("0.5", "1,200.5")],
+)
+def test_other_rows_never_change_a_label_once_the_fit_kept_a_mark(send, http, low, high):
+    send("kept/fit", f"x;y;label\n{low};1;low\n{high};1;high\n", method="centroid", folds=0)
+    proofs = ["2,5", "2.5", "1,234.5", "1.234,5", "1,234,567", "1.234.567"]
+    others = [[], *([[cell, "1"]] for cell in proofs), *([["1", cell]] for cell in proofs)]
+    for cell in ("1,300", "1.300"):
+        labels = set()
+        for rows, delimiter in product(others, ",;\t"):
+            saved = pd.DataFrame([[cell, "1"], *rows], columns=["x", "y"])
+            saved = saved.to_csv(index=False, sep=delimiter)
+            answer = send("kept/classify", saved, (200, 422), on_error="undecided")
+            labels.update(answer.get("labels", [])[:1])
+        assert len(labels - {None}) == 1
+    http.delete("/models/kept")
 
 
 def test_a_file_that_proves_the_other_mark_is_never_misread(send):

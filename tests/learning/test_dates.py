@@ -183,3 +183,9 @@ def test_serial_numbers_are_the_dates_that_a_spreadsheet_shows(send, http, name,
 def test_numbers_under_another_name_are_no_serial_dates(send, name):
     fitted = send("other/fit", f"{name},label\n45324,a\n45399,b\n", method="centroid", folds=0)
     assert fitted["types"] == {name: "number"}
+
+
+@pytest.mark.parametrize("pattern", ["%Y%m%d", "%Y%m%d%H%M%S"])
+def test_dates_that_are_whole_numbers_are_recognised(send, pattern):
+    saved = weekend(100, 0, pattern).to_csv(index=False)
+    assert send("whole/columns", saved)["columns"][0]["type"] == "date"

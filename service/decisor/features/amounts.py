@@ -139,6 +139,24 @@ def read_amounts(table: Table, column: int, mark: Mark, unit: str | None, checke
     return values
 
 
+def refuse_thousands(table: Table, column: int, values: Floats, checked: bool) -> None:
+    """Where the fit had no thousands marks, other rows must not turn 1,300 into a thousand.
+
+    Such a cell is refused if `checked`, or else it becomes inf in `values`.
+    """
+    is_large = (abs(values) >= 1000) & (values == values.round())
+    if table.decimal or not is_large.any():
+        return
+    bad = is_large & read_column(table, column, parse_shape, True).ambiguous
+    if checked and bad.any():
+        detail = (
+            "{} may be a fraction or more than a thousand, and the fit had no thousands marks. "
+            "Send decimal=point or decimal=comma."
+        )
+        raise refuse_rows(table, column, bad, lambda _, cell: detail.format(excerpt(cell)))
+    values[bad] = math.inf
+
+
 def _by_fitted_mark(
     table: Table, column: int, found: Readings[AmountSpelling], mark: Mark
 ) -> Floats:

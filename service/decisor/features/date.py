@@ -200,9 +200,11 @@ class DateColumns(TrainingColumns):
             return False
         if _has_serial_dates(table, column):
             return True
-        if is_plain := table.is_plain(column):  # only whole numbers such as 20250331
+        if is_plain := table.is_plain(
+            column
+        ):  # only whole numbers such as 20250331 or 20250331143000
             first = table.head(column, 1)[0]
-            if table.names is None or first is None or len(str(plain(first))) != 8:
+            if table.names is None or first is None or len(str(plain(first))) not in (8, 14):
                 return False
         elif table.dates(column) is not None:
             return True

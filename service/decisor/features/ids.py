@@ -120,7 +120,8 @@ def holds_codes(table: Table, column: int, sample: list[Cell]) -> bool:
     lengths = [len(text) for text in texts if text.isdigit()]
     if any(text.isdigit() and text[0] == "0" and len(text) > 1 for text in texts):
         return True
-    is_named = has_id_name(table.name(column)) or _names_rows(table.name(column))
+    name = table.name(column)
+    is_named = has_id_name(name) or (_names_rows(name) and len(levels) == table.rows)
     if is_named and not all(spelling_of(text) or is_missing(text) for text in texts):
         return True
     mixed = [

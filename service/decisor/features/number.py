@@ -167,7 +167,7 @@ class NumberEncoder(DenseEncoder):
         simple = [
             at
             for at, f in enumerate(features)
-            if not (f.unit or f.thousands or (f.decimal and not table.is_text))
+            if not (f.unit or f.thousands or f.decimal) or (_has_bare_commas(f) and table.is_text)
         ]
         if simple:
             matrix[:, simple] = table.unchecked([columns[at] for at in simple])
@@ -188,6 +188,10 @@ class NumberEncoder(DenseEncoder):
                 table.numbers([columns[at]])  # which names the bad cells
 
         each_column(read_again, np.flatnonzero(np.isinf(matrix).any(axis=0)).tolist())
+        each_column(
+            lambda at: amounts.refuse_thousands(table, columns[at], matrix[:, at], checked),
+            [at for at, feature in enumerate(features) if _has_bare_commas(feature)],
+        )
         return matrix
 
     def encode(self, values: NDArray[Any]) -> tuple[Block, States | None]:
@@ -204,6 +208,11 @@ class NumberEncoder(DenseEncoder):
     def decode(self, points: Floats) -> Floats:
         starts = np.cumsum([0, *(feature.width for feature in self._features[:-1])])
         return points[:, starts] * self.scale + self.center
+
+
+def _has_bare_commas(feature: NumberFeature) -> bool:
+    """Whether it was fitted on numbers such as 2,5. Later files may have either decimal mark."""
+    return feature.decimal == "comma" and not (feature.unit or feature.thousands)
 
 
 def _read_booleans(table: Table, column: int, values: Floats) -> None:
