@@ -32,6 +32,10 @@ class Basis(ABC):
     def bounded(self, x: Floats) -> tuple[Floats, Floats]:
         """The terms (N × count) and their error bounds. No row depends on the others."""
 
+    def terms(self, x: Floats) -> Floats:
+        """The terms without bounds, which may be quicker. No row depends on the others."""
+        return self.bounded(x)[0]
+
     @abstractmethod
     def names(self, columns: Sequence[str]) -> list[str]:
         """Each term as text, given the text of each column."""

@@ -77,6 +77,12 @@ class Matern(Basis):
         # A relative error e in r changes a term by e · r² · exp(-r), which is less than e.
         return terms, np.broadcast_to(errors + self._rounding, terms.shape)
 
+    def terms(self, x: Floats) -> Floats:
+        if not self._radius * self._radius < CANCELLATION:
+            return super().terms(x)
+        rows = as_rows(np.ascontiguousarray(self._transformed(x)[0] - self._origin))
+        return from_squares(rowwise(rows, self._extended.T))
+
     def names(self, columns: Sequence[str]) -> list[str]:
         return [f"kernel{index + 1}" for index in range(self.count)]
 

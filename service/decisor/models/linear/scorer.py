@@ -7,6 +7,7 @@ import numpy as np
 
 from decisor.engine.affine import Affine
 from decisor.engine.result import Label
+from decisor.engine.rounding import rowwise
 from decisor.engine.scorer import (
     Block,
     Errors,
@@ -130,6 +131,11 @@ class LinearScorer(Scorer):
         if requested.explanation:
             scores.explanation = self._explain(terms, block, values, requested)
         return scores
+
+    def support(self, block: Block, requested: Requested) -> Floats:
+        if self.basis is None or self._pairs:
+            return super().support(block, requested)
+        return rowwise(self.basis.terms(block.x), self._affine.weights.T) + self._affine.bias
 
     def _pair_values(self, values: Floats) -> Floats:
         """Every d_ij, as (classes × other classes × N)."""
