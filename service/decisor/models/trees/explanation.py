@@ -16,6 +16,7 @@ from decisor.table.cells import spelling
 
 _RULES = 5
 _NAMED_CATEGORIES = 12
+_BLOCK_ENTRIES = 2**15  # numbers in the leaves that are looked at together
 
 
 class Explainer:
@@ -47,28 +48,35 @@ class Explainer:
         """
         # Many rows reach the same leaves.
         conditions = cache(self._conditions if sees_training_data else self._tested_names)
-        explanations = []
-        leaders = np.argsort(-scores, kind="stable")[:, :2].tolist()
-        for last, (best, second) in zip(last_branches, leaders, strict=True):
-            leads = self._leads(last, best, second)
-            rules = [
-                {"tree": at, "conditions": [*conditions(at, last.item(at))], "lead": leads.item(at)}
-                for at in np.argsort(-leads, kind="stable")[:_RULES].tolist()
-            ]
-            between = [self._classes[best], self._classes[second]]
-            explanations.append({"between": between, "rules": rules})
+        explanations, step = [], 1 + _BLOCK_ENTRIES // len(self._entry_places)
+        for start in range(0, len(scores), step):
+            last = last_branches[start : start + step]
+            leaders = np.argsort(-scores[start : start + step], kind="stable")[:, :2]
+            leads = self._leads(last, leaders[:, :1], leaders[:, 1:])
+            trees = np.argsort(-leads, kind="stable")[:, :_RULES]
+            last, leads = np.take_along_axis(last, trees, 1), np.take_along_axis(leads, trees, 1)
+            for (best, second), *columns in zip(
+                leaders.tolist(), trees.tolist(), last.tolist(), leads.tolist(), strict=True
+            ):
+                rules = [
+                    {"tree": at, "conditions": [*conditions(at, branch)], "lead": lead}
+                    for at, branch, lead in zip(*columns, strict=True)
+                ]
+                between = [self._classes[best], self._classes[second]]
+                explanations.append({"between": between, "rules": rules})
         return explanations
 
-    def _leads(self, last: Indices, best: int, second: int) -> Floats:
-        """For each tree, what its leaf adds to the best class, less what it adds to the second."""
+    def _leads(self, last: Indices, best: Indices, second: Indices) -> Floats:
+        """(N × trees): what each leaf adds to the best class, less what it adds to the second."""
         ensemble = self._ensemble
-        branches = self._roots.copy()
+        branches = np.tile(self._roots, (len(last), 1))
         has_splits = last >= 0
         branches[has_splits] = ensemble.splits["branches"][np.divmod(last[has_splits], 3)]
         counts, starts = self._entry_counts, self._entry_starts
-        entries = ensemble.entries.take((~branches - starts).repeat(counts) + self._entry_places)
+        places = (~branches - starts).repeat(counts, axis=1) + self._entry_places
+        entries = ensemble.entries.take(places)
         signs = (entries["target"] == best).astype(float) - (entries["target"] == second)
-        leads: Floats = np.add.reduceat(entries["value"] * signs, starts) + 0.0
+        leads: Floats = np.add.reduceat(entries["value"] * signs, starts, axis=1) + 0.0
         return leads
 
     def _conditions(self, at: int, last: int) -> list[str]:
