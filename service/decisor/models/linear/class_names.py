@@ -11,6 +11,7 @@ from decisor.models.problem import Problem
 from decisor.table import Floats, Indices
 
 _WORD_BREAK = re.compile(r"[_./:-]+|(?<=[a-z])(?=[A-Z])")
+_FEW_ROWS = 20  # for each class; with more, one more example changes little
 _MIN_MATCHES = 5  # fewer names could match their classes by chance
 
 
@@ -22,7 +23,8 @@ def with_class_names(problem: Problem) -> tuple[Block, Indices]:
     """
     encoder, classes = problem.encoder, problem.classes
     block = encoder.encode_coded(problem.data.samples(encoder))
-    if not problem.options.encoder or len(encoder.features) > 1 or len(classes) < _MIN_MATCHES:
+    is_few = len(classes) >= _MIN_MATCHES and problem.data.rows < _FEW_ROWS * len(classes)
+    if not (is_few and problem.options.encoder and len(encoder.features) == 1):
         return block, problem.labels
     words = np.array([[_WORD_BREAK.sub(" ", str(name))] for name in classes], object)
     names = encoder.encode_coded(Samples(len(words), [words]))
