@@ -13,11 +13,13 @@ from sklearn.svm import LinearSVC
 
 import decisor
 from decisor import Classifier
+from decisor.engine.sparse import SparseRows
 from decisor.errors import InvalidError
 from decisor.features.text.vocabulary import TextColumns
 from decisor.learning.examples import add_examples
 from decisor.learning.methods import METHODS, SPARSE_FITS
 from decisor.limits import NO_LIMITS
+from decisor.models.neighbors.inverted_index import InvertedIndex
 from decisor.table import as_table
 from tests.support.needs import public_data
 from tests.support.texts import LABELS, QUESTIONS, TEXTS, TICKETS
@@ -142,6 +144,19 @@ def test_neighbours_and_centroids_are_those_of_the_dense_columns(metric):
     means = [x[labels == label].mean(axis=0) for label in centroid.classes]
     found = centroid.classify(queries, include="scores").scores
     np.testing.assert_allclose(found, pairwise_distances(z, means, metric=metric), atol=1e-9)
+
+
+@pytest.mark.parametrize(("count", "density"), [(1, 1.0), (700, 0.01), (700, 1.0), (512, 0.5)])
+def test_the_inverted_index_gives_every_product_whatever_the_batch(count, density):
+    random = np.random.default_rng(count)
+    shape = count + 9, 41
+    matrix = random.normal(size=shape) * (random.random(shape) < density * random.random(41))
+    index = InvertedIndex(SparseRows.from_dense(matrix[9:]))
+    queries = SparseRows.from_dense(matrix[:9])
+    products = index.products(queries)
+    np.testing.assert_allclose(products, matrix[:9] @ matrix[9:].T, atol=1e-12)
+    for row in range(9):
+        assert (index.products(queries[np.array([row])]) == products[row]).all()
 
 
 def test_a_text_beside_other_features_may_be_empty_only_if_it_was_in_training():

@@ -64,23 +64,3 @@ def product(
             for f in range(functions):
                 sums[row, f] += p * table[a, f]
     return sums, sizes
-
-
-@compiled(*ROWS, *ROWS, np.intp)
-def sparse_product(
-    starts: Array,
-    columns: Array,
-    values: Array,
-    right_starts: Array,
-    right_columns: Array,
-    right_values: Array,
-    width: int,
-) -> Array:
-    """The product of two sparse matrices, as a dense one. `width` is that of the second."""
-    sums = np.zeros((len(starts) - 1, width))
-    for row in range(len(sums)):
-        for at in range(starts[row], starts[row + 1]):
-            column, value = columns[at], values[at]
-            for entry in range(np.uintp(right_starts[column]), np.uintp(right_starts[column + 1])):
-                sums[row, np.uint32(right_columns[entry])] += value * right_values[entry]
-    return sums

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisor.engine.result import Label
-from decisor.engine.rounding import gamma, rowwise
+from decisor.engine.rounding import gamma
 from decisor.engine.scorer import Block, Landmarks, Mask, Requested, Scores, no_planes
 from decisor.engine.sparse import SPARSE_BLOCK_ROWS, SparseRows
 from decisor.features.encoder import Encoder
@@ -28,7 +28,6 @@ from decisor.table import Floats
 
 _TABLE = 2**19  # distances in one block
 _SHOWN_WORDS = 12  # of an example, in an explanation
-_POSTING_WORK = 25  # the time to add one entry of the index, in multiply-adds
 
 
 class _NoGrid(InputRounding):
@@ -57,27 +56,19 @@ class SparsePoints(NeighborScorer):
         gains: Floats | None = None,
         **settings: Any,
     ) -> None:
-        from decisor.engine.sparse_loops import sparse_product
+        from decisor.models.neighbors.inverted_index import InvertedIndex, to_distances
 
         super().__init__(np.zeros((len(points), 1)), labels, classes, metric, encoder, **settings)
         self._rows, self.estimates_rows = points, False
         self.explanation_bytes += self.k * 12 * _SHOWN_WORDS
-        self._product, self._squares = sparse_product, points.squares()
+        self._to_distances, self._squares = to_distances, points.squares()
         if metric == "cosine":
             points = points.scaled(self._squares**-0.5 * (1 if gains is None else gains))
             self._squares = np.ones(len(points))
-        is_number = np.zeros(points.width, np.bool_)
-        is_number[encoder.numeric_columns] = True
-        numbers = np.where(is_number, is_number.cumsum() - 1, -1)
-        self._numbers = points.moved(numbers, len(encoder.numeric_columns)).toarray().T.copy()
-        rest = points.moved(np.where(is_number, -1, np.arange(points.width)), points.width)
-        self._index = SparseRows.from_entries(
-            rest.columns, rest.rows, rest.values, rest.shape[::-1]
-        )
-        self._longest = int(np.diff(points.starts).max()) + len(encoder.numeric_columns)
-        self._bytes = 3 * points.nbytes + self._numbers.nbytes
-        postings = float((np.diff(self._index.starts) ** 2.0).sum()) / len(points)
-        self._row_work = _POSTING_WORK * postings + 200 * len(points) + self._numbers.size
+        self._index = InvertedIndex(points)
+        self._longest = int(np.diff(points.starts).max())
+        self._bytes = 2 * points.nbytes + self._index.nbytes
+        self._row_work = self._index.row_work + 100 * len(points)
         self.block_rows, self.score_rows = (
             max(1, min(SPARSE_BLOCK_ROWS, _TABLE // len(points))),
             None,
@@ -122,7 +113,7 @@ class SparsePoints(NeighborScorer):
         distances[is_broken] = np.arange(distances.shape[1]) + 1
         kth[is_broken], slack[is_broken] = self.k, 0
         margin = tie_margins(kth, slack, distances.shape[1])
-        rows, ids = (distances <= (kth + margin)[:, None]).nonzero()
+        rows, ids = np.divmod(np.flatnonzero(distances <= (kth + margin)[:, None]), len(self._rows))
         found = Neighbors(rows, ids, distances[rows, ids], kth, slack, margin)
         scores = self._score(distances, found, requested)
         mark_out_of_range(scores, is_broken)
@@ -131,20 +122,15 @@ class SparsePoints(NeighborScorer):
     def _distances_to_points(self, block: Block) -> tuple[Floats, Floats, Floats]:
         """(N × points); each row's k-th distance; and a bound on the errors of those up to it."""
         queries = self.encoder.as_sparse(block)
-        products = self._product(*queries.arrays, *self._index.arrays, self._index.width)
-        if block.x.shape[1]:
-            products += rowwise(block.x, self._numbers)
-        squares = queries.squares()
+        squares, scales = queries.squares(), np.ones(len(queries))
         drift: Floats | float = self.encoder.drift_length
         if self.metric == "cosine":
-            products *= squares[:, None] ** -0.5
-            squares, drift = np.ones(len(squares)), 2 * drift * squares**-0.5
-        products *= -2
-        products += squares[:, None] + self._squares
-        distances = np.sqrt(np.maximum(products, 0, out=products), out=products)
+            squares, scales = scales, squares**-0.5
+            drift = 2 * drift * scales
+        distances = self._index.products(queries)
+        kth = self._to_distances(distances, scales, squares, self._squares, self.k)
         # A square is off by at most γ(‖x‖ + ‖z‖)², and ‖z‖ ≤ ‖x‖ + distance.
         roundings = np.diff(queries.starts) + self._longest + 16
-        kth = np.partition(distances, self.k - 1, axis=1)[:, self.k - 1]
         error: Floats = gamma(0) * roundings * (2 * np.sqrt(squares) + kth) ** 2
         return distances, kth, np.fmin(np.sqrt(error), error / distances.min(axis=1)) + drift
 
