@@ -11,12 +11,14 @@ migration that packs the stored ones again.
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from hashlib import sha256, shake_128
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
+
+from decisor.engine.parallel import run_blocks
 
 Chunk: TypeAlias = bytes | memoryview
 Path: TypeAlias = tuple[str | int, ...]
@@ -25,14 +27,24 @@ _INLINE_BYTES = 1024
 _MIN_CHUNK = 32 * 1024
 _MAX_CHUNK = 256 * 1024
 _CUT_SPACING = 64 * 1024  # on average, between rows that may start a chunk
+_HASHED_TOGETHER = 64  # chunks; more are shared among the cores
 
 
 class Packed:
     def __init__(self, manifest: bytes, chunks: Sequence[Chunk]):
         self.manifest = manifest
         self.chunks = chunks
-        self.chunk_digests = [sha256(chunk).digest() for chunk in chunks]
+        self.chunk_digests = _digests(chunks)
         self.digest = sha256(b"".join([manifest, *self.chunk_digests])).digest()
+
+
+def _digests(chunks: Sequence[Chunk]) -> list[bytes]:
+    def of(span: slice) -> list[bytes]:
+        return [sha256(chunk).digest() for chunk in chunks[span]]
+
+    if len(chunks) <= _HASHED_TOGETHER:
+        return of(slice(None))
+    return list(chain.from_iterable(run_blocks(of, len(chunks), _HASHED_TOGETHER)))
 
 
 def pack(document: Mapping[str, Any]) -> Packed:

@@ -11,7 +11,7 @@ from decisor.classifier import Classifier
 from decisor.engine import parallel
 from decisor.errors import AbandonedError
 from decisor.limits import RequestContext
-from decisor.models.neighbors import duplicates, search
+from decisor.models.neighbors import duplicates, kd_tree, search
 from decisor.models.neighbors.distance_table import DistanceTable
 from decisor.models.neighbors.kd_tree import KdTree
 from decisor.models.neighbors.quantized_scan import QuantizedScan
@@ -280,3 +280,12 @@ def test_a_block_of_crowded_queries_stops_when_its_caller_leaves(monkeypatch):
     with pytest.raises(AbandonedError):
         model.run(as_table(rows[2000:]), context=RequestContext(stop=stop))
     assert len(calls) <= parallel.threads()
+
+
+@pytest.mark.parametrize("rows", [31, 256, 257, 3000])
+def test_a_tree_ordered_in_parts_has_leaves_of_neighbouring_values(rows, monkeypatch):
+    monkeypatch.setattr(kd_tree, "_CACHED_CELLS", 256)
+    values = np.random.default_rng(rows).permutation(rows)
+    ids = kd_tree._tree_order(values[:, None].astype(float), np.arange(rows))
+    assert sorted(ids) == list(range(rows))
+    assert (values[ids] // 32 == np.arange(rows) // 32).all()

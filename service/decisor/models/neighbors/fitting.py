@@ -42,6 +42,8 @@ def _fit_knn(problem: Problem) -> dict[str, Any]:
             f"Left out {counted(problem.data.rows - len(labels), 'row')}: all zeros, once "
             "encoded, give cosine no direction."
         )
+    if not problem.data.shares_memory(samples):
+        samples.flags.writeable = False  # so the document need not copy it
     return knn_settings(problem, len(labels)) | {
         "samples": samples,
         "labels": _labels(problem, labels),

@@ -7,6 +7,7 @@ boxes of its 32 children, so one vector loop measures a leaf or a node. The loop
 import numpy as np
 
 from decisor.engine.jit import array, compiled
+from decisor.engine.parallel import run_blocks
 from decisor.models.neighbors.distances import tie_margins, tie_ratio
 from decisor.models.neighbors.loop_helpers import add_power, keep_least, root, trailing_zeros
 from decisor.models.neighbors.shortlist import Shortlist, aligned, center_and_scale, max_candidates
@@ -14,6 +15,7 @@ from decisor.table.base import Floats, Indices
 
 _FAN = 32
 _SAMPLES = 12  # of a run of examples, to find its widest column
+_CACHED_CELLS = 2**18
 _CLIP = 2.0**400  # coordinates are clipped to it, so that squares stay finite
 _UNDERFLOW = 2.0**-500
 
@@ -45,9 +47,24 @@ class KdTree:
 
 
 def _tree_order(points: Floats, ids: Indices) -> Indices:
-    """The ids, such that each run of 64, 128 and so on is halved in its widest column."""
-    ids, half = ids.copy(), 2 ** (len(ids) - 1).bit_length() // 2
-    while half >= _FAN:
+    """The ids, such that each run of 64, 128 and so on is halved in its widest column.
+
+    Once the runs fit in the cache, each is ordered from a copy of its own, on any core.
+    """
+    size = max(_FAN, 2 ** (_CACHED_CELLS // points.shape[1]).bit_length() // 2)
+    ids = _halved(points, ids.copy(), size)
+
+    def order(run: slice) -> Indices:
+        own = points.take(ids[run], axis=0)
+        return ids[run].take(_halved(own, np.arange(len(own)), _FAN))
+
+    return np.concatenate(run_blocks(order, len(ids), size))
+
+
+def _halved(points: Floats, ids: Indices, least: int) -> Indices:
+    """Halve runs of `ids` in place, from the longest, until they have `least` examples."""
+    half = 2 ** (len(ids) - 1).bit_length() // 2
+    while half >= least:
         whole = len(ids) - len(ids) % (2 * half)
         for runs in ids[:whole].reshape(-1, 2 * half), ids[None, whole:]:
             if runs.size > half:

@@ -23,7 +23,7 @@ from decisor.table.base import Floats, Indices
 # may be half as long again (Chebyshev: three times) before an integer could overflow.
 _EXTENTS = {2.0: 22_000, 1.0: 11_000, math.inf: 5_400}
 _OUTLIER = 8  # an example is left out if it is this many times as long as 99% of them
-_RUN = 8  # examples are shuffled in runs of this many, which are read from memory together
+_MIN_RUN, _MAX_RUNS = 8, 2**14  # examples are shuffled in runs, which are read from memory together
 _TRIALS = 24
 _MIN_COARSE = 2**20  # from this many cells, a few queries wait for memory more than they compute
 _FEW_QUERIES = 2
@@ -158,8 +158,9 @@ def _moved_in(queries: Floats, extent: float, order: float) -> Floats:
 
 def _shuffled(ids: Indices) -> Indices:
     """Shuffled in place. In a random order, few examples are ever the nearest so far."""
-    whole = len(ids) // _RUN
-    runs = ids[: whole * _RUN].reshape(whole, _RUN)
+    size = max(_MIN_RUN, len(ids) // _MAX_RUNS)
+    whole = len(ids) // size
+    runs = ids[: whole * size].reshape(whole, size)
     runs[:] = runs.take(np.random.default_rng(0).permutation(whole), axis=0)
     return ids
 
