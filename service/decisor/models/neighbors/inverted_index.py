@@ -44,8 +44,8 @@ class InvertedIndex:
 
     def products(self, queries: SparseRows) -> Floats:
         """(queries × points)."""
-        index = self._places, self._tiles, *self._postings.arrays, self._postings.width
-        return _products(*queries.arrays, *index)
+        postings, count = self._postings.arrays, self._postings.width
+        return _products(*queries.arrays, self._places, self._tiles, *postings, count)
 
 
 @compiled(*ROWS, array(np.intp), array(np.float64, 3), *ROWS, np.intp)
