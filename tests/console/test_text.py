@@ -14,6 +14,8 @@ def test_a_text_is_classified_as_it_is_typed(page, service, name):
     box.fill("where is my <b>parcel</b>?")
     expect(page.locator(".verdict strong")).to_have_text("delivery")
     expect(page.get_by_role("table", name="Scores").get_by_role("row")).to_have_count(5)
+    box.fill("أين الطرد؟")
+    expect(box).to_have_css("direction", "rtl")
     box.fill("zzqx")
     expect(page.locator(".verdict")).to_contain_text("knows no word")
     link(page, "Equations").click()

@@ -57,6 +57,15 @@ def test_an_effect_is_the_change_in_log_odds_when_the_word_is_unknown():
     assert effects["lost"] == pytest.approx(with_word - without, 1e-5)
 
 
+@pytest.mark.parametrize("method", ["svm", "centroid"])
+def test_what_the_model_never_saw_is_no_reason(method):
+    model = Classifier(fit(TEXTS, LABELS, method=method, types={"x1": "text"}))
+    strange = ["😀😀", "包裹", "พัสดุ", "€€", "ж,ю"]
+    texts = [f"{each} {known}" for each in strange for known in ("card", "refund")]
+    found = model.classify(texts, include=["reasons"]).reasons
+    assert [[each["value"] for each in row] for row in found] == [["card"], ["refund"]] * 5
+
+
 @pytest.mark.parametrize("method", ["knn", "centroid"])
 def test_neighbours_give_words_and_examples_that_can_be_recognised(method):
     rows = [{"ticket": f"t{n}", "body": text} for n, text in enumerate(TEXTS)]

@@ -8,6 +8,7 @@ import numpy as np
 
 from decisor.features.protocol import Feature
 from decisor.features.samples import Samples
+from decisor.features.text.characters import ALONE, character_kinds
 from decisor.features.text.ngrams import Ngrams, Vectoriser
 from decisor.reasons.margins import Margins, Pairs, effects_of
 from decisor.table import Floats, Indices
@@ -15,7 +16,9 @@ from decisor.table import Floats, Indices
 TRIED_WORDS = 32  # for each text, so that the time stays linear in its length
 _SHORTLISTED_FROM = 2048  # the commonest different words of a text
 _SHORTLISTED_WITH_EMBEDDINGS = 256  # its first different words
-_MASK = "".join(map(chr, range(0x10330, 0x10341)))  # Gothic letters, which no model knows
+# Characters that no model is expected to know. The letters are Gothic.
+_RARE_LETTERS = "".join(map(chr, range(0x10330, 0x10341)))
+_RARE_HAN, _RARE_SYMBOL, _RARE_MARK = "\U0002a6d6", "\U0001d301", "\U0001d167"
 _BATCH_CHARACTERS = 2**20
 
 
@@ -44,13 +47,23 @@ def words_of(text: str, row: int) -> list[Word]:
     return list(words.values())
 
 
-def _masked(text: str, word: Word) -> str:
+def _mask(spelling: str, is_embedded: bool) -> str:
+    """An unknown word of the same kind and length, so that masking an unknown word has no effect.
+
+    An encoder's tokenizer parts a Han character from its neighbours, but not a symbol.
+    """
+    if character_kinds("unicode")[ord(spelling[0])] != ALONE:
+        return _RARE_LETTERS[: len(spelling)]
+    first = _RARE_HAN if is_embedded or spelling[0].isalnum() else _RARE_SYMBOL
+    return first + _RARE_MARK * (len(spelling) - 1)
+
+
+def _masked(text: str, word: Word, is_embedded: bool) -> str:
     """The text with an unknown word in place of this one.
 
     Deleting it would make new pairs of words, and would give the others more weight in the norm.
     """
-    # A word of one character, such as a currency sign, may touch the next.
-    mask = _MASK[: len(word.spelling)].center(3 if len(word.spelling) == 1 else 0)
+    mask = _mask(word.spelling, is_embedded)
     cuts = [0, *(place for span in word.spans for place in span), len(text)]
     return mask.join(text[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True))
 
@@ -71,7 +84,8 @@ class TextColumn:
             word for row, text in enumerate(self.texts) for word in self._tried(words_of(text, row))
         ]
         rows = np.array([word.row for word in words], np.intp)
-        after = self.margins_with(rows, (_masked(self.texts[word.row], word) for word in words))
+        masked = (_masked(self.texts[word.row], word, self._is_embedded) for word in words)
+        after = self.margins_with(rows, masked)
         return words, effects_of(before[rows], after)
 
     def _tried(self, words: list[Word]) -> Sequence[Word]:

@@ -47,7 +47,7 @@ function control({ type, categories, length, fill }) {
     };
   }
   if (type === "text") {
-    const input = h("textarea", { rows: 4, placeholder: "Type or paste a text" });
+    const input = h("textarea", { rows: 4, dir: "auto", placeholder: "Type or paste a text" });
     return { input, read: () => input.value || null, set: (value) => (input.value = value ?? "") };
   }
   const isNumber = type === "number";
