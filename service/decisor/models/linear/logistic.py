@@ -46,11 +46,13 @@ _History = deque[tuple[Floats, Floats]]  # steps, and how they changed the gradi
 class _Objective:
     """The penalised log loss: of a softmax if `is_joint`, or else of a sigmoid for each class."""
 
-    def __init__(self, design: Floats, labels: Indices, penalty: float, is_joint: bool):
+    def __init__(
+        self, design: Floats, labels: Indices, penalty: float, is_joint: bool, find_axes: bool
+    ):
         self._design, self._labels, self._penalty = design, labels, penalty
         self._is_joint = is_joint
         self._axes: Floats | None = None
-        if _has_axes(design, penalty):
+        if find_axes:
             _, self._axes, squares = hyperplanes.spread(design, _mean(design))
         else:
             squares = np.einsum("ij,ij->j", design, design)
@@ -165,33 +167,38 @@ def _centered_gradient(point: _Point) -> Floats:
     return point.gradient[:, :-1] - point.gradient[:, -1:] * point.centers
 
 
-def _has_axes(design: Floats, penalty: float) -> bool:
-    return min(design.shape) <= _MOST_AXES or not penalty
-
-
 def _mean(design: Floats) -> Floats:
     return np.ones(len(design)) @ design / len(design)
 
 
 def logistic(design: Floats, labels: Indices, penalty: float, problem: Problem) -> Floats:
-    if len(design) >= design.shape[1] or not _has_axes(design, penalty):
-        return _solve(design, labels, penalty, problem)
+    has_axes = min(design.shape) <= _MOST_AXES or not penalty
+    if len(design) >= design.shape[1] or not has_axes:
+        return _solve(design, labels, penalty, problem, has_axes)
     # The best slopes lie in the span of the rows, which has fewer dimensions than the columns.
-    center, axes, _ = hyperplanes.spread(design, _mean(design))
-    if not axes.size:
-        return _solve(design, labels, penalty, problem)
-    weights = _solve(design @ axes - center @ axes, labels, penalty, problem)
-    slopes = weights[:, :-1] @ axes.T
+    # Each axis of that span is a combination of the rows, and the axes are uncorrelated.
+    center = _mean(design)
+    centered = design - center
+    _, combinations, squares = hyperplanes.spread(centered.T, np.zeros(len(design)))
+    if not squares.size:
+        return _solve(design, labels, penalty, problem, has_axes)
+    lengths = np.sqrt(squares)
+    weights = _solve(combinations * lengths, labels, penalty, problem, find_axes=False)
+    slopes = weights[:, :-1] / lengths @ combinations.T @ centered
     return np.column_stack([slopes, weights[:, -1] - slopes @ center])
 
 
-def _solve(design: Floats, labels: Indices, penalty: float, problem: Problem) -> Floats:
+def _solve(
+    design: Floats, labels: Indices, penalty: float, problem: Problem, find_axes: bool
+) -> Floats:
+    """Without `find_axes`, the guess at the Hessian takes the columns to be uncorrelated."""
     functions = hyperplanes.function_count(labels)
     is_joint = functions > 1 and problem.options.rule != "one_vs_rest"
     shares = np.bincount(labels)[:functions] / len(labels)
     start = np.zeros((functions, design.shape[1] + 1))
     start[:, -1] = np.log(shares) - (np.log(shares).mean() if is_joint else np.log1p(-shares))
-    objective, deadline = _Objective(design, labels, penalty, is_joint), problem.deadline
+    objective = _Objective(design, labels, penalty, is_joint, find_axes)
+    deadline = problem.deadline
     has_newton = start.size <= _MOST_UNKNOWNS and len(design) * start.size**2 <= _NEWTON_WORK
     # A step of Newton's method costs more with each unknown, so L-BFGS then gets longer.
     steps = min(100 + start.size, _MOST_STEPS) if has_newton else _MOST_STEPS
