@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from decisor.learning.near_copies import near_copies
+
 
 @pytest.mark.parametrize(("copies", "folds"), [(2, 3), (200, None)])
 def test_only_many_copies_join_the_sites_that_share_them(send, copies, folds):
@@ -56,3 +58,11 @@ def test_rows_that_are_close_by_nature_are_not_copies(send, kind):
     }[kind]
     table = pd.DataFrame(dict(zip("abcd", columns, strict=False)) | {"label": labels})
     assert not has_copies(send("close/fit", table.to_csv(index=False), method="knn", k=1))
+
+
+def test_near_copies_are_found_in_a_long_table():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(8000, 10)).repeat(3, axis=0)
+    assert near_copies([random.normal(size=rows.shape)]) is None
+    leaders = near_copies([rows + random.normal(0, 0.001, rows.shape)])
+    assert np.mean(leaders == np.arange(len(rows)) // 3 * 3) > 0.99

@@ -17,19 +17,28 @@ _MOST_COPIES = 30  # of one row
 _NOISE = 0.15  # the most by which copies differ, in standard deviations of a column
 _SAMPLE = 300  # rows
 _BLOCK = 2**13  # rows
+_LEAST_SLICE = 10_000  # rows
 # Along a line, about one row in ten has such a jump by chance, and in more dimensions fewer.
 _LEAST_JUMP, _JUMP_OF_A_PAIR, _LEAST_SHARE = 4, 30, 0.2
 
 
 def near_copies(matrices: Sequence[Floats]) -> Indices | None:
     """For each row of these columns, the first of its near-copies. None if few rows have any."""
+    points = _project(matrices)
+    size = max(_LEAST_SLICE, len(points) // 20)
+    if len(points) > 2 * size:
+        # Most tables have no copies, and a slice shows that. A random sample would part them.
+        middle = np.argpartition(abs(points[:, 0]), size)[:size]
+        if _leaders(points[middle]) is None:
+            return None
+    return _leaders(points)
+
+
+def _leaders(points: Floats) -> Indices | None:
     from scipy.spatial import KDTree
 
-    rows = len(matrices[0])
-    if rows < 2 * FEW:
-        return None
+    rows = len(points)
     # Exact copies would be at no distance from each other, so one point stands for them all.
-    points = _project(matrices)
     _, firsts, inverse = np.unique(points.sum(axis=1), return_index=True, return_inverse=True)
     if len(firsts) < 2 * FEW:
         return None
