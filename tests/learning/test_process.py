@@ -63,7 +63,11 @@ def test_an_idle_process_leaves(workers, monkeypatch):
     ("job", "limit", "words"),
     [
         ((time.sleep, 600), {"fit_seconds": 0}, "FIT_SECONDS"),
-        ((np.ones, 2**27), {"fit_bytes": 200 * MIB}, "FIT_BYTES"),
+        (
+            (exec, "held = b'x' * 2**29; import time; time.sleep(600)"),
+            {"fit_bytes": 200 * MIB},
+            "FIT_BYTES",
+        ),
         ((np.empty, 2**56), {}, "FIT_BYTES"),
     ],
 )
