@@ -156,6 +156,15 @@ def test_an_explanation_gives_each_rule_in_the_users_terms():
     ]
 
 
+def test_a_row_is_explained_alike_in_any_block(monkeypatch):
+    monkeypatch.setattr("decisor.models.trees.explanation._BLOCK_ENTRIES", 20)
+    model = Classifier(document(*(stump(0, at, [-1 - at, at], adds_to="b") for at in range(8))))
+    rows = [[at - 0.5] for at in range(10)]
+    alone = [model.classify([row], include=["explanation"]).explanation[0] for row in rows]
+    assert model.classify(rows, include=["explanation"]).explanation == alone
+    assert [rule["lead"] for rule in alone[0]["rules"]] == [8, 7, 6, 5, 4]
+
+
 def test_a_model_survives_pickling_and_its_authors_arrays():
     leaves = np.array([-1.0, 1.0])
     model = Classifier(document(stump(0, 0, leaves, adds_to="b")))
