@@ -229,3 +229,9 @@ def test_a_refit_keeps_the_percent_sign_only_for_fractions(send):
     assert send("rate/classify", {"samples": [["6%"], ["60%"]]})["labels"] == ["a", "b"]
     send("rate/fit", table(5, 7, 50, 70), **QUICK)
     send("rate/classify", {"samples": [["60%"]]}, 422)
+
+
+@pytest.mark.parametrize("cell", ["$4.50", "(4.50)", "4.50-", "5%"])
+def test_an_amount_for_a_plain_feature_is_told_the_cause(send, cell):
+    send("plain/fit", "x,y,label\n1.5,1,a\n9.5,1,b\n", method="centroid", folds=0)
+    assert "which are plain" in send("plain/classify", f"x,y\n2,1\n{cell},1\n", 422)["detail"]

@@ -189,3 +189,14 @@ def test_numbers_under_another_name_are_no_serial_dates(send, name):
 def test_dates_that_are_whole_numbers_are_recognised(send, pattern):
     saved = weekend(100, 0, pattern).to_csv(index=False)
     assert send("whole/columns", saved)["columns"][0]["type"] == "date"
+
+
+@pytest.mark.parametrize("unit", ["s", "ms"])
+def test_unix_times_under_a_date_s_name_are_dates(http, unit):
+    frame, documents = pd.DataFrame({"created_at": moments(50), "label": [0, 1] * 25}), []
+    counts = frame["created_at"].astype(f"M8[{unit}]").astype(int)
+    for rows in (frame.astype({"created_at": str}), frame.assign(created_at=counts)):
+        saved = rows.to_json(orient="records", lines=True)
+        http.post("/models/unix/fit?method=knn&folds=0", content=saved).raise_for_status()
+        documents.append(http.get("/models/unix").json())
+    assert documents[0]["samples"] == documents[1]["samples"]

@@ -53,7 +53,10 @@ _OF_THE_CLOCK = frozenset({"time", "hour"})
 # A part is used if it has this many values. Fewer months would only repeat `elapsed`, and leave
 # the rest of the year unknown.
 _LEAST_VALUES: dict[Part, int] = {"day": 20, "time": 2, "weekday": 2, "month": 9, "hour": 2}
-_SERIAL = re.compile(r"[0-9]{5}([.,][0-9]+)?")
+_COUNTS = {
+    "a spreadsheet's serial dates": re.compile(r"[0-9]{5}([.,][0-9]+)?"),
+    "Unix times": re.compile(r"1[0-9]{9}([0-9]{3})?(\.[0-9]+)?"),  # from 2001 to 2033
+}
 # A word such as `date` (order_date, OrderDate), or an ending as in created_at.
 _DATE_NAME = re.compile(
     r"(?i:(?<![^\W_])(dates?|datetime|timestamp|when|dob|birthda(y|te)|fecha|дата)(?![^\W_]))"
@@ -198,7 +201,7 @@ class DateColumns(TrainingColumns):
     def recognises(cls, table: Table, column: int) -> bool:
         if not table.rows or table.is_nested(column):
             return False
-        if _has_serial_dates(table, column):
+        if _has_dates_as_numbers(table, column):
             return True
         if is_plain := table.is_plain(
             column
@@ -257,18 +260,17 @@ class DateColumns(TrainingColumns):
         return learned
 
 
-def _has_serial_dates(table: Table, column: int) -> bool:
-    """A spreadsheet's numbers for dates look like any others, so the column's name must tell."""
+def _has_dates_as_numbers(table: Table, column: int) -> bool:
+    """Counts of days or seconds look like any other numbers, so the column's name must tell."""
     if not _DATE_NAME.search(table.name(column)):
         return False
     cells = [str(cell).strip() for cell in sample(table, column)]
-    if not cells or not all(map(_SERIAL.fullmatch, cells)):
-        return False
-    if np.isinf(read_dates(table, column).values[0]).any():
+    kinds = [kind for kind, pattern in _COUNTS.items() if all(map(pattern.fullmatch, cells))]
+    if not cells or not kinds or np.isinf(read_dates(table, column).values[0]).any():
         return False
     table.note(
-        f"Column {excerpt(table.name(column))} was read as a spreadsheet's serial dates. If it "
-        "holds other numbers, set it to number in `types`."
+        f"Column {excerpt(table.name(column))} was read as {kinds[0]}. If it holds other "
+        "numbers, set it to number in `types`."
     )
     return True
 

@@ -114,7 +114,7 @@ def parse_shape(shape: str) -> DateSpelling | None:
 
 
 class _UnixTime(DateSpelling):
-    """Seconds or milliseconds since 1970. A column of them is a date only if the user says so."""
+    """Seconds or milliseconds since 1970. Only a column's name or type makes them dates."""
 
     has_date = True
 

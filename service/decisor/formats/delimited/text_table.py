@@ -199,6 +199,11 @@ def _not_a_number(cell: str, mark: str) -> str:
             f"{excerpt(cell)} does not use the column's decimal {used}. "
             f"Write all its numbers one way, or send decimal={other}."
         )
+    if numerals.is_meant_as_number(cell) and any(map(str.isdigit, cell)):
+        return (
+            f"{excerpt(cell)} is not a number like those of its column, which are plain. "
+            "Remove any unit or brackets, put a minus sign first, and write 5% as 0.05."
+        )
     return (
         f"{excerpt(cell)} is not a number. Correct it, or leave the cell empty. "
         "(In a fit, `types` can make the column a category, or leave it out.)"
