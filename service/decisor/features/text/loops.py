@@ -200,10 +200,17 @@ def _find(table: Array, key: Any) -> Any:
 
 
 @inlined
-def _is_distinctive(text: Array, start: int, end: int, least_length: int) -> bool:
-    """A Korean character is a whole syllable, and many stems have two, so a shorter run will do."""
-    length = end - start
-    return length >= least_length or (length == 3 and _HANGUL[0] <= text[start + 1] <= _HANGUL[1])
+def _has_known_run(text: Array, hashes: Array, spans: Array, table: Array, least: int) -> bool:
+    """Whether one of a text's n-grams is known, and has at least `least` characters.
+
+    A Korean character is a whole syllable, and many stems have two, so there three will do.
+    """
+    for at in range(len(hashes)):
+        length = spans[at, 1] - spans[at, 0]
+        is_korean = length == 3 and _HANGUL[0] <= text[spans[at, 0] + 1] <= _HANGUL[1]
+        if (length >= least or is_korean) and _find(table, hashes[at]):
+            return True
+    return False
 
 
 @compiled(*_TEXTS, *_RULE, array(np.uint64), array(np.float64), np.intp, np.intp, np.float64)
@@ -229,15 +236,13 @@ def encode(
     least_length = 0 if rule[UNIT] == WORD else min(_DISTINCTIVE, rule[HIGH])
     for row in range(rows):
         text = points[offsets[row] : offsets[row + 1]]
-        counts[0], is_recognised = 1, False  # unknown n-grams are counted here, and never listed
-        first = used
-        for at in range(_ngrams(text, rule, kinds, stops, hashes, spans)):
+        counts[0] = 1  # unknown n-grams are counted here, and never listed
+        first, found = used, _ngrams(text, rule, kinds, stops, hashes, spans)
+        for at in range(found):
             place = _find(table, hashes[at])
             columns[used] = np.int32(place) - 1
             used += np.uint64(counts[place] == 0)
             counts[place] += 1
-            if least_length and not is_recognised and place:
-                is_recognised = _is_distinctive(text, spans[at, 0], spans[at, 1], least_length)
         total = (counts[0] - 1) * (unknown_idf * unknown_idf if norm == L2 else unknown_idf)
         for at in range(first, used):
             column = np.uint32(columns[at])
@@ -253,7 +258,9 @@ def encode(
             factor = 1 / (np.sqrt(total) if norm == L2 else total)
             for at in range(first, used):
                 values[at] *= factor
-        starts[row + 1], recognised[row] = used, is_recognised if least_length else used > first
+        starts[row + 1], recognised[row] = used, used > first
+        if least_length:
+            recognised[row] = _has_known_run(text, hashes[:found], spans, table, least_length)
     return starts, columns[:used], values[:used], recognised
 
 
