@@ -9,7 +9,7 @@ import pytest
 
 import decisor
 from decisor.errors import InvalidError
-from decisor.features.date import instants
+from decisor.features.date_fitting import instants
 from decisor.table import as_table
 
 EPOCH = dt.datetime(1970, 1, 1)

@@ -1,20 +1,17 @@
-"""Feature types. Each has one module, which implements `protocol` and `dataset.TrainingColumns`."""
+"""Feature types. Each implements `protocol` to classify, and `dataset.TrainingColumns` to fit."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from decisor.features import category, date, number, vector
+from decisor.features.category import CategoryColumns
 from decisor.features.dataset import TrainingColumns
+from decisor.features.date_fitting import DateColumns
+from decisor.features.number_fitting import NumberColumns
 from decisor.features.text.vocabulary import TextColumns
+from decisor.features.vector import VectorColumns
 
 # A fit gives a column the first type that recognises it. Category takes whatever is left.
-_TYPES = (
-    vector.VectorColumns,
-    date.DateColumns,
-    number.NumberColumns,
-    TextColumns,
-    category.CategoryColumns,
-)
+_TYPES = (VectorColumns, DateColumns, NumberColumns, TextColumns, CategoryColumns)
 FEATURE_TYPES: dict[str, type[TrainingColumns]] = {each.type_name(): each for each in _TYPES}
 # The values of the option `types`, besides the feature types: those that set a field too, and
 # those that leave a column out.

@@ -1,125 +1,29 @@
-"""Numbers written with a currency, a unit, a percent sign, thousands marks or brackets."""
+"""Reading a column of amounts: which unit it is in, and which decimal mark it uses."""
 
 import math
-import re
-from functools import lru_cache, partial
-from typing import Any, Literal, NamedTuple, TypeAlias
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from decisor.errors import excerpt
-from decisor.features.dataset import Candidate, unfit
-from decisor.features.spellings import (
-    Digits,
-    Readings,
-    digits_in,
-    read_column,
-    refuse_rows,
-    shape_of,
+from decisor.features.amount_spellings import (
+    CURRENCY_SIGNS,
+    AmountSpelling,
+    Mark,
+    is_currency,
+    parse_shape,
+    spelling_of,
 )
+from decisor.features.dataset import Candidate, unfit
+from decisor.features.spellings import Readings, read_column, refuse_rows, shape_of
 from decisor.table import Cell, Floats, Table
 
-Mark: TypeAlias = Literal["point", "comma"]
-
-MARKS: dict[str, Mark] = {".": "point", ",": "comma"}
-_SIGNS = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "jpy": "¥", "inr": "₹", "rub": "₽"}
-_CODES = (
-    "aed|ars|aud|bdt|bgn|brl|cad|chf|clp|cny|cop|czk|dkk|egp|eur|gbp|ghs|hkd|huf|idr|ils|inr|isk"
-    "|jpy|kes|krw|kwd|kzt|lkr|mxn|myr|ngn|nok|nzd|pen|php|pkr|pln|qar|rmb|ron|rsd|rub|sar|sek|sgd"
-    "|thb|try|twd|uah|usd|vnd|zar"
-)
-_CURRENCY = (
-    rf"[a-z]{{0,3}}[$¢£¤¥฿\u20a0-\u20c0]|{_CODES}|(?:s?fr|kr|ksh|rm|rp|rs|s/|руб|грн)\.?"  # noqa: RUF001
-    r"|euros?|dollars?|zł|kč|円|元|원"
-)
-_MAGNITUDES = {"k": 3, "m": 6, "mn": 6, "b": 9, "bn": 9}  # as in $1.2M
-# The patterns match shapes, in which every digit is 0. R is the rand, unless it starts a code.
-_AMOUNT = re.compile(
-    rf"(?P<start>[-+(]? ?(?P<before>{_CURRENCY}|%|r(?= |[0,]+\.00$|0+,000))? ?[-+(]?) ?"
-    r"(?P<body>[.,]?0(?:[0.,' ]*0)?[.,]??|-)"
-    r"(?:e(?P<exponent>[-+]?00?)|(?<=[.,])(?P<no_cents>--?))?"
-    rf"(?(before) ?(?P<magnitude>{'|'.join(_MAGNITUDES)})?)"
-    rf"(?P<end>\)? ?(?P<after>%|{_CURRENCY}|°[cf]?|(?<= )[^\W\d]{{1,3}})? ?[-)]?)"
-)
-_NUMERALS = [
-    re.compile(
-        rf"(?:0{{1,3}}(?P<group>[{group}' ])000(?:(?P=group)000)*|(?P<lakh>00?(?:,00)+,000)|0*)"
-        rf"(?:[{mark}](?P<fraction>0*))?"
-    )
-    for mark, group in (".,", ",.")
-]
-_PLAIN_SIGNS = str.maketrans("−–’", "--'")
-
-
-class AmountSpelling(NamedTuple):
-    unit: str
-    sign: int
-    is_as_in_accounts: bool  # as in (40), 40- and 40,-
-    digits: slice
-    exponent: tuple[slice, int] | None  # its digits and its sign
-    magnitude: int  # the power of ten that a suffix such as K stands for
-    decimals: tuple[
-        int | None, int | None
-    ]  # with a decimal point and a comma; None if neither fits
-    grouped: tuple[bool, bool]  # whether it then has thousands marks
-
-    @property
-    def is_amount(self) -> bool:
-        """Whether it is more than a number with one mark, which any table can read."""
-        has_sure_thousands = any(self.grouped) and None in self.decimals
-        return bool(self.unit) or self.is_as_in_accounts or has_sure_thousands
-
-    def read(self, digits: Digits) -> tuple[Any, Any, Any]:
-        """The value with a decimal point, and with a decimal comma. Each is rounded only once."""
-        whole, shift = digits(self.digits), 2 * (self.unit == "%")
-        if self.magnitude:
-            whole = np.asarray(whole, object) * 10**self.magnitude
-        if self.exponent:
-            power = digits(self.exponent[0])
-            power = power.astype(object) if isinstance(power, np.ndarray) else power
-            whole, shift = (
-                (whole * 10**power, shift) if self.exponent[1] > 0 else (whole, shift + power)
-            )
-        values = []
-        for decimals, grouped in zip(self.decimals, self.grouped, strict=True):
-            value = math.inf if decimals is None else self.sign * whole / 10 ** (decimals + shift)
-            if grouped:  # 0,125 has no thousands mark
-                value = np.where(digits(slice(0, 1)) == 0, math.inf, value)
-            values.append(value)
-        return values[0], values[1], 0
-
-
-@lru_cache(1024)
-def parse_shape(shape: str) -> AmountSpelling | None:
-    match = _AMOUNT.fullmatch(shape.translate(_PLAIN_SIGNS))
-    if not match or (match["before"] and match["after"] not in (None, *_CODES.split("|"))):
-        return None
-    unit, body = match["after"] or match["before"] or "", match["body"]  # $5 CAD is in CAD
-    signs = re.sub(r"[^-+()]", "", match["start"]) + "0" + re.sub(r"[^-()]", "", match["end"])
-    # Accounts write zero as a currency and a dash.
-    if signs not in ("0", "+0", "-0", "0-", "(0)") or (body == "-" and not unit):
-        return None
-    point, comma = (numeral.fullmatch(body.strip("-")) for numeral in _NUMERALS)
-    if not point and not comma:
-        return None
-    exponent = digits_in(match, "exponent")
-    return AmountSpelling(
-        _SIGNS.get(unit, unit.rstrip(".")),
-        1 if signs in ("0", "+0") else -1,
-        signs in ("0-", "(0)") or bool(match["no_cents"]),
-        slice(0, body.count("0")),
-        (exponent, -1 if "-" in match["exponent"] else 1) if exponent else None,
-        _MAGNITUDES.get(match["magnitude"], 0),
-        (point and len(point["fraction"] or ""), comma and len(comma["fraction"] or "")),
-        (bool(point and (point["group"] or point["lakh"])), bool(comma and comma["group"])),
-    )
-
-
-def spelling_of(cell: Cell) -> AmountSpelling | None:
-    return parse_shape(shape_of(cell)) if isinstance(cell, str) and len(cell) <= 100 else None
+_MARKS: dict[str, Mark] = {".": "point", ",": "comma"}
 
 
 def _in_unit(unit: str, shape: str) -> AmountSpelling | None:
+    """A shape's spelling, if it has this unit or none."""
     found = parse_shape(shape)
     return found if found and found.unit in ("", unit) else None
 
@@ -127,7 +31,7 @@ def _in_unit(unit: str, shape: str) -> AmountSpelling | None:
 def read_amounts(table: Table, column: int, mark: Mark, unit: str | None, checked: bool) -> Floats:
     """A fitted column's numbers. A bad cell is refused if `checked`, or else inf."""
     unit = shape_of(unit or "")
-    found = read_column(table, column, partial(_in_unit, _SIGNS.get(unit, unit)), True)
+    found = read_column(table, column, partial(_in_unit, CURRENCY_SIGNS.get(unit, unit)), True)
     if table.decimal:
         values: Floats = found.values[int(table.decimal == ",")]
     else:
@@ -140,9 +44,9 @@ def read_amounts(table: Table, column: int, mark: Mark, unit: str | None, checke
 
 
 def refuse_thousands(table: Table, column: int, values: Floats, checked: bool) -> None:
-    """Where the fit had no thousands marks, other rows must not turn 1,300 into a thousand.
+    """Refuse a cell such as 1,300 that the table read as 1300, if the fit had no thousands marks.
 
-    Such a cell is refused if `checked`, or else it becomes inf in `values`.
+    The table read it so because of its other rows. Unless `checked`, it becomes inf in `values`.
     """
     is_large = (abs(values) >= 1000) & (values == values.round())
     if table.decimal or not is_large.any():
@@ -160,10 +64,10 @@ def refuse_thousands(table: Table, column: int, values: Floats, checked: bool) -
 def _by_fitted_mark(
     table: Table, column: int, found: Readings[AmountSpelling], mark: Mark
 ) -> Floats:
-    """A cell such as 1,300 is always read by the fit's mark, whatever the other rows hold.
+    """The column's numbers. An ambiguous cell such as 1,300 is always read with the fit's mark.
 
-    Cells with the other mark cast doubt on that. So beside such a cell they are bad and, if they
-    are the majority, the table as a whole is refused.
+    Cells that have the other mark are accepted if the column has no ambiguous cell. Otherwise they
+    are bad cells, and if they are the majority, the whole table is refused.
     """
     fitted, other = found.values[:2] if mark == "point" else found.values[1::-1]
     strays = np.isinf(fitted) & np.isfinite(other)
@@ -179,8 +83,10 @@ def _by_fitted_mark(
     return values
 
 
-def settle(table: Table, candidate: Candidate, shared: str | None) -> tuple[Floats, dict[str, Any]]:
-    """A column's numbers, and the fields that say how it is written.
+def read_for_fit(
+    table: Table, candidate: Candidate, shared: str | None
+) -> tuple[Floats, dict[str, Any]]:
+    """A column's numbers, and the feature's `decimal`, `unit` and `thousands`.
 
     `shared` is the decimal mark that the table's other columns prove.
     """
@@ -188,16 +94,16 @@ def settle(table: Table, candidate: Candidate, shared: str | None) -> tuple[Floa
     found = read_column(table, column, parse_shape, True)
     units = list(dict.fromkeys(each.unit for each in found.spellings if each.unit))
     unit = shape_of(given.get("unit") or "") or (units[0] if units else "")
-    unit = _SIGNS.get(unit, unit)
+    unit = CURRENCY_SIGNS.get(unit, unit)
     if set(units) - {unit}:
         found = read_column(table, column, partial(_in_unit, unit), True)
     proven = found.proven()
-    if proven is None and re.fullmatch(_CURRENCY, unit):
-        proven = _mark_of_thousands(found)
+    if proven is None and is_currency(unit):
+        proven = _reading_by_size(found)
     mark = (
         given.get("decimal")
-        or MARKS.get(table.decimal or "")
-        or (MARKS.get(shared or "") if proven is None else MARKS[".,"[proven]])
+        or _MARKS.get(table.decimal or "")
+        or (_MARKS.get(shared or "") if proven is None else _MARKS[".,"[proven]])
         or candidate.remembered.get("decimal")
         or _usual_mark(table, candidate, found, unit)
     )
@@ -217,18 +123,18 @@ def settle(table: Table, candidate: Candidate, shared: str | None) -> tuple[Floa
     return values, {name: value for name, value in fields.items() if value}
 
 
-def as_read(table: Table, column: int, values: Floats, shared: str | None) -> dict[str, Any]:
-    """The same fields, for a column of simple numbers that the table has read as `values`."""
+def simple_fields(table: Table, column: int, values: Floats, shared: str | None) -> dict[str, Any]:
+    """`decimal` and `thousands` for simple numbers, which the table has read as `values`."""
     mark = table.decimal_mark([column]) or shared or "."
     if (abs(values) >= 1000).any():
         found = read_column(table, column, parse_shape)
         if any(each.grouped[mark == ","] for each in found.spellings):
-            return {"decimal": MARKS[mark], "thousands": True}
+            return {"decimal": _MARKS[mark], "thousands": True}
     return {"decimal": "comma"} if mark == "," else {}
 
 
-def inherited(candidate: Candidate, largest: float) -> dict[str, Any]:
-    """The same fields from the live version, for a refit whose column has plain numbers.
+def inherited_fields(candidate: Candidate, largest: float) -> dict[str, Any]:
+    """The live version's `decimal`, `unit` and `thousands`, for a refit on plain numbers.
 
     Exported decisions hold 1300.5, while the model's callers go on sending 1.300,50 €.
     """
@@ -240,8 +146,11 @@ def inherited(candidate: Candidate, largest: float) -> dict[str, Any]:
     return {name: live[name] for name in names if name in live}
 
 
-def _mark_of_thousands(found: Readings[AmountSpelling]) -> int | None:
-    """Beside 950 €, 1.300 € is more than a thousand. Gives the reading that makes it so."""
+def _reading_by_size(found: Readings[AmountSpelling]) -> int | None:
+    """Beside an amount in the hundreds, such as 950 €, 1.300 € must be more than a thousand.
+
+    Gives the reading that makes it so (0 for a decimal point, 1 for a comma), or else None.
+    """
     ambiguous, (point, comma) = found.ambiguous, np.abs(found.values[:2])
     whole = point[~ambiguous & np.isfinite(point)]
     if not ambiguous.any() or not 100 <= whole.max(initial=0) < 1000:
@@ -255,8 +164,7 @@ def _usual_mark(
     """The mark when no cell proves one. $1,300 is more than a thousand, and 1.300% a fraction."""
     ambiguous = found.ambiguous
     has_commas = any(each.grouped[0] and None not in each.decimals for each in found.spellings)
-    is_currency = bool(re.fullmatch(_CURRENCY, unit))
-    is_usual = is_currency if has_commas else unit in ("$", "£", "%")
+    is_usual = is_currency(unit) if has_commas else unit in ("$", "£", "%")
     if is_usual or not ambiguous.any():
         return "point"
     levels, codes = table.raw(candidate.column)
@@ -271,6 +179,8 @@ def _usual_mark(
 def _check(
     table: Table, column: int, found: Readings[AmountSpelling], values: Floats, unit: str
 ) -> None:
+    """Refuse the cells that are inf in `values`, and say what is wrong with each."""
+
     def problem(row: int, cell: Cell) -> str:
         written = spelling_of(cell)
         if written and written.unit not in ("", unit):

@@ -94,7 +94,10 @@ class TrainingColumns(ABC):
     def read(
         cls, table: Table, candidates: Sequence[Candidate], rows: Indices | None
     ) -> tuple[Self, dict[int, str]]:
-        """The useful candidates' `rows` (None for all), and by column why others were left out."""
+        """Read these `rows` (None for all) of the candidates that are worth keeping.
+
+        Also gives, by column, the reason why each of the others was left out.
+        """
 
     @abstractmethod
     def learn(self, wanted: Preprocessing, notes: list[str]) -> list[Learned]:
@@ -133,7 +136,8 @@ class Dataset:
     notes: list[str] = field(default_factory=list)
     # `name`, `type`, `examples` and `left_out` for each column of the table.
     columns: list[dict[str, Any]] = field(default_factory=list)
-    clusters: Indices | None = None  # rows with the same number stay in one fold
+    # Rows with the same number, such as one patient's or the copies of a row, stay in one fold.
+    clusters: Indices | None = None
     times: Floats | None = None  # if given, folds test on later rows than they train on
     ids: list[str] | None = None  # of the rows; a part of the dataset has none
 

@@ -15,7 +15,7 @@ from decisor.table import Cell, Floats, Table
 Order: TypeAlias = Literal["day_first", "month_first"]
 
 DAY = 86_400  # seconds
-SERIAL_DATES = 10_000, 73_051  # a spreadsheet's numbers for 18 May 1927 and 1 January 2100
+_SERIAL_DATES = 10_000, 73_051  # a spreadsheet's numbers for 18 May 1927 and 1 January 2100
 _SERIAL_OF_1970 = 25_569
 ORDERS: tuple[Order, Order] = ("day_first", "month_first")
 MONTHS = (
@@ -38,6 +38,8 @@ _ZONE = (
     r" ?(?P<utc>z|utc|gmt)?(?:(?P<sign>[-+−])(?P<hours>00?)(?::?(?P<minutes>00))?)?"
     r"(?: [a-z]{2,3}t| ?\[[\w/+-]+\]| \([a-z ]+\))?"
 )
+# In a date such as 03/04/2025, the group `either` is the month, or else the day if the month is
+# first.
 _DATES = (
     rf"{_YEAR}(?P<mark>[-/.]) ?{_MONTH}(?P=mark) ?{_DAY}\.?",
     rf"(?P<day>00?)(?P<mark>[-/.]) ?(?P<either>00?)(?P=mark) ?{_SHORT_YEAR}\.?",
@@ -63,9 +65,9 @@ _PATTERNS = (
 class DateSpelling(NamedTuple):
     spans: dict[str, slice]  # which digits are the year, the month and so on
     month: int | None  # if it is written as a name
-    half: str | None  # "a" or "p"
+    half: str | None  # "a" for a.m., or "p" for p.m.
     offset_sign: float  # NaN if there is no offset from UTC
-    is_dotted: bool
+    is_dotted: bool  # as in 31.03.2025
 
     @property
     def has_date(self) -> bool:
@@ -102,6 +104,7 @@ def parse_shape(shape: str) -> DateSpelling | None:
             (n for n, full in enumerate(MONTHS, 1) if name and full.startswith(name)), None
         )
         spans = {group: span for group in parts if (span := digits_in(match, group))}
+        # 1.2.10 is a version number, and 01.02.10 is a date.
         is_version = is_dotted and len(parts["year"]) == 2 and not shape.startswith("00.00.")
         is_bare_hour = parts.get("hour") and not (parts["minute"] or parts.get("half"))
         is_iso = shape.startswith("0000-00-00")  # which may end with the hour
@@ -134,13 +137,14 @@ class _SerialDate(DateSpelling):
     def read(self, digits: Digits) -> tuple[Any, Any, Any]:
         days, fraction = digits(slice(0, 5)), self.spans["fraction"]
         time = np.round(digits(fraction) * (DAY / 10 ** (fraction.stop - fraction.start)))
-        is_usual = (days >= SERIAL_DATES[0]) & (days < SERIAL_DATES[1])
+        is_usual = (days >= _SERIAL_DATES[0]) & (days < _SERIAL_DATES[1])
         seconds = np.where(is_usual, (days - _SERIAL_OF_1970) * float(DAY) + time, math.inf)
         return seconds, seconds, math.nan
 
 
 @lru_cache(1024)
 def _any_time(shape: str) -> DateSpelling | None:
+    """As `parse_shape`, but also for serial dates and Unix times, in a column known to be dates."""
     if serial := re.fullmatch(r"0{5}(?:[.,](0+))?", shape):
         fraction = slice(5, 5 + min(len(serial[1] or ""), 9))
         return _SerialDate({"fraction": fraction}, None, None, math.nan, False)
@@ -166,7 +170,7 @@ def read_dates(table: Table, column: int, needs_date: bool = True) -> Readings[D
 
 
 def _iso_dates(strings: Any) -> Any:
-    """The commonest spelling, which Arrow reads several times faster. None for any other."""
+    """A column of ISO dates, which Arrow reads several times faster. None if any cell is not."""
     import pyarrow as pa
 
     dates = np.empty(len(strings), "M8[s]")
@@ -231,6 +235,7 @@ def _month_starts() -> Any:
 
 
 def _midnight(year: Any, month: Any, day: Any) -> Any:
+    """The start of a day in seconds since 1970, or inf if there is no such day."""
     starts, index = _month_starts(), year * 12 + (month - 1) % 12
     start = starts[index] + (day - 1) * DAY
     exists = (month >= 1) & (month <= 12) & (day >= 1) & (start < starts[index + 1])

@@ -30,9 +30,9 @@ BINS = _INNER + 2
 _PROFILED_ROWS = 5_000  # a random sample of a larger fit's rows
 _PROFILED_FEATURES = 2_000  # more would make the metadata too large to store again
 _BLOCK_CELLS = 2**17
-_NOTABLE_PSI = 0.1
+_NOTABLE_PSI = 0.1  # by convention, a lower population stability index is no real change
 _FALSE_ALARMS = 0.001  # the chance that any feature of an unchanged population passes the test
-_WORK_PER_CELL = 150  # of counting without the compiled loop
+_WORK_PER_CELL = 150  # the time to count a cell without the compiled loop, in multiply-adds
 
 compiled_loop = LazyLoops("decisor.features.drift_loop")
 
@@ -72,7 +72,7 @@ def _edges(ordered: Floats) -> Floats:
     """Cuts near the deciles. A value that many rows share gets a bin of its own."""
     starts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]))
     bins = np.arange(len(starts) - 1)
-    if len(bins) > _INNER:  # each distinct value goes by its middle row
+    if len(bins) > _INNER:  # each distinct value goes to the decile in which its middle row lies
         bins = (starts[:-1] + starts[1:]) * _INNER // (2 * len(ordered))
     cuts = starts[1:-1][bins[1:] != bins[:-1]]
     edges: Floats = ordered[cuts - 1] / 2 + ordered[cuts] / 2
@@ -145,11 +145,16 @@ def _measure(encoder: Encoder, samples: Samples) -> Floats:
 
 
 def _count(values: Floats, ranges: Floats, edges: Floats, loop: Any = None) -> Counts:
-    """`ranges` and `edges` have a column for each feature. Edges rise from within the range."""
+    """Count each feature's values into its bins.
+
+    `ranges` and `edges` have a column for each feature. The edges are sorted, and none is below
+    the range.
+    """
     low, high = ranges
     with np.errstate(all="ignore"):
         cuts = np.array([np.nextafter(low, -math.inf), *np.minimum(edges, high), high])
-    totals = np.zeros((len(cuts) + 1, len(low)), np.int64)  # the values above each cut; the NaNs
+    # A row for each cut counts the values above it, and the last row counts the NaNs.
+    totals = np.zeros((len(cuts) + 1, len(low)), np.int64)
     if loop:
         loop.tally(np.ascontiguousarray(values, np.float64), cuts, totals)
     else:
@@ -168,7 +173,7 @@ def _psi(fitted: Counts, counts: Counts) -> Floats:
     """The population stability index. A bin that is empty on one side counts as half a row."""
     pair = np.array([fitted, counts])
     shares = pair / pair.sum(axis=2, keepdims=True)
-    # Half a row of a few may be a larger share than the other side's, which would be no evidence.
+    # Among few rows, half a row may exceed the other side's share. The bin then adds nothing.
     floors = np.minimum(0.5 / pair.sum(axis=2, keepdims=True), shares[::-1])
     before, after = np.where(pair > 0, shares, floors)
     psi: Floats = np.nansum((after - before) * np.log(after / before), axis=1)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from decisor.features.amounts import spelling_of
+from decisor.features.amount_spellings import spelling_of
 from decisor.features.dataset import FEW, Candidate
 from decisor.table import Cell, Floats, Indices, Table
 from decisor.table.matching import fold
@@ -28,15 +28,17 @@ _ROW_NUMBER = re.compile(
     r"|#|№|no\.?|nr\.?|s\.? ?no\.?|idx|index|obs|row[\W_]?(|names?|no|num|number|id)"
     r"|unnamed: \d+|__index_level_\d+__"
 )
+# Such as QX 962568, 12345-A or 2024/17.
 _REFERENCE = re.compile(
     r"[A-Z][A-Za-z0-9./]*?[- ]?[0-9]{3,}|[0-9]{4,}(?:[-/ ]?[A-NP-Z][A-Z0-9]*|[-/][0-9]+)"
 )
 # Among numbers of one length, any letter makes a reference, except those that look like digits.
 _LOOSE_REFERENCE = re.compile(r"(?=.*[A-Za-z])(?![0-9OoIl]+$|[0-9]+ ?[a-z]+$)[\w./# -]+")
-_LETTERED = re.compile(r"[A-Z]{1,3}[0-9][0-9.]*")
+_LETTERED = re.compile(r"[A-Z]{1,3}[0-9][0-9.]*")  # such as the diagnosis code E11.9
 FEW_SUBJECTS = 10  # a column named as an id, with fewer values than this, is a kind of category
-_COMMON = 5  # rows
-_SHARE = 0.15  # of the rows: more than typos would be
+_COMMON_ROWS = 5  # a text in this many rows is a category, and neither an id nor a typo
+_MOST_TYPOS = 0.15  # if this share of a column's cells are not numbers, they are not typos
+_UNIX_TIMES_FROM = 10**9
 
 
 class Identifier(str):
@@ -54,10 +56,11 @@ def numeric_id(table: Table, candidate: Candidate, values: Floats) -> Identifier
     name = table.name(candidate.column)
     is_id, is_row_number = has_id_name(name), _names_rows(name)
     if not (is_id or is_row_number):
+        # The first few rows show that nearly any other column is no row number.
         head = [cell for cell in values[: FEW + 2].tolist() if not math.isnan(cell)]
         is_exempt = candidate.is_alone or fold(name) in ("year", "age")
         if is_exempt or not all(map(float.is_integer, head)) or len(set(head)) < FEW:
-            return None  # this settles nearly every column
+            return None
     known = values[~np.isnan(values)]
     if not np.array_equal(known, np.round(known)):
         return None
@@ -76,24 +79,28 @@ def _names_rows(name: str) -> bool:
 def _is_numbering(numbers: Floats) -> bool:
     """Whether whole numbers repeat too seldom, or rise too steadily, to be measurements."""
     count, low, span = len(numbers), numbers.min(), np.ptp(numbers)
-    if span < 1.5 * count:  # a quarter of such measurements would repeat
+    if span < 1.5 * count:  # in so narrow a range, a quarter of random numbers would be repeats
         return len(np.unique(numbers)) >= 0.97 * count
-    if not 1000 <= low < 10**9:  # larger numbers may be Unix times
+    if not 1000 <= low < _UNIX_TIMES_FROM:
         return False
     if low >= 10_000 and span < low / 4 and (np.diff(numbers) > 0).all():
-        return True
-    return bool(span < count**2 / 20) and len(np.unique(numbers)) == count  # ten would repeat
+        return True  # a counter with gaps
+    # Random numbers would have about count² / (2 × span) repeats. Here that is at least ten.
+    return bool(span < count**2 / 20) and len(np.unique(numbers)) == count
 
 
 def text_id(candidate: Candidate, levels: Sequence[Cell], counts: Indices) -> Identifier | None:
-    """`counts` has the rows of each text in `levels`. A long tail of rare categories is no id."""
+    """Texts are left out if they have an id's name, or if they differ in most rows.
+
+    `counts` has the number of rows of each text in `levels`.
+    """
     distinct, filled = len(counts), int(counts.sum())
     name = candidate.given["name"]
     is_topic = fold(name) == "subject" and not all(re.search("[0-9]", str(v)) for v in levels)
     if has_id_name(name) and distinct >= FEW_SUBJECTS and not (candidate.is_alone or is_topic):
         return _reason("it is an id", "category")
-    if counts[counts >= _COMMON].sum() >= filled / 4:
-        return None
+    if counts[counts >= _COMMON_ROWS].sum() >= filled / 4:
+        return None  # common categories, with a long tail of rare ones
     if distinct > max(FEW, filled / 2) or (
         distinct > max(3, 0.9 * filled) and not candidate.is_alone
     ):
@@ -110,11 +117,16 @@ def holds_codes(table: Table, column: int, sample: list[Cell]) -> bool:
     lettered = [text for text in texts if _LETTERED.fullmatch(text) and not _is_price(text)]
     if len(units) > 1 and all(unit.isalpha() and len(unit) == 1 for unit in units):
         return True  # seats such as 12 A and 14 C
-    if len(lettered) >= max(3, _SHARE * len(texts)):
+    if len(lettered) >= max(3, _MOST_TYPOS * len(texts)):
         return True  # E11.9 beside 250.01
     has_fractions = any(spelling_of(text) and re.search("[.,]", text) for text in texts)
     if has_fractions or not any(map(str.isdigit, texts)):
         return False
+    return _has_codes_among_integers(table, column)
+
+
+def _has_codes_among_integers(table: Table, column: int) -> bool:
+    """Whether any cell, in a column with whole numbers, shows that they are codes."""
     levels, codes = table.raw(column)
     texts = [str(level).strip() for level in levels]
     lengths = [len(text) for text in texts if text.isdigit()]
@@ -124,24 +136,24 @@ def holds_codes(table: Table, column: int, sample: list[Cell]) -> bool:
     is_named = has_id_name(name) or (_names_rows(name) and len(levels) == table.rows)
     if is_named and not all(spelling_of(text) or is_missing(text) for text in texts):
         return True
-    mixed = [
+    mixed = [  # the levels that have digits, but are not numbers
         at
         for at, text in enumerate(texts)
         if not text.isdigit() and re.search("[0-9]", text) and not spelling_of(text)
     ]
     if np.median(lengths or [0]) >= 4 and any(_REFERENCE.fullmatch(texts[at]) for at in mixed):
         return True
-    is_even = len(lengths) >= max(FEW, table.rows / 2) and min(lengths) == max(lengths) >= 5
-    if is_even and any(_LOOSE_REFERENCE.fullmatch(texts[at]) for at in mixed):
+    has_one_length = len(lengths) >= max(FEW, table.rows / 2) and min(lengths) == max(lengths) >= 5
+    if has_one_length and any(_LOOSE_REFERENCE.fullmatch(texts[at]) for at in mixed):
         return True
-    # Typos are few, and they differ. 3+ in many rows is a category.
+    # Typos are few, and differ from each other. A cell such as "3+" in many rows is a category.
     counts = np.bincount(codes + 1, minlength=len(levels) + 1)[1:][mixed]
-    is_common = counts.max(initial=0) >= _COMMON or counts.sum() >= _SHARE * table.rows
+    is_common = counts.max(initial=0) >= _COMMON_ROWS or counts.sum() >= _MOST_TYPOS * table.rows
     return table.rows >= FEW and bool(is_common)
 
 
 def _is_price(text: str) -> bool:
-    """Such as USD12.50, which is written as codes are."""
+    """Whether a text that looks like a code is an amount, such as USD12.50."""
     return len(text.partition(".")[2]) == 2 and bool(spelling_of(text))
 
 

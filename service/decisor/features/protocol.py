@@ -56,9 +56,7 @@ class Layout(NamedTuple):
     """How many encoded columns a feature has of each form. They come in this order."""
 
     dense: int = 0
-    coded: tuple[
-        int, ...
-    ] = ()  # for each categorical part, its number of categories, or 0/1 columns
+    coded: tuple[int, ...] = ()  # the number of 0/1 columns of each categorical part
     sparse: int = 0
 
 

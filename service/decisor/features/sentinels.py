@@ -17,9 +17,10 @@ from decisor.table import Cell, Floats, Indices
 
 MOST_SENTINELS = 1000  # of one feature
 SEARCH_WORK = 600  # to look a value up among them, in multiply-adds
-_GAP = 10  # a sentinel is this many times as far from the middle as any ordinary value
+_GAP = 10  # a sentinel is over this many times as far from the middle as any ordinary value
 _LEAST_ORDINARY = 10  # rows, besides those of the commonest value, that show what is ordinary
-_FEW, _FEW_SHARE = 3, 0.05  # sentinels are at most so many, plus this share of the distinct values
+# A column may have this many sentinels, plus this share of its distinct values.
+_BASE_COUNT, _EXTRA_SHARE = 3, 0.05
 CODE_ROWS = 5  # a value in this many rows is a code, from which a model can learn
 
 
@@ -47,7 +48,7 @@ def may_have_sentinels(ordered: Floats, low: Floats, high: Floats) -> NDArray[np
     first, middle, third = (ordered[len(ordered) * quarter // 4] for quarter in (1, 2, 3))
     reach = np.maximum(high - middle, middle - low)
     is_near: NDArray[np.bool_] = reach <= _GAP * np.minimum(middle - first, third - middle)
-    return ~is_near  # so also where a missing value made a figure NaN
+    return ~is_near  # this is also true where a missing value made a figure NaN
 
 
 def learn_sentinels(
@@ -80,7 +81,7 @@ def _far_values(cells: Floats) -> Floats:
         return values[:0]
     distances = abs(values - values[len(values) // 2])
     order = distances.argsort()
-    most = min(_FEW + int(_FEW_SHARE * len(values)), len(values) // 3, MOST_SENTINELS)
+    most = min(_BASE_COUNT + int(_EXTRA_SHARE * len(values)), len(values) // 3, MOST_SENTINELS)
     outer = distances[order[-most - 1 :]]
     for gap in np.flatnonzero(outer[1:] > _GAP * outer[:-1]):
         ordinary, far = np.split(order, [len(values) - most + gap])
@@ -102,5 +103,7 @@ def _mark_a_class(cells: Floats, far: Floats, labels: Indices) -> bool:
     classes, counts = np.unique(labels[rows], return_counts=True)
     expected = totals[classes] * len(rows) / len(labels)
     g_statistic = 2 * counts @ np.log(counts / expected)
-    # Chance passes this limit in about one table of 500.
-    return bool(g_statistic > 5 + 2.3 * len(totals) or (2 * counts >= totals[classes]).any())
+    # If the far values have nothing to do with the classes, about one table in 500 passes this.
+    is_significant = g_statistic > 5 + 2.3 * len(totals)
+    covers_half_a_class = (2 * counts >= totals[classes]).any()
+    return bool(is_significant or covers_half_a_class)

@@ -22,12 +22,13 @@ from decisor.table.numerals import is_missing
 # Gives the number that some of the digits spell: an int for one cell, an array for many.
 Digits: TypeAlias = Callable[[slice], Any]
 
-READINGS = 3
-_SAMPLE = 200
+READINGS = 3  # how many numbers `Spelling.read` gives
+_SAMPLE = 200  # cells
 MANY = 2_000  # cells, from which Arrow is worth importing
 _BLOCK = 2**15  # rows whose working arrays fit the cache
 _LONGEST = 100  # characters
-_EXACT_DIGITS = 15
+_EXACT_DIGITS = 15  # a float64 holds every whole number with this many digits
+_LEAST_TOGETHER = 16  # a shape with fewer cells than this has them read one by one
 _ZEROED = bytes.maketrans(b"123456789", b"0" * 9)
 _NOT_DIGIT = re.compile(r"[^0-9]+")
 _MISSING, _BAD = (math.nan,) * READINGS, (math.inf,) * READINGS
@@ -35,7 +36,11 @@ _MISSING, _BAD = (math.nan,) * READINGS, (math.inf,) * READINGS
 
 class Spelling(Protocol):
     def read(self, digits: Digits) -> tuple[Any, Any, Any]:
-        """The value under each of two conventions (inf if it breaks one), and one more number."""
+        """The value under each of two conventions, and a time's offset from UTC (0 for amounts).
+
+        The conventions are a decimal point and a decimal comma, or day first and month first. The
+        value is inf under a convention by which the cell cannot be read.
+        """
 
 
 S = TypeVar("S", bound=Spelling)
@@ -52,7 +57,7 @@ class Readings(NamedTuple, Generic[S]):
         return (first != second) & np.isfinite(first) & np.isfinite(second)
 
     def proven(self) -> int | None:
-        """The convention, 0 or 1, that more cells can only be read by. None if no cell tells."""
+        """The convention (0 or 1) of most cells that fit only one. None if there are none."""
         first, second = map(np.isinf, self.values[:2])
         votes = np.count_nonzero(second & ~first), np.count_nonzero(first & ~second)
         return int(votes[1] > votes[0]) if any(votes) else None
@@ -67,7 +72,7 @@ def sample(table: Table, column: int) -> list[Cell]:
 
 
 def shape_of(text: str) -> str:
-    """In lower case, with plain characters and single spaces."""
+    """The text with every digit as 0, in lower case, with plain characters and single spaces."""
     return _normal(text).encode(errors="replace").translate(_ZEROED).decode()
 
 
@@ -168,10 +173,8 @@ def _read_block(strings: Any, parse: Callable[[str], S | None], values: Floats) 
 
     _, ends, text = strings.buffers()
     offsets = np.frombuffer(ends, np.int64)[strings.offset :][: len(strings) + 1]
-    data, starts = (
-        np.frombuffer(text or b"", np.uint8)[offsets[0] : offsets[-1]],
-        offsets - offsets[0],
-    )
+    data = np.frombuffer(text or b"", np.uint8)[offsets[0] : offsets[-1]]
+    starts = offsets - offsets[0]
     digits = data - ord("0")
     zeroed = data - digits * (digits < 10)
     buffers = [None, pa.py_buffer(starts), pa.py_buffer(zeroed)]
@@ -180,7 +183,7 @@ def _read_block(strings: Any, parse: Callable[[str], S | None], values: Floats) 
     counts = np.bincount(codes)
     order = codes.astype(np.min_scalar_type(len(counts))).argsort(kind="stable")
     limits = np.append(0, counts.cumsum())
-    is_left = counts < 16  # the cells of these shapes are read one by one
+    is_left = counts < _LEAST_TOGETHER  # by shape, whether its cells are left for `read_cells`
     for code in np.flatnonzero(~is_left).tolist():
         raw = shapes.dictionary[code].as_py()
         rows = order[limits[code] : limits[code + 1]] if len(counts) > 1 else slice(None)

@@ -9,7 +9,7 @@ from decisor.engine.parallel import run_blocks
 from decisor.table import Floats
 
 _BLOCK_CELLS = 2**17
-_LONG_ROW = 512  # cells
+_LONG_ROW = 512  # cells; shorter rows are put side by side up to this length
 _SAFE = 1e100  # ranges between this and its inverse can be squared and summed
 
 
@@ -60,7 +60,8 @@ def column_ranges(matrix: Floats) -> tuple[Floats, Floats]:
 def _by_blocks(reduce: Callable[[Floats], list[Floats]], matrix: Floats) -> Floats:
     """`reduce` gives figures for each column of a block. The result is figures × parts × columns.
 
-    numpy is slow to go down short rows, so a block may hold several rows side by side.
+    numpy is slow to reduce the columns of a narrow matrix, so a block may hold several rows side by
+    side.
     """
     rows, width = matrix.shape
     abreast = max(1, _LONG_ROW // width) if matrix.flags.c_contiguous else 1

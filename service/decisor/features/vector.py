@@ -11,14 +11,9 @@ from pydantic import BeforeValidator, Field
 
 from decisor.engine.scorer import Block
 from decisor.errors import counted, excerpt
-from decisor.features.dataset import (
-    Candidate,
-    Learned,
-    Preprocessing,
-    TrainingColumns,
-    unfit,
-)
-from decisor.features.number import DenseEncoder, check_magnitude
+from decisor.features.dataset import Candidate, Learned, Preprocessing, TrainingColumns, unfit
+from decisor.features.number import DenseEncoder
+from decisor.features.number_fitting import check_magnitude
 from decisor.features.protocol import Feature, GroupEncoder, Layout, States, each_column
 from decisor.features.statistics import column_statistics
 from decisor.fields import Path, Vector, check_each, check_shape, native

@@ -9,7 +9,7 @@ import numpy as np
 
 from decisor.errors import InvalidError, excerpt
 from decisor.features.dataset import Dataset
-from decisor.features.date import DateColumns, instants
+from decisor.features.date_fitting import DateColumns, instants
 from decisor.features.ids import FEW_SUBJECTS, has_id_name
 from decisor.fields import refuse_option
 from decisor.learning.columns import Remembered, build_dataset
