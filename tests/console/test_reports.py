@@ -62,6 +62,9 @@ def test_a_warning_leads_to_the_column_and_the_report_is_kept(page, service, nam
     open_tab(page, "Report")
     stored = ok(service.get(f"/models/{name}/report"))
     expect(page.get_by_text(stored["data_digest"])).to_be_visible()
+    expect(page.get_by_role("region", name="Notes")).to_contain_text(
+        "Set Group column on the Fit page to change this."
+    )
     dots = page.get_by_role("img", name="Calibration").locator("circle")
     expect(dots).to_have_count(len(stored["report"]["calibration"]["bins"]))
     expect(page.get_by_role("img", name="Recall, precision")).to_be_visible()
@@ -84,6 +87,7 @@ def test_a_refit_shows_another_label_and_its_classes(page, service, name):
         "New: 1, 2, 3 Gone: fraud, ok",
         "New: label, age Gone: zone",
     ]
+    expect(button(page.get_by_role("dialog"), "Cancel")).to_be_focused()
     button(page, "Fit and stage").click()
     expect(page.locator(".caution")).to_contain_text("does not beat the baseline")
     assert ok(service.get(f"/models/{name}/report?version=2"))["report"]["group"] is None
@@ -98,6 +102,35 @@ def test_messages_name_the_pages_controls(page):
     expect(alert).not_to_contain_text("decimal=")
     button(alert, "Decimal mark").first.click()
     expect(page.get_by_label("Decimal mark")).to_be_focused()
+
+
+def test_a_stored_report_names_controls_that_the_fit_page_has(page, service, name):
+    body = {"samples": claims().to_dict("records"), "method": "lda"}
+    ok(service.post(f"/models/{name}/fit", json=body), 201)
+    page.goto(f"#/models/{name}/report")
+    warning = page.locator(".caution")
+    expect(warning).to_contain_text("set it to ignore in Columns on the Fit page")
+    link(warning, "Fit page").click()
+    drop(page, "claims.csv", claims().to_csv(index=False))
+    expect(button(page, "Fit")).to_be_visible()
+    labels = page.evaluate(
+        "import('./console/static/js/parts/wording.js').then((module) => [...module.FIT_LABELS])"
+    )
+    assert labels
+    for option, label in labels:
+        control = page.locator(f"main :is([name={option}], [data-options~={option}])")
+        assert control.evaluate("each => each.labels?.[0].textContent ?? each.ariaLabel") == label
+
+
+def test_a_column_that_cannot_be_read_is_seen_and_settled_on_a_phone(page):
+    page.set_viewport_size({"width": 380, "height": 800})
+    days = [f"{1 + row % 12:02}/{1 + row % 11:02}/2024" for row in range(300)]
+    start(page, "days", claims(day=days))
+    advice = page.get_by_text("set the column to date_day_first")
+    advice.evaluate("advice => scrollBy(0, advice.getBoundingClientRect().top - 300)")
+    expect(advice).to_be_in_viewport(ratio=0.99)
+    page.get_by_label("Type of day").select_option(label="date_day_first")
+    expect(advice).to_have_count(0)
 
 
 def test_150_classes_show_the_most_confused_pairs(page, service, name):

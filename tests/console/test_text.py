@@ -28,6 +28,8 @@ def test_evaluation_counts_out_of_scope_rows(page, service, name):
     rows = b"text,label\nWhere is my parcel?,delivery\nzzqx,none\nmy parcel,none\n"
     file = {"name": "test.csv", "mimeType": "text/csv", "buffer": rows}
     page.locator("input[type=file]").set_input_files(file)
-    page.get_by_label("Out of scope").fill("none")
+    button(page, "Evaluate").click()
+    button(page.get_by_role("alert"), "Out of scope").click()
+    page.keyboard.type("none")
     button(page, "Evaluate").click()
     expect(page.get_by_text("Out of scope: 1 of 2 were caught.")).to_be_visible()

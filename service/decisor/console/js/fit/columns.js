@@ -1,5 +1,4 @@
 import { fill, h, typed } from "../core/dom.js";
-import { words } from "../core/format.js";
 import { table } from "../parts/table.js";
 import { inPageTerms } from "../parts/wording.js";
 
@@ -21,7 +20,7 @@ export function columnTable(types, chosen, onChange) {
 
   function row({ name }, position) {
     const detected = h("option", { value: "" });
-    const choices = types.map((value) => h("option", { value }, words(value)));
+    const choices = types.map((value) => h("option", { value }, value));
     const properties = { ariaLabel: `Type of ${name}`, value: chosen.get(name) ?? "" };
     const select = h("select", properties, detected, choices);
     select.onchange = () => {

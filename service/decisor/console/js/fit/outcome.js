@@ -35,9 +35,10 @@ function leaderboardCard(leaderboard) {
 
 /** The warnings, figures, notes and leaderboard of a fit, whether just made or stored. */
 export function fitReport(fitted) {
-  const more = [notesCard(fitted), fitted.leaderboard && leaderboardCard(fitted.leaderboard)];
+  const leaderboard = fitted.leaderboard && leaderboardCard(fitted.leaderboard);
+  const more = [notesCard(fitted, true), leaderboard];
   const title = fitted.report && `Cross-validated on ${plural(fitted.report.folds, "fold")}`;
-  return [warnings(fitted), title ? report(title, fitted.report, more) : more];
+  return [warnings(fitted, true), title ? report(title, fitted.report, more) : more];
 }
 
 /** The links and the button that lead on from a staged fit. */

@@ -17,7 +17,7 @@ export const evaluateTab = (model) =>
           model.document?.metadata?.fit?.label,
           others.length === 1 && others[0],
         ]);
-        const strangers = h("input", { autocapitalize: "off" });
+        const strangers = h("input", { name: "out_of_scope", autocapitalize: "off" });
         const result = h("div.stack");
         async function evaluate(signal) {
           const query = { version: model.version, label: label.read() };

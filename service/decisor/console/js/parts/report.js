@@ -103,13 +103,13 @@ function coverageCard({ coverage, coverage_by }) {
   );
 }
 
-export const warnings = (answer) =>
-  answer.warnings.map((text) => h("p.caution", { role: "status" }, inPageTerms(text)));
+export const warnings = (answer, isAboutFit) =>
+  answer.warnings.map((text) => h("p.caution", { role: "status" }, inPageTerms(text, isAboutFit)));
 
 /** The notes of a fit or an evaluation, after those that `warnings` shows. */
-export function notesCard(answer) {
+export function notesCard(answer, isAboutFit) {
   const notes = answer.notes.slice(answer.warnings.length);
-  const items = notes.map((text) => h("li", {}, inPageTerms(text)));
+  const items = notes.map((text) => h("li", {}, inPageTerms(text, isAboutFit)));
   return items.length > 0 && card("Notes", h("ul.notes", {}, items));
 }
 

@@ -13,6 +13,21 @@ const TERMS = new RegExp(
   "g",
 );
 
+// The Fit page's labels for the options that the notes of a fit give advice on.
+export const FIT_LABELS = new Map([
+  ["types", "Columns"],
+  ["group", "Group column"],
+  ["time", "Time column"],
+  ["seconds", "Seconds to compare for"],
+  ["outliers", "Share of outliers"],
+  ["scale", "Scale"],
+  ["header", "Header"],
+  ["decimal", "Decimal mark"],
+  ["encoding", "Encoding"],
+  ["sheet", "Sheet"],
+  ["footer", "Footer"],
+]);
+
 /** The control for an option of the API: one of that `name`, or with it in `data-options`. */
 function controlFor(option) {
   const found = document.querySelectorAll(`main :is([name="${option}"], [data-options~="${option}"])`);
@@ -30,24 +45,35 @@ function linkTo(control) {
   return button(label, reveal, "link in-text");
 }
 
-function reworded(match, previous) {
-  const { quoted, leading, verb, name, value } = match.groups;
-  const option = quoted ?? leading ?? name;
-  const control = option && controlFor(option);
-  if (!control) return quoted ? h("code", {}, quoted) : match[0];
-  if (!value) return [verb, linkTo(control)];
-  if (verb) return [verb.replace("nd", "t"), linkTo(control), ` to ${value}`];
-  return previous?.groups.name === name ? value : [linkTo(control), ` set to ${value}`];
+/** What to call an option, or nothing if the console has no control for it. */
+function nameOf(option, isAboutFit) {
+  const control = controlFor(option);
+  if (control) return linkTo(control);
+  const label = isAboutFit && FIT_LABELS.get(option);
+  return label && [label, " on the ", h("a", { href: "#/fit" }, "Fit page")];
 }
 
-/** A message of the server, in which each option that has a control here is named by its label. */
-export function inPageTerms(text) {
+function reworded(match, previous, isAboutFit) {
+  const { quoted, leading, verb, name, value } = match.groups;
+  const option = quoted ?? leading ?? name;
+  const label = option && nameOf(option, isAboutFit);
+  if (!label) return quoted ? h("code", {}, quoted) : match[0];
+  if (!value) return [verb, label];
+  if (verb) return [verb.replace("nd", "t"), label, ` to ${value}`];
+  return previous?.groups.name === name ? value : [label, ` set to ${value}`];
+}
+
+/**
+ * A message of the server, in which each option that has a control here is named by its label.
+ * One that `isAboutFit` may be read on another page, and then it points to the Fit page's controls.
+ */
+export function inPageTerms(text, isAboutFit = false) {
   const matches = [...text.matchAll(TERMS)];
   const end = (match) => (match ? match.index + match[0].length : 0);
   return [
     matches.map((match, at) => [
       text.slice(end(matches[at - 1]), match.index),
-      reworded(match, matches[at - 1]),
+      reworded(match, matches[at - 1], isAboutFit),
     ]),
     text.slice(end(matches.at(-1))),
   ];
