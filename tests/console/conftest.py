@@ -1,3 +1,5 @@
+from hashlib import sha256
+
 import pytest
 
 from tests.support.app import serving
@@ -25,5 +27,5 @@ def page(browser, service):
 
 @pytest.fixture
 def name(request):
-    """A model name that no other test uses."""
-    return f"m{abs(hash(request.node.nodeid))}"
+    """A model name that no other test uses, and that is the same in every run."""
+    return f"m{sha256(request.node.nodeid.encode()).hexdigest()[:16]}"

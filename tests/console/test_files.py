@@ -173,7 +173,7 @@ def test_a_fit_shows_that_it_is_running_and_can_be_cancelled(page, name):
     with page.expect_request("**/fit"):
         fit(page, "species", "auto")
     expect(page.get_by_role("progressbar", name="Fitting…")).to_be_visible()
-    with page.expect_event("requestfailed"):
+    with page.expect_event("requestfailed", lambda request: request.url.endswith("/fit")):
         button(page, "Cancel").click()
     expect(page.get_by_role("progressbar")).to_have_count(0)
     expect(page.get_by_role("alert")).to_have_count(0)
@@ -195,6 +195,7 @@ def test_the_fit_form_outlasts_a_mended_file_and_another_method(page, service, t
     set_type(page, "sepal width (cm)", "ignore")
     page.get_by_label("Method", exact=True).select_option("lda")
     expect(page.locator("[name=k]")).to_be_hidden()
+    settled(page)  # the file is not being sent while it changes
 
     path.write_text(iris_csv() + "5,3,1,0.2,setosa\n")
     set_type(page, "petal width (cm)", "category")

@@ -57,6 +57,7 @@ def test_equations_are_shown_or_their_absence_explained(page, service, name):
     page.get_by_role("region", name="Boundaries").get_by_label("Show every digit").check()
     assert rows(page, "Boundaries")[0][2] == "-x1 + 0.333333333333333*x2 = 0"
     link(page, "Version 2 is live.").click()
+    expect(page.locator(".heading .badge.live")).to_have_text("version 2")
     link(page, "Equations").click()
     expect(page.get_by_role("region", name="Boundaries")).to_contain_text("not planes")
 

@@ -7,7 +7,16 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.app import serving
-from tests.support.browser import button, drop, explore, link, rows, settled, watched_page
+from tests.support.browser import (
+    button,
+    drop,
+    explore,
+    link,
+    open_tab,
+    rows,
+    settled,
+    watched_page,
+)
 from tests.support.http import NEAREST, REGIONS, ok
 from tests.support.needs import ROOT
 
@@ -88,9 +97,13 @@ def test_a_model_is_fitted_explored_and_changed_by_keyboard_alone(page, service,
         press(page, page.locator("input[type=file]"), "Space")
     chooser.value.set_files(path)
     press(page, page.get_by_label("Label column"), "End")
-    tab_to(page, page.get_by_label("Method", exact=True))
-    page.keyboard.type("lda")
+    method = page.get_by_label("Method", exact=True)
+    # Typing "lda" would depend on speed, since the browser starts a new word after a pause.
+    for _ in range(method.locator("[value=lda]").evaluate("option => option.index")):
+        press(page, method, "ArrowDown")
+    expect(method).to_have_value("lda")
     press(page, button(page, "Fit"))
+    expect(page.get_by_role("heading", name="keys is live")).to_be_focused()
     press(page, link(page, "Explore the model"))
     expect(page.locator(".verdict strong")).to_have_text("a")
     tab_to(page, page.get_by_role("application"))
@@ -122,7 +135,7 @@ def test_nothing_spills_off_a_narrow_screen(browser, service):
         expect(page.get_by_role("navigation", name="Models")).to_be_hidden()
         assert_fits()
         for tab in ("Equations", "Document", "Versions", "Evaluate"):
-            link(page, tab).click()
+            open_tab(page, tab)
             assert_fits()
             if tab == "Versions":
                 page.get_by_role("table").evaluate("table => table.scrollIntoView()")
@@ -154,6 +167,7 @@ def test_the_console_and_the_docs_work_under_a_path_prefix(browser, service):
         expect(operation.locator(".live-responses-table")).to_contain_text('"ambiguous"')
         link(page, "← Back to the console").click()
         expect(page.get_by_role("heading", name="Models")).to_be_visible()
+        settled(page)
 
 
 def test_a_server_that_is_away_is_reported_and_can_be_tried_again(page, service, name):

@@ -14,6 +14,11 @@ _QUIET = [
     "--disable-component-update",
     "--disable-sync",
 ]
+# An answer that arrives between press and release can move a button from under the pointer. The
+# click then still goes to the element that was pressed.
+_HOLD_CLICKS = """addEventListener(
+    "pointerdown", (event) => event.target.setPointerCapture(event.pointerId), true
+)"""
 
 
 @contextmanager
@@ -44,12 +49,15 @@ def watched_page(browser, root, **options):
             wrongs.append(message.text)
 
     with browser.new_context(base_url=root, locale="en-GB", **options) as context:
+        context.add_init_script(_HOLD_CLICKS)
         page = context.new_page()
         page.set_default_timeout(_TIMEOUT)
         page.on("request", on_request)
         page.on("console", on_message)
         page.on("pageerror", lambda error: wrongs.append(error.stack))
         yield page
+        # A route's handler that is still running would otherwise raise its error in the next test.
+        page.unroute_all(behavior="ignoreErrors")
     assert not wrongs, wrongs
 
 
@@ -73,8 +81,8 @@ def rows(page, table):
 
 
 def settled(page):
-    """Wait until nothing is loading."""
-    expect(page.locator("[aria-busy=true]:visible, .loading:visible")).to_have_count(0)
+    """Wait until nothing is loading, not even a part of the page that is still empty."""
+    expect(page.locator("[aria-busy=true], .loading:visible")).to_have_count(0)
 
 
 def explore(page, name):
