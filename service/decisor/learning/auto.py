@@ -97,7 +97,7 @@ def choose(
     if used < max(len(folds[index].train) for index in race.folds):
         notes.append(
             f"Methods were compared, and any report was made, with models of {used:,} of the "
-            f"{data.rows:,} rows. More `seconds` would compare on more."
+            f"{data.rows:,} rows. Raise `seconds` to compare on more."
         )
     if not (in_time and has_finished):
         notes.append(
