@@ -5,13 +5,7 @@ import numpy as np
 import pytest
 
 from decisor.demo import add_demo_models
-from decisor.errors import (
-    ConflictError,
-    InvalidError,
-    LimitError,
-    NotFoundError,
-    PreconditionError,
-)
+from decisor.errors import ConflictError, InvalidError, LimitError, NotFoundError, PreconditionError
 from decisor.limits import Limits
 from decisor.operations import WriteOptions
 from decisor.operations.drafts import merge_patch

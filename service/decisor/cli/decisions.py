@@ -7,15 +7,7 @@ from typer import Argument, BadParameter, Option, Typer
 from decisor.cli import arguments as o
 from decisor.cli.files import STANDARD, TerminalOutput, source, target
 from decisor.cli.reports import say_drift, say_evaluation
-from decisor.cli.terminal import (
-    percent,
-    remark,
-    say,
-    say_json,
-    say_result,
-    say_table,
-    shown,
-)
+from decisor.cli.terminal import percent, remark, say, say_json, say_result, say_table, shown
 from decisor.errors import counted
 
 if TYPE_CHECKING:

@@ -123,7 +123,8 @@ class CategoryEncoder(GroupEncoder):
         self.features = features
         self._tables = [(at, f.values) for at, f in enumerate(features) if f.values is not None]
         self._one_hot = [at for at, feature in enumerate(features) if feature.values is None]
-        # What each negative code becomes, and its state. A code indexes its feature's row.
+        # What each negative code becomes, and its state. Each feature has a row, which the code
+        # indexes from the end: -3 is invalid, -2 unknown and -1 missing.
         shape = len(features), 4
         self._codes = np.full(shape, [0, UNKNOWN, UNKNOWN, MISSING], np.intp)
         self._states = np.full(shape, [0, State.INVALID, State.UNKNOWN, State.MISSING], np.uint8)
@@ -151,7 +152,7 @@ class CategoryEncoder(GroupEncoder):
         if values.shape[1] > count:
             values, x = values[:, :count].astype(np.intp), values[:, count:]
         codes, states = np.ascontiguousarray(values.T), None
-        # For a few cells, Python finds the least sooner than numpy does.
+        # For a few cells, Python's `min` is quicker than numpy's.
         if codes.size and (min(codes.ravel().tolist()) if codes.size < 32 else codes.min()) < 0:
             negative = codes < 0
             places = self._rows, codes * negative
@@ -213,6 +214,7 @@ class CategoryColumns(TrainingColumns):
     def width(self) -> int:
         counts = (np.bincount(codes + 1)[1:] for codes in self.codes.T)
         sizes = (np.count_nonzero((each > 0) & ~_rare(each)) for each in counts)
+        # A target-encoded feature's width depends on the classes, and is guessed to be 4.
         return int(sum(4 if wide else n for n, wide in zip(sizes, self.wide, strict=True)))
 
     def learn(self, wanted: Preprocessing, notes: list[str]) -> list[Learned]:
@@ -274,7 +276,7 @@ def _read_column(table: Table, checked: bool, pair: tuple[int, Lookup]) -> Indic
 
 
 def _rare(counts: Indices) -> NDArray[np.bool_]:
-    """The categories to pool: those with one row, or with two where most rows have common ones."""
+    """The categories to pool: those with one row, or up to two if most rows are in common ones."""
     rows = counts.sum()
     most = 2 if counts[counts >= FEW].sum() > rows / 2 else 1
     rare = (counts > 0) & (counts <= most)

@@ -145,7 +145,7 @@ class Encoder:
         return weights[:, self.numeric_columns], table, self.category_counts
 
     def column_names(self) -> list[str]:
-        """`age`, `[plan=free]`, `[plan=paid]`."""
+        """A name for each encoded column, such as `age` or `[plan=free]`."""
         return [name for feature in self.features for name in feature.column_names()]
 
     def column_formulas(self) -> list[str]:

@@ -28,6 +28,7 @@ from decisor.features.sentinels import MOST_SENTINELS, SEARCH_WORK, Sentinels
 from decisor.features.spellings import refuse_rows
 from decisor.fields import Flag, Number, Path, refuse
 from decisor.table import Floats, Table
+from decisor.table.cells import LARGEST_NUMBER
 
 _ONE_COLUMN, _WITH_INDICATOR = Layout(dense=1), Layout(dense=1, coded=(2,))
 _BOOLEANS = {"false": 0.0, "true": 1.0}
@@ -85,7 +86,7 @@ class NumberFeature(Feature):
 
     def to_axis(self, cell: object) -> float:
         is_number = isinstance(cell, int | float) and not isinstance(cell, bool)
-        return float(cell) if is_number and abs(cell) <= 1.79e308 else math.nan  # type: ignore[arg-type]
+        return float(cell) if is_number and abs(cell) <= LARGEST_NUMBER else math.nan  # type: ignore[arg-type]
 
 
 class DenseEncoder(GroupEncoder):

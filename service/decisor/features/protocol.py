@@ -18,6 +18,7 @@ from decisor.engine.scorer import Block
 from decisor.errors import InvalidError
 from decisor.fields import Path, Schema, native
 from decisor.table import Cell, Floats, Table, join_refusals
+from decisor.table.cells import LARGEST_NUMBER
 
 Item = TypeVar("Item")
 Read = TypeVar("Read")
@@ -26,7 +27,7 @@ States: TypeAlias = NDArray[np.uint8]  # (N × features), a `State` for each cel
 
 def _cell(value: object) -> Label | float:
     cell = native(value)
-    if isinstance(cell, str) or (isinstance(cell, int | float) and abs(cell) <= 1.79e308):
+    if isinstance(cell, str) or (isinstance(cell, int | float) and abs(cell) <= LARGEST_NUMBER):
         return cell
     raise ValueError("Expected a finite number, or one of the categories")
 

@@ -40,15 +40,13 @@ class Samples:
 
     def take(self, rows: slice) -> "Samples":
         span, values = range(self.rows)[rows], [group[rows] for group in self.values]
-        ragged, first_row = (
-            None if self.ragged is None else self.ragged[rows],
-            self.first_row + span.start,
-        )
+        ragged = None if self.ragged is None else self.ragged[rows]
+        first_row = self.first_row + span.start
         return replace(self, rows=len(span), values=values, ragged=ragged, first_row=first_row)
 
     @property
     def may_lack_keys(self) -> bool:
-        """A lone record that lacks a feature's key has been refused already."""
+        """Whether a record may lack a feature's key. A single record that does was refused."""
         return any(table.rows > 1 and table.names is not None for table, _ in self.sources)
 
     def absent(self, feature: int) -> Mask | None:
@@ -64,6 +62,7 @@ class Samples:
         rows, features = blamed[0] + self.first_row, blamed[1]
         ends = np.cumsum([table.rows for table, _ in self.sources])
         sources = np.where(is_missing, -1, ends.searchsorted(rows, "right"))
+        # The cells are looked up together, for one table and one feature at a time.
         keys = (sources + 1) * len(names) + features
         order = keys.argsort(kind="stable")
         entries: list[dict[str, Any]] = []

@@ -16,7 +16,7 @@ import numpy as np
 from decisor.engine.parallel import run_blocks
 from decisor.errors import MAX_FAULTS, InvalidError
 from decisor.table import Cell, Floats, Table
-from decisor.table.cells import spelling, tidy
+from decisor.table.cells import LARGEST_NUMBER, spelling, tidy
 from decisor.table.numerals import is_missing
 
 # Gives the number that some of the digits spell: an int for one cell, an array for many.
@@ -106,7 +106,7 @@ def read_cells(
     values: list[tuple[Any, ...]] = []
     used = {}
     for cell in cells:
-        if takes_numbers and type(cell) in (int, float) and abs(cell) < 1.79e308:  # type: ignore[arg-type]
+        if takes_numbers and type(cell) in (int, float) and abs(cell) < LARGEST_NUMBER:  # type: ignore[arg-type]
             values.append((cell, cell, 0))
             continue
         text = _normal(spelling(cell))

@@ -6,7 +6,7 @@ from decisor.table import Floats, Indices
 
 _FOLDS = 10
 _PRIOR_ROWS = 2  # each category counts as if it also had this many average rows
-_MOST_CLASSES = 64
+_MOST_CLASSES = 64  # only the commonest classes get a column
 
 
 def encode_targets(

@@ -146,7 +146,7 @@ def is_number(kind: Any) -> bool:
 
 def _code(values: Any) -> Column:
     """A column through its distinct values, so that a repeated long text is never copied."""
-    if types.is_decimal(values.type) and values.type.bit_width < 128:  # which cannot be encoded
+    if types.is_decimal(values.type) and values.type.bit_width < 128:  # too narrow to encode
         values = values.cast(pa.decimal128(values.type.precision, values.type.scale))
     if isinstance(values.type, pa.UuidType):
         return to_column(values.to_pylist())
@@ -239,6 +239,7 @@ def _field(flat: bytes, *path: int) -> int:
 
 
 def _structs(flat: bytes, at: int, layout: str) -> Iterator[tuple[int, ...]]:
+    """The entries of the vector of structs that starts at `at`, or none if `at` is 0."""
     size = struct.calcsize(layout) * struct.unpack_from("<I", flat, at)[0] if at else 0
     return struct.iter_unpack(layout, flat[at + 4 : at + 4 + size])
 

@@ -19,7 +19,7 @@ from decisor.table.objects import check_size
 _VALUE_BYTES = {"BOOLEAN": 1, "INT64": 8, "DOUBLE": 8, "INT96": 12}
 _BATCH_ROWS = 2**15
 _BLOCK_CELLS = 2**17
-_UNREAD = pa.scalar({}, pa.struct([]))
+_UNREAD = pa.scalar({}, pa.struct([]))  # stands for each cell of a column that is not read
 _INSIDE = "bytes inside the Parquet file"
 
 
@@ -76,9 +76,10 @@ def _read_numbers(
 def _read_others(
     body: bytes, about: Any, names: list[str], limits: Limits, stop: Event | None
 ) -> Iterator[Any]:
-    """One long text may be repeated in every row, so text is kept dictionary-encoded.
+    """The columns with these names, which `_read_numbers` did not read.
 
-    In the encodings where pyarrow cannot do that, a few rows are read at a time instead.
+    One long text may be repeated in every row, so text is kept dictionary-encoded. In the
+    encodings where pyarrow cannot do that, a few rows are read at a time instead.
     """
     if not names:
         return iter(())

@@ -24,20 +24,24 @@ from decisor.learning.race import Candidate, Race, Standing, afresh
 from decisor.limits import Limits
 from decisor.models.method import DEFAULT_SECONDS, DataShape
 from decisor.models.problem import parallel_map, stratified_sample
+from decisor.table import Floats
 
 _RACING_SHARE = 0.7  # of the budget; the rest is for the winner's last fits
-_LAST_FIT_SHARE = 0.5  # of the budget; a table that needs more had a short race, on few folds
-_CELLS_A_SECOND = 100_000  # rows × (columns + 4 × classes) that a fold may train on
+# The share of the budget for the fit on all rows. On a table that needs more, the race was short.
+_LAST_FIT_SHARE = 0.5
+# For each second of the budget, a fold may train on this many rows × (columns + 4 × classes).
+_CELLS_A_SECOND = 100_000
 _FOLDS_IN_BUDGET = 10  # a last fit on as many rows as this many folds takes about the whole budget
 _LEAST_FOLD_SHARE = 1 / 3  # of its rows that a fold keeps, however long the last fit is
 _REPORT_WORK = 2e9  # multiply-adds to score held-out rows, for each second of the budget
-_LEAST_REPORTED_ROWS = 20_000
-_ROUNDS = 5  # after each, the losers are dropped
+_LEAST_REPORTED_ROWS = 20_000  # a slow model's report is never cut to fewer rows
+_ROUNDS = 5  # the folds are run in this many rounds, and the losers are dropped after each
 _HELD_OUT_ROWS = 8000  # the most that a fold scores
-_HELD_OUT_SCORES = 2_000_000  # the same in rows × classes
-_ENOUGH_TO_CALIBRATE = 2000  # held-out rows
-_ENOUGH_TO_COMPARE = 12_000
-_NEED_BAYES = {"priors", "reject.max_distance"}  # any calibrated model can obey other settings
+_HELD_OUT_SCORES = 2_000_000  # the most rows × classes that a fold scores
+# The race ends once this many rows were held out: with one candidate left, and with several.
+_ENOUGH_TO_CALIBRATE, _ENOUGH_TO_COMPARE = 2000, 12_000
+# Only Bayes models can obey these settings. Any calibrated model can obey the others.
+_NEED_BAYES = {"priors", "reject.max_distance"}
 
 
 class Choice(NamedTuple):
@@ -45,7 +49,7 @@ class Choice(NamedTuple):
     model: Model
     leaderboard: list[dict[str, Any]]
     notes: list[str]
-    model_of: ModelOf  # by a method and a calibration that were chosen without that fold's rows
+    model_of: ModelOf  # each fold's method and calibration are chosen without its held-out rows
     folds: list[Fold]  # for the report, with no more held-out rows than there is time to score
 
 
@@ -82,16 +86,7 @@ def choose(
     def model_of(index: int) -> Model | None:
         if index not in race.folds:
             return _uncalibrated(race, folds[index], chosen, limits)
-        candidate, others = winner, [fold for fold in raced if fold != index]
-        if index in raced and others and len(finalists) > 1:
-            rivals = [each.candidate for each in finalists]
-            candidate = race.winner(race.standings(rivals, others)).candidate
-        if index not in candidate.models:
-            race.fit(candidate, index)
-        if not (others := [fold for fold in candidate.scores if fold != index]):
-            return candidate.models[index]
-        calibration = race.standing(candidate, sorted(others)).calibration
-        return race.calibrated(candidate.models[index], calibration)
+        return _chosen_without(race, index, winner, finalists, raced)
 
     notes = [f"Chose {_described(winner)}, out of {counted(len(board), 'candidate')}."]
     if used < max(len(folds[index].train) for index in race.folds):
@@ -107,6 +102,22 @@ def choose(
     ranked = sorted(board.values(), key=lambda s: (s is not best, -len(s.rows), s.costs.mean()))
     leaderboard = [_entry(each, data, any(each is s for s in finalists)) for each in ranked]
     return Choice(chosen, model, leaderboard, notes, model_of, tested)
+
+
+def _chosen_without(
+    race: Race, index: int, winner: Candidate, finalists: list[Standing], raced: list[int]
+) -> Model:
+    """A fold's model for the report. Only the other folds choose its method and calibration."""
+    candidate, others = winner, [fold for fold in raced if fold != index]
+    if index in raced and others and len(finalists) > 1:
+        rivals = [each.candidate for each in finalists]
+        candidate = race.winner(race.standings(rivals, others)).candidate
+    if index not in candidate.models:
+        race.fit(candidate, index)
+    if not (others := [fold for fold in candidate.scores if fold != index]):
+        return candidate.models[index]
+    calibration = race.standing(candidate, sorted(others)).calibration
+    return race.calibrated(candidate.models[index], calibration)
 
 
 def _fold_rows(data: Dataset, seconds: float) -> int:
@@ -127,7 +138,7 @@ def _last_fits(
     # A fit on more rows than all those folds together would finish last, so it gets every thread.
     is_longest = race.data.rows > sum(len(race.folds[fold].train) for fold in left)
     batches = [jobs[:1], jobs[1:]] if is_longest and left else [jobs]
-    answers = [parallel_map(lambda job: job(), each, 20 * race.data.cells) for each in batches]
+    answers = [parallel_map(lambda job: job(), each, race.fit_cells) for each in batches]
     model: Model = answers[0][0]
     return model
 
@@ -142,16 +153,21 @@ def _qualify(
 ) -> bool:
     """On a long table, try all on a sample first, and remove the losers. False if time ran out."""
     data, fold = race.data, next(iter(race.folds.values()))
-    rows = int(np.clip(12_000 // len(data.classes), 1000, 3000))
-    if len(fold.train) < 2 * max(rows, 20 * len(data.classes)) or len(candidates) < 2:
+    classes = len(data.classes)
+    # With more classes a row takes longer, so the sample is smaller, down to 20 rows a class.
+    rows = max(int(np.clip(12_000 // classes, 1000, 3000)), 20 * classes)
+    if len(fold.train) < 2 * rows or len(candidates) < 2:
         return True
-    heat = Race(data, _usable(data, [fold], max(rows, 20 * len(data.classes))), options, limits)
-    announce(f"Trying {len(candidates)} candidates on {len(heat.folds[0].train):,} rows")
+    first_round = Race(data, _usable(data, [fold], rows), options, limits)
+    announce(f"Trying {len(candidates)} candidates on {len(first_round.folds[0].train):,} rows")
     entrants = afresh(candidates)
-    in_time = heat.run(entrants, [0], deadline)
-    if standings := heat.standings(entrants, [0]):
+    in_time = first_round.run(entrants, [0], deadline)
+    if standings := first_round.standings(entrants, [0]):
         board |= {each.candidate.rank: each for each in standings}
-        kept = heat.survivors(standings, True) if in_time else [heat.winner(standings).candidate]
+        if in_time:
+            kept = first_round.survivors(standings, is_sample=True)
+        else:
+            kept = [first_round.winner(standings).candidate]
         candidates[:] = afresh(kept)
     return in_time
 
@@ -206,11 +222,8 @@ def _usable(data: Dataset, folds: list[Fold], most_rows: int) -> dict[int, Fold]
 
 def _candidates(data: Dataset, options: FitOptions, rows: int, seconds: float) -> list[Candidate]:
     """The settings to try, simplest first, from each method that can obey the options."""
-    numbers, shares_units = data.numbers, False
-    if options.scale is None and numbers.shape[1] > 1 and numbers.shape[1] == data.width:
-        low, high, _, deviation = column_statistics(numbers[:: max(1, data.rows // 2000)])
-        is_scaled = deviation.max() < 1.3 * deviation.min()
-        shares_units = bool(np.median(high - low) > (high - low).max() / 2 and not is_scaled)
+    numbers = data.numbers
+    may_stay_unscaled = options.scale is None and 1 < numbers.shape[1] == data.width
     shape = DataShape(
         rows,
         data.rows,
@@ -219,7 +232,7 @@ def _candidates(data: Dataset, options: FitOptions, rows: int, seconds: float) -
         seconds,
         has_text="text" in data.groups,
         has_embeddings=options.encoder is not None,
-        shares_units=shares_units,
+        shares_units=may_stay_unscaled and _shares_units(numbers),
         may_be_counts=not options.scale and numbers.size > 0 and not (numbers < 0).any(),
         needs_bayes=bool(options.unusable_by("logistic").keys() & _NEED_BAYES),
     )
@@ -233,6 +246,13 @@ def _candidates(data: Dataset, options: FitOptions, rows: int, seconds: float) -
     if not offered:
         raise unfit("No method takes these options. Remove some.")
     return sorted(offered, key=lambda candidate: candidate.rank)
+
+
+def _shares_units(numbers: Floats) -> bool:
+    """Whether the columns have similar ranges, as pixels do, but are not standardised already."""
+    low, high, _, deviation = column_statistics(numbers[:: max(1, len(numbers) // 2000)])
+    is_scaled = deviation.max() < 1.3 * deviation.min()
+    return bool(np.median(high - low) > (high - low).max() / 2 and not is_scaled)
 
 
 def _without_comparing(

@@ -10,13 +10,14 @@ from decisor.features.dataset import FEW, Dataset
 from decisor.table import Indices
 from decisor.table.matching import listing
 
-# Rows to look at, and the most label changes allowed, as a share of those that chance would give.
-# The first pass is quick and lenient, and leaves few columns for the second.
+# For each pass of the search for a column that gives the label away: the rows to look at, and the
+# most label changes that such a column has, as a share of those that chance would give. The first
+# pass is quick and lenient, and leaves few columns for the second.
 _PASSES = ((200, 0.2), (5000, 0.03))
-_LEAST_OF_A_CLASS = 4
-_USEFUL_AUC = 0.75
-_LEAST_TO_RANK = 15  # rows of each class, with which chance seldom gives that AUC
+_LEAST_OF_A_CLASS = 4  # rows in a pass's sample
 _LEAST_CHANGES = 10  # with fewer expected, a column may separate the classes by chance
+_USEFUL_AUC = 0.75  # from here on, a model that does not beat the baseline still ranks the rows
+_LEAST_TO_RANK = 15  # with this many rows of each class, chance seldom gives that AUC
 
 
 def baseline_caution(figures: dict[str, Any], has_loss: bool) -> list[str]:
@@ -82,7 +83,7 @@ def giveaway_caution(data: Dataset) -> list[str]:
 
 
 def _balanced(rows: Indices, labels: Indices, size: int) -> Indices:
-    """About `size` of the rows, shuffled, with as many of each class as far as there are."""
+    """About `size` of the rows, shuffled, with equal numbers of each class where possible."""
     random, labels = np.random.default_rng(0), labels[rows]
     counts = np.bincount(labels)
     chances = max(size / len(counts), _LEAST_OF_A_CLASS) / np.maximum(counts, 1)
@@ -92,14 +93,17 @@ def _balanced(rows: Indices, labels: Indices, size: int) -> Indices:
 def _label_changes(
     cells: NDArray[Any], labels: Indices, is_category: bool, is_final: bool
 ) -> float:
-    """With the rows sorted by one column: how often the label changes, relative to chance."""
+    """How often the label changes along rows sorted by one column, relative to chance.
+
+    If the rows are too few to tell, the column stays a suspect (0) until the final pass (1).
+    """
     order = np.argsort(cells, kind="stable")
     cells, labels, counts = cells[order], labels[order], np.bincount(labels)
     changes, compared = labels[1:] != labels[:-1], len(labels) - 1
     if is_category:  # categories have no order, so only rows of the same one are compared
         same = cells[1:] == cells[:-1]
         count, compared = int((changes & same).sum()), int(same.sum())
-    else:
+    else:  # even a perfect column changes label once between each class and the next
         count = int(changes.sum()) - (int(np.count_nonzero(counts)) - 1)
     by_chance = compared * (1 - float(counts @ counts) / len(labels) ** 2)
     if by_chance < _LEAST_CHANGES or compared < len(labels) / 2:

@@ -1,4 +1,4 @@
-"""Adding examples to a model that the method `centroid` fitted, which keeps one mean a class."""
+"""Adding examples to a model of the method `centroid`, which keeps one mean for each class."""
 
 from typing import Any
 

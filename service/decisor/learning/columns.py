@@ -34,8 +34,8 @@ class _Plan(NamedTuple):
 
     features: dict[int, dict[str, Any]]  # by column: the name, and the fields that the user set
     by_type: dict[str, list[Candidate]]
-    left_out: dict[int, str]  # by the fit, with the reason
-    unwanted: dict[int, str]  # left out by the user
+    left_out: dict[int, str]  # the columns that the fit left out, with the reason
+    unwanted: dict[int, str]  # the columns that the user left out, with the reason
 
 
 def build_dataset(
@@ -113,10 +113,8 @@ def _plan(table: Table, label: int | None, options: FitOptions, live: Remembered
     chosen = dict.fromkeys(_find(table, features, options.categorical, "categorical"), "category")
     for name, value in (options.types or {}).items():
         if value not in TYPE_CHOICES:
-            known = TYPE_CHOICES
-            refuse_option(
-                "types", f"Set {excerpt(name)} to one of {', '.join(known)}, not {excerpt(value)}."
-            )
+            known = ", ".join(TYPE_CHOICES)
+            refuse_option("types", f"Set {excerpt(name)} to one of {known}, not {excerpt(value)}.")
         chosen |= dict.fromkeys(_find(table, features, [name], "types") & features.keys(), value)
     chosen |= dict.fromkeys(ignored, "ignore")
     if options.id is not None:
@@ -139,7 +137,8 @@ def _plan(table: Table, label: int | None, options: FitOptions, live: Remembered
                 "it is a data frame's index. To use it, give it a type in `types`"
             )
         elif (name := name or _recognised(table, column)) or is_listed:
-            by_type[name or "category"].append(candidate)  # which refuses a column of no type
+            # A listed column of no type is read as a category, which gives the error for it.
+            by_type[name or "category"].append(candidate)
         else:
             left_out[column] = (
                 "it holds lists or objects that are not vectors of one length. "
@@ -164,7 +163,7 @@ def _read(table: Table, plan: _Plan, type_name: str, rows: Indices | None) -> Tr
 
 
 def _listed(table: Table, label: int | None, plan: _Plan) -> list[dict[str, Any]]:
-    """`Dataset.columns`."""
+    """An entry of `Dataset.columns` for each column of the table."""
     types = {each.column: name for name, candidates in plan.by_type.items() for each in candidates}
     reasons, entries = plan.left_out | plan.unwanted, []
     for column in range(table.width):
@@ -242,7 +241,7 @@ def _candidates(table: Table, label: int | None, options: FitOptions) -> dict[in
 def _find(
     table: Table, features: dict[int, dict[str, Any]], names: list[str], option: str
 ) -> set[int]:
-    """The columns of these names, as `features` or else the table has them."""
+    """The columns with these names. A name is looked up in `features` first, then in the table."""
     wanted = set(names)
     found = {column for column, feature in features.items() if feature["name"] in wanted}
     try:

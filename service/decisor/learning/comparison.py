@@ -40,7 +40,7 @@ def compare(
         notes.append(f"There are no figures. {error.detail}")
     column = found.column if found else None
     results = [each.run(table, NO_OPTIONS, context, column) for each in pair]
-    # Each class of the second model by its position in the first. True is not 1.
+    # Find the second model's classes in the first. The type keeps the class True apart from 1.
     places = {(type(name), name): at for at, name in enumerate(pair[0].classes)}
     in_first = np.array([*(places.get((type(name), name), -2) for name in pair[1].classes), -1])
     rows = np.flatnonzero(results[0].indices != in_first[results[1].indices])

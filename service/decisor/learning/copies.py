@@ -15,9 +15,13 @@ from decisor.learning.near_copies import near_copies
 from decisor.table import Indices
 
 _BLOCK_CELLS = 2**15
-_TOP_ROWS = 2000
+_TOP_ROWS = 2000  # in which a column's distinct values are counted
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation + string.whitespace)
-_STRAYS = 50  # copies in one row of this many can raise an accuracy by only two points
+_ROWS_PER_STRAY = 50  # one copy in this many rows can raise an accuracy by only two points
+# Rows that are only alike count as copies if:
+_ROWS_PER_COPY = 10  # at least one row in this many is such a copy,
+_LEAST_AGREEMENT = 0.8  # this share of them have the label of their original,
+_MOST_OF_A_CLASS = 0.25  # and a set of them is on average at most this share of its class.
 
 
 def cluster_copies(data: Dataset, near: bool) -> tuple[Dataset, int]:
@@ -26,12 +30,12 @@ def cluster_copies(data: Dataset, near: bool) -> tuple[Dataset, int]:
     Rows with the same features are copies, unless new rows would often have those features too.
     With `near`, so are rows that differ only by a little noise, or by a time stamp or a reference.
     """
-    bare = _with_bare_texts(data)
-    originals = _equal_rows(bare)
+    folded = _with_folded_texts(data)
+    originals = _equal_rows(folded)
     if near:
-        for found in _restamped_rows(bare), _noisy_rows(bare):
+        for found in _equal_but_for_stamps(folded), _equal_but_for_noise(folded):
             if found is not None and _are_copies(found, data.labels):
-                originals = _firsts(_join(originals, found))
+                originals = _first_with_key(_join(originals, found))
     if not (copies := int(np.count_nonzero(originals != np.arange(data.rows)))):
         return data, 0
     if data.clusters is None:
@@ -39,7 +43,8 @@ def cluster_copies(data: Dataset, near: bool) -> tuple[Dataset, int]:
     joined = _join(data.clusters, originals)
     # A few rows that happen to be alike would chain large groups, such as sites, into one.
     is_chained = np.bincount(joined).max() > max(np.bincount(data.clusters).max(), data.rows / 5)
-    if is_chained and (data.clusters != data.clusters[originals]).sum() <= data.rows / _STRAYS:
+    strays = (data.clusters != data.clusters[originals]).sum()  # copies of another group's row
+    if is_chained and strays <= data.rows / _ROWS_PER_STRAY:
         return data, 0
     return replace(data, clusters=joined), copies
 
@@ -65,18 +70,22 @@ def _equal_rows(data: Dataset) -> Indices:
     _, firsts, inverse, counts = np.unique(
         hashes, return_index=True, return_inverse=True, return_counts=True
     )
+    # Rows that are very common, or not twice as common as chance makes them, are alike by nature.
     are_copies = (counts > 1) & (counts <= data.rows / FEW)
     are_copies[are_copies] = counts[are_copies] > 2 * _expected(data, firsts[are_copies])
     return np.where(are_copies[inverse], firsts[inverse], np.arange(data.rows))
 
 
-def _restamped_rows(data: Dataset) -> Indices | None:
-    """As `_equal_rows`, but without dates, and without whole numbers that hardly ever repeat."""
+def _equal_but_for_stamps(data: Dataset) -> Indices | None:
+    """As `_equal_rows`, ignoring stamps: dates, and whole numbers that hardly ever repeat.
+
+    None if there are no stamps, or if the other numbers vary so little that rows agree by chance.
+    """
     numbers, top = data.numbers, data.numbers[:_TOP_ROWS]
     distinct = np.array([len(np.unique(cells)) for cells in top.T], np.intp)
     is_stamp = (distinct > 0.98 * len(top)) & (top == top.round()).all(axis=0)
     measured = distinct[~is_stamp & (distinct > FEW)]
-    if np.log(measured).sum() < np.log(10 * data.rows):  # rows share such values by chance
+    if np.log(measured).sum() < np.log(10 * data.rows):  # under ten combinations for each row
         return None
     if not is_stamp.any() and "date" not in data.groups:
         return None
@@ -85,33 +94,34 @@ def _restamped_rows(data: Dataset) -> Indices | None:
     return _equal_rows(replace(data, groups=groups))
 
 
-def _noisy_rows(data: Dataset) -> Indices | None:
+def _equal_but_for_noise(data: Dataset) -> Indices | None:
     """For each row, the first that has nearly its numbers and exactly its categories and texts."""
     measured = [group.values for name, group in data.groups.items() if name in ("number", "vector")]
-    leaders = near_copies(measured) if measured else None
-    if leaders is None:
+    originals = near_copies(measured) if measured else None
+    if originals is None:
         return None
     others = {name: group for name, group in data.groups.items() if name in ("category", "text")}
-    return _firsts(_row_hashes(replace(data, groups=others)) + leaders.astype(np.uint64))
+    return _first_with_key(_row_hashes(replace(data, groups=others)) + originals.astype(np.uint64))
 
 
 def _are_copies(originals: Indices, labels: Indices) -> bool:
     """Whether rows that look alike are common, share their labels, and are not whole classes."""
     rows = np.flatnonzero(originals != np.arange(len(labels)))
-    if len(rows) < len(labels) / 10:
+    if len(rows) < len(labels) / _ROWS_PER_COPY:
         return False
     shares = np.bincount(originals)[originals[rows]] / np.bincount(labels)[labels[rows]]
-    return bool(np.mean(labels[rows] == labels[originals[rows]]) >= 0.8 and shares.mean() <= 0.25)
+    agreement = np.mean(labels[rows] == labels[originals[rows]])
+    return bool(agreement >= _LEAST_AGREEMENT and shares.mean() <= _MOST_OF_A_CLASS)
 
 
-def _firsts(keys: NDArray[Any]) -> Indices:
+def _first_with_key(keys: NDArray[Any]) -> Indices:
     """For each row, the first with the same key."""
     _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
     return firsts[inverse]
 
 
-def _with_bare_texts(data: Dataset) -> Dataset:
-    """Texts that differ only in case, spaces or punctuation are all but the same to a model."""
+def _with_folded_texts(data: Dataset) -> Dataset:
+    """The dataset with no case, spaces or punctuation in its texts. A model hardly notices them."""
     if (texts := data.groups.get("text")) is None:
         return data
     fold = folder("unicode", strip_accents=False)
@@ -138,7 +148,7 @@ def _expected(data: Dataset, rows: Indices) -> NDArray[np.float64]:
 
 
 def _join(clusters: Indices, originals: Indices) -> Indices:
-    """Clusters in which two subjects that share a copy of a row are one."""
+    """Each row's cluster, after merging every copy's cluster with that of its original."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
@@ -166,7 +176,7 @@ def _row_hashes(data: Dataset) -> NDArray[np.uint64]:
 def _bits(values: NDArray[Any]) -> NDArray[np.uint64]:
     if values.dtype.kind in "biuf":
         numbers: NDArray[np.float64] = values + np.float64(0)  # a copy, with 0 for -0
-        numbers[np.isnan(numbers)] = np.nan
+        numbers[np.isnan(numbers)] = np.nan  # NaN has many bit patterns
         return numbers.view(np.uint64)
     texts = (str(cell).encode(errors="replace") for cell in values.flat)
     joined = bytearray().join(hashlib.blake2b(text, digest_size=8).digest() for text in texts)

@@ -139,7 +139,10 @@ def _appended(model: LabelledPoints, before: Encoder, places: Indices, new: Any)
 
 
 def _places(before: Encoder, after: Encoder) -> Indices:
-    """A feature's columns come in runs, each of which grows only at its end."""
+    """Where each encoded column of `before` is in `after`.
+
+    A feature's columns come in runs, such as one vocabulary's, which grow only at their ends.
+    """
     old, new = (
         np.array([size for feature in encoder.features for size in _runs(feature)])
         for encoder in (before, after)
@@ -236,7 +239,10 @@ def _add_classes(document: dict[str, Any], classes: list[Cell], old: int, notes:
 
 
 def _extended(loss: Floats, size: int) -> tuple[Floats, float]:
-    """A 0/1 loss stays one, and no known class becomes cheaper to miss."""
+    """The loss matrix for `size` classes, and the cost of missing a new one.
+
+    A 0/1 loss stays a 0/1 loss, and no known class becomes cheaper to miss.
+    """
     old, worst = len(loss), loss.max(axis=1)
     cost = float(worst[worst > 0].min()) if (worst > 0).any() else 1.0
     extended = cost * (1 - np.eye(size))

@@ -13,8 +13,10 @@ from decisor.models.document import Reject
 from decisor.table import Cell, Floats, Indices
 from decisor.table.cells import spelling
 
+# The coverage curve's thresholds: these probabilities, or else these quantiles of the distances.
 _PROBABILITIES = (0, 0.2, 0.3, 0.4, *(percent / 100 for percent in range(50, 100, 5)), 0.99, 0.999)
 _QUANTILES = (1, 0.99, 0.98, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1)
+# The rows of a two-class report's `thresholds`.
 _THRESHOLDS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, *(n / 10 for n in range(1, 10)), 0.95, 0.99)
 _ROUNDING = 1e-12  # like the engine, keep a row that is below a threshold only by rounding
 _TIED = 1e-9  # a probability this near a threshold could be decided either way
@@ -114,7 +116,7 @@ def _baseline(
     shares = np.bincount(truth, minlength=len(classes)) / len(truth)
     best = int(shares.argmax() if loss is None else (shares @ loss).argmin())
     costs = (truth != best).astype(np.float64) if loss is None else loss[truth, best]
-    # A model that is told to reject many rows is not thereby a bad model.
+    # The model may win with or without its reject rule, since a strict rule does not make it bad.
     answers = outcome, outcome._replace(decided=outcome.guesses)
     savings = (costs - _costs(truth, each, loss, reject) for each in answers)
     return {
@@ -145,7 +147,7 @@ def _coverage(truth: Indices, outcome: Outcome, threshold: str) -> list[dict[str
     cutoffs: Sequence[float] = _PROBABILITIES
     if not by_probability:
         quantiles = np.quantile(measures, _QUANTILES) if len(measures) else ()
-        # Three digits, and never below the quantile itself.
+        # The factor keeps a quantile from falling when it is rounded to three digits.
         cutoffs = sorted({float(f"{1.006 * value:.3g}") for value in quantiles}, reverse=True)
     curve = []
     for cutoff in cutoffs:
@@ -186,6 +188,7 @@ class _Thresholds(NamedTuple):
         }
 
     def _decide(self, miss: float, alarm: float) -> Outcome:
+        """The answers if a missed positive costs `miss`, and a false alarm costs `alarm`."""
         p, reject, reasons = self.probability, self.reject or Reject(), self.outcome.reasons
         risk_of_no, risk_of_yes = p * miss, (1 - p) * alarm
         doubtful = np.maximum(p, 1 - p) < (reject.min_probability or 0) - _ROUNDING

@@ -50,7 +50,7 @@ def read_training_data(
 
 
 def ignoring_group(options: FitOptions) -> FitOptions:
-    """The group column is no feature, unless `features` lists it or it is given a type."""
+    """The options with the group column ignored, unless it is in `features` or has a type."""
     typed = [*(options.types or ()), *options.categorical]
     if not options.group or options.features or options.group in typed:
         return options

@@ -11,8 +11,8 @@ from decisor.table import Floats, Indices
 
 
 class Fold(NamedTuple):
-    train: Indices
-    held: Indices
+    train: Indices  # the rows that its model is fitted on
+    held: Indices  # the held-out rows, on which that model is tested
 
 
 def make_folds(data: Dataset, options: FitOptions, count: int) -> list[Fold]:
@@ -35,12 +35,10 @@ def make_folds(data: Dataset, options: FitOptions, count: int) -> list[Fold]:
 
 def thinned(folds: list[Fold], most: int, seed: int) -> list[Fold]:
     """The folds with about `most` held-out rows in all. Each row is as likely to stay."""
-    share, random = (
-        most / max(1, sum(len(fold.held) for fold in folds)),
-        np.random.default_rng(seed),
-    )
+    share = most / max(1, sum(len(fold.held) for fold in folds))
     if share >= 1:
         return folds
+    random = np.random.default_rng(seed)
     return [
         Fold(train, np.sort(random.permutation(held)[: max(1, round(share * len(held)))]))
         for train, held in folds
@@ -65,7 +63,7 @@ def _assign(labels: Indices, clusters: Indices, count: int, seed: int) -> Indice
     assigned = np.zeros(len(strata), np.intp)
     if count > 1:
         splitter = StratifiedKFold(count, shuffle=True, random_state=seed)
-        with warnings.catch_warnings(action="ignore"):  # of classes with fewer rows than folds
+        with warnings.catch_warnings(action="ignore"):  # a class may have fewer rows than folds
             for fold, (_, held) in enumerate(splitter.split(strata, strata)):
                 assigned[held] = fold
     return assigned[clusters]

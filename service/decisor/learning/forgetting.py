@@ -52,17 +52,17 @@ def without_example(model: Document, example_id: str) -> tuple[dict[str, Any], i
         document["k"] = min(document["k"], len(kept))
 
     # Whether each encoded column is used by the rows that go, and by those that stay.
-    theirs: Any
-    others: Any
+    by_removed: Any
+    by_kept: Any
     if isinstance(points := model.points, SparseMatrix):
         rows = points.rows(encoder.width)
-        theirs, others = (
+        by_removed, by_kept = (
             np.bincount(rows[np.flatnonzero(chosen)].columns, minlength=encoder.width) > 0
             for chosen in (~is_kept, is_kept)
         )
     else:
-        theirs, others = points[~is_kept].any(axis=0), points[kept].any(axis=0)
-    unused = theirs & ~others
+        by_removed, by_kept = points[~is_kept].any(axis=0), points[kept].any(axis=0)
+    unused = by_removed & ~by_kept
     features = []
     for feature, start in zip(encoder.features, encoder.starts.tolist(), strict=True):
         features.append(_narrowed(feature, unused[start : start + feature.width], document))
@@ -112,7 +112,7 @@ def _narrowed(feature: Feature, unused: Mask, document: dict[str, Any]) -> Featu
 
 
 def _renumber_profile(document: dict[str, Any], name: str, dropped: list[int]) -> None:
-    """The drift profile knows a category by its position, which the later ones now change."""
+    """The drift profile knows categories by position, so those after a dropped one move down."""
     if not dropped:
         return
     with suppress(LookupError, TypeError):  # users can write the metadata, so it may hold anything

@@ -9,12 +9,11 @@ from decisor.features.samples import Samples
 from decisor.reasons.words import TextColumn
 from decisor.table import Indices
 
-_MOST_ROWS, _LEAST_ROWS = 200, 20  # of each fold
+_MOST_ROWS, _LEAST_ROWS = 200, 20  # that are shuffled in each fold
 # A fold swaps this many cells, or all the cells of this share of its rows if that is more.
 _CHANGES, _SHARE_OF_ROWS = 2500, 1 / 16
-# For each fold, in multiply-adds. Fewer rows are tried if the work would pass the first. A model
-# whose fewest rows would take more than the second gets no importance.
-_USUAL_WORK, _MOST_WORK = 5e8, 5e9
+_USUAL_WORK = 5e8  # multiply-adds for a fold; fewer rows are shuffled to stay under it
+_MOST_WORK = 5e9  # a model that needs more, even for the fewest rows, gets no importance
 
 
 class Importance:

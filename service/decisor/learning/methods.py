@@ -14,7 +14,7 @@ _FAMILIES = (linear, neighbors, bayes, trees)
 
 METHODS = {method.name: method for family in _FAMILIES for method in family.METHODS}
 
-# The methods that learn from n-grams, each with what takes the place of its `fit`.
+# The methods that learn from n-grams, each with the function that then replaces its `fit`.
 SPARSE_FITS = {
     **dict.fromkeys(("logistic", "svm", "least_squares"), fit_sparse_linear),
     "multinomial": bayes.fit_multinomial,

@@ -90,12 +90,10 @@ def _fit_function(problem: Problem) -> Callable[[Problem], dict[str, Any]]:
     """The sparse linear solver suits embeddings too: it leaves them unscaled, and is quicker."""
     options = problem.options
     sparse = SPARSE_FITS.get(options.method)
-    suits = (
-        sparse is fit_sparse_linear and options.encoder and not (options.basis or options.degree)
-    )
-    return (
-        sparse if sparse and (problem.encoder.is_sparse or suits) else METHODS[options.method].fit
-    )
+    is_plain_linear = sparse is fit_sparse_linear and not (options.basis or options.degree)
+    if sparse and (problem.encoder.is_sparse or (is_plain_linear and options.encoder)):
+        return sparse
+    return METHODS[options.method].fit
 
 
 def _nbytes(value: Any) -> int:

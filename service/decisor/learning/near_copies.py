@@ -15,11 +15,15 @@ from decisor.table import Floats, Indices
 _DIMENSIONS = 6  # more are projected onto this many, in which a k-d tree is still quick
 _MOST_COPIES = 30  # of one row
 _NOISE = 0.15  # the most by which copies differ, in standard deviations of a column
-_SAMPLE = 300  # rows
-_BLOCK = 2**13  # rows
-_LEAST_SLICE = 10_000  # rows
-# Along a line, about one row in ten has such a jump by chance, and in more dimensions fewer.
-_LEAST_JUMP, _JUMP_OF_A_PAIR, _LEAST_SHARE = 4, 30, 0.2
+_SAMPLE = 300  # rows that give the columns' scales, and show whether copies are common
+_BLOCK = 2**13  # rows that are processed at a time
+_LEAST_SLICE = 10_000  # rows of a long table that are searched before the whole of it is
+# A jump is the ratio of one neighbour's distance to that of the neighbour before. Two rows are
+# close by chance far more often than several are, so a pair needs a larger jump.
+_LEAST_JUMP, _JUMP_OF_A_PAIR = 4, 30
+# This share of the rows must have a jump. In one dimension about a tenth have one by chance, and
+# in more dimensions fewer.
+_LEAST_SHARE = 0.2
 
 
 def near_copies(matrices: Sequence[Floats]) -> Indices | None:
@@ -27,14 +31,16 @@ def near_copies(matrices: Sequence[Floats]) -> Indices | None:
     points = _project(matrices)
     size = max(_LEAST_SLICE, len(points) // 20)
     if len(points) > 2 * size:
-        # Most tables have no copies, and a slice shows that. A random sample would part them.
+        # Most tables have no copies, which the rows near the middle of one axis are enough to show.
+        # A random sample would not do, since it would separate rows from their copies.
         middle = np.argpartition(abs(points[:, 0]), size)[:size]
-        if _leaders(points[middle]) is None:
+        if _originals(points[middle]) is None:
             return None
-    return _leaders(points)
+    return _originals(points)
 
 
-def _leaders(points: Floats) -> Indices | None:
+def _originals(points: Floats) -> Indices | None:
+    """For each point, the first of its near-copies. None if few points have any."""
     from scipy.spatial import KDTree
 
     rows = len(points)
@@ -47,11 +53,11 @@ def _leaders(points: Floats) -> Indices | None:
     sample = points[:: max(1, len(points) // _SAMPLE)]
     if np.mean(_neighbors(tree, sample, count)[1].sum(axis=1) > 1) < _LEAST_SHARE:
         return None
-    leaders = np.empty(len(points), np.intp)
+    originals = np.empty(len(points), np.intp)
     for start in range(0, len(points), _BLOCK):
         nearest, is_copy = _neighbors(tree, points[start : start + _BLOCK], count)
-        leaders[start : start + _BLOCK] = np.where(is_copy, firsts[nearest], rows).min(axis=1)
-    return leaders[inverse]
+        originals[start : start + _BLOCK] = np.where(is_copy, firsts[nearest], rows).min(axis=1)
+    return originals[inverse]
 
 
 def _neighbors(tree: Any, points: Floats, count: int) -> tuple[Indices, Any]:

@@ -21,7 +21,7 @@ _NOT_MEASURED = ("date", "text")
 _MOST_CELLS = 4_000_000  # the rule is learned from an even sample of this size
 _FULL_COLUMNS = 200  # wider tables are whitened column by column
 _TRIMMED = 0.002  # of each end of a column, so that a few wild training values do not widen it
-_LEAST_SHRINKAGE = 0.1
+_LEAST_SHRINKAGE = 0.1  # of the correlations, towards zero
 
 
 def with_outlier_rule(

@@ -9,7 +9,7 @@ from decisor.table import Cell, Floats, Indices
 
 _KEPT_CELLS = 2**22  # rows × classes whose probabilities are kept for the AUC
 _BINS = 10
-_LEAST_PROBABILITY = float(np.finfo(np.float64).eps)  # so that one sure mistake is not infinite
+_LEAST_PROBABILITY = float(np.finfo(np.float64).eps)  # gives a sure mistake a finite log loss
 
 
 class ProbabilityTally:
@@ -32,7 +32,7 @@ class ProbabilityTally:
         self.kept = np.full((len(self._kept_rows), classes), np.nan)  # every row, for two classes
 
     def add(self, rows: Indices, probabilities: Floats, known: Indices | None = None) -> None:
-        """Row -1 is skipped. If the columns are for the classes `known`, the others get 0."""
+        """A row numbered -1 is skipped. `known` has each column's class; other classes get 0."""
         if rows.min(initial=0) < 0:
             rows, probabilities = rows[rows >= 0], probabilities[rows >= 0]
         known = np.arange(self._classes) if known is None else known

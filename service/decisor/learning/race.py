@@ -23,18 +23,18 @@ from decisor.models.document import Reject
 from decisor.models.problem import parallel_map
 from decisor.table import Floats, Indices
 
-_TIER = 100  # ranks in one hundred are about equally flexible; see `Candidates`
+_TIER = 100  # candidates whose ranks are in the same hundred are about equally flexible
 _RULED_OUT = -700.0  # the log probability of a class that a model rules out, or never saw
 _LARGEST_LOG_LOSS = 12.0  # of one row, so that no single row decides the race
 # In standard errors of the difference between two candidates on the same rows:
 _CLEARLY = 2.5  # a candidate this far behind is dropped
-_PROBABLY = 1.5  # a lead in average loss that overrules the log loss
-_NOISE = 0.5  # a lead in log loss that the simpler candidate still wins against
+_PROBABLY = 1.5  # a larger lead in average loss wins, whatever the log loss says
+_NOISE = 0.5  # a simpler candidate still wins if it is only this far behind in log loss
 
 
 @dataclass(eq=False)
 class Candidate:
-    rank: int
+    rank: int  # lower for a simpler model: see `Candidates` in `models/method.py`
     settings: dict[str, Any]  # `method` and its options
     tuned: dict[str, Any] = field(default_factory=dict)  # see `Problem.tuned`
     models: dict[int, Model] = field(default_factory=dict)  # by fold, not calibrated
@@ -60,7 +60,7 @@ class Race:
         self.frequencies = np.bincount(data.labels) / data.rows
         self._neutral = Calibration(1.0, np.zeros(len(data.classes)))
         self.failures: list[DecisorError] = []
-        self._cells = 20 * data.cells  # a fit passes over its cells many times
+        self.fit_cells = 20 * data.cells  # a fit's work, since it passes over its cells many times
 
     def run(self, candidates: list[Candidate], folds: Sequence[int], deadline: float) -> bool:
         """Fit the candidates on these folds. Gives false if the deadline cut that short.
@@ -87,7 +87,7 @@ class Race:
         first = [job for job in jobs if not job[0].scores and job[1] == folds[0]]
         for batch in (first, [job for job in jobs if job not in first]):
             if batch:
-                parallel_map(attempt, batch, self._cells)
+                parallel_map(attempt, batch, self.fit_cells)
         return in_time
 
     def fit(self, candidate: Candidate, index: int, deadline: float = math.inf) -> None:
@@ -137,7 +137,10 @@ class Race:
 
     @np.errstate(all="ignore")
     def _decide(self, probabilities: Floats, truth: Indices, scored: Any) -> tuple[Indices, Floats]:
-        """Of `reject`, only the cost counts: a threshold would favour a model that never doubts."""
+        """Each row's class, or -1, and what that decision costs.
+
+        Of `reject`, only `cost` applies. A probability threshold would favour overconfident models.
+        """
         loss, reject = self._options.loss_matrix, self._options.reject
         if self._options.priors is not None:
             probabilities = probabilities * (np.array(self._options.priors) / self.frequencies)
@@ -153,7 +156,7 @@ class Race:
         return decided, costs
 
     def standings(self, candidates: list[Candidate], folds: Sequence[int]) -> list[Standing]:
-        """Of those that have run all these folds, simplest first."""
+        """The standings of the candidates that have run all these folds, simplest first."""
         complete = [each for each in candidates if each.scores.keys() >= set(folds)]
         return list(map(partial(self.standing, folds=folds), complete))
 
@@ -190,9 +193,10 @@ class Race:
 
 
 def _turn(candidate: Candidate) -> int:
-    """The quick, simple ones run first. In case time runs out, the most flexible come next."""
+    """The order of running: simple candidates, then the most flexible, in case time runs out."""
     return candidate.rank if candidate.rank < _TIER else 10 * _TIER - candidate.rank
 
 
 def afresh(candidates: list[Candidate]) -> list[Candidate]:
+    """Copies that have not been fitted on any fold."""
     return [replace(each, tuned={}, models={}, scores={}) for each in candidates]

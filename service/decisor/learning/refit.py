@@ -34,12 +34,11 @@ class Inheritance:
     version: int
     classes: list[Any]
     settings: dict[str, Any]  # as plain JSON
-    column_options: dict[str, Any]  # and `label`
+    column_options: dict[str, Any]  # `label`, `types` and the other options for the columns
     spellings: dict[str, dict[str, Any]]  # by feature, how its dates or amounts are written
     distance_units: object  # see `_distance_units`
-    doubtful_rows: (
-        int | None
-    )  # the fit's rows, if it cannot be told whether it estimated the priors
+    # The number of rows in the fit, if it is unknown whether the priors were estimated or given.
+    doubtful_rows: int | None
 
     @classmethod
     def of(
@@ -189,7 +188,8 @@ def _were_estimated(priors: list[float], facts: Mapping[str, Any]) -> bool | Non
     """Whether a fit took the priors from the class frequencies. None if that cannot be told."""
     if "estimated_priors" in facts:
         return bool(facts["estimated_priors"] == priors)
-    # 0.1.0 recorded only the rows. Frequencies are whole numbers of rows, but 0.5 may be too.
+    # 0.1.0 recorded only the number of rows. An estimated prior times that is a whole number, but
+    # the same may hold for a prior that someone typed, such as 0.5.
     rows, shares = facts.get("rows"), np.array(priors)
     if type(rows) is not int or rows < 1 or (np.round(shares * rows) / rows != shares).any():
         return False

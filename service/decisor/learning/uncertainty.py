@@ -7,7 +7,7 @@ import numpy as np
 from decisor.table import Floats, Indices
 
 _TWO_SIDED, _ONE_SIDED = 1.959963984540054, 1.6448536269514722  # normal quantiles, for 95%
-# Student's t for a two-sided 95%, from 1 degree of freedom up. Evaluating does not import SciPy.
+# Student's t for a two-sided 95%, from 1 degree of freedom up. The table saves importing SciPy.
 _STUDENT = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228)
 
 
@@ -43,9 +43,9 @@ def _variance_of_mean(values: Floats, clusters: Indices | None) -> float:
     if clusters is not None:
         totals = np.bincount(clusters, totals)[np.bincount(clusters) > 0]
     count = len(totals)
-    return (
-        float(totals @ totals) / len(values) ** 2 * count / (count - 1) if count > 1 else math.inf
-    )
+    if count < 2:
+        return math.inf
+    return float(totals @ totals) / len(values) ** 2 * count / (count - 1)
 
 
 def _student(freedom: int) -> float:

@@ -20,7 +20,7 @@ from decisor.fields import (
     refuse,
 )
 from decisor.table import Floats, Lookup
-from decisor.table.cells import spelling
+from decisor.table.cells import LARGEST_NUMBER, spelling
 from decisor.table.matching import listing
 
 NumbersByName: TypeAlias = dict[str, float]
@@ -30,7 +30,7 @@ def _by_name(value: object, depth: int, info: ValidationInfo, *path: str) -> Any
     """Objects nested `depth` deep with numbers inside. Keys become text, as they are in JSON."""
     if not depth:
         number = native(value)
-        if type(number) not in (int, float) or not abs(number) <= 1.79e308:
+        if type(number) not in (int, float) or not abs(number) <= LARGEST_NUMBER:
             raise FieldError(f"Expected a finite number, not {excerpt(number)}", pointer(*path))
         return float(number)
     if not isinstance(value, Mapping):

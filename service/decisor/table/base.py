@@ -26,6 +26,7 @@ from decisor.table.source import Source
 
 __all__ = ["Cell", "Coded", "Floats", "Indices", "Table"]
 
+# Columns with these names are never taken for features by their position alone.
 _NOT_FEATURES = frozenset({"", "id", "index", "label", "class", "target"})
 
 
@@ -171,7 +172,7 @@ class Table(Source):
 
         # Surplus columns are ignored only if one of them holds nothing but the model's classes.
         if self.is_text and width > count:
-            fitted = positions(features)
+            fitted = positions(features)  # where x1, x2 and so on were in the fit's file
             if fitted and max(fitted) < width and label not in fitted:
                 spare = sorted(set(range(width)) - set(fitted))
                 left_out = max(fitted) + 1 - count
@@ -191,6 +192,7 @@ class Table(Source):
         return self._tidy(cell) in MISSING_WORDS if self.is_text else cell == ""
 
     def _settle(self, column: int, coded: Coded, cells: Sequence[Cell | None]) -> Coded:
+        """`merge_spellings`, with a note if any were merged."""
         settled, merged = merge_spellings(coded, cells, self.is_text)
         if merged:
             self.note(

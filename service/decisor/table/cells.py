@@ -13,7 +13,8 @@ Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
 Cell: TypeAlias = str | int | float | bool
 
-MISSING, UNKNOWN = -1, -2
+MISSING, UNKNOWN = -1, -2  # the codes of an empty cell, and of one that is in no known category
+LARGEST_NUMBER = 1.79e308  # just under the largest float64; a Python integer may be larger
 EXACT = 2**53  # from here on a float64 no longer holds every integer
 MISSING_WORDS = frozenset(
     {"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "null", "NULL", "\\N"}
@@ -23,11 +24,12 @@ _BLOCK = 2**16
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,18})[.,]0{1,2}")
 _NUMERIC_LABEL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?|true|false")
-_NO_LABEL = MISSING_WORDS | {"-", "--", "–", "—", ".", "None", "none", "na"}  # among numbers
+# Among labels that are numbers or truth values, these mean that a row has no label.
+_NO_LABEL = MISSING_WORDS | {"-", "--", "–", "—", ".", "None", "none", "na"}
 # Curly quotes, dashes and the dotted I, as a plain keyboard types them.
 _AS_TYPED = str.maketrans("\u2018’“”\u2010\u2011–İ", "''\"\"---I")
 _ALPHABET = 10  # with more letters than this in both cases, the case is what tells them apart
-_BRIEF = 200  # characters
+_BRIEF = 200  # the most characters of a cell that an answer quotes
 
 
 class Coded(NamedTuple):
@@ -59,7 +61,7 @@ def typed(cell: Cell) -> tuple[int, Cell]:
 
 
 def plain(cell: Cell) -> Cell:
-    """1.0 as 1: neither JSON nor a float array tells them apart."""
+    """A whole float as an integer, since neither JSON nor a float array tells 1.0 from 1."""
     return int(cell) if type(cell) is float and cell.is_integer() and abs(cell) < EXACT else cell
 
 
@@ -81,7 +83,7 @@ def brief(cell: Cell) -> Cell:
 
 
 def category_key(text: str) -> str:
-    """What spellings of one category share: not case, spaces, Unicode forms, a period or `.0`."""
+    """A key that ignores case, spaces, Unicode forms, and a final period or `.0`."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", tidy(text).translate(_AS_TYPED)).casefold()
     key = " ".join(text.lower().split())
@@ -135,15 +137,15 @@ def integers_if_plain(cells: Sequence[Cell | None]) -> Sequence[Cell | None]:
 class Lookup:
     """Finds cells among known categories or classes: by value, by spelling, or by `category_key`.
 
-    Known ones that differ only in a way that a later step ignores must be matched by an earlier.
+    The three are tried in that order. If two known ones share a spelling or a key, that step
+    matches neither, so a cell must match one of them more exactly.
     """
 
     def __init__(self, known: Sequence[Cell]):
         self._known = known
         self._exact = {typed(cell): index for index, cell in enumerate(known)}
-        self.plain: dict[object, int] = {
-            None: MISSING
-        }  # text and integers, which never clash as keys
+        # The quick path, for texts and integers, which can never be equal as keys of a dict.
+        self.plain: dict[object, int] = {None: MISSING}
         self.plain.update((c, index) for index, c in enumerate(known) if type(c) in (str, int))
 
     @cached_property

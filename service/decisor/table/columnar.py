@@ -16,15 +16,7 @@ from decisor.errors import Fault, excerpt
 from decisor.table import numerals
 from decisor.table.array import code_array, first_numbers
 from decisor.table.base import Table
-from decisor.table.cells import (
-    EXACT,
-    MISSING,
-    Cell,
-    Coded,
-    Indices,
-    code_text,
-    plain,
-)
+from decisor.table.cells import EXACT, MISSING, Cell, Coded, Indices, code_text, plain
 from decisor.table.source import NOT_FINITE
 
 # The levels of a Coded column may be anything at all: they are refused only if it is used.

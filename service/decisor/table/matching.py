@@ -8,7 +8,7 @@ from decisor.errors import InvalidError, excerpt
 from decisor.table.cells import tidy
 
 _DEFAULT_NAME = re.compile(r"x([1-9][0-9]{0,8})")
-_LISTED = 12
+_LISTED = 12  # the most names that a message lists
 
 
 def fold(name: str) -> str:
@@ -22,7 +22,7 @@ def listing(names: Sequence[object]) -> str:
 
 
 def positions(names: Sequence[str]) -> list[int] | None:
-    """The columns that the default names x1, x2, ... stand for. None if any name is another."""
+    """The columns that the default names x1, x2, ... stand for. None if any name is not one."""
     found = [int(named[1]) - 1 for name in names if (named := _DEFAULT_NAME.fullmatch(name))]
     return found if len(found) == len(names) else None
 

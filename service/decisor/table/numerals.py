@@ -14,6 +14,7 @@ def _numeral(mark: str, group: str) -> re.Pattern[str]:
 
 
 _NUMERALS = {".": _numeral(".", ","), ",": _numeral(",", ".")}
+# For each decimal mark, a translation that drops thousands marks and gives what `float` reads.
 _TO_PYTHON = {
     mark: str.maketrans(
         {**dict.fromkeys(f"{group} '’\xa0\u202f\u2009"), mark: ".", "−": "-", "–": "-"}
@@ -21,7 +22,10 @@ _TO_PYTHON = {
     for mark, group in (".,", ",.")
 }
 PLAIN = re.compile(r" *+[-+]?(?:[0-9]{1,200}+(?:\.[0-9]*+)?|\.[0-9]++)(?:[eE][-+]?[0-9]{1,2})? *+")
-_EITHER = re.compile(r"[-+−–]?[1-9]\d{0,2}[.,]\d{3}")
+_EITHER = re.compile(
+    r"[-+−–]?[1-9]\d{0,2}[.,]\d{3}"
+)  # such as 1,234, which fits either decimal mark
+# Amounts such as $5, (40) and 3 kg, infinities, and a spreadsheet's errors such as #DIV/0!.
 _WITH_UNIT = re.compile(
     r"[-(]?[$€£¥₹₽]\s?-?\d[\d.,\s]*+\)?|\(\d[\d.,]*+\)"
     r"|[-+]?\d[\d.,\s]*+(?:[%$€£¥₹₽-]|(?<=\s)[^\W\d]{1,3}|°[CF]?)"
@@ -29,7 +33,7 @@ _WITH_UNIT = re.compile(
     re.IGNORECASE,
 )
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
-_VOTES = 100
+_VOTES = 100  # the most cells that are counted to find a column's decimal mark
 _MISSING = frozenset({word.lower() for word in MISSING_WORDS} | {"none"})
 
 
@@ -52,12 +56,12 @@ def is_number(cell: str) -> bool:
 
 
 def is_meant_as_number(cell: str) -> bool:
-    """As `is_number`, but also for 12%, $5 or 3 kg, which are no categories."""
+    """As `is_number`, but also for 12%, $5 or 3 kg, which are not meant as categories."""
     return is_number(cell) or bool(_WITH_UNIT.fullmatch(cell.strip()))
 
 
 def reads_both_ways(cell: str) -> bool:
-    """1,234 or 1.234: a fraction, or more than a thousand."""
+    """Whether a cell may be a fraction or more than a thousand, as 1,234 and 1.234 may."""
     return bool(_EITHER.fullmatch(_bare(cell)))
 
 

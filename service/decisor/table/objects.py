@@ -24,7 +24,7 @@ from decisor.table.series import SeriesTable
 SHAPE = 'Send a list of rows, as in [[5.1, 3.5], [4.9, 3.0]], or of records, as in [{"x1": 5.1}].'
 FLAT = "this is a flat list. Put each sample in brackets of its own: one sample is [[5.1, 3.5]]."
 _PLAIN_CELLS = frozenset({str, int, type(None)})
-_JOINED = 256  # texts
+_JOINED = 256  # texts that are checked for valid Unicode at a time
 _SPARE = 100  # columns that a table may have beside the features: a label, ids, notes
 
 

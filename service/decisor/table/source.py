@@ -8,15 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from decisor.errors import MAX_FAULTS, Fault, InvalidError, excerpt, pointer
-from decisor.table.cells import (
-    MISSING,
-    UNKNOWN,
-    Cell,
-    Coded,
-    Floats,
-    Indices,
-    spelling,
-)
+from decisor.table.cells import MISSING, UNKNOWN, Cell, Coded, Floats, Indices, spelling
 from decisor.table.lists import Lists
 from decisor.table.refusals import BadCellsError
 
@@ -37,7 +29,7 @@ class Source(ABC):
     padding: int = 0  # empty columns past `width`, which may be trailing separators
     index_columns: Sequence[int] = ()  # a saved data frame's index: features only if named so
     decimal: str | None = None  # the decimal mark that the request gave
-    suggests_point: bool = False  # as a sheet does, or a file with commas between its cells
+    suggests_point: bool = False  # a decimal point is likely, as in a sheet or between commas
     notes: Sequence[str] = ()  # every guess made in reading
     lines: Sequence[int] | Indices | None = None  # each row's line, in a file that has lines
     skipped: Sequence[int] | Indices = ()  # a file's blank lines, and then those of its footer
@@ -96,7 +88,7 @@ class Source(ABC):
         return coded
 
     def raw(self, column: int) -> Coded:
-        """As `cells`, but what that refuses becomes a short text."""
+        """As `cells`, but a cell that would be refused becomes a short text."""
         return self._coded(column)[0]
 
     def invalid(self, column: int) -> NDArray[np.bool_] | None:

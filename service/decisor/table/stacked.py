@@ -47,7 +47,7 @@ class StackedTable(ColumnTable):
         if self._pieces:
             last = self._pieces[-1].places
             places = last if places == last else places
-            # A small integer takes two bytes as JSON, and should not take eight here.
+            # A small integer takes two bytes as JSON, so use float32 wherever it is exact.
             with np.errstate(all="ignore"):
                 narrow: Any = block.astype(np.float32)
             block = narrow if (narrow == block).all() else block

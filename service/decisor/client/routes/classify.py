@@ -6,13 +6,9 @@ from typing import IO, Any, Unpack
 
 import httpx
 
-from decisor.client.answers import (
-    Classification,
-)
+from decisor.client.answers import Classification
 from decisor.client.body import JSON
-from decisor.client.options import (
-    ClassifyOptions,
-)
+from decisor.client.options import ClassifyOptions
 from decisor.client.routes.base import Routes, given, model_path
 from decisor.client.samples import Samples, is_file, whole
 from decisor.client.session import Route

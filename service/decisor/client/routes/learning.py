@@ -3,14 +3,7 @@
 from collections.abc import Callable
 from typing import Unpack, cast
 
-from decisor.client.answers import (
-    Boundary,
-    Columns,
-    Evaluation,
-    Fitted,
-    Grown,
-    StoredReport,
-)
+from decisor.client.answers import Boundary, Columns, Evaluation, Fitted, Grown, StoredReport
 from decisor.client.options import (
     CurveOptions,
     EvaluateOptions,

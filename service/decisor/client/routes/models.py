@@ -4,16 +4,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
-from decisor.client.answers import (
-    Document,
-    Summary,
-    Written,
-)
+from decisor.client.answers import Document, Summary, Written
 from decisor.client.body import document_body, json_body
 from decisor.client.failures import decoded
-from decisor.client.options import (
-    Version,
-)
+from decisor.client.options import Version
 from decisor.client.routes.base import Routes, model_path
 from decisor.client.session import Route
 from decisor.errors import UnavailableError

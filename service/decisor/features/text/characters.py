@@ -35,7 +35,7 @@ UNSPACED = (
 )
 _PIECE = re.compile(r".{1,500}(?!\S)|.{1,500}", re.DOTALL)
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]")
-_BATCH = 2**18  # characters
+_BATCH = 2**18  # characters that are packed at a time
 _SIMPLE_END = 0x2100  # alphabets, punctuation and currency signs come before this code point
 
 
@@ -71,7 +71,7 @@ def _normalised(form: Literal["NFKC", "NFKD"], text: str) -> str:
 
 
 def _fold_unicode(text: str) -> str:
-    """A few ligatures stand for up to 18 characters, so the growth is bounded."""
+    """NFKC and case folding. One ligature can become 18 characters, so the length is capped."""
     if text.isascii():
         return text.lower()
     folded = _normalised("NFKC", _INVISIBLE.sub("", text)).casefold()
@@ -80,8 +80,9 @@ def _fold_unicode(text: str) -> str:
 
 @cache
 def simple_folds() -> NDArray[np.uint32]:
-    """By code point, the one that `unicode` folding always turns it into, or else 0.
+    """A table of the code point that `unicode` folding turns each code point into.
 
+    The entry is 0 if the result is not one character, or may depend on the characters around it.
     The last entry stands for all higher code points.
     """
     table = np.zeros(_SIMPLE_END + 1, np.uint32)
@@ -95,6 +96,7 @@ def simple_folds() -> NDArray[np.uint32]:
 
 
 def folder(fold: Fold, strip_accents: bool) -> Callable[[str], str]:
+    """The function that folds a text under these settings."""
     change: Callable[[str], str] = {"unicode": _fold_unicode, "lower": str.lower, "none": str}[fold]
 
     def without_accents(text: str) -> str:

@@ -27,7 +27,7 @@ Vector: TypeAlias = NDArray[np.float32]
 MAX_TOKENS = 256
 _MAX_CHARACTERS = 32 * MAX_TOKENS  # the tokenizer is not shown the rest of a long text
 _MODEL_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
-_BLOCK = 64
+_BLOCK = 64  # texts that a thread takes at a time
 _LOADING = threading.Lock()
 
 

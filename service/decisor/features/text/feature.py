@@ -26,8 +26,9 @@ from decisor.fields import Path, native, refuse
 from decisor.table import Cell, Table
 
 MAX_LENGTH = 200_000
-_CHARACTER_WORK = 200  # finding the n-grams of one size that start at one character
-_EMBEDDING_WORK = 50_000_000  # so much that even one text is encoded in a thread
+# Times, in multiply-adds.
+_CHARACTER_WORK = 200  # to find the n-grams of one size that start at one character
+_EMBEDDING_WORK = 50_000_000  # to embed a text; this is enough to send even one text to a thread
 
 
 class TextFeature(Feature):

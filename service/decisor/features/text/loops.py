@@ -21,9 +21,14 @@ WORD, CHARACTER, CHARACTER_ACROSS = range(3)  # units
 RAW, LOG, BINARY = range(3)  # ways to count
 NO_NORM, L1, L2 = range(3)
 
+# The hash starts from the digits of pi, and multiplies by 2⁶⁴ over the golden ratio.
 _SEED, _MULTIPLIER = np.uint64(0x243F6A8885A308D3), np.uint64(0x9E3779B97F4A7C15)
-_ZERO, _ONE, _BASE, _HALF, _SPACE = np.array([0, 1, 9, 32, ord(" ")], np.uint64)
-_COLUMN = np.uint64(2**20 - 1)
+# These are unsigned, because mixing signed and unsigned integers changes the type in numba.
+_ZERO, _ONE = np.uint64(0), np.uint64(1)
+_SPACE = np.uint64(ord(" "))
+_BASE = np.uint64(9)  # of the polynomial that is a word's hash
+_HALF = np.uint64(32)  # half the bits of a hash
+_COLUMN = np.uint64(2**20 - 1)  # the bits of a slot that hold the column
 _LOG_COUNTS = 1 + np.log(np.arange(256).clip(1))
 _DISTINCTIVE = 4  # characters; a text is not recognised by shorter n-grams, as any text has them
 _HANGUL = 0xAC00, 0xD7A3  # the first and the last syllable
@@ -40,7 +45,7 @@ def _mix(state: Any, symbol: Any) -> Any:
 
 @inlined
 def _extend_word(state: Any, point: Any) -> Any:
-    """A word's hash is a polynomial in its scrambled characters, so each step waits for little."""
+    """Add a character to a word's hash. The slow part, `_mix`, need not wait for `state`."""
     return state * _BASE + _mix(_SEED, point)
 
 
@@ -78,7 +83,7 @@ def _words(text: Array, kinds: Array, hashes: Array, spans: Array) -> Any:
 def _word_ngrams(
     text: Array, rule: Array, kinds: Array, stops: Array, hashes: Array, spans: Array
 ) -> int:
-    far_end = len(hashes) - len(text)  # the words wait there until they are combined
+    far_end = len(hashes) - len(text)  # words are kept there until they are made into n-grams
     words, places = hashes[far_end:], spans[far_end:]
     total = _words(text, kinds, words, places)
     if len(stops) or rule[SHORTEST_WORD] > 1:
@@ -140,7 +145,10 @@ def _ngrams(
 
 @compiled(array(np.uint32), array(np.uint32))
 def translate(points: Array, table: Array) -> tuple[Array, bool]:
-    """Each code point's entry in `table`, or else its last entry, and whether none of them is 0."""
+    """Look up each code point in `table`, and say whether all the results are nonzero.
+
+    The table's last entry serves for code points past its end.
+    """
     translated, last, least = np.empty(len(points), np.uint32), np.uint32(len(table) - 1), _ONE
     for at in range(len(points)):
         translated[at] = table[min(points[at], last)]

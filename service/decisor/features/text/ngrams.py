@@ -43,7 +43,7 @@ Norm = Literal["none", "l1", "l2"]
 
 _SPACES, _WHITE, _SURROGATE = map(re.compile, (r"\s\s+", r"\s", "[\ud800-\udfff]"))
 _LONGEST_TERM = 200  # characters; longer ones are not learned
-_SMALL_TABLE, _LARGE_TABLE = 2**18, 2**22
+_SMALL_TABLE, _LARGE_TABLE = 2**18, 2**22  # slots of the hash table in which a fit counts n-grams
 
 
 def _term_list(value: object) -> list[str]:
@@ -151,7 +151,7 @@ class Vectoriser:
         return [_SPACES.sub(" ", text) for text in folded] if self.folding[2] else folded
 
     def packed(self, texts: Sequence[str]) -> Packed:
-        """The folded texts. A table folds them if it can, as that is quicker and frees the GIL."""
+        """The folded texts. A lookup table is tried first, as it is quicker and frees the GIL."""
         if self._simple_folds is not None:
             points, offsets = pack(texts)
             points, is_complete = self._loops.translate(points, self._simple_folds)
@@ -182,7 +182,9 @@ class Vectoriser:
             for span in batches(texts):
                 folded = self.packed(texts[span])
                 self._loops.tally(*folded, *self._rule, span.start, keys, found)
-                if size == _SMALL_TABLE == 2 * keys[-1]:
+                if (
+                    size == _SMALL_TABLE == 2 * keys[-1]
+                ):  # it is full, so start again with the large
                     break
             else:
                 break

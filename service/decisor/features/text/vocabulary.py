@@ -20,14 +20,16 @@ from decisor.table.cells import category_key
 
 DEFAULT_NGRAMS = ({"unit": "word", "sizes": [1, 2]}, {"unit": "character", "sizes": [1, 4]})
 
-_SAMPLE, _SAMPLED_LENGTH = 1000, 300
+_SAMPLE = 1000  # cells by which a column is recognised as text
+_SAMPLED_LENGTH = 300  # the characters of each that are looked at
 _FEW_TEXTS = 1000  # up to this many, an n-gram that occurs in only one of them is kept
 _MOST_TERMS = 100_000  # in one set of n-grams
 _MAX_WEIGHTS = 4_000_000  # terms × classes, in all of a model's n-grams together
 _UNKNOWN_SHARE = 0.5  # of a typical idf. Unknown n-grams then lower the scores of strange texts.
-_EMBEDDING_WEIGHT = 3.0  # its length beside the n-grams, of which each set has length 1
+_EMBEDDING_WEIGHT = 3.0  # the norm of an embedding; each set of n-grams has the norm 1
 _UNSPACED = "".join(f"{chr(first)}-{chr(last)}" for first, last in UNSPACED)
 _SPACES = r"\s\u0f0b\u1361"  # with the marks that Tibetan and Ethiopic have in place of a space
+# In a script without spaces, two characters count as a word.
 _WORD = re.compile(f"[{_UNSPACED}]{{1,2}}|[^{_SPACES}{_UNSPACED}]+")
 _TEXT_NAME = re.compile(
     r"(?i:(?<![a-z])(text|title|subject|headline|summary|desc|description|message|comment|memo"
@@ -120,7 +122,7 @@ def _has_words(cell: object) -> bool:
 
 
 def _are_texts(texts: list[str], distinct: int, filled: int, is_expected: bool) -> bool:
-    """`texts` is a sample of a column's `distinct` different cells.
+    """Whether a column reads like sentences. `texts` is a sample of its `distinct` different cells.
 
     Where text is expected, short and capitalised phrases count too, such as products' titles.
     """
@@ -143,9 +145,10 @@ def _is_wordlike(word: str) -> bool:
 
 
 def _with_terms(ngrams: Ngrams, texts: list[str], most: int, wanted: Preprocessing) -> Ngrams:
-    """A term's weight is the square root of its smoothed idf.
+    """The set of n-grams with a vocabulary of at most `most` terms, and their weights.
 
-    For linear methods, it is the geometric mean of that and the term's `_concentration`.
+    A term's weight is the square root of its smoothed idf. For linear methods, it is the geometric
+    mean of that and the term's `_concentration`.
     """
     if ngrams.terms is not None:
         return ngrams
@@ -175,6 +178,7 @@ def _concentration(vectoriser: Vectoriser, texts: list[str], labels: Indices) ->
         np.add.at(tallies, rows.columns * np.intp(len(sizes)) + labels[span][rows.rows], 1.0)
     shares = tallies.reshape(-1, len(sizes)) * (sizes.mean() / sizes) + 2 / len(sizes)
     shares /= shares.sum(axis=1, keepdims=True)
+    # The extra 0.02 leaves some weight to a term that is spread evenly over the classes.
     concentration: Floats = 1.02 + np.vecdot(shares, np.log(shares)) / np.log(len(sizes))
     return concentration
 

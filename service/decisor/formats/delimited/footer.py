@@ -22,6 +22,7 @@ _MEAN = (
     r"averages?|avg|means?|mittel(wert)?|durchschnitt|moyenne|m[eé]dia|promedio|gemiddelde"
     r"|среднее|平均[值値]?"
 )
+# The words that name a summary row, and the statistics that each may stand for.
 _SUMMARIES: dict[str, list[Statistic]] = {
     _SUM: [np.sum],
     _MEAN: [np.mean],
@@ -36,22 +37,24 @@ _SUMMARY_WORDS = {
     for words, statistics in _SUMMARIES.items()
 }
 _ANY_SUMMARY = re.compile("|".join(words.pattern for words in _SUMMARY_WORDS), re.I)
-# Words such as these are often a sample's, so only their numbers can make them a summary.
+# Phrases such as "Overall" or "Column average" also occur in samples. Such a row is a summary only
+# if its numbers are sums or means.
 _VAGUE_SUMMARY = re.compile(
     rf"(\w+ ){{0,2}}({_SUM}|{_MEAN}|overall|all|[ø⌀∑Σ])( \w+){{0,3}}[.:]?", re.I
 )
+# How a footnote starts: with a mark, with "(1) " or "(25 rows", or with a lead such as "Source:".
 _NOTE = re.compile(r"\s*([*†‡©¹²³]|# |\(?\d\) |\(\d+ rows|[^\W\d][\w ]{1,20}(:(\s|$)|\uff1a))")
 _SEPARATORS = re.compile(r'[,;\t|"]')
 _PLAIN_NUMBERS = re.compile(rb"[-+0-9.,;|eE \t]*+")
 _CURRENCY = re.compile(r"[$€£¥₹₽%]")
-_MOST_LINES = 30
+_MOST_LINES = 30  # in a footer
 _MOST_COLUMNS = 12  # whose statistics are compared
-_MOST_READS = 3
+_MOST_READS = 3  # summary rows that are checked, since each check reads the whole table above
 _LEAST_ROWS = 10  # with fewer, a sample may well equal the mean of the others
 
 
 def may_have_footer(text: bytes) -> bool:
-    """A quick look at the last line, which clears an ordinary row of numbers."""
+    """A quick test of the two ends of the last line. False if it is an ordinary row."""
     tail = text[-1000:]
     end = len(text) - len(tail) + len(tail.rstrip(b" \t\n,;|"))
     start = text.rfind(b"\n", 0, end) + 1
@@ -88,13 +91,14 @@ def without_footer(
         else:
             table, reads = read(text[:offset]), reads + 1
             is_summary = _is_summary(row, column, table, hints)
-            if is_summary is None and hints.footer is None:
+            if is_summary is None and hints.footer is None:  # it may be either
                 detail = (
                     "this may be a sample, or a row of totals or averages. Send footer=false if "
                     "it is a sample, or footer=true to pass it over."
                 )
                 if not hints.keep_ragged:
                     raise bad_line(row.line, detail)
+                # Keep the line as a bad row, which is undecided. Any footer starts below it.
                 table = read(text[: text.find(b"\n", offset) + 1 or None])
                 table.ragged, at = {**table.ragged, table.rows - 1: detail}, at + 1
             elif is_summary is False:
@@ -114,7 +118,8 @@ def _last_lines(text: bytes, layout: Layout, first_line: int) -> Iterator[tuple[
     """From the end upwards, the lines that could be part of a footer, each with its offset."""
     end = len(text.rstrip(f" \t\n{layout.delimiter}".encode()))
     line = first_line + text.count(b"\n", 0, end)
-    end = text.find(b"\n", end) % (len(text) + 1)
+    if (end := text.find(b"\n", end)) < 0:
+        end = len(text)
     for number in range(line, max(layout.line, line - _MOST_LINES), -1):
         start = text.rfind(b"\n", 0, end) + 1
         if text.count(b'"', start, end) % 2:  # part of a cell that has several lines
@@ -134,9 +139,10 @@ def _follows_blank(text: bytes, offset: int) -> bool:
 
 
 def _summary_column(cells: list[str]) -> int | None:
+    """Which cell has a word such as Total. A vague word counts only beside two or more numbers."""
     words = {at: cell.strip() for at, cell in enumerate(cells) if not numerals.is_number(cell)}
     has_numbers = len(cells) - len(words) >= 2
-    for pattern in (_ANY_SUMMARY, _VAGUE_SUMMARY)[: 1 + has_numbers]:
+    for pattern in [_ANY_SUMMARY, _VAGUE_SUMMARY] if has_numbers else [_ANY_SUMMARY]:
         for at, word in words.items():
             if pattern.fullmatch(word):
                 return at
@@ -148,7 +154,7 @@ def _cells(rows: list[Row], column: int) -> list[str]:
 
 
 def _is_footnote(row: Row, above: list[Row], layout: Layout, follows_blank: bool) -> bool:
-    """Whether a row is unlike a sample whose other values are all missing."""
+    """Whether a row is a note, and not a sample in which most values are missing."""
     cells = filled(row.cells)
     others = _cells(above, row.cells.index(cells[0]))
     is_prose = any(len(cell.split()) > 2 for cell in others)
@@ -188,6 +194,8 @@ def _is_summary(row: Row, column: int, table: TextTable, hints: Hints) -> bool |
         return True
     if table.is_numeric(column):
         return True
+    # The numbers do not match. In a column of names, the word is then a name too. But if the text
+    # is only a part of a file, the numbers may summarise the whole file.
     is_name = 2 * len(names) > table.rows and len(numbers) + 1 == width
     has_all_rows = hints.first_line == 1
     return False if is_name and matches and has_all_rows else None

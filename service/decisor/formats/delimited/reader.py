@@ -14,20 +14,13 @@ from decisor.errors import Fault, InvalidError, MalformedError, counted
 from decisor.formats import json_numbers
 from decisor.formats.delimited import footer
 from decisor.formats.delimited.layout import Hints, Layout, find_layout, obvious_layout
-from decisor.formats.delimited.rows import (
-    Row,
-    bad_line,
-    extent,
-    filled,
-    is_blank,
-    walk,
-)
+from decisor.formats.delimited.rows import Row, bad_line, extent, filled, is_blank, walk
 from decisor.formats.delimited.text_table import TextTable
 from decisor.limits import MIB, Limits
 from decisor.table.objects import check_size
 
 SMALL = 2**17  # bytes, up to which a request does not wait for numba to be imported
-_BYTE_WORK = 1_200  # what a byte takes without the compiled reader, in multiply-adds
+_BYTE_WORK = 1_200  # the time for a byte without the compiled reader, in multiply-adds
 _SPARE_LINES = 1_000  # for titles and blank lines
 _BATCH_CELLS = 2**17
 _LONE_CR = re.compile(rb"\r(?!\n)")
@@ -101,11 +94,11 @@ class _RowChecker:
         if is_blank(row.cells) and not (self._quotes_empty_cells and len(row.cells) == 1):
             self.blank.append(row.line)
             return None
-        cells = row.cells if len(row.cells) == width else _fit(row.cells, layout)
+        cells = row.cells if len(row.cells) == width else _trimmed(row.cells, layout)
         if cells is None:
             if not self._keep_ragged:
-                raise bad_line(row.line, _misfit(row.cells, layout))
-            self.ragged[row.line] = sys.intern(_misfit(row.cells, layout))
+                raise bad_line(row.line, _wrong_length(row.cells, layout))
+            self.ragged[row.line] = sys.intern(_wrong_length(row.cells, layout))
             cells = (row.cells + [""] * width)[:width]
         return cells
 
@@ -165,7 +158,7 @@ def _batches(
     yield lines, rows
 
 
-def _fit(cells: list[str], layout: Layout) -> list[str] | None:
+def _trimmed(cells: list[str], layout: Layout) -> list[str] | None:
     """A row without its surplus separators, if that gives it the table's width."""
     width = layout.width
     if extent(cells) <= width < len(cells):
@@ -175,7 +168,7 @@ def _fit(cells: list[str], layout: Layout) -> list[str] | None:
     return None
 
 
-def _misfit(cells: list[str], layout: Layout) -> str:
+def _wrong_length(cells: list[str], layout: Layout) -> str:
     width = layout.width
     count = len(cells) if len(cells) < width else extent(cells)
     others = "the other rows have" if layout.names is None else "the header has"

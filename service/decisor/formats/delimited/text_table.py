@@ -24,7 +24,8 @@ class TextTable(Table):
 
     is_text = is_file = True
     lines: Sequence[int] | Indices
-    is_part = has_point = False  # whether it is part of a longer file, and then if it has any point
+    is_part = False  # whether it is a part of a longer file
+    has_point = False  # for such a part, whether a "." occurs anywhere in its rows
     unusable: Mapping[str, str] = {}  # cells that are refused in any column that is used, and why
 
     def __init__(self, layout: Layout, lines: Sequence[int] | Indices, columns: Sequence[Any] = ()):
@@ -130,7 +131,7 @@ class TextTable(Table):
         return mark
 
     def _parse(self, column: int, shared: str | None) -> tuple[Floats, Callable[[int], str]]:
-        """A column however its numbers are written. The function explains a row's infinity.
+        """A column's numbers, with inf for bad cells, and a function that says why a row is bad.
 
         The column's own cells settle its decimal mark. If they prove none, `shared` does, which
         is the mark of the other columns in use.
@@ -147,15 +148,7 @@ class TextTable(Table):
         is_marked = any(numerals.is_number(cell) for cell in cells if "." in cell or "," in cell)
         is_plain = self.layout.delimiter == "," and not any("," in cell for cell in cells)
         self._marks[column] = mark if is_marked and not is_plain else None
-        # `doubtful` holds the signs for which a cell such as 1,234 or 1.234 is refused.
-        if own or shared:
-            # Among short fractions, 1,234 is as likely the wrong mark as a thousand.
-            group = "," if mark == "." else "."
-            fractions = [cell for cell in cells if mark in cell]
-            doubtful = group if fractions and not any(group in cell for cell in fractions) else ""
-            doubtful = "" if given else "." if mark == "," and not semicolons else doubtful
-        else:
-            doubtful = ",." if semicolons else ","
+        doubtful = self._doubtful_signs(cells, own or shared)
         values = np.full(len(cells) + 1, np.nan)
         for level, cell in enumerate(cells):
             value = numerals.parse(cell, mark)
@@ -171,6 +164,20 @@ class TextTable(Table):
             return unusable.get(level) or _not_a_number(cells[level], mark)
 
         return values[coded.codes], problem
+
+    def _doubtful_signs(self, cells: list[str], mark: str | None) -> str:
+        """The signs for which a cell such as 1,234 or 1.234 is refused, given any known `mark`."""
+        semicolons = self.layout.delimiter == ";"
+        if not mark:
+            return ",." if semicolons else ","
+        if self.layout.decimal:
+            return ""
+        if mark == "," and not semicolons:
+            return "."
+        # Among fractions with no thousands mark, 1,234 is as likely the wrong mark as a thousand.
+        group = "," if mark == "." else "."
+        fractions = [cell for cell in cells if mark in cell]
+        return group if fractions and not any(group in cell for cell in fractions) else ""
 
 
 def _has_mostly_points(cells: list[str]) -> bool:

@@ -15,8 +15,9 @@ from decisor.table import Floats
 Array: TypeAlias = NDArray[Any]
 
 _COMMON = 0.25  # a column in more than this share of the points is quicker to add as a whole
-_TILE = 256  # points, whose common columns stay in cache while every query uses them
-_POSTING_WORK, _CELL_WORK = 25, 4  # the time to add an entry of each kind, in multiply-adds
+_TILE = 256  # the common columns of this many points stay in cache while every query uses them
+# The time to add one entry of a rare column, and of a common one, in multiply-adds.
+_POSTING_WORK, _CELL_WORK = 25, 4
 
 
 class InvertedIndex:
@@ -43,7 +44,7 @@ class InvertedIndex:
         self.row_work = float(work @ (sizes / count))
 
     def products(self, queries: SparseRows) -> Floats:
-        """(queries × points)."""
+        """The dot product of each query with each point, as (queries × points)."""
         postings, count = self._postings.arrays, self._postings.width
         return _products(*queries.arrays, self._places, self._tiles, *postings, count)
 
@@ -62,7 +63,8 @@ def _products(
 ) -> Floats:
     rows, size = len(starts) - 1, tiles.shape[2]
     sums = np.zeros((rows, count))
-    # Each query's common entries are set aside, and padded with zeros to a multiple of four.
+    # The first pass adds the rare columns. It sets each query's common entries aside, padded with
+    # zeros to a multiple of four.
     common, factors = np.zeros(len(values) + 3 * rows, np.uintp), np.zeros(len(values) + 3 * rows)
     ends, used = np.zeros(rows + 1, np.intp), 0
     for row in range(rows):
@@ -76,6 +78,7 @@ def _products(
                 sums[row, np.uint32(posting_points[entry])] += value * posting_values[entry]
         ends[row + 1] = used = used + -used % 4
 
+    # The second pass adds the common columns, four at a time.
     for tile in range(len(tiles)):
         table = tiles[tile]
         for row in range(rows):
@@ -96,7 +99,8 @@ def to_distances(
 ) -> Floats:
     """Turn products into Euclidean distances in place, and return each row's k-th least.
 
-    Each query is first multiplied by its entry of `scales`, which gives it its entry of `squares`.
+    Each query is first multiplied by its entry of `scales`. `squares` has the squared norms of the
+    queries after that, and `point_squares` those of the points.
     """
     kth, heap = np.empty(len(products)), np.empty(k)
     for row in range(len(products)):

@@ -13,11 +13,11 @@ from decisor.models.neighbors.loop_helpers import add_power, keep_least, root, t
 from decisor.models.neighbors.shortlist import Shortlist, aligned, center_and_scale, max_candidates
 from decisor.table.base import Floats, Indices
 
-_FAN = 32
-_SAMPLES = 12  # of a run of examples, to find its widest column
-_CACHED_CELLS = 2**18
+_FAN = 32  # the children of a node, and the examples in a leaf
+_SAMPLES = 12  # examples of a run, from which its widest column is found
+_CACHED_CELLS = 2**18  # this many coordinates fit in a core's cache
 _CLIP = 2.0**400  # coordinates are clipped to it, so that squares stay finite
-_UNDERFLOW = 2.0**-500
+_UNDERFLOW = 2.0**-500  # is added to the margins, since the square of a smaller gap may be lost
 
 
 class KdTree:
@@ -27,7 +27,8 @@ class KdTree:
         self._ids = _tree_order(points, ids)
         low = high = points.take(self._ids, axis=0)
         np.multiply(low, self._scale, out=low).clip(-_CLIP, _CLIP, out=low)
-        # Each level has panels of low corners, then of high ones. The leaves' serve as both.
+        # Each level has the panels of its boxes' low corners, then those of their high corners.
+        # An example is both corners of its own box, so the leaves' panels are stored once.
         parts = [_panels(low, np.inf)]
         while len(parts[-1]) > 1:
             starts = np.arange(0, len(low), _FAN)
@@ -78,7 +79,7 @@ def _halved(points: Floats, ids: Indices, least: int) -> Indices:
 
 
 def _panels(corners: Floats, padding: float) -> Floats:
-    """(nodes × columns × children). A missing child is an empty box."""
+    """The corners as (nodes × columns × children). `padding` makes a missing child an empty box."""
     padded = np.pad(corners, [(0, -len(corners) % _FAN), (0, 0)], constant_values=padding)
     return padded.reshape(-1, _FAN, corners.shape[1]).transpose(0, 2, 1)
 
@@ -101,7 +102,8 @@ def _search(
 ) -> tuple[Indices, Indices]:
     """Every (query, example) within two tie margins of the query's k-th distance.
 
-    A distance's tie margin is `ratio` times it, plus the query's entry of `margins`.
+    A distance's tie margin is `ratio` times it, plus the query's entry of `margins`. A query with
+    too many candidates for the limit `most` gets no pairs.
     """
     found, total = np.empty((2, len(queries) * min(2 * most, len(ids))), np.int32), 0
     heap, measured = np.empty(k), np.empty(_FAN)
@@ -148,7 +150,7 @@ def _search(
             kth = root(heap[0], order)
             reach = kth + 2 * (kth * ratio + margins[row])
             limit = reach * reach if order == 2 else reach
-            if listed > 2 * most:
+            if listed > 2 * most:  # drop the candidates that are now out of reach
                 kept = 0
                 for at in range(listed):
                     values[kept], places[kept] = values[at], places[at]

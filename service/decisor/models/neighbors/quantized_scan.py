@@ -23,11 +23,14 @@ from decisor.table.base import Floats, Indices
 # may be half as long again (Chebyshev: three times) before an integer could overflow.
 _EXTENTS = {2.0: 22_000, 1.0: 11_000, math.inf: 5_400}
 _OUTLIER = 8  # an example is left out if it is this many times as long as 99% of them
-_MIN_RUN, _MAX_RUNS = 8, 2**14  # examples are shuffled in runs, which are read from memory together
-_TRIALS = 24
-_MIN_COARSE = 2**20  # from this many cells, a few queries wait for memory more than they compute
-_FEW_QUERIES = 2
-_MEASURING = 100  # measuring one candidate takes the time that 8 bits save on this many examples
+# Examples are shuffled in runs, because the examples of a run are read from memory together.
+_MIN_RUN, _MAX_RUNS = 8, 2**14
+_TRIALS = 24  # examples that are tried as queries, to see how many candidates a scan leaves
+# With this many cells, a scan for this few queries is limited by the speed of memory. A copy in
+# 8 bits is then quicker.
+_MIN_COARSE, _FEW_QUERIES = 2**20, 2
+# Measuring one candidate exactly takes as long as the 8-bit copy saves on this many examples.
+_MEASURING = 100
 
 Scan = Callable[[Floats, Floats], Shortlist]
 

@@ -26,7 +26,7 @@ from decisor.models.neighbors.scorer import NeighborScorer, Prepared, mark_out_o
 from decisor.models.neighbors.search import Neighbors
 from decisor.table import Floats
 
-_TABLE = 2**19  # distances in one block
+_BLOCK_DISTANCES = 2**19  # the most queries × points in one block
 _SHOWN_WORDS = 12  # of an example, in an explanation
 
 
@@ -41,7 +41,7 @@ class _NoGrid(InputRounding):
 
 
 class SparsePoints(NeighborScorer):
-    """Replaces the search of a scorer. The metric is euclidean or cosine."""
+    """A mixin that replaces a scorer's search for neighbours. The metric is euclidean or cosine."""
 
     input = "sparse"
     unshared_rows = 0
@@ -69,10 +69,8 @@ class SparsePoints(NeighborScorer):
         self._longest = int(np.diff(points.starts).max())
         self._bytes = 2 * points.nbytes + self._index.nbytes
         self._row_work = self._index.row_work + 100 * len(points)
-        self.block_rows, self.score_rows = (
-            max(1, min(SPARSE_BLOCK_ROWS, _TABLE // len(points))),
-            None,
-        )
+        self.block_rows = max(1, min(SPARSE_BLOCK_ROWS, _BLOCK_DISTANCES // len(points)))
+        self.score_rows = None
         duplicates = Duplicates(_originals(points), np.ones(len(points), np.intp))
         self._prepared = Prepared(duplicates, _NoGrid(), None)  # type: ignore[arg-type]
 
@@ -84,7 +82,7 @@ class SparsePoints(NeighborScorer):
         return rows * self._row_work
 
     def identify(self, index: int) -> dict[str, Any]:
-        """Texts are not stored, but an example's entries tell its weightiest known words."""
+        """Texts are not stored, so an example is shown by its words with the highest weights."""
         entries = slice(*self._rows.starts[index : index + 2])
         words = self._words[self._rows.columns[entries]]
         words = words[(-self._rows.values[entries]).argsort(kind="stable")]
@@ -110,6 +108,7 @@ class SparsePoints(NeighborScorer):
     def score(self, block: Block, requested: Requested) -> Scores:
         distances, kth, slack = self._distances_to_points(block)
         is_broken = ~np.isfinite(distances.sum(axis=1) + slack)
+        # Rows that overflowed get made-up distances without ties, and are marked at the end.
         distances[is_broken] = np.arange(distances.shape[1]) + 1
         kth[is_broken], slack[is_broken] = self.k, 0
         margin = tie_margins(kth, slack, distances.shape[1])
@@ -120,7 +119,7 @@ class SparsePoints(NeighborScorer):
         return scores
 
     def _distances_to_points(self, block: Block) -> tuple[Floats, Floats, Floats]:
-        """(N × points); each row's k-th distance; and a bound on the errors of those up to it."""
+        """The distances (N × points), each row's k-th, and an error bound for those up to it."""
         queries = self.encoder.as_sparse(block)
         squares, scales = queries.squares(), np.ones(len(queries))
         drift: Floats | float = self.encoder.drift_length

@@ -6,15 +6,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from decisor.engine.result import Label
-from decisor.fields import (
-    Path,
-    Positions,
-    Schema,
-    check_each,
-    native,
-    refuse,
-    typed_array,
-)
+from decisor.fields import Path, Positions, Schema, check_each, native, refuse, typed_array
 from decisor.table import Floats
 
 
