@@ -79,31 +79,13 @@ class NumberColumns(TrainingColumns):
         is_suspect = may_have_sentinels(ordered, whole.low, whole.high).tolist()
         learned, constant, centered = [], [], []
         for at, candidate in enumerate(self.candidates):
-            name, fields = candidate.given["name"], dict(self.written[at])
-            cells, missing = self.values[:, at], 0
-            sentinels = candidate.given.get("missing_values")
-            if sentinels is None and is_suspect[at]:
-                sentinels = learn_sentinels(name, cells, wanted, notes, _as_cell)
-            if sentinels:
-                fields["missing_values"] = sentinels
-                is_sentinel = np.isin(cells, sentinels)
-                cells = np.where(is_sentinel, np.nan, cells)
-            if self.incomplete[at] or sentinels:
-                known = cells[~np.isnan(cells)]
-                missing = len(cells) - len(known)
-                typicals[at] = float(_middle(np.sort(known))) if len(known) else 0.0
-            fill = candidate.given.get("fill", typicals[at])
-            if isinstance(fill, str | bool):
-                raise unfit(f"The fill of the numeric feature {excerpt(name)} must be a number.")
-            if missing:
-                filled = np.nan_to_num(cells, nan=float(fill))
+            name = candidate.given["name"]
+            fields, typical, filled = self._learn_missing(
+                at, typicals[at], is_suspect[at], wanted, notes
+            )
+            fields = self.written[at] | fields
+            if filled is not None:
                 statistics[at] = np.ravel(column_statistics(filled[:, None])).tolist()
-            if self.needs_fill(at, wanted) or (sentinels and wanted.fill_incomplete):
-                fields["fill"] = fill
-                has_code = sentinels and is_sentinel.sum() >= CODE_ROWS
-                if (wanted.mark_missing and missing) or has_code:
-                    fields["indicator"] = True
-                notes += fill_notes(candidate, missing, fill, "the median")
             low, high, mean, deviation = statistics[at]
             check_magnitude(name, max(-low, high), deviation, wanted.squares_values)
             if not self.written[at]:
@@ -116,12 +98,44 @@ class NumberColumns(TrainingColumns):
             notes += _serial_date_notes(name, low, high)
             if low == high:
                 constant.append(name)
-            learned.append(Learned(fields, {"typical": typicals[at], "min": low, "max": high}))
+            learned.append(Learned(fields, {"typical": typical, "min": low, "max": high}))
         if constant:
             notes.append(f"Nothing is learned from constant columns: {listing(constant)}.")
         if centered:
             notes.append(f"Centred {listing(centered)}: powers lose precision far from zero.")
         return learned
+
+    def _learn_missing(
+        self, at: int, typical: float, is_suspect: bool, wanted: Preprocessing, notes: list[str]
+    ) -> tuple[dict[str, Any], float, Floats | None]:
+        """A column's `missing_values`, `fill` and `indicator`.
+
+        Also gives its typical value and, if any cell is missing, the column with those filled.
+        `is_suspect` says that it may have sentinels.
+        """
+        candidate, cells, missing = self.candidates[at], self.values[:, at], 0
+        name, fields = candidate.given["name"], dict[str, Any]()
+        sentinels, has_code = candidate.given.get("missing_values"), False
+        if sentinels is None and is_suspect:
+            sentinels = learn_sentinels(name, cells, wanted, notes, _as_cell)
+        if sentinels:
+            fields["missing_values"] = sentinels
+            is_sentinel = np.isin(cells, sentinels)
+            has_code = bool(is_sentinel.sum() >= CODE_ROWS)
+            cells = np.where(is_sentinel, np.nan, cells)
+        if self.incomplete[at] or sentinels:
+            known = cells[~np.isnan(cells)]
+            missing = len(cells) - len(known)
+            typical = float(_middle(np.sort(known))) if len(known) else 0.0
+        fill = candidate.given.get("fill", typical)
+        if isinstance(fill, str | bool):
+            raise unfit(f"The fill of the numeric feature {excerpt(name)} must be a number.")
+        if self.needs_fill(at, wanted) or (sentinels and wanted.fill_incomplete):
+            fields["fill"] = fill
+            if (wanted.mark_missing and missing) or has_code:
+                fields["indicator"] = True
+            notes += fill_notes(candidate, missing, fill, "the median")
+        return fields, typical, np.nan_to_num(cells, nan=float(fill)) if missing else None
 
 
 def _inherited_fields(candidate: Candidate, largest: float, notes: list[str]) -> dict[str, Any]:

@@ -89,7 +89,7 @@ def fit_model(
 def _fit_function(problem: Problem) -> Callable[[Problem], dict[str, Any]]:
     """The sparse linear solver suits embeddings too: it leaves them unscaled, and is quicker."""
     options = problem.options
-    sparse = SPARSE_FITS.get(options.method)
+    sparse: Callable[[Problem], dict[str, Any]] | None = SPARSE_FITS.get(options.method)
     is_plain_linear = sparse is fit_sparse_linear and not (options.basis or options.degree)
     if sparse and (problem.encoder.is_sparse or (is_plain_linear and options.encoder)):
         return sparse
