@@ -89,11 +89,10 @@ def fit_model(
 def _fit_function(problem: Problem) -> Callable[[Problem], dict[str, Any]]:
     """The sparse linear solver suits embeddings too: it leaves them unscaled, and is quicker."""
     options = problem.options
-    sparse: Callable[[Problem], dict[str, Any]] | None = SPARSE_FITS.get(options.method)
+    sparse = SPARSE_FITS.get(options.method)
     is_plain_linear = sparse is fit_sparse_linear and not (options.basis or options.degree)
-    if sparse and (problem.encoder.is_sparse or (is_plain_linear and options.encoder)):
-        return sparse
-    return METHODS[options.method].fit
+    wants_sparse = problem.encoder.is_sparse or (is_plain_linear and options.encoder)
+    return sparse if sparse and wants_sparse else METHODS[options.method].fit
 
 
 def _nbytes(value: Any) -> int:
