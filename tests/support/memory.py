@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 LAZY_LOOPS = [
     "engine.linear_loops",
+    "features.drift_loop",
     "formats.json_loops",
     "formats.delimited.compiled",
     "models.neighbors.compiled_search",
