@@ -35,6 +35,21 @@ def test_the_steps_come_first_and_then_the_usual_answer(http):
     assert last["body"]["report"] == usual["report"]
 
 
+@pytest.mark.parametrize(
+    ("accept", "media"),
+    [
+        ("*/*", "application/json"),
+        ("application/x-ndjson;q=0", "application/json"),
+        ("application/x-ndjson;q=0.5, application/json", "application/json"),
+        ("application/json;q=0.5, application/x-ndjson", "application/x-ndjson"),
+    ],
+)
+def test_the_weights_in_accept_say_whether_progress_is_streamed(http, accept, media):
+    request = ROWS | {"method": "centroid"}
+    answer = http.post("/models/weighed/fit", json=request, headers={"accept": accept})
+    assert (answer.is_success, answer.headers["content-type"]) == (True, media)
+
+
 def test_an_error_during_the_fit_is_the_last_line(http):
     steps, last = streamed(http, "late", method="multinomial", samples=[[-1], [1]] * 10)
     assert steps == ["Fitting multinomial on 20 rows"]

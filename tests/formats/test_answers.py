@@ -87,6 +87,7 @@ def test_arrow_keeps_types(classes):
         ("TEXT/CSV; charset=utf-8, */*", answers.CSV),
         ("text/csv;q=0.5, application/json", answers.JSON),
         ("text/csv;q=0", answers.JSON),
+        ("text/csv; q=.5, application/json; q=0.7", answers.JSON),
         ("text/*", answers.CSV),
         ("*/*, text/csv;q=0.5", answers.JSON),
         ("application/json;q=0, */*", answers.CSV),

@@ -12,6 +12,7 @@ from decisor.api.memory import discard, unfilled_bytes
 from decisor.api.progress import NDJSON, ProgressStream
 from decisor.api.responses import HttpError, Response
 from decisor.errors import AbandonedError, MalformedError
+from decisor.formats.answers import JSON, negotiate
 from decisor.learning.progress import listening
 from decisor.limits import Limits
 from decisor.operations.job import UNCOUNTED_BYTES, Job
@@ -83,8 +84,8 @@ class Transfer(Job):
             self._progress.close()
 
     def streaming_progress(self) -> AbstractContextManager[None]:
-        """If the caller accepts NDJSON, pass on the steps that the enclosed work announces."""
-        if NDJSON not in (self.header("accept") or "").lower():
+        """If the caller prefers NDJSON, pass on the steps that the enclosed work announces."""
+        if negotiate(self.header("accept"), (JSON, NDJSON)) != NDJSON:
             return nullcontext()
         self._progress = ProgressStream(self._send, self.request_id)
         return listening(self._progress.tell)

@@ -25,7 +25,7 @@ ARROW_FILE = "application/vnd.apache.arrow.file"
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
 _BLOCK_BYTES = 2**19  # of JSON, which stay in the cache until they are copied
-_QUALITY = re.compile(r";\s*q=([01](?:\.[0-9]*)?)")
+_QUALITY = re.compile(r";\s*q=([01]?\.[0-9]+|[01])")  # Java writes 0.2 as .2
 _FORMULA = re.compile(
     r"[\t\r]|\s*(?![-+][0-9.,]+(?:[eE][-+]?[0-9]+)?\s*\Z)[-+=@\uff0b\uff0d\uff1d\uff20]"
 )

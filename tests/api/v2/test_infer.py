@@ -211,6 +211,13 @@ def test_base64_content_is_decoded(v2):
         refused = infer(bad)
         assert (refused.status_code, refused.json()["code"]) == (400, "malformed_body")
 
+    for data, own in ("Ymx1ZQ==", {}), ("blue", {"content_type": "str"}):
+        tensor = {"name": "colour", "shape": [1], "datatype": "BYTES", "data": [data]}
+        request = {"inputs": [tensor | {"parameters": own}]}
+        request["parameters"] = {"content_type": "base64"}
+        answer = v2.post("/v2/models/colours/infer", json=request)
+        assert answer.json()["outputs"][0]["data"] == ["b"]
+
 
 @either
 def test_top_lists_the_most_probable_classes_as_rest_does(v2, wire):

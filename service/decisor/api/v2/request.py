@@ -71,6 +71,7 @@ def _json_end(header: str, size: int) -> int:
 
 def _inputs(request: dict[str, Any], blocks: memoryview, limits: Limits) -> list[Tensor]:
     inputs, cells = [], 0
+    default_type = _parameters(request).get("content_type")
     for name, tensor in _named(request, "inputs", limits):
         datatype, shape = _datatype(name, tensor.get("datatype")), _shape(name, tensor.get("shape"))
         count = math.prod(shape)
@@ -90,7 +91,8 @@ def _inputs(request: dict[str, Any], blocks: memoryview, limits: Limits) -> list
                 f"Input {excerpt(name)} has a binary_data_size of {excerpt(size)}, but "
                 f"{len(blocks)} bytes are left for it. Check Inference-Header-Content-Length."
             )
-        if datatype == "BYTES" and _parameters(tensor).get("content_type") == "base64":
+        content_type = _parameters(tensor).get("content_type", default_type)
+        if datatype == "BYTES" and content_type == "base64":
             values = from_base64(name, values)
         inputs.append(Tensor(name, datatype, shape, values))
     if not inputs:
