@@ -39,8 +39,7 @@ class Authenticator:
 
     async def identify(self, headers: Headers) -> Caller:
         """A key in the environment works even if the database has never answered."""
-        scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
-        digest = digest_of(key.strip()) if key and scheme.lower() == b"bearer" else b""
+        digest = _bearer_digest(headers.get(b"authorization", b""))
         if caller := self._configured.get(digest):
             return caller
         if digest or not self._configured:
@@ -92,6 +91,13 @@ class Authenticator:
                 "Add the site to DECISOR_CORS_ORIGINS.",
                 code="cross_site",
             )
+
+
+@lru_cache(maxsize=64)  # which compares two headers only if their salted hashes are equal
+def _bearer_digest(authorization: bytes) -> bytes:
+    """The digest of the key in an Authorization header. It is empty if there is none."""
+    scheme, _, key = authorization.partition(b" ")
+    return digest_of(key.strip()) if key and scheme.lower() == b"bearer" else b""
 
 
 def check_access(caller: Caller, needed: Access) -> None:

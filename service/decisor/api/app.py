@@ -97,6 +97,7 @@ class Dispatcher:
         await receive()
         await send({"type": "lifespan.startup.complete"})
         await receive()
+        self._log.flush()
         self._service.close()
         await send({"type": "lifespan.shutdown.complete"})
 

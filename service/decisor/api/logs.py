@@ -4,9 +4,11 @@ import asyncio
 import logging
 import re
 import sys
+import time
 import traceback
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import starmap
 from typing import Any
 
 import orjson
@@ -18,6 +20,7 @@ _STYLE = orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z
 _MAX_LOGGED_PATH = 200
 # A row's id may be personal data, which has to be erasable.
 _ROW_ID = re.compile(rb"^(/models/[^/]*/(?:examples|decisions)/).+", re.DOTALL)
+_WAIT_SECONDS = 0.005  # before a request is logged
 _ATOMIC_BYTES = 4096  # longer writes to a pipe may interleave with another worker's
 
 
@@ -56,52 +59,75 @@ def logging_config(level: str) -> dict[str, Any]:
 
 
 class RequestLog:
-    """A line for each request. It bypasses `logging`, which costs more than classifying a row,
-    and the lines of one turn of the event loop share a write."""
+    """A line for each request. It bypasses `logging`, which costs more than classifying a row.
+
+    The lines of a few milliseconds are made and written together, which is much cheaper.
+    """
 
     def __init__(self) -> None:
-        self._pending = bytearray()
+        self._pending: list[tuple[Any, ...]] = []  # the arguments of `_line`
 
     def record(self, call: Call, status: int, code: str | None, seconds: float) -> None:
-        actor = call.caller.name
-        if status >= 500:
-            level, name = logging.WARNING, "warning"
-        elif code is None and not actor:
-            level, name = logging.DEBUG, "debug"
-        else:
-            level, name = logging.INFO, "info"
-        if not logger.isEnabledFor(level):
-            return
-        scope, served = call.scope, call.served
-        path = scope["raw_path"]
-        if scope["method"] != "POST":  # which keeps the search off the path of classify
-            path = _ROW_ID.sub(rb"\1{id}", path)
-        entry = {
-            "time": datetime.now(UTC),
-            "level": name,
-            "message": "request",
-            "request_id": call.request_id.decode(),
-            "client": scope["client"] and scope["client"][0],
-            "method": scope["method"],
-            "path": path[:_MAX_LOGGED_PATH].decode("ascii", "replace"),
-            "status": status,
-            "ms": int(seconds * 1e6) / 1000,
-        }
-        if actor:
-            entry["actor"] = actor
-        if served:
-            entry["model"], entry["version"], entry["rows"] = served.name, served.version, call.rows
-        if code:
-            entry["code"] = code
-        line = orjson.dumps(entry, option=_STYLE)
         if not self._pending:
-            asyncio.get_running_loop().call_soon(self.flush)
-        elif len(self._pending) + len(line) > _ATOMIC_BYTES:
-            self.flush()
-        self._pending += line
+            asyncio.get_running_loop().call_later(_WAIT_SECONDS, self.flush)
+        scope, served = call.scope, call.served
+        request = call.request_id, scope["client"], scope["method"], scope["raw_path"]
+        model = served and (served.name, served.version, call.rows)
+        self._pending.append((time.time(), request, call.caller.name, model, status, code, seconds))
 
     def flush(self) -> None:
-        lines, self._pending = self._pending, bytearray()
-        with suppress(OSError):  # a full disk or a closed pipe must not fail requests
-            sys.stderr.buffer.write(lines)
-            sys.stderr.buffer.flush()
+        pending, self._pending, lines = self._pending, [], b""
+        for line in starmap(_line, pending):
+            if len(lines) + len(line) > _ATOMIC_BYTES:
+                _write(lines)
+                lines = b""
+            lines += line
+        if lines:
+            _write(lines)
+
+
+def _line(
+    ended: float,
+    request: tuple[bytes, tuple[str, int] | None, str, bytes],
+    actor: str,
+    model: tuple[str, int, int | None] | None,
+    status: int,
+    code: str | None,
+    seconds: float,
+) -> bytes:
+    """Empty if the request's level is not logged."""
+    if status >= 500:
+        level, name = logging.WARNING, "warning"
+    elif code is None and not actor:
+        level, name = logging.DEBUG, "debug"
+    else:
+        level, name = logging.INFO, "info"
+    if not logger.isEnabledFor(level):
+        return b""
+    request_id, client, method, path = request
+    if method != "POST":  # which keeps the search off the path of classify
+        path = _ROW_ID.sub(rb"\1{id}", path)
+    entry = {
+        "time": datetime.fromtimestamp(ended, UTC),
+        "level": name,
+        "message": "request",
+        "request_id": request_id.decode(),
+        "client": client and client[0],
+        "method": method,
+        "path": path[:_MAX_LOGGED_PATH].decode("ascii", "replace"),
+        "status": status,
+        "ms": int(seconds * 1e6) / 1000,
+    }
+    if actor:
+        entry["actor"] = actor
+    if model:
+        entry["model"], entry["version"], entry["rows"] = model
+    if code:
+        entry["code"] = code
+    return orjson.dumps(entry, option=_STYLE)
+
+
+def _write(lines: bytes) -> None:
+    with suppress(OSError):  # a full disk or a closed pipe must not fail requests
+        sys.stderr.buffer.write(lines)
+        sys.stderr.buffer.flush()

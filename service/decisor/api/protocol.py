@@ -8,8 +8,9 @@ import io
 import time
 from collections.abc import Callable, Sized
 from typing import Any
+from urllib.parse import unquote
 
-from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
+from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser, parse_url
 from starlette.types import Scope
 from uvicorn.protocols.http.flow_control import FlowControl
 from uvicorn.protocols.http.httptools_impl import (
@@ -44,21 +45,21 @@ class _BackPressure(FlowControl):
 
 
 class LimitedProtocol(HttpToolsProtocol):
-    _backlog: bytes | memoryview = b""  # read, but not parsed until the waiting requests are served
-    _body_bytes = 0  # parsed so far, of the latest request
-    _unparsed = 0  # bytes read since the last that began a request or belonged to its body
-    _is_too_long = False
-    _held = b""  # an answer that is written on the next turn of the loop
     _answered_at: float
     _idle_timer: asyncio.TimerHandle
-    _timer: asyncio.TimerHandle | None = None  # for a request to arrive
-    _write_timer: asyncio.TimerHandle | None = None  # for answers to be read
-    _next: asyncio.Future[RequestResponseCycle] | None = None  # awaited by the connection's task
 
     def __init__(self, settings: Settings, **arguments: Any):
         super().__init__(**arguments)
         self._max_header_bytes = settings.max_header_bytes
         self._stall_seconds = settings.max_stall_seconds
+        self._backlog: bytes | memoryview = b""  # not parsed until the waiting requests are served
+        self._body_bytes = 0  # parsed so far, of the latest request
+        self._unparsed = 0  # bytes read since the last that began a request or belonged to its body
+        self._is_too_long = False
+        self._held = b""  # an answer that is written on the next turn of the loop
+        self._timer: asyncio.TimerHandle | None = None  # for a request to arrive
+        self._write_timer: asyncio.TimerHandle | None = None  # for answers to be read
+        self._next: asyncio.Future[RequestResponseCycle] | None = None  # what `_serve` waits for
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -168,6 +169,17 @@ class LimitedProtocol(HttpToolsProtocol):
         elif cycle.response_complete:  # the rest of a refused body is being dropped
             self._await_request(self.timeout_keep_alive)
 
+    def on_message_begin(self) -> None:
+        """The ASGI scope holds only what the application reads."""
+        self.url, self.expect_100_continue, self.headers = b"", False, []
+        scope: Any = {
+            "type": "http",
+            "client": self.client,
+            "headers": self.headers,
+            PROTOCOL: self,
+        }
+        self.scope = scope
+
     def on_headers_complete(self) -> None:
         if self._unparsed > self._max_header_bytes:
             size = len(self.url) + sum(len(name) + len(value) for name, value in self.headers)
@@ -177,8 +189,35 @@ class LimitedProtocol(HttpToolsProtocol):
         self._unparsed = self._body_bytes = 0
         if self._timer is not None:
             self._stop_waiting()
-        self.scope[PROTOCOL] = self  # type: ignore[literal-required]
-        super().on_headers_complete()
+        if not self.parser.should_upgrade():  # otherwise `_decline_upgrade` parses it again
+            self._begin_request()
+
+    def _begin_request(self) -> None:
+        """As uvicorn does, less the work for WebSockets, root paths and its own limits."""
+        parser, url, earlier = self.parser, parse_url(self.url), self.cycle
+        scope: Any = self.scope
+        scope["method"] = parser.get_method().decode("ascii")
+        scope["path"] = unquote(url.path.decode("ascii"))
+        scope["raw_path"], scope["query_string"] = url.path, url.query or b""
+        may_go_on = parser.get_http_version() != "1.0" and time.monotonic() < self.deadline
+        self.cycle = RequestResponseCycle(
+            scope,
+            self.transport,
+            self.flow,
+            self.logger,
+            self.access_logger,
+            False,  # uvicorn's own access log
+            self.server_state.default_headers,
+            asyncio.Event(),
+            self.expect_100_continue,
+            may_go_on and parser.should_keep_alive(),
+            self.on_response_complete,
+        )
+        if earlier is None or earlier.response_complete:
+            self._start_asgi_task(self.cycle, self.app)
+        else:
+            self.flow.pause_reading()
+            self.pipeline.appendleft((self.cycle, self.app))
 
     def on_body(self, body: bytes) -> None:
         self._unparsed = 0

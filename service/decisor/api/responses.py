@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from http import HTTPStatus
-from typing import Any, NamedTuple
+from typing import Any
 
 from decisor.errors import DecisorError
 from decisor.formats import write_json
@@ -30,10 +31,11 @@ class HttpError(DecisorError):
         self.headers = headers
 
 
-class Response(NamedTuple):
+@dataclass(slots=True)
+class Response:
     body: bytes = b""
     media: str | None = None  # None for 204 and 304, which have no body
-    headers: Mapping[str, str] = {}
+    headers: Mapping[str, str] = field(default_factory=dict)
     status: int = 200
 
     def raw_headers(self) -> list[tuple[bytes, bytes]]:

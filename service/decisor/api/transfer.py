@@ -27,14 +27,13 @@ _SINGLE_HEADERS = (b"authorization", b"content-type", b"host", b"inference-heade
 
 
 class Transfer(Job):
-    status = 0  # of the answer, once it has begun
-    _progress: ProgressStream | None = None
-    _watcher: asyncio.Task[None] | None = None
-
     def __init__(
         self, service: Service, scope: Scope, receive: Receive, send: Send, request_id: bytes
     ):
-        self.service = service
+        Job.__init__(self, service)
+        self.status = 0  # of the answer, once it has begun
+        self._progress: ProgressStream | None = None
+        self._watcher: asyncio.Task[None] | None = None
         self.scope = scope
         self.request_id = request_id
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
@@ -60,8 +59,8 @@ class Transfer(Job):
                 raise MalformedError(detail, code="malformed_http")
 
     @property
-    def is_alone(self) -> bool:
-        return len(self._protocol.tasks) == 1
+    def concurrency(self) -> int:
+        return len(self._protocol.tasks)
 
     @property
     def stop(self) -> threading.Event:

@@ -5,8 +5,9 @@ general decoders then read it, or say what is wrong with it.
 """
 
 import io
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import orjson
@@ -23,7 +24,8 @@ _COMMA = ord(",")
 loops = LazyLoops("decisor.formats.json_loops")
 
 
-class Piece(NamedTuple):
+@dataclass(slots=True)
+class Piece:
     """Some items of an array: bare values, rows of one length, or records with the same keys."""
 
     values: Floats  # a row for each item, with NaN for null and infinity for each of `others`
@@ -86,14 +88,13 @@ _recent_names = lru_cache(32)(_names)
 
 def gather(body: bytes, first: Piece, limits: Limits) -> tuple[Floats, int] | None:
     """The array that starts with `first` as a matrix, and its end, unless it has `others`."""
+    if first.is_last and not first.others and first.values.size <= limits.cells:
+        return first.values, first.end
     piece: Piece | None = first
-    rows, width, buffer = 0, first.values.shape[1], None
+    rows, width, buffer = 0, first.values.shape[1], io.BytesIO()
     while piece is not None and not piece.others:
         rows += len(piece.values)
         limits.check("cells", rows * width, "cells", "Send fewer at a time")
-        if first.is_last:
-            return first.values, first.end
-        buffer = buffer or io.BytesIO()
         buffer.write(piece.values.data)
         if piece.is_last:
             return np.frombuffer(buffer.getbuffer()).reshape(rows, width), piece.end

@@ -17,7 +17,7 @@ from decisor.limits import RequestContext
 from decisor.table import Table
 
 _MAX_CALLERS = 64
-_RETURN_TURNS = 4  # of the loop: to write an answer, then read and decode the caller's next request
+_RETURN_TURNS = 5  # of the loop: to write an answer, then read and decode the caller's next request
 
 
 _Caller = tuple[Samples, asyncio.Future[Result]]

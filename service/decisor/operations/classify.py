@@ -1,5 +1,6 @@
 """The one path from samples to decisions. Every protocol classifies through it."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, TypeVar
@@ -19,6 +20,8 @@ from decisor.operations.scheduler import (
 from decisor.table import Table
 
 Answer = TypeVar("Answer")
+
+_BUSY = 4  # requests at once, from which a pause saves more than it costs
 
 
 async def classify(
@@ -54,13 +57,17 @@ async def classify(
 async def _decide(job: Job, served: Served, table: Table, options: Options) -> Result:
     service, classifier, rows = job.service, served.classifier, table.rows
     batcher, context = service.scheduler.batcher, service.contexts[job.sees_training_data]
+    if rows == 1 and job.concurrency >= _BUSY:
+        # After this pause, the requests that arrived together have all been read, and are then all
+        # decided. Each of the two stages finds its code in the processor's caches.
+        await asyncio.sleep(0)
     if result := classifier.quick(table, options, context):
         return result
     key = (classifier, options.key, job.sees_training_data)
     is_short = not has_long_texts(classifier, table, job.body_bytes, SHARED_TEXT_BYTES)
     if (
         is_short
-        and not job.is_alone
+        and job.concurrency > 1
         and can_share(classifier, rows, options, key in batcher.queues)
     ):
         return await batcher.run(key, classifier, table, options, context)

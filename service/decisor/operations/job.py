@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
 from contextvars import copy_context
+from dataclasses import replace
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
 from decisor.classify_options import Options
@@ -33,17 +34,16 @@ UNCOUNTED_BYTES = 64 * 1024
 class Job:
     """Carries the caller's rights, its share of the memory budget and its cancellation."""
 
-    caller = NOBODY
-    sees_training_data = False
-    body_bytes = 0
-    served: Served | None = None  # the model used, for the log and the metrics
-    rows: int | None = None  # the rows handled, for the log
-    ids: Sequence[str | int | None] | None = None  # of the rows, if they were recorded
-    _reserved = 0
-    _stop: threading.Event | None = None
-
     def __init__(self, service: Service):
         self.service = service
+        self.caller = NOBODY
+        self.sees_training_data = False
+        self.body_bytes = 0
+        self.served: Served | None = None  # the model used, for the log and the metrics
+        self.rows: int | None = None  # the rows handled, for the log
+        self.ids: Sequence[str | int | None] | None = None  # of the rows, if they were recorded
+        self._reserved = 0
+        self._stop: threading.Event | None = None
 
     @property
     def actor(self) -> str:
@@ -56,9 +56,9 @@ class Job:
         return Author(self.actor)
 
     @property
-    def is_alone(self) -> bool:
-        """Whether this is known to be the worker's only request."""
-        return False
+    def concurrency(self) -> int:
+        """How many requests the worker is serving, with this one."""
+        return 1
 
     @property
     def stop(self) -> threading.Event:
@@ -88,10 +88,10 @@ class Job:
             with suppress(UnavailableError, NotFoundError):  # the live version answers instead
                 candidate = await self.model(live.name, trial.candidate.version)
                 if reads_alike(table, options, live.classifier, candidate.classifier):
-                    return candidate._replace(state=live.state, trial=trial)
+                    return replace(candidate, state=live.state, trial=trial)
             self.served = live
-            return live._replace(trial=trial)  # comparing counts it as failed
-        return live._replace(trial=trial) if trial.shadow else live
+            return replace(live, trial=trial)  # comparing counts it as failed
+        return replace(live, trial=trial) if trial.shadow else live
 
     async def records(self) -> "Records":
         """The record of decisions."""

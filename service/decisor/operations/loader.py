@@ -2,7 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
-from typing import NamedTuple, cast
+from dataclasses import dataclass
+from typing import cast
 
 from decisor.classifier import Classifier
 from decisor.errors import DecisorError
@@ -12,7 +13,8 @@ from decisor.operations.names import Which, find, no_model, resolve
 from decisor.store import ModelState, Reader, Store, Trial, VersionKey, database_unavailable, unpack
 
 
-class Served(NamedTuple):
+@dataclass(slots=True)
+class Served:
     name: str
     version: int
     classifier: Classifier

@@ -1,5 +1,6 @@
 """Turning a model's record of decisions on and off. The record itself is in `records/`."""
 
+from dataclasses import replace
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -48,4 +49,4 @@ def unrecorded(served: Served, caller: Caller) -> Served:
     """The same model, for a request whose decisions are not to be recorded."""
     if not caller.is_admin:
         raise ForbiddenError("Only an admin key may keep decisions out of the record.")
-    return served._replace(state=served.state._replace(recording=None))
+    return replace(served, state=served.state._replace(recording=None))

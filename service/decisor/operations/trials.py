@@ -10,6 +10,7 @@ import random
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from hashlib import blake2b
 from time import monotonic, sleep
 from typing import NamedTuple
@@ -50,7 +51,7 @@ def continue_trial(served: Served) -> Served:
     """For a later part of a batch, which names the version that answered the first part."""
     live, trial = served.state.live, served.state.trial
     if live and trial and served.version in (live.version, trial.candidate.version):
-        return served._replace(trial=trial)
+        return replace(served, trial=trial)
     return served
 
 

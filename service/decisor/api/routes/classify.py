@@ -18,9 +18,11 @@ from decisor.errors import excerpt
 from decisor.formats import write_answer
 from decisor.formats.answers import ARROW, CSV, JSON, XLSX, negotiate
 from decisor.operations.classify import classify
+from decisor.operations.loader import Served
 from decisor.operations.recording import unrecorded
 from decisor.operations.scheduler import LOOP_BYTES, is_large_answer
 from decisor.operations.trials import continue_trial
+from decisor.table import Table
 from decisor.table.stacked import with_keys
 
 
@@ -119,16 +121,20 @@ async def classify_with_model(call: Call, name: str) -> Response:
     only_top = target.top is not None and "probabilities" not in options.include
     if only_top:
         options = served.classifier.options_for_top(target.top, options)
+    write = partial(_respond, call, served, table, target, only_top)
+    return await classify(call, served, table, options, ids, write)
 
-    async def write(result: Result) -> tuple[bytes, str]:
-        accept, limits = call.header("accept"), call.service.limits
-        answer = result, served.name, served.version, accept, table, target.keep, limits
-        extras = call.ids, target.top, only_top, target.escape
-        if target.keep or is_large_answer(result, table) or negotiate(accept) not in (JSON, CSV):
-            return await call.compute(write_answer, *answer, *extras)
-        return write_answer(*answer, *extras)
 
-    body, media = await classify(call, served, table, options, ids, write)
+async def _respond(
+    call: Call, served: Served, table: Table, target: Target, only_top: bool, result: Result
+) -> Response:
+    accept, keep = call.header("accept"), target.keep
+    answer = result, served.name, served.version, accept, table, keep, call.service.limits
+    extras = call.ids, target.top, only_top, target.escape
+    if keep or is_large_answer(result, table) or negotiate(accept) not in (JSON, CSV):
+        body, media = await call.compute(write_answer, *answer, *extras)
+    else:
+        body, media = write_answer(*answer, *extras)
     headers = {"decisor-version": str(served.version)}  # a CSV answer has no other place for these
     if served.trial:
         headers["decisor-trial"] = "true"
